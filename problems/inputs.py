@@ -1,0 +1,137 @@
+"""Users' arguments turned into arrays of doubles, or refused with a message that names them."""
+
+import math
+from numbers import Integral, Real
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+
+from problems.errors import InputError
+
+Array: TypeAlias = NDArray[Any]
+Matrix: TypeAlias = Any  # a NumPy array or a SciPy sparse array
+
+
+def as_array(value: Any, name: str) -> Array:
+    """`value` as doubles, with no copy if it already is."""
+    if isinstance(value, np.ma.MaskedArray) and np.ma.is_masked(value):
+        raise InputError(f"{name} has masked entries. Drop those rows or fill them in.")
+    try:
+        array = np.asarray(value)
+        if array.dtype.kind in "biufO":
+            return array.astype(np.float64, copy=False)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"{name} must hold only numbers, in a regular shape: {error}") from None
+    raise InputError(f"{name} must hold real numbers, not {array.dtype.name} values.")
+
+
+def as_matrix(value: Any, name: str) -> Matrix:
+    """An array, data frame or sparse matrix as a contiguous array or a CSC array of doubles."""
+    if hasattr(value, "columns") and hasattr(value, "iloc"):
+        value = _frame_values(value, name)
+    matrix = value if sparse.issparse(value) else as_array(value, name)
+    if matrix.ndim != 2:
+        raise InputError(
+            f"{name} must have rows and columns, but its shape is {matrix.shape}. "
+            f"For a single column use {name}.reshape(-1, 1)."
+        )
+    if 0 in matrix.shape:
+        missing = "rows" if matrix.shape[0] == 0 else "columns"
+        raise InputError(f"{name} has no {missing}. Give it at least one.")
+    if not sparse.issparse(matrix):
+        return matrix if matrix.flags.forc else np.ascontiguousarray(matrix)
+    if matrix.dtype.kind == "c":
+        raise InputError(f"{name} must hold real numbers, not {matrix.dtype.name} values.")
+    canonical = getattr(matrix, "has_canonical_format", False)
+    # SciPy sorts and merges entries in place, which must not happen to the caller's arrays.
+    columns = sparse.csc_array(matrix, dtype=np.float64, copy=not canonical)
+    if canonical and matrix.format == "csc":
+        columns.has_canonical_format = True
+    columns.sum_duplicates()
+    return columns
+
+
+def _frame_values(frame: Any, name: str) -> Any:
+    for column, dtype in frame.dtypes.items():
+        if dtype.kind not in "biuf":
+            raise InputError(
+                f"Column {column!r} of {name} is {dtype}, not numeric. Encode it, drop it, or "
+                "load the table with read_table, which turns text into factors."
+            )
+    if frame.shape[1] and all(getattr(dtype, "fill_value", 1) == 0 for dtype in frame.dtypes):
+        return frame.sparse.to_coo()
+    return frame.to_numpy(dtype=np.float64, na_value=np.nan)
+
+
+def column_names(value: Any) -> tuple[str, ...] | None:
+    """The names of a data frame's columns, or None for anything else."""
+    if not hasattr(value, "columns"):
+        return None
+    names = tuple(map(str, value.columns))
+    if len(set(names)) < len(names):
+        repeated = next(name for name in names if names.count(name) > 1)
+        raise InputError(f"X has several columns named {repeated!r}. Rename or drop them.")
+    return names
+
+
+def require_finite(array: Matrix, name: str) -> None:
+    """Refuse NaN and infinity, saying where the first one is."""
+    if np.isfinite(array.data if sparse.issparse(array) else array).all():
+        return
+    if sparse.issparse(array):
+        entries = array.tocoo()
+        first = np.argmin(np.isfinite(entries.data))
+        place = (entries.row[first], entries.col[first])
+    else:
+        place = tuple(np.argwhere(~np.isfinite(array))[0])
+    where = f"row {place[0]}, column {place[1]}" if len(place) == 2 else f"position {place[0]}"
+    kind = "NaN" if np.isnan(array[place]) else "infinity"
+    raise InputError(f"{name} has {kind} at {where} (counted from 0). Drop it or fill it in.")
+
+
+def as_vector(value: Any, name: str, length: int, per: str, *, finite: bool = True) -> Array:
+    """One number `per` row or column. A single column of them will do."""
+    vector = as_array(value, name)
+    if vector.shape not in ((length,), (length, 1)):
+        raise InputError(
+            f"{name} must have one value per {per} ({length}), but its shape is {vector.shape}."
+        )
+    vector = vector.flatten()
+    if finite:
+        require_finite(vector, name)
+    return vector
+
+
+def as_nonnegative_vector(value: Any, name: str, length: int, per: str) -> Array:
+    vector = as_vector(value, name, length, per)
+    if vector.min() < 0:
+        raise InputError(
+            f"{name} has {vector.min():g} at position {vector.argmin()}. "
+            "Negative values are not allowed: use zero or more."
+        )
+    return vector
+
+
+def as_number(value: Any, name: str, *, positive: bool = False) -> float:
+    """A finite number that is at least zero, or above zero if `positive`."""
+    if isinstance(value, np.ndarray) and value.ndim == 0:
+        value = value.item()
+    is_number = isinstance(value, Real) and not isinstance(value, bool)
+    if not (is_number and math.isfinite(value) and (value > 0 if positive else value >= 0)):
+        wanted = "above zero" if positive else "zero or more"
+        raise InputError(f"{name} must be a finite number, {wanted}, but it is {value!r}.")
+    return float(value)
+
+
+def as_count(value: Any, name: str, minimum: int = 1) -> int:
+    if not isinstance(value, Integral) or isinstance(value, bool) or int(value) < minimum:
+        raise InputError(f"{name} must be a whole number, {minimum} or more, but it is {value!r}.")
+    return int(value)
+
+
+def as_flag(value: Any, name: str) -> bool:
+    if not isinstance(value, bool | np.bool_):
+        raise InputError(f"{name} must be True or False, but it is {value!r}.")
+    return bool(value)

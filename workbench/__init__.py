@@ -1,0 +1,1 @@
+"""Sparse regression: write the maths, get a certified answer."""

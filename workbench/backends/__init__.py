@@ -1,0 +1,1 @@
+"""Solvers. They propose answers and never judge them."""
