@@ -1,0 +1,15 @@
+"""The one adapter to every solver that CVXPY has installed."""
+
+from workbench.backends.conic.adapter import NoPoint, Run, run
+from workbench.backends.conic.size import MAX_ENTRIES, require_size
+from workbench.backends.conic.solvers import installed_solvers, solver_name
+
+__all__ = [
+    "MAX_ENTRIES",
+    "NoPoint",
+    "Run",
+    "installed_solvers",
+    "require_size",
+    "run",
+    "solver_name",
+]

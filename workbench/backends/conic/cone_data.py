@@ -1,0 +1,65 @@
+"""CVXPY's compiled program and a solver's answer, copied out into one solver-neutral layout."""
+
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from problems.cone_program import ConeAnswer, ConeProgram, Cones
+from problems.inputs import Array
+
+
+def cone_program(compiled: Any, solver: Any) -> ConeProgram:
+    """`compiled` at its parameters' present values."""
+    if compiled.has_quad_obj:
+        P, c, _, A, b = compiled.apply_parameters(quad_obj=True)
+    else:
+        c, _, A, b = compiled.apply_parameters()
+        P = sparse.csc_array((c.size, c.size))
+    cones = _cones(compiled.cone_dims, solver)
+    A, b = -sparse.csc_array(A), np.array(b, dtype=float, ndmin=1)
+    if not compiled.formatted:  # QP solvers take equalities with the opposite sign
+        A.data[A.indices < cones.zero] *= -1
+        b[: cones.zero] *= -1
+    if cones.exponential:
+        end = b.size - sum(len(exponents) + 1 for exponents in cones.power)
+        rows = np.arange(b.size)
+        triples = rows[end - 3 * cones.exponential : end].reshape(-1, 3)
+        triples[:] = triples[:, solver.EXP_CONE_ORDER]
+        A, b = A[rows], b[rows]
+    lower, upper = compiled.lower_bounds, compiled.upper_bounds
+    return ConeProgram(
+        sparse.csc_array(P),
+        np.array(c, dtype=float, ndmin=1),
+        A,
+        b,
+        cones,
+        np.full(c.size, -np.inf if lower is None else lower),
+        np.full(c.size, np.inf if upper is None else upper),
+    )
+
+
+def _cones(dims: Any, solver: Any) -> Cones:
+    triangle = solver.PSD_TRIANGLE_KIND
+    return Cones(
+        zero=dims.zero,
+        nonnegative=dims.nonneg,
+        second_order=tuple(dims.soc),
+        semidefinite=tuple(dims.psd),
+        exponential=dims.exp,
+        power=(*((a, 1 - a) for a in dims.p3d), *map(tuple, dims.pnd)),
+        stored="full" if triangle is None else triangle.name.lower(),
+    )
+
+
+def cone_answer(program: ConeProgram, compiled: Any, solution: Any) -> ConeAnswer:
+    duals = solution.dual_vars or {}
+    x = next(iter(solution.primal_vars.values()), None)
+    y = [_flat(duals.get(row.id), row.size) for row in compiled.constraints]
+    return ConeAnswer(program, _flat(x, program.c.size), np.concatenate([np.empty(0), *y]))
+
+
+def _flat(values: Any, size: int) -> Array:
+    if values is None or np.size(values) != size:
+        return np.full(size, np.nan)
+    return np.array(values, dtype=float).ravel(order="F")

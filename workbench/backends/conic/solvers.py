@@ -1,0 +1,90 @@
+"""Which solvers CVXPY has, and what each calls its options."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cache
+from typing import Any
+
+from problems.errors import InputError
+
+
+@dataclass(frozen=True)
+class Dialect:
+    """One solver's option names. A solver outside the table runs at its own defaults."""
+
+    tolerances: tuple[str, ...] = ()
+    iterations: tuple[str, ...] = ()
+    seconds: tuple[str, ...] = ()
+    always: Mapping[str, Any] = field(default_factory=dict)
+    tightest: float = 0.0
+    warm_starts: bool = False
+    always_ends: bool = False
+
+    def options(
+        self, tol: float | None, max_iterations: int | None, seconds: float | None
+    ) -> dict[str, Any]:
+        options = dict(self.always)
+        if tol is not None:
+            options |= dict.fromkeys(self.tolerances, max(tol, self.tightest))
+        if max_iterations is not None:
+            options |= dict.fromkeys(self.iterations, min(max_iterations, 2**31 - 1))
+        if seconds is not None:
+            options |= dict.fromkeys(self.seconds, seconds)
+        return options
+
+
+DIALECTS = {
+    "clarabel": Dialect(
+        ("tol_gap_abs", "tol_gap_rel", "tol_feas"),
+        ("max_iter",),
+        ("time_limit",),
+        always={"accept_unknown": True},  # keep the point when progress stalls
+        always_ends=True,
+    ),
+    "ecos": Dialect(("abstol", "reltol", "feastol"), ("max_iters",), always_ends=True),
+    "scs": Dialect(
+        ("eps_abs", "eps_rel"),
+        ("max_iters",),
+        ("time_limit_secs",),
+        warm_starts=True,
+        always_ends=True,
+    ),
+    "osqp": Dialect(
+        ("eps_abs", "eps_rel"),
+        ("max_iter",),
+        ("time_limit",),
+        always={"polishing": True},  # CVXPY turns it off when only a parameter changed
+        warm_starts=True,
+        always_ends=True,
+    ),
+    "highs": Dialect(
+        ("primal_feasibility_tolerance", "dual_feasibility_tolerance"),
+        ("qp_iteration_limit", "simplex_iteration_limit", "ipm_iteration_limit"),
+        ("time_limit",),
+        tightest=1e-10,
+    ),
+}
+
+
+@cache
+def installed_solvers() -> tuple[str, ...]:
+    """The solvers that CVXPY can use here, in lower case."""
+    import cvxpy as cp
+
+    return tuple(name.lower() for name in cp.installed_solvers())
+
+
+def solver_name(backend: str) -> str:
+    """`backend` in lower case, if it names an installed solver."""
+    import cvxpy as cp
+
+    name = backend.lower() if isinstance(backend, str) else ""
+    if name in installed_solvers():
+        return name
+    choices = ", ".join(installed_solvers())
+    if name.upper() in cp.settings.SOLVERS:
+        package = f" (pip install {name})" if name in DIALECTS and name != "highs" else ""
+        raise InputError(
+            f"The backend {name!r} is not installed. Install it{package}, or use one of: {choices}."
+        )
+    raise InputError(f"Unknown backend {backend!r}. Use auto, native or one of: {choices}.")
