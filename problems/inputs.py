@@ -135,3 +135,20 @@ def as_flag(value: Any, name: str) -> bool:
     if not isinstance(value, bool | np.bool_):
         raise InputError(f"{name} must be True or False, but it is {value!r}.")
     return bool(value)
+
+
+def as_codes(value: Any, name: str, length: int, per: str) -> Array:
+    """Labels of any kind as integers counted from zero, in order of first appearance."""
+    labels = np.asarray(value, dtype=object)
+    if labels.shape != (length,):
+        raise InputError(
+            f"{name} must have one label per {per} ({length}), but its shape is {labels.shape}."
+        )
+    codes: dict[Any, int] = {}
+    try:
+        coded = np.array([codes.setdefault(label, len(codes)) for label in labels.tolist()])
+        if not any(label is None or label != label for label in codes):
+            return coded
+    except TypeError:
+        pass
+    raise InputError(f"{name} has a missing label, or a list for one. Use numbers or text.")

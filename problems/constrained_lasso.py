@@ -1,0 +1,52 @@
+"""l1-constrained least squares."""
+
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Unpack
+
+from problems.errors import InputError
+from problems.estimator import Options, StandardEstimator
+from problems.form import Form, Role
+from problems.norms import L1Norm
+
+if TYPE_CHECKING:
+    import cvxpy as cp
+
+
+class ConstrainedLasso(StandardEstimator):
+    """Least squares over the l1 ball of the given `radius`."""
+
+    tuning_name = "radius"
+    equation = "RSS / 2n subject to l1(coef) <= radius"
+
+    def __init__(
+        self, X: Any, y: Any, radius: float | None = None, **options: Unpack[Options]
+    ) -> None:
+        super().__init__(X, y, radius, **options)
+
+    def declare(self, theta: "cp.Variable", residual: "cp.Expression", radius: Any) -> Any:
+        import cvxpy as cp
+
+        return cp.Problem(cp.Minimize(self.mean_square(residual) / 2), [self.l1(theta) <= radius])
+
+    def conditions(self) -> Form:
+        """The lasso's, for a penalty mu >= 0 with l1 <= radius and mu * (radius - l1) = 0."""
+        return Form(L1Norm(self.l1_weights), role=Role.RADIUS)
+
+    @property
+    def radius(self) -> float | None:
+        return self.tuning
+
+    @cached_property
+    def least_radius(self) -> float:
+        """The smallest radius that the bounds and constraints can meet."""
+        return self.constraints.least_norm(self.l1_weights)
+
+    def checked_tuning(self, value: Any) -> float:
+        radius = super().checked_tuning(value)
+        if radius < self.least_radius * (1 - 1e-12):
+            raise InputError(
+                f"radius {radius:g} is infeasible: the bounds (lower, upper) and constraints "
+                f"force an l1 norm of at least {self.least_radius:g}. "
+                "Raise the radius or relax them."
+            )
+        return radius

@@ -1,0 +1,52 @@
+"""The least l1 norm whose residual is nearly uncorrelated with every column."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from scipy import sparse
+
+from problems.errors import Unsupported
+from problems.estimator import StandardEstimator
+from problems.form import Form, Loss, Role
+from problems.norms import L1Norm
+
+if TYPE_CHECKING:
+    import cvxpy as cp
+
+
+MOST_COLUMNS = 5_000  # its conditions hold the whole Gram matrix
+
+
+class DantzigSelector(StandardEstimator):
+    """The Dantzig selector of Candes and Tao (2007)."""
+
+    equation = "l1(coef) subject to max |X'r / n| <= penalty"
+
+    def declare(self, theta: "cp.Variable", residual: "cp.Expression", penalty: Any) -> Any:
+        import cvxpy as cp
+
+        r = cp.Variable(self.n, name="residual")  # named, so that X'X is never formed
+        correlations = self.X.T @ cp.multiply(self.weights, r)
+        constraints = [r == residual, cp.abs(correlations) <= penalty * self.scales]
+        if self.intercept:
+            constraints.append(self.weights @ r == 0)
+        return cp.Problem(cp.Minimize(self.l1(theta)), constraints)
+
+    def conditions(self) -> Form:
+        """A linear program, in which X'X theta / n stays in a band around X'y / n."""
+        if self.d > MOST_COLUMNS:
+            raise Unsupported(
+                f"DantzigSelector takes at most {MOST_COLUMNS:,} columns, and X has {self.d:,}. "
+                "Try Lasso, whose solution meets the same constraint."
+            )
+        data, varies = self.data, self.data.norms > 0
+        centre = varies * (data.matrix.T @ (self.weights * data.response))
+        zeros, endless = np.zeros(self.d), np.full(self.d, np.inf)
+        return Form(
+            L1Norm(np.r_[self.l1_weights, zeros]),
+            loss=Loss.NONE,
+            role=Role.BAND,
+            rows=sparse.csr_array(data.gram * np.outer(varies, varies)),
+            bounds=(np.r_[-endless, centre], np.r_[endless, centre]),
+            band=np.r_[zeros, self.scales],
+        )

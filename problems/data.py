@@ -1,0 +1,188 @@
+"""A regression's rows, and the statistics of them that define the problem.
+
+With row weights w that sum to one, the loss is ||b - A theta||^2 / 2, where
+A = sqrt(w) (X - means) and b = sqrt(w) (y - mean). A is never formed: it is `matrix - offsets`.
+"""
+
+from collections.abc import Iterator
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from problems.errors import InputError
+from problems.inputs import (
+    Array,
+    Matrix,
+    as_matrix,
+    as_nonnegative_vector,
+    as_vector,
+    column_names,
+    require_finite,
+)
+
+EPS = float(np.finfo(np.float64).eps)
+# Centring on the fly loses digits as mean / spread grows, so past this a centred copy is made.
+LARGEST_IMPLICIT_MEAN = 256.0
+# Past these the squares of entries, and products of those, leave the range of a double.
+SMALLEST_SIZE, LARGEST_SIZE = 1e-70, 1e70
+CACHED_CELLS = 2**17
+
+
+class Data:
+    """X, y and weights, checked. X is referenced rather than copied, and never written to."""
+
+    def __init__(self, X: Any, y: Any, weights: Any, intercept: bool) -> None:
+        self.X = as_matrix(X, "X")
+        self.names = column_names(X)
+        self.n, self.d = self.X.shape
+        self.is_sparse = not isinstance(self.X, np.ndarray)
+        self.y = as_vector(y, "y", self.n, "row of X")
+        self.intercept = intercept
+        self.is_weighted = weights is not None
+        self.weights = _normalised(weights, self.n)
+        with np.errstate(over="ignore", invalid="ignore"):
+            self._measure_columns()
+            self._measure_response()
+
+    def name(self, column: int) -> str:
+        return f"x{column}" if self.names is None else self.names[column]
+
+    @cached_property
+    def gram(self) -> Array:
+        """A'A, dense."""
+        if self.is_sparse:
+            products = (self.matrix.T @ (sparse.diags_array(self.weights) @ self.matrix)).toarray()
+        elif self.is_weighted or (np.abs(self.offsets) > self.norms).any():
+            return self._gram_of(np.arange(self.n))
+        else:
+            products = self.matrix.T @ self.matrix / self.n
+        return products - np.outer(self.offsets, self.offsets)
+
+    @property
+    def has_gram(self) -> bool:
+        return "gram" in self.__dict__
+
+    @property
+    def is_tall(self) -> bool:
+        """Whether A'A is so much smaller than X that a sweep is best done on it alone."""
+        return not self.is_sparse and self.n >= 2 * self.d
+
+    def on_rows(self, rows: Array) -> "Data":
+        """The same data on some rows, centred and measured afresh."""
+        weights = self.weights[rows]
+        X = self.rows_of(rows)
+        part = Data(X, self.y[rows], weights if self.is_weighted else None, self.intercept)
+        part.names = self.names
+        rest = np.flatnonzero(np.bincount(rows, minlength=self.n) == 0)
+        if self.has_gram and not self.is_sparse and len(rest) == self.n - len(rows) < len(rows):
+            # Taking the other rows out of the known Gram matrix is cheaper than starting again.
+            moved = part.means - self.means if self.intercept else 0 * self.offsets
+            part.gram = (self.gram - self._gram_of(rest)) / weights.sum() - np.outer(moved, moved)
+        return part
+
+    def rows_of(self, rows: Array) -> Matrix:
+        """Rows of X, gathered along its own memory layout."""
+        if self.is_sparse or self.X.flags.c_contiguous:
+            return self.X[rows]
+        return self.X.T.take(rows, axis=1).T
+
+    def _gram_of(self, rows: Array) -> Array:
+        gram = np.zeros((self.d, self.d))
+        for span in _spans(len(rows), max(4096, self.d)):
+            block = self.matrix[rows[span]]
+            block -= self.offsets
+            block *= np.sqrt(self.weights[rows[span], None])
+            gram += block.T @ block
+        return gram
+
+    def _measure_columns(self) -> None:
+        """Set `means`, `spreads`, `norms` (of A's columns), and `matrix` with its `offsets`."""
+        self.means, squares = self._moments(self.X)
+        if not SMALLEST_SIZE**2 <= squares.min() <= squares.max() <= LARGEST_SIZE**2:
+            _require_moderate(self.X, squares, self.weights, "X")
+        variances = squares - self.means**2
+        distant = variances * LARGEST_IMPLICIT_MEAN**2 < squares
+        matrix, offsets = self.X, self.means
+        if distant.any():
+            matrix = _minus(self.X, np.where(distant, self.means, 0.0))
+            offsets, centred_squares = self._moments(matrix)
+            variances = centred_squares - offsets**2
+            self.means = np.where(distant, self.means + offsets, self.means)
+            variances[variances <= EPS**2 * squares] = 0.0  # rounding, not variation
+        self.spreads = np.sqrt(variances)
+        if self.intercept:
+            self.matrix, self.offsets, self.norms = matrix, offsets, self.spreads
+        else:
+            self.matrix, self.offsets, self.norms = self.X, np.zeros(self.d), np.sqrt(squares)
+
+    def _measure_response(self) -> None:
+        """Set `y_mean`, the centred `response`, and `y_norm` (of b)."""
+        square = float(self.weights @ self.y**2)
+        if not SMALLEST_SIZE**2 <= square <= LARGEST_SIZE**2:
+            _require_moderate(self.y[:, None], np.array([square]), self.weights, "y")
+        self.y_mean, self.response = 0.0, self.y
+        if self.intercept:
+            rough = float(self.weights @ self.y)
+            self.response = self.y - rough
+            left = float(self.weights @ self.response)
+            self.response -= left
+            self.y_mean = rough + left
+        self.y_norm = float(self.weights @ self.response**2) ** 0.5
+        if self.y_norm <= EPS * abs(self.y_mean):
+            self.y_norm, self.response = 0.0, np.zeros(self.n)
+
+    def _moments(self, X: Matrix) -> tuple[Array, Array]:
+        """Each column's weighted mean and mean square, with no temporary of X's size."""
+        w = self.weights
+        if self.is_sparse:
+            squared = sparse.csr_array((X.data**2, X.indices, X.indptr), shape=(self.d, self.n))
+            return X.T @ w, squared @ w
+        if not self.is_weighted:
+            sums = np.vecdot(X.T, X.T) if X.flags.f_contiguous else np.einsum("ij,ij->j", X, X)
+            return w @ X, sums / self.n
+        if X.flags.f_contiguous:
+            spans = _spans(self.d, CACHED_CELLS // self.n)
+            return w @ X, np.concatenate([w @ X[:, span] ** 2 for span in spans])
+        spans = _spans(self.n, CACHED_CELLS // self.d)
+        return w @ X, sum((w[span] @ X[span] ** 2 for span in spans), np.zeros(self.d))
+
+
+def _normalised(weights: Any, n: int) -> Array:
+    if weights is None:
+        return np.full(n, 1 / n)
+    weights = as_nonnegative_vector(weights, "weights", n, "row of X")
+    if not weights.any():
+        raise InputError("weights are all zero. Give at least one row a positive weight.")
+    weights /= weights.max()
+    return weights / weights.sum()
+
+
+def _spans(total: int, step: int) -> Iterator[slice]:
+    step = max(step, 1)
+    return (slice(start, start + step) for start in range(0, total, step))
+
+
+def _minus(X: Matrix, shifts: Array) -> Matrix:
+    if not sparse.issparse(X):
+        return X - shifts
+    # A column whose mean dwarfs its spread has hardly a zero, so this adds few entries.
+    ones = sparse.csc_array(np.ones((X.shape[0], 1)))
+    return sparse.csc_array(X - ones @ sparse.csc_array(shifts[None, :]))
+
+
+def _require_moderate(X: Matrix, squares: Array, weights: Array, name: str) -> None:
+    """Refuse what the mean squares hint at: NaN, infinity, or extreme magnitudes."""
+    extreme = np.flatnonzero(~(squares <= LARGEST_SIZE**2))
+    if extreme.size:
+        require_finite(X, name)
+    else:
+        small = np.flatnonzero(squares < SMALLEST_SIZE**2)
+        extreme = small[abs(X[:, small]).T @ weights > 0]
+    if extreme.size:
+        subject = name if name == "y" else f"Column {extreme[0]} of {name}"
+        raise InputError(
+            f"{subject} has a typical size outside {SMALLEST_SIZE:g} to {LARGEST_SIZE:g}. "
+            "Change its units."
+        )

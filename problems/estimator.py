@@ -1,0 +1,239 @@
+"""What all regression estimators share: their data, their options and their place in CVXPY."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, ClassVar, Self, TypedDict, TypeVar
+
+import numpy as np
+
+from problems.constraints import Constraints
+from problems.data import Data
+from problems.errors import InputError
+from problems.form import Form
+from problems.inputs import Array, Matrix, as_flag, as_nonnegative_vector, as_number
+
+if TYPE_CHECKING:
+    import cvxpy as cp
+
+Kind = TypeVar("Kind", bound="Estimator")
+
+
+class Options(TypedDict, total=False):
+    """The keywords of `Estimator`, for subclasses that pass them on."""
+
+    intercept: bool
+    standardize: bool
+    weights: Any
+    penalty_factors: Any
+    lower: Any
+    upper: Any
+    equalities: Any
+    inequalities: Any
+
+
+@dataclass(frozen=True)
+class Setting:
+    """A keyword of `from_table` that the command line offers as an option."""
+
+    name: str
+    parse: Callable[[str], Any]
+    help: str
+
+
+@dataclass(frozen=True)
+class Optimality:
+    """What the optimality conditions of a user's own estimator say about a point."""
+
+    objective: float
+    lower_bound: float  # on the optimum: the dual objective at any feasible dual point
+    stationarity: Array | None = None  # each column's violation
+    feasibility: float = 0.0  # the largest relative violation of the estimator's own constraints
+
+
+@dataclass(frozen=True)
+class Model:
+    """A CVXPY problem, with the expressions that its answer is read from."""
+
+    program: "cp.Problem"
+    theta: "cp.Variable"
+    intercept: "cp.Variable | float"
+
+
+class Estimator(ABC):
+    """A regression estimator. A subclass writes `declare`, and may write `optimality`.
+
+    Coefficients, bounds and constraints are in the data's own units. Standardising only changes
+    how much each coefficient counts in the penalty.
+    """
+
+    tuning_name: ClassVar[str] = "penalty"
+    equation: ClassVar[str] = "the objective that it declares"
+    settings: ClassVar[tuple[Setting, ...]] = ()
+
+    def __init__(
+        self,
+        X: Any,
+        y: Any,
+        penalty: float | None = None,
+        *,
+        intercept: bool = True,
+        standardize: bool = False,
+        weights: Any = None,
+        penalty_factors: Any = None,
+        lower: Any = None,
+        upper: Any = None,
+        equalities: Any = None,
+        inequalities: Any = None,
+    ) -> None:
+        self.intercept = as_flag(intercept, "intercept")
+        self.standardize = as_flag(standardize, "standardize")
+        self.data = Data(X, y, weights, self.intercept)
+        self.penalty_factors = (
+            np.ones(self.d)
+            if penalty_factors is None
+            else as_nonnegative_vector(penalty_factors, "penalty_factors", self.d, "column of X")
+        )
+        self.scales = self._scales_of(self.data)
+        self.constraints = Constraints.checked(self.d, lower, upper, equalities, inequalities)
+        if self.constraints.rows is not None:
+            self.constraints.least_norm(self.l1_weights)
+        self.tuning = None if penalty is None else self.checked_tuning(penalty)
+
+    @classmethod
+    def from_table(cls, X: Any, y: Any, groups: Any, **arguments: Any) -> Self:
+        """The estimator for a table, where `groups` labels the columns that share a factor."""
+        return cls(X, y, **arguments)
+
+    @abstractmethod
+    def declare(self, theta: "cp.Variable", residual: "cp.Expression", penalty: Any, /) -> Any:
+        """The `cvxpy.Problem`. The bounds and linear constraints are added to it."""
+
+    def optimality(self, coef: Array, intercept: float) -> Optimality | None:
+        """The conditions, in NumPy. Without them only a conic solver's residuals are checked."""
+        return None
+
+    @property
+    def X(self) -> Matrix:
+        return self.data.X
+
+    @property
+    def y(self) -> Array:
+        return self.data.y
+
+    @property
+    def n(self) -> int:
+        return self.data.n
+
+    @property
+    def d(self) -> int:
+        return self.data.d
+
+    @property
+    def weights(self) -> Array:
+        """The rows' weights, which sum to one."""
+        return self.data.weights
+
+    @property
+    def l1_weights(self) -> Array:
+        """How much each coefficient counts in the l1 norm."""
+        return self.penalty_factors * self.scales
+
+    @property
+    def penalty(self) -> float | None:
+        return self.tuning if self.tuning_name == "penalty" else None
+
+    def required_tuning(self) -> float:
+        """The tuning value, for the verbs that do not sweep it."""
+        value = self.default_tuning() if self.tuning is None else self.tuning
+        if value is None:
+            raise InputError(
+                f"{type(self).__name__} has no {self.tuning_name}. Pass {self.tuning_name}=..., "
+                "or let cross_validate choose one."
+            )
+        return value
+
+    def default_tuning(self) -> float | None:
+        """A value that needs no tuning, for the estimators that have one."""
+        return None
+
+    def checked_tuning(self, value: Any) -> float:
+        return as_number(value, self.tuning_name)
+
+    def at(self, value: float) -> Self:
+        """The same problem at another tuning value."""
+        return self._copy(type(self), self.__dict__, tuning=self.checked_tuning(value))
+
+    def on_rows(self, rows: Array) -> Self:
+        """The same problem on some rows, centred and standardised by those alone."""
+        data = self.data.on_rows(rows)
+        return self.changed(type(self), data=data, scales=self._scales_of(data))
+
+    def changed(self, kind: type[Kind], **attributes: Any) -> Kind:
+        """A copy of another `kind` or with other attributes, which are taken as valid."""
+        kept = {
+            name: value
+            for name, value in self.__dict__.items()
+            if not isinstance(getattr(type(self), name, None), cached_property)
+        }
+        return self._copy(kind, kept, **attributes)
+
+    def model(self, tuning: Any) -> Model:
+        """The declaration at `tuning`, which may be a CVXPY parameter."""
+        import cvxpy as cp
+
+        theta = cp.Variable(self.d, name="theta")
+        intercept = cp.Variable(name="intercept") if self.intercept else 0.0
+        declared = self.declare(theta, self.y - intercept - self.X @ theta, tuning)
+        if not isinstance(declared, cp.Problem) or not isinstance(declared.objective, cp.Minimize):
+            raise InputError(f"{type(self).__name__}.declare must return a minimising cp.Problem.")
+        constraints = [*declared.constraints, *self.constraints.declare(theta)]
+        return Model(cp.Problem(declared.objective, constraints), theta, intercept)
+
+    def to_cvxpy(self) -> "cp.Problem":
+        """The problem as the maths is written, in the variables `theta` and `intercept`."""
+        return self.model(self.required_tuning()).program
+
+    def mean_square(self, residual: "cp.Expression") -> "cp.Expression":
+        """The weighted mean of the squared residuals."""
+        import cvxpy as cp
+
+        return cp.sum_squares(cp.multiply(np.sqrt(self.weights), residual))
+
+    def l1(self, theta: "cp.Expression") -> "cp.Expression":
+        """The l1 norm, with the penalty factors and the columns' scales."""
+        import cvxpy as cp
+
+        return self.l1_weights @ cp.abs(theta)
+
+    def describe(self) -> str:
+        """The objective in one line."""
+        return f"minimise {self.equation}"
+
+    def names(self, columns: Iterable[int] | None = None) -> list[str]:
+        return [self.data.name(j) for j in (range(self.d) if columns is None else columns)]
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}(n={self.n}, d={self.d}, {self.tuning_name}={self.tuning})"
+
+    def _scales_of(self, data: Data) -> Array:
+        return data.spreads if self.standardize else np.ones(data.d)
+
+    @staticmethod
+    def _copy(kind: type[Kind], kept: dict[str, Any], **attributes: Any) -> Kind:
+        copy = object.__new__(kind)
+        copy.__dict__.update(kept, **attributes)
+        return copy
+
+
+class StandardEstimator(Estimator):
+    """An estimator whose conditions fit `Form`: it gets a duality gap and exact zeros."""
+
+    @abstractmethod
+    def conditions(self) -> Form:
+        """The declaration again, in NumPy, without the user's bounds and constraints."""
+
+    @cached_property
+    def form(self) -> Form:
+        return self.conditions().subject_to(self.constraints)

@@ -1,0 +1,83 @@
+"""The norms that penalties are made of, with what optimality conditions need to know of them.
+
+Methods take one point per row and give one value per coordinate. A zero weight means unpenalised.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from problems.inputs import Array
+
+
+@dataclass(frozen=True)
+class L1Norm:
+    """sum_j weights_j |x_j|."""
+
+    weights: Array
+
+    def __call__(self, x: Array) -> Array:
+        return self.terms(x).sum(axis=-1)
+
+    def sizes(self, x: Array) -> Array:
+        """The size of the block that each coordinate belongs to: here, itself."""
+        return np.abs(x)
+
+    def direction(self, x: Array) -> Array:
+        """The norm's gradient, taken as zero at a kink."""
+        return self.weights * np.sign(x)
+
+    def terms(self, x: Array) -> Array:
+        return self.direction(x) * x
+
+    def dual(self, q: Array) -> Array:
+        """The penalty at which the correlations `q` would be just strong enough to enter."""
+        return self.sizes(q * self._reciprocals)
+
+    def clip(self, q: Array, level: Array) -> Array:
+        """`q` drawn into the subdifferential at zero of `level` times the norm."""
+        reach = level * self.weights
+        return np.minimum(np.maximum(q, -reach), reach)
+
+    def take(self, coordinates: Array) -> "L1Norm":
+        return L1Norm(self.weights[coordinates])
+
+    def extended(self, weights: Array) -> "L1Norm":
+        """The norm with further coordinates, each a block of its own."""
+        return L1Norm(np.concatenate([self.weights, weights]))
+
+    @cached_property
+    def _reciprocals(self) -> Array:
+        return 1 / np.where(self.weights > 0, self.weights, np.inf)
+
+
+@dataclass(frozen=True)
+class GroupNorm(L1Norm):
+    """The sum over groups of the l2 norm of weights * x. `groups` holds integer labels."""
+
+    groups: Array
+
+    def sizes(self, x: Array) -> Array:
+        order, starts, block_of = self._blocks
+        return np.sqrt(np.add.reduceat(x[..., order] ** 2, starts, axis=-1))[..., block_of]
+
+    def direction(self, x: Array) -> Array:
+        sizes = self.sizes(self.weights * x)
+        return self.weights**2 * x / np.where(sizes > 0, sizes, 1.0)
+
+    def clip(self, q: Array, level: Array) -> Array:
+        dual = self.dual(q)
+        return q * np.minimum(level, dual) / np.where(dual > 0, dual, 1.0)
+
+    def take(self, coordinates: Array) -> "GroupNorm":
+        return GroupNorm(self.weights[coordinates], self.groups[coordinates])
+
+    def extended(self, weights: Array) -> "GroupNorm":
+        labels = self.groups.max() + 1 + np.arange(len(weights))
+        return GroupNorm(np.r_[self.weights, weights], np.r_[self.groups, labels])
+
+    @cached_property
+    def _blocks(self) -> tuple[Array, Array, Array]:
+        _, block_of, counts = np.unique(self.groups, return_inverse=True, return_counts=True)
+        return np.argsort(block_of, kind="stable"), np.cumsum(counts) - counts, block_of
