@@ -1,0 +1,70 @@
+# glmnet's process, speaking the protocol of worker.py. Needs the packages glmnet and jsonlite.
+# R holds only column-major doubles, so other arrays are converted before the clock starts.
+suppressMessages(library(glmnet))
+glmnet.control(fdev = 0, devmax = 1)  # never end a path early
+
+load_task <- function(folder) {
+  task <- jsonlite::fromJSON(file.path(folder, "task.json"))
+  read <- function(name) {
+    path <- file.path(folder, name)
+    type <- task$types[[name]]
+    size <- if (type == "float64") 8 else 4
+    readBin(path, if (type == "int32") "integer" else "double", file.size(path) / size, size)
+  }
+  task$X <- if (task$layout == "sparse") {
+    new("dgCMatrix", x = read("data"), i = read("indices"), p = read("indptr"), Dim = task$shape)
+  } else {
+    matrix(read("data"), task$shape[1], byrow = task$layout == "C")
+  }
+  task$y <- read("y")
+  if (!is.null(task$types$weights)) task$weights <- read("weights")
+  task$folder <- folder
+  task
+}
+
+fit <- function(task, tol, X = task$X, y = task$y, penalties = task$penalties) {
+  bound <- if (is.null(task$bound)) Inf else task$bound
+  # Covariance updates pay off only along a path on tall data.
+  type <- if (nrow(X) > ncol(X) && length(penalties) > 1) "covariance" else "naive"
+  glmnet(X, y, weights = task$weights, alpha = task$l1_ratio, lambda = penalties,
+         standardize = task$standardize, intercept = task$intercept, lower.limits = -bound,
+         upper.limits = bound, type.gaussian = type, thresh = tol, maxit = 1e8)
+}
+
+# cv.glmnet's work less its path on all rows, on two cores without a further package.
+cross_validate <- function(task, tol) {
+  folds <- (seq_along(task$y) - 1) %% task$folds
+  errors <- parallel::mclapply(unique(folds), mc.cores = 2, function(fold) {
+    held <- folds == fold
+    model <- fit(task, tol, task$X[!held, ], task$y[!held])
+    colSums((task$y[held] - predict(model, task$X[held, ]))^2)
+  })
+  curve <- Reduce(`+`, errors) / length(folds)
+  fit(task, tol, penalties = task$penalties[which.min(curve)])
+  curve
+}
+
+# Compiled code cannot be interrupted, so a run past the limit is finished but not repeated.
+serve <- function(task, request) {
+  times <- c()
+  while (length(times) < request$runs || sum(times) < request$budget) {
+    start <- Sys.time()
+    answer <- if (task$work == "folds") cross_validate(task, request$tol) else fit(task, request$tol)$beta
+    times <- c(times, as.numeric(Sys.time() - start, units = "secs"))
+    if (min(times) > request$limit) break
+  }
+  writeBin(as.vector(as.matrix(answer)), file.path(task$folder, "answer"))
+  list(seconds = min(times), version = format(packageVersion("glmnet")))
+}
+
+requests <- file("stdin", "r")
+task <- NULL
+while (length(line <- readLines(requests, 1))) {
+  request <- jsonlite::fromJSON(line)
+  reply <- tryCatch({
+    if (!identical(task$folder, request$folder)) task <- load_task(request$folder)
+    suppressWarnings(serve(task, request))
+  }, error = function(error) list(error = conditionMessage(error)))
+  cat(jsonlite::toJSON(reply, auto_unbox = TRUE, digits = NA), "\n")
+  flush(stdout())
+}

@@ -1,0 +1,123 @@
+"""The inputs: seeded designs, two real data sets, and variants in layout and model."""
+
+import os
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+from numpy.random import Generator
+from scipy import sparse
+
+from benchmarks.task import Task
+
+SIGNAL_TO_NOISE = 10
+
+
+class NoData(Exception):
+    """A real data set is not on this machine."""
+
+
+@dataclass(frozen=True)
+class Input:
+    """`depth` is a path's last penalty as a share of its first."""
+
+    title: str
+    make: Callable[[Generator], Task]
+    depth: float = 1e-2
+
+
+def with_response(X: np.ndarray, rng: Generator, signals: int = 20) -> Task:
+    n, d = X.shape
+    signal = X[:, rng.choice(d, signals, replace=False)] @ rng.standard_normal(signals)
+    y = signal + signal.std() / np.sqrt(SIGNAL_TO_NOISE) * rng.standard_normal(n)
+    # glmnet's elastic net is everybody else's only when y has unit variance.
+    return Task(X, y / y.std())
+
+
+def autoregressive(n: int, d: int, correlation: float, rng: Generator) -> Task:
+    columns = rng.standard_normal((d, n))
+    for j in range(1, d):
+        columns[j] = correlation * columns[j - 1] + np.sqrt(1 - correlation**2) * columns[j]
+    return with_response(columns.T, rng)
+
+
+def equicorrelated(n: int, d: int, correlation: float, rng: Generator) -> Task:
+    shared, own = rng.standard_normal(n), rng.standard_normal((d, n))
+    return with_response((np.sqrt(correlation) * shared + np.sqrt(1 - correlation) * own).T, rng)
+
+
+def scattered(n: int, d: int, entries: int, signals: int, rng: Generator) -> Task:
+    rows, columns = rng.integers(n, size=entries), rng.integers(d, size=entries)
+    X = sparse.csc_matrix((rng.standard_normal(entries), (rows, columns)), shape=(n, d))
+    return with_response(X, rng, signals)
+
+
+def real(name: str, _: Generator) -> Task:
+    folder = os.environ.get("WORKBENCH_REFERENCE_DATA")
+    if not folder:
+        raise NoData("WORKBENCH_REFERENCE_DATA is not set")
+    with np.load(Path(folder) / f"{name}.npz") as data:
+        X, y = data["X"], data["y"]
+    return Task(np.asfortranarray((X - X.mean(axis=0)) / X.std(axis=0)), y / y.std())
+
+
+medium = partial(autoregressive, 500, 2_000, 0.6)
+large_sparse = partial(scattered, 10_000, 50_000, 10**6)
+
+
+def row_major(rng: Generator) -> Task:
+    task = medium(rng)
+    return replace(task, X=np.ascontiguousarray(task.X))
+
+
+def single_precision(rng: Generator) -> Task:
+    task = medium(rng)
+    return Task(task.X.astype(np.float32), task.y.astype(np.float32))
+
+
+def in_mixed_units(rng: Generator) -> Task:
+    task = medium(rng)
+    d = task.X.shape[1]
+    X = (task.X + rng.uniform(-3, 3, d)) * 10 ** rng.uniform(-2, 2, d)
+    return Task(X, task.y + 5, standardize=True)
+
+
+def weighted(rng: Generator) -> Task:
+    task = medium(rng)
+    return replace(task, weights=rng.uniform(0.2, 2, len(task.y)))
+
+
+INPUTS = {
+    "small": Input("100 x 300, AR 0.5", partial(autoregressive, 100, 300, 0.5)),
+    "medium": Input("500 x 2,000, AR 0.6", medium),
+    "wide": Input("1,000 x 20,000, AR 0.6", partial(autoregressive, 1_000, 20_000, 0.6)),
+    "tall": Input("50,000 x 400, AR 0.6", partial(autoregressive, 50_000, 400, 0.6), depth=1e-3),
+    "correlated": Input("400 x 5,000, equicorrelated 0.8", partial(equicorrelated, 400, 5000, 0.8)),
+    "riboflavin": Input("riboflavin, 71 x 4,088", partial(real, "riboflavin")),
+    "gasoline": Input("gasoline, 60 x 401", partial(real, "gasoline")),
+    "sparse": Input("sparse 10,000 x 50,000, 1e6 entries", partial(large_sparse, 20)),
+    "crowded": Input(
+        "sparse 10,000 x 50,000, thousands active", partial(large_sparse, 20_000), depth=1 / 20
+    ),
+    "row-major": Input("500 x 2,000, row-major", row_major),
+    "float32": Input("500 x 2,000, single precision", single_precision),
+    "standardized": Input("500 x 2,000, mixed units, standardising", in_mixed_units),
+    "weights": Input("500 x 2,000, row weights", weighted),
+    "bounds": Input("500 x 2,000, bounds", lambda rng: replace(medium(rng), bound=0.25)),
+    "no-intercept": Input(
+        "500 x 2,000, no intercept", lambda rng: replace(medium(rng), intercept=False)
+    ),
+    "sparse-no-intercept": Input(
+        "sparse 10,000 x 50,000, no intercept",
+        lambda rng: replace(large_sparse(20, rng), intercept=False),
+    ),
+}
+
+HUGE_INPUTS = {
+    "huge-dense": Input("2,000 x 100,000, AR 0.6", partial(autoregressive, 2_000, 100_000, 0.6)),
+    "huge-sparse": Input(
+        "sparse 100,000 x 1,000,000, 1e7 entries", partial(scattered, 10**5, 10**6, 10**7, 200)
+    ),
+}

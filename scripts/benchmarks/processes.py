@@ -1,0 +1,105 @@
+"""Starts each contender in its own process, on the same cores, and scores what it answers."""
+
+import json
+import os
+import subprocess
+import sys
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from importlib.util import find_spec
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Protocol
+
+import numpy as np
+
+from benchmarks.ours import OURS
+from benchmarks.peers import PEERS
+from benchmarks.task import Task, objectives
+
+HERE = Path(__file__).parent
+THREAD_VARIABLES = ("OMP", "OPENBLAS", "MKL", "NUMBA", "RAYON")
+
+
+@dataclass(frozen=True)
+class Run:
+    """A contender's best time at one tolerance.
+
+    `scores` holds its objective, or its held-out error, at each penalty. Without scores, it either
+    failed with `error` or was cut off after `seconds`.
+    """
+
+    tol: float
+    seconds: float
+    scores: list[float] | None = None
+    error: str = ""
+    version: str = ""
+
+
+class Timer(Protocol):
+    def __call__(self, name: str, tol: float, *, runs: int, budget: float, limit: float) -> Run: ...
+
+
+class Contenders(ExitStack):
+    """The processes, each started when first needed and kept warm until the context ends."""
+
+    def __init__(self, adelie_python: str | None, rscript: str | None) -> None:
+        super().__init__()
+        pythons = dict.fromkeys(OURS, sys.executable)
+        pythons |= {name: sys.executable for name in PEERS if find_spec(PEERS[name].package)}
+        if adelie_python:
+            pythons["adelie"] = adelie_python
+        self.commands = {
+            name: [python, "-m", "benchmarks.worker", name] for name, python in pythons.items()
+        }
+        self.commands.pop("glmnet", None)  # a Python package of that name is not R's
+        if rscript:
+            self.commands["glmnet"] = [rscript, str(HERE / "glmnet.R")]
+        self.processes: dict[tuple[str, int], subprocess.Popen[str]] = {}
+
+    def process(self, name: str, cores: int) -> subprocess.Popen[str]:
+        if (name, cores) not in self.processes or self.processes[name, cores].poll() is not None:
+            # Peers fill two cores with two folds at a time, and more threads would hinder them.
+            threads = cores if name in OURS else 1
+            environment = os.environ | {
+                **{f"{library}_NUM_THREADS": str(threads) for library in THREAD_VARIABLES},
+                "OMP_PROC_BIND": "FALSE",  # or adelie ties both of its folds to one core
+                "PYTHONPATH": str(HERE.parent),
+            }
+            pipe = subprocess.PIPE
+            process = self.enter_context(
+                subprocess.Popen(
+                    self.commands[name], stdin=pipe, stdout=pipe, text=True, env=environment
+                )
+            )
+            os.sched_setaffinity(process.pid, sorted(os.sched_getaffinity(0))[-cores:])
+            self.processes[name, cores] = process
+        return self.processes[name, cores]
+
+    @contextmanager
+    def timer(self, task: Task) -> Iterator[Timer]:
+        """Hand the task over through a temporary folder, and yield the function that times it."""
+        cores = 2 if task.work == "folds" else 1
+
+        def time(name: str, tol: float, *, runs: int, budget: float, limit: float) -> Run:
+            process = self.process(name, cores)
+            assert process.stdout
+            request = {"folder": folder, "tol": tol, "runs": runs, "budget": budget, "limit": limit}
+            print(json.dumps(request), file=process.stdin, flush=True)
+            line = process.stdout.readline()
+            if not line:
+                return Run(tol, limit, error=f"its process ended with status {process.wait()}")
+            reply = json.loads(line)
+            if "seconds" not in reply:
+                return Run(tol, limit, **reply)
+            answer = np.fromfile(Path(folder) / "answer")
+            width = 1 if task.work == "folds" else task.X.shape[1]
+            if answer.size != len(task.penalties) * width or not np.isfinite(answer).all():
+                return Run(tol, limit, error="its answer is incomplete")
+            scores = answer if task.work == "folds" else objectives(task, answer.reshape(-1, width))
+            return Run(tol, scores=scores.tolist(), **reply)
+
+        with TemporaryDirectory() as folder:
+            task.save(Path(folder))
+            yield time
