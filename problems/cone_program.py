@@ -38,7 +38,10 @@ class ConeProgram:
 
 @dataclass(frozen=True, eq=False)
 class ConeAnswer:
-    """A solver's answer. Entries that it did not give are NaN."""
+    """A solver's answer. Entries that it did not give are NaN.
+
+    With a claim that the program is unbounded or infeasible, x or y is the ray that should show it.
+    """
 
     program: ConeProgram
     x: Array

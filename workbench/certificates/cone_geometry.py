@@ -14,16 +14,34 @@ from problems.cone_program import Cones
 from problems.inputs import Array
 
 
-def block_sizes(cones: Cones) -> Array:
-    """The rows in each cone. An equality or an inequality is a cone of one row."""
-    sizes = (
-        np.ones(cones.zero + cones.nonnegative),
-        cones.second_order,
-        [_stored_entries(order, cones) for order in cones.semidefinite],
-        np.full(cones.exponential, 3),
-        [len(exponents) + 1 for exponents in cones.power],
-    )
-    return np.concatenate(sizes).astype(int)
+class Blocks:
+    """Reductions over the rows of each cone. An equality or an inequality is a cone of one row."""
+
+    def __init__(self, cones: Cones) -> None:
+        sizes = (
+            np.ones(cones.zero + cones.nonnegative),
+            cones.second_order,
+            [_stored_entries(order, cones) for order in cones.semidefinite],
+            np.full(cones.exponential, 3),
+            [len(exponents) + 1 for exponents in cones.power],
+        )
+        self.sizes = np.concatenate(sizes).astype(int)
+        self._starts = np.cumsum(self.sizes) - self.sizes
+
+    def total(self, values: Array) -> Array:
+        return np.add.reduceat(values, self._starts)
+
+    def largest(self, values: Array) -> Array:
+        return np.maximum.reduceat(np.abs(values), self._starts)
+
+    def spread(self, values: Array) -> Array:
+        return np.repeat(values, self.sizes)
+
+
+def ratio(top: Array | float, bottom: Array | float) -> Array:
+    """top / bottom, with 0 / 0 = 0."""
+    with np.errstate(all="ignore"):
+        return np.where(top == 0, 0.0, np.divide(top, bottom))
 
 
 def move_into(cones: Cones, vector: Array, *, dual: bool) -> Array:

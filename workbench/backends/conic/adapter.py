@@ -45,9 +45,12 @@ class Run:
 class NoPoint(BackendError):
     """The solver ended without a point. `run.status` says why, such as "infeasible"."""
 
-    def __init__(self, message: str, run: Run | None = None) -> None:
+    def __init__(self, message: str, run: Run) -> None:
         super().__init__(message)
         self.run = run
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (str(self), self.run)
 
 
 def run(
@@ -98,11 +101,11 @@ def run(
             outcome = worker.solve(job, None if seconds is None else seconds + _GRACE)
 
     solution = outcome.solution
-    answer = cone_answer(cone, compiled, solution)
+    answer = cone_answer(cone, compiled, outcome)
     result = Run(
         solution.status, solution.attr["num_iters"], compile_seconds, outcome.seconds, answer
     )
-    if not np.isfinite(answer.x).all():
+    if not (solution.primal_vars and np.isfinite(answer.x).all()):
         raise NoPoint(
             f"{name} gave no point (status {result.status}). Try another backend.", result
         )

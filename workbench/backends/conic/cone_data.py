@@ -7,6 +7,7 @@ from scipy import sparse
 
 from problems.cone_program import ConeAnswer, ConeProgram, Cones
 from problems.inputs import Array
+from workbench.backends.conic.job import Outcome
 
 
 def cone_program(compiled: Any, solver: Any) -> ConeProgram:
@@ -52,9 +53,9 @@ def _cones(dims: Any, solver: Any) -> Cones:
     )
 
 
-def cone_answer(program: ConeProgram, compiled: Any, solution: Any) -> ConeAnswer:
-    duals = solution.dual_vars or {}
-    x = next(iter(solution.primal_vars.values()), None)
+def cone_answer(program: ConeProgram, compiled: Any, outcome: Outcome) -> ConeAnswer:
+    duals = outcome.solution.dual_vars or {}
+    x = next(iter(outcome.solution.primal_vars.values()), outcome.ray)
     y = [_flat(duals.get(row.id), row.size) for row in compiled.constraints]
     return ConeAnswer(program, _flat(x, program.c.size), np.concatenate([np.empty(0), *y]))
 

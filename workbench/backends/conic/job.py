@@ -14,6 +14,7 @@ _SCS_INTERRUPTED, _OSQP_INTERRUPTED = -5, 10
 class Outcome:
     solution: Any  # a CVXPY Solution in the cone program's own variables
     seconds: float
+    ray: Any  # the direction behind a claim that the program is unbounded, if there is one
 
 
 @dataclass(frozen=True)
@@ -43,10 +44,18 @@ class Job:
             memory[self.warm_key] = state
         solution = self.solver.invert(raw, self.inverse_data)
         solution.attr = {"num_iters": solution.attr.get("num_iters")}  # the rest may not pickle
-        return Outcome(solution, seconds)
+        return Outcome(
+            solution, seconds, self._ray(raw) if "unbounded" in solution.status else None
+        )
 
     def _call(self, state: dict[str, Any]) -> Any:
         return self.solver.solve_via_data(self.data, bool(state), False, dict(self.options), state)
+
+    def _ray(self, raw: Any) -> Any:
+        """CVXPY drops it, so it is read from the solver's own result."""
+        if self.name in ("ecos", "scs"):
+            return raw["x"]
+        return raw.x if self.name == "clarabel" else None
 
     def _ecos_until(self, seconds: float) -> Any:
         """ECOS has no clock, but answers Ctrl-C with its best point. Only workers come here."""

@@ -1,0 +1,51 @@
+"""Checks of a solver's claim that a cone program is infeasible or unbounded.
+
+Solvers make both claims falsely on data in large units. Each check gives the relative change in
+the entries of the data under which the solver's ray would be a proof, so small is good.
+"""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+from problems.cone_program import ConeAnswer
+from problems.inputs import Array
+from workbench.certificates.cone_geometry import Blocks, move_into, ratio
+
+
+def infeasibility_residual(answer: ConeAnswer) -> float:
+    """No x is feasible if some y in the dual cone has A'y = 0 and b'y < 0."""
+    A, absent = answer.program.A, np.isposinf(answer.program.b)
+    b, best = np.where(absent, 0, answer.program.b), math.inf
+    for y in _without_noise(np.where(absent, 0, answer.y)):
+        y += move_into(answer.program.cones, y, dual=True)
+        if b @ y < 0:
+            best = min(best, ratio(np.abs(A.T @ y), abs(A).T @ np.abs(y)).max() / _margin(b, y))
+    return float(best)
+
+
+def unboundedness_residual(answer: ConeAnswer) -> float:
+    """The objective falls for ever along x if -Ax is in the cone, Px = 0 and c'x < 0."""
+    program, best = answer.program, math.inf
+    P, c, A, blocks = program.P, program.c, program.A, Blocks(program.cones)
+    for x in _without_noise(answer.x):
+        bounded = np.isfinite(np.where(x > 0, program.upper, program.lower)) & (x != 0)
+        if c @ x < 0 and not bounded.any():
+            slack = np.where(np.isposinf(program.b), 0, -(A @ x))
+            violation = blocks.largest(move_into(program.cones, slack, dual=False))
+            leaving = ratio(violation, blocks.largest(abs(A) @ np.abs(x))).max(initial=0)
+            curving = ratio(np.abs(P @ x), abs(P) @ np.abs(x)).max()
+            best = min(best, max(leaving, curving) / _margin(c, x))
+    return float(best)
+
+
+def _without_noise(ray: Array) -> Iterator[Array]:
+    """Solvers leave small entries where a ray has zeros. Any cut-off that gives a proof will do."""
+    if np.isfinite(ray).all():
+        for cut in (0, 1e-12, 1e-9, 1e-7, 1e-5, 1e-3):
+            yield np.where(np.abs(ray) > cut * np.abs(ray).max(initial=0), ray, 0)
+
+
+def _margin(data: Array, ray: Array) -> float:
+    return -(data @ ray) / (np.abs(data) @ np.abs(ray))
