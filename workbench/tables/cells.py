@@ -1,0 +1,86 @@
+"""A table's cells before they mean anything, and the options that say how a file was written."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, TypeAlias
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from problems.errors import InputError
+from problems.inputs import Array, as_count
+from workbench.tables.names import Names, quoted
+
+Strings: TypeAlias = Any  # an Arrow array, chunked or not
+
+
+@dataclass(frozen=True)
+class Format:
+    """How a file was written. Whatever is None is worked out from the file."""
+
+    separator: str | None = None
+    decimal: str | None = None
+    header: int | None = None  # the row of column names counted from 1, or 0 for none
+    sheet: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.decimal not in (None, ".", ","):
+            raise InputError(f"--decimal must be '.' or ',', but it is {self.decimal!r}.")
+        if self.header is not None:
+            as_count(self.header, "--header", minimum=0)
+
+
+@dataclass(frozen=True)
+class Grid:
+    """Everything in a file as text, titles included. Cells past the end of a row are null."""
+
+    text: pa.Table
+    separator: str | None = None
+
+
+@dataclass(frozen=True)
+class Cells:
+    """The data rows, under distinct column names. Only a typed file has non-text columns."""
+
+    data: pa.Table
+    rows: Array  # each row's number in the file, as a spreadsheet shows it
+    separator: str | None = None
+    notes: tuple[str, ...] = ()
+    advice: str = ""  # what to try when a column is not found
+
+    @cached_property
+    def names(self) -> list[str]:
+        return self.data.column_names
+
+    @cached_property
+    def index(self) -> Names:
+        return Names(self.names, self.advice)
+
+    def text(self, column: int) -> Strings:
+        return self.data.column(column).cast(pa.string()).fill_null("")
+
+    def describe(self, where: Array, column: int) -> str:
+        """The first of a column's cells `where` something is wrong."""
+        row = int(where.argmax())
+        value = self.text(column)[row].as_py().strip()
+        return f"Row {self.rows[row]}, column {quoted(self.names[column])} holds {quoted(value)}"
+
+
+def flattened(text: pa.Table) -> Strings:
+    """All cells, trimmed, column after column, so that one call can examine a wide table."""
+    chunks = [chunk for column in text.columns for chunk in column.chunks]
+    return pc.utf8_trim_whitespace(pa.chunked_array(chunks, pa.string()).combine_chunks())
+
+
+def flags(condition: Any) -> Array:
+    """An Arrow condition as NumPy booleans, false where it is null."""
+    return condition.fill_null(False).to_numpy(zero_copy_only=False)
+
+
+def matching(text: Strings, pattern: str) -> Array:
+    return flags(pc.match_substring_regex(text, f"^(?:{pattern})$"))
+
+
+def from_rows(rows: list[list[str]], width: int, padding: str | None = None) -> pa.Table:
+    columns = {str(j): [row[j] if j < len(row) else padding for row in rows] for j in range(width)}
+    return pa.table({name: pa.array(cells, pa.string()) for name, cells in columns.items()})

@@ -1,0 +1,164 @@
+"""How a table's columns became numbers, so that new rows can be read the same way."""
+
+from collections import Counter
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+import pyarrow.compute as pc
+
+from problems.errors import InputError
+from problems.inputs import Array
+from workbench.tables.cells import Cells
+from workbench.tables.limits import require_shape
+from workbench.tables.names import level_key, listed, quoted, tidy
+from workbench.tables.numerals import MISSING_NUMBER, MISSING_TEXT, NumberReader
+
+
+@dataclass(frozen=True)
+class Column:
+    """A column of numbers or, if it has `levels`, a factor whose first level is the reference."""
+
+    name: str
+    levels: tuple[str, ...] = ()
+    unit: str = ""
+
+    @property
+    def features(self) -> list[str]:
+        """The names of its columns in the design matrix."""
+        return [f"{self.name}={level}" for level in self.levels[1:]] if self.levels else [self.name]
+
+
+@dataclass(frozen=True)
+class Encoding:
+    predictors: tuple[Column, ...]
+    target: Column | None = None
+    weights: Column | None = None
+    identifiers: tuple[str, ...] = ()  # names of the columns that label rows
+    missing: tuple[str, ...] = ()
+    not_missing: tuple[str, ...] = ()
+
+    @property
+    def columns(self) -> list[Column]:
+        return [*filter(None, [self.target, self.weights]), *self.predictors]
+
+    @property
+    def features(self) -> list[str]:
+        return [feature for column in self.predictors for feature in column.features]
+
+    @property
+    def groups(self) -> tuple[str, ...]:
+        """For each feature, the name of the column that it comes from."""
+        return tuple(column.name for column in self.predictors for _ in column.features)
+
+
+@dataclass(frozen=True)
+class Values:
+    """A column as read: numbers or positions in its levels, and NaN where a cell is missing."""
+
+    column: Column
+    values: Array
+
+    def column_in(self, rows: Array) -> Column:
+        """The column with only the levels that these complete rows have."""
+        if not self.column.levels:
+            return self.column
+        present = np.unique(self.values[rows].astype(int))
+        return Column(self.column.name, tuple(self.column.levels[code] for code in present))
+
+
+class ColumnReader:
+    """Reads the columns of one table as numbers or as factors."""
+
+    def __init__(
+        self,
+        cells: Cells,
+        decimal: str | None,
+        missing: Collection[str],
+        not_missing: Collection[str],
+    ) -> None:
+        self.cells = cells
+        self._missing_text = {"", *missing} | set(MISSING_TEXT).difference(not_missing)
+        self._numbers = NumberReader(
+            cells, decimal, sorted(self._missing_text | set(MISSING_NUMBER).difference(not_missing))
+        )
+
+    def numbers(self, position: int, *, required: bool = False) -> Values | None:
+        numbers = self._numbers.read(position, required=required)
+        if numbers is None:
+            return None
+        return Values(Column(self.cells.names[position], unit=numbers.unit), numbers.values)
+
+    def required_numbers(self, position: int) -> Values:
+        values = self.numbers(position, required=True)
+        assert values is not None
+        return values
+
+    def factor(self, position: int) -> Values:
+        """Levels in alphabetical order, each in its commonest spelling."""
+        encoded = pc.dictionary_encode(self.cells.text(position)).combine_chunks()
+        indices = encoded.indices.to_numpy()
+        texts = [tidy(text) for text in encoded.dictionary.to_pylist()]
+        keys = [None if text in self._missing_text else level_key(text) for text in texts]
+        counts: Counter[tuple[str, str]] = Counter()
+        for key, text, count in zip(keys, texts, np.bincount(indices), strict=True):
+            if key is not None:
+                counts[key, text] += count
+        spelling = dict(sorted(counts, key=lambda pair: (counts[pair], pair)))
+        code: dict[str | None, int] = {key: k for k, key in enumerate(sorted(spelling))}
+        levels = tuple(spelling[key] for key in sorted(spelling))
+        codes = np.array([code.get(key, np.nan) for key in keys], dtype=float)
+        return Values(Column(self.cells.names[position], levels), codes[indices])
+
+    def like(self, column: Column) -> Values:
+        """The column of that name, as the same kind. A factor still has its own levels."""
+        position = self.cells.index.position(column.name, "for the fit")
+        if column.levels:
+            return self.factor(position)
+        read = self.required_numbers(position)
+        unit, present = read.column.unit, ~np.isnan(read.values)
+        # A bare number is taken to be in the fit's unit, but 0.5 could be 0.5% or 50%.
+        if unit != column.unit and (unit or column.unit == "%") and present.any():
+            raise InputError(
+                f"{self.cells.describe(present, position)}, but the fit was made with "
+                f"{f'numbers in {column.unit}' if column.unit else 'bare numbers'} there. "
+                "Write the column in the same way."
+            )
+        return Values(column, read.values)
+
+    def recoded(self, read: Values, column: Column, needed: Array) -> Values:
+        """`read` in the levels of `column`, which must cover the `needed` rows."""
+        if not column.levels:
+            return read
+        code = {level_key(level): k for k, level in enumerate(column.levels)}
+        codes = np.array([*(code.get(level_key(x), np.nan) for x in read.column.levels), np.nan])
+        values = codes[np.nan_to_num(read.values, nan=-1).astype(int)]
+        if (unseen := needed & np.isnan(values) & ~np.isnan(read.values)).any():
+            position = self.cells.index.position(column.name, "for the fit")
+            raise InputError(
+                f"{self.cells.describe(unseen, position)}, a level that the fit has not "
+                f"seen. It knows {listed(map(quoted, column.levels))}. Correct the cell, or give "
+                "its text to --missing to pass over such rows."
+            )
+        return Values(column, values)
+
+
+def design_matrix(columns: Sequence[Values]) -> pd.DataFrame:
+    """Numbers as they are, and an indicator for each level but the reference."""
+    features = [feature for read in columns for feature in read.column.features]
+    if len(set(features)) < len(features):
+        ((repeated, _),) = Counter(features).most_common(1)
+        raise InputError(f"{quoted(repeated)} names both a column and a level. Use --drop on one.")
+    require_shape(len(columns[0].values), len(features))
+    matrix = np.empty((len(columns[0].values), len(features)), order="F")
+    start = 0
+    for read in columns:
+        block = matrix[:, start : start + len(read.column.features)]
+        if read.column.levels:
+            block[:] = read.values[:, None] == np.arange(1, len(read.column.levels))
+            block[np.isnan(read.values)] = np.nan
+        else:
+            block[:, 0] = read.values
+        start += block.shape[1]
+    return pd.DataFrame(matrix, columns=features, copy=False)
