@@ -1,0 +1,1 @@
+"""Proposals for the restricted eigenvalue: witnesses from above, and evidence from below."""

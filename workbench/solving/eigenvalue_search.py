@@ -1,0 +1,149 @@
+"""The stages that gather evidence for a bracket. Every proposal is judged by the checker."""
+
+from collections.abc import Callable, Iterable
+from functools import partial
+
+import numpy as np
+
+from problems.eigenvalue_cone import Dual, Evidence, Piece, Relaxation, Shift
+from problems.inputs import Array
+from problems.restricted_eigenvalue import RestrictedEigenvalue
+from workbench.backends.eigenvalue.admm import Admm, step_seconds
+from workbench.backends.eigenvalue.clock import Clock
+from workbench.backends.eigenvalue.declared import Declared, DeclaredSdp
+from workbench.backends.eigenvalue.shift import search_shift
+from workbench.backends.eigenvalue.witness import WitnessSearch
+from workbench.certificates.eigenvalue import Checker, EigenvalueCertificate
+from workbench.solving.eigenvalue_pieces import PieceSolver, raise_bounds
+
+USEFUL_STEPS = 15  # of ADMM on each piece, below which a relaxation is not worth starting
+MUCH_CHEAPER = 32  # a looser relaxation runs first if it has this many times fewer pieces
+
+
+class Search:
+    """The evidence so far, and the best bounds on kappa that it proves."""
+
+    def __init__(self, problem: RestrictedEigenvalue, tol: float) -> None:
+        self.Sigma, self.cone, self.tol = problem.Sigma, problem.cone, tol
+        relaxations = problem.relaxations()
+        self.has_patterns = Relaxation.QP in relaxations
+        self.semidefinite = [each for each in relaxations if each is not Relaxation.QP]
+        self.checker = Checker(self.Sigma, self.cone)
+        self.local = WitnessSearch(self.Sigma, self.cone)
+        self.points: dict[Piece, Array] = {}
+        self.duals: dict[Piece, Dual] = {}
+        self.shift: Shift | None = None
+        self.tried = [Relaxation.SPECTRUM]
+        self.lower, self.upper, self.phi2 = self.checker.spectrum_bound, np.inf, 0.0
+        self.witnesses: tuple[Array, ...] = ()
+        self.fails = False
+        self._offer([])
+
+    @property
+    def decided(self) -> bool:
+        return self.fails or self.lower > 0
+
+    @property
+    def settled(self) -> bool:
+        return self.fails or self.lower >= (1 - self.tol) * self.upper
+
+    def certificate(self) -> EigenvalueCertificate:
+        return self.checker.certify(Evidence(self.witnesses, self.points, self.duals, self.shift))
+
+    def solve_patterns(
+        self, minimise: Callable[[Piece, Clock], Array | None], clock: Clock
+    ) -> None:
+        """One QP for each sign pattern. Together they give phi2, and so decide the question."""
+        if not self.has_patterns:
+            return
+        self.tried.append(Relaxation.QP)
+        for piece in self.cone.cover(Relaxation.QP):
+            if clock.expired or (point := minimise(piece, clock)) is None:
+                break
+            self.points[piece] = point
+            if self.fails or (self.lower == 0 and self.checker.cancels(point)):
+                self._offer([point])
+                if self.fails:
+                    break
+        self._offer(self.points.values())
+        self.phi2 = self.checker.compatibility_bound(self.points)
+        self.lower = max(self.lower, self.checker.qp_bound(self.phi2))
+
+    def find_witnesses(self, clock: Clock) -> None:
+        """Lower the upper bounds by local search, cheapest first."""
+        local = self.local
+        if not (self.settled or clock.expired) and self.checker.spectrum_bound > 0:
+            self._offer([local.lowest_eigenvector()])
+        if not (self.settled or clock.expired):
+            starts = [*self.witnesses, *self.points.values(), *local.starts()]
+            finalists = local.descend(np.array(starts), clock.share(0.5))
+            self._offer(finalists)
+            for D in finalists:
+                if not self.settled:
+                    self._offer([local.polish(D, clock)])
+        if self.phi2 < (1 - 1e-6) * self.compatibility_upper:
+            for D in self.witnesses:
+                if not (self.fails or clock.expired):
+                    self._offer([local.most_compatible(D, clock)])
+
+    def add_shift(self, clock: Clock) -> None:
+        if self.phi2 > 0 and not clock.expired:
+            self.tried.append(Relaxation.SHIFT)
+            score = partial(self.checker.shift_bound, phi2=self.phi2)
+            self.shift = search_shift(self.Sigma, self.cone, self.phi2, score, clock)
+            self.lower = max(self.lower, score(self.shift))
+
+    def relax_natively(self, clock: Clock, *, until_decided: bool = False) -> None:
+        affordable = clock.left / (USEFUL_STEPS * step_seconds(self.cone.columns))
+        for relaxation, share in self._schedule(affordable):
+            if self.settled or (until_decided and self.decided):
+                return
+            target = (1e-3 if until_decided else 1 - self.tol) * self.upper
+            solver = partial(Admm, self.Sigma, self.cone, upper=self.upper)
+            self._relax(relaxation, solver, target, clock.share(share))
+
+    def relax_as_declared(self, solver: Declared, clock: Clock) -> None:
+        for relaxation, share in self._schedule(np.inf):
+            if not self.fails:
+                target = (1 - self.tol) * self.upper
+                self._relax(relaxation, partial(DeclaredSdp, solver), target, clock.share(share))
+
+    def _schedule(self, affordable_pieces: float) -> list[tuple[Relaxation, float]]:
+        """Which relaxations to run, each with its share of the time that is then left."""
+        count = self.cone.count
+        loosest, *tighter = self.semidefinite
+        *looser, last = [loosest, *(each for each in tighter if count(each) <= affordable_pieces)]
+        early = [each for each in looser if MUCH_CHEAPER * count(each) <= count(last)]
+        return [*((each, 0.2) for each in early), (last, 1.0)]
+
+    def _relax(
+        self,
+        relaxation: Relaxation,
+        solver: Callable[[Piece], PieceSolver],
+        target: float,
+        clock: Clock,
+    ) -> None:
+        if clock.expired:
+            return
+        first, *others = sorted(self.cone.cover(relaxation), key=self._promise)
+        duals, bound = raise_bounds(solver(first), others, self.checker, self.upper, target, clock)
+        if duals:
+            self.tried.append(relaxation)
+        if bound > self.lower or (duals and not self.duals):
+            self.duals, self.lower = duals, max(self.lower, bound)
+
+    def _promise(self, piece: Piece) -> float:
+        """The quotient at the piece's QP point. The lowest is likely to need the most work."""
+        D = self.points.get(piece)
+        return np.inf if D is None else float(D @ self.Sigma @ D / (D @ D))
+
+    def _offer(self, vectors: Iterable[Array]) -> None:
+        """Keep the best witnesses of kappa and of phi2, and one that cancels if there is one."""
+        candidates = (*self.witnesses, *vectors)
+        D = self.checker.witnesses(candidates)
+        quotients, compatibilities = self.checker.quotients(D)
+        cancelling = np.flatnonzero(self.checker.cancels(D))[:1]
+        best = dict.fromkeys([quotients.argmin(), compatibilities.argmin(), *cancelling])
+        self.witnesses = tuple(D[list(best)])
+        self.upper, self.compatibility_upper = quotients.min(), compatibilities.min()
+        self.fails = self.lower == 0 and len(cancelling) > 0
