@@ -14,24 +14,26 @@ import pyarrow.csv
 
 from problems.errors import InputError
 from workbench.tables.cells import Format, Grid, flattened, from_rows, matching
-from workbench.tables.limits import require_shape
+from workbench.tables.limits import MAX_BYTES, require_shape
 
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 # Commas come last because they also occur inside numbers and text, so they lose a tie.
 _SEPARATORS = "\t;|,"
 _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
 _SAMPLE_LINES = 200
 _SAMPLE_CHARACTERS = 500_000
-_BLOCK_BYTES = 2**25
+_LEAST_BLOCK_BYTES = 2**20
+_LEAST_BLOCK_ROWS = 200
 
 
 def read_delimited(content: bytes, form: Format) -> Grid:
-    decoded = charset_normalizer.from_bytes(
-        content, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1.0
-    ).best()
-    if decoded is None:
+    # A table of numbers is not prose, so the library's score for untidy text must not decide.
+    readings = charset_normalizer.from_bytes(content, cp_isolation=_ENCODINGS, threshold=100.0)
+    decoded = min(readings, key=lambda reading: reading.encoding == "cp1252", default=None)
+    if decoded is None or b"\0" in content[:2]:
         raise InputError(
-            "The file is not text in UTF-8, UTF-16 or Windows-1252, nor xlsx or Parquet. "
-            "Save it as CSV UTF-8."
+            "The file is not text in UTF-8, Windows-1252 or UTF-16 with a byte-order mark, nor "
+            "xlsx or Parquet. Save it as CSV UTF-8."
         )
     text = str(decoded)
     try:
@@ -41,7 +43,7 @@ def read_delimited(content: bytes, form: Format) -> Grid:
             text = re.sub(r"(?m)^ +| +(?= |\r|$)", "", text)
         width, _ = _commonest_width([line.strip(" \r\n") for line in sample], separator)
         require_shape(1, width)
-        grid = _parse(text, separator, width)
+        grid = _parse(text, separator, width, max(map(len, sample), default=0))
     except (csv.Error, pa.ArrowInvalid) as error:
         raise InputError(
             f"The file cannot be split into cells ({error}). Look for a quote that is never "
@@ -90,7 +92,7 @@ def _likeliest_separator(sample: list[str]) -> str:
     return " " if rows[best] < 2 and spaced >= max(2, len(lines) - 1) else best
 
 
-def _parse(text: str, separator: str, width: int) -> pa.Table:
+def _parse(text: str, separator: str, width: int, row_length: int) -> pa.Table:
     """Arrow reads the rows of the usual width; the others are padded and put back in place."""
     irregular: dict[int, str] = {}
 
@@ -99,10 +101,11 @@ def _parse(text: str, separator: str, width: int) -> pa.Table:
         return "skip"
 
     names = [str(j) for j in range(width)]
+    block = min(max(_LEAST_BLOCK_BYTES, _LEAST_BLOCK_ROWS * row_length), MAX_BYTES)
     grid = pyarrow.csv.read_csv(
         pa.py_buffer((text or "\n").encode()),
         # Rows have numbers only when they are read in order.
-        pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=_BLOCK_BYTES),
+        pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=block),
         pyarrow.csv.ParseOptions(
             delimiter=separator,
             newlines_in_values='"' in text,

@@ -14,9 +14,11 @@ _INVISIBLE = re.compile(r"\x1b\[[0-9;]*m|[\x00-\x08\x0e-\x1f\x7f-\x9f\u200b\ufef
 
 def tidy(text: str) -> str:
     """The text as it looks: on one line, without padding or control codes."""
-    text = " ".join(_INVISIBLE.sub("", unicodedata.normalize("NFC", text)).split())
+    if not (text.isascii() and text.isprintable()):
+        text = _INVISIBLE.sub("", unicodedata.normalize("NFC", text))
+    text = " ".join(text.split())
     # A space after the separator hides the quotes from the CSV parser.
-    return text[1:-1].strip() if re.fullmatch(r'"[^"]*"', text) else text
+    return text[1:-1].strip() if text.count('"') == 2 and text[0] == text[-1] == '"' else text
 
 
 def level_key(text: str) -> str:
@@ -27,7 +29,7 @@ def level_key(text: str) -> str:
 
 def name_key(text: str) -> str:
     """Equal for two spellings of one column name: `Body Mass` and `body_mass`."""
-    return re.sub(r"[ _]", "", unicodedata.normalize("NFKC", tidy(text)).casefold())
+    return unicodedata.normalize("NFKC", tidy(text)).casefold().replace(" ", "").replace("_", "")
 
 
 def quoted(text: str) -> str:

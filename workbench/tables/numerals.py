@@ -47,7 +47,10 @@ def plain_numbers(column: Strings, missing: Collection[str] = ()) -> Array | Non
     try:
         return column.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
     except pa.ArrowInvalid:
-        return plain_numbers(_blanked(column, missing)) if missing else None
+        # The first cells show most columns of text for what they are, at no cost.
+        if missing and plain_numbers(_blanked(column[:100], missing)) is not None:
+            return plain_numbers(_blanked(column, missing))
+        return None
 
 
 def _parts(text: Strings) -> dict[str, Strings]:

@@ -30,8 +30,8 @@ def read_cells(source: Source, form: Format, expected: Collection[str]) -> Cells
     """The table in `source`. The `expected` column names help to find its sheet and header."""
     if source == DIABETES:
         return _diabetes()
-    content = _read_bytes(source)
-    if content.startswith(b"PAR1") and content.endswith(b"PAR1"):
+    content = read_bytes(source)
+    if content.startswith(b"PAR1") and b"\0" in content:  # a CSV may start with a column PAR1
         return _read_parquet(content)
     if content.startswith(b"\xd0\xcf\x11\xe0"):
         raise InputError("This is an old or a password-protected workbook. Save it as xlsx or CSV.")
@@ -40,7 +40,7 @@ def read_cells(source: Source, form: Format, expected: Collection[str]) -> Cells
     return find_table(read_delimited(content, form), form.header, expected)
 
 
-def _read_bytes(source: Source) -> bytes:
+def read_bytes(source: Source) -> bytes:
     if not isinstance(source, str | os.PathLike):
         raise InputError(f"A table is the path of a file, not a {type(source).__name__}.")
     try:
