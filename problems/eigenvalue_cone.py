@@ -1,7 +1,7 @@
 """The cone of the restricted eigenvalue, its pieces, and what a backend may offer as evidence."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 from itertools import combinations, product
@@ -21,16 +21,31 @@ class Relaxation(StrEnum):
     SINGLE = "single SDP"
     SIGN_PATTERNS = "sign-pattern SDP"
 
+    @classmethod
+    def of(cls, pieces: Sequence["Piece"]) -> "Relaxation":
+        """The name of the semidefinite relaxation over these pieces."""
+        if not pieces[0].support:
+            return cls.ALL_SUPPORTS
+        undivided = all(len(piece.signs) == 1 < len(piece.support) for piece in pieces)
+        return cls.SINGLE if undivided else cls.SIGN_PATTERNS
+
 
 @dataclass(frozen=True)
 class Piece:
-    """The vectors of the cone that have these signs on this support.
+    """The vectors of the cone whose first entries on this support have these signs.
 
-    No signs means any signs, and no support means any support.
+    The first sign is +1, which loses nothing because D and -D have the same quotient.
+    With no support, the piece is the whole cone.
     """
 
     support: tuple[int, ...] = ()
     signs: tuple[int, ...] = ()
+
+    def halves(self) -> list["Piece"]:
+        """The two pieces that fix one more sign, or none if every sign is fixed."""
+        if len(self.signs) == len(self.support):
+            return []
+        return [Piece(self.support, (*self.signs, sign)) for sign in (1, -1)]
 
     def arrange(self, matrix: Array) -> Array:
         """`matrix` with the support's rows and columns first, flipped to make the signs +1."""
@@ -87,7 +102,7 @@ class Cone:
         supports = [self.support] if self.support else combinations(range(self.columns), self.size)
         for support in supports:
             if relaxation is Relaxation.SINGLE:
-                yield Piece(support)
+                yield Piece(support, (1,))
             else:
                 for signs in product((1, -1), repeat=self.size - 1):
                     yield Piece(support, (1, *signs))
@@ -107,18 +122,20 @@ class Cone:
 class Dual:
     """A point near the dual solution of one piece's SDP.
 
-    `matrix` is to be added to Sigma, and `weights` has a multiplier for each column's cut.
+    `G` acts on D and is added to Sigma, `H` acts on |D|, and `weights` has one entry for each cut.
     """
 
-    matrix: Array
+    G: Array
+    H: Array
     weights: Array
 
     @classmethod
-    def from_arranged(cls, piece: Piece, matrix: Array, weights: Array) -> "Dual":
+    def from_arranged(cls, piece: Piece, G: Array, H: Array, weights: Array) -> "Dual":
         """From the order and signs of `piece.arrange` back to those of Sigma."""
-        order, flips = piece.layout(len(matrix))
+        order, flips = piece.layout(len(G))
         back = np.argsort(order)
-        return cls((matrix * np.outer(flips, flips))[back][:, back], weights[back])
+        G = (G * np.outer(flips, flips))[back][:, back]
+        return cls(G, H[back][:, back], weights[back] if piece.support else weights)
 
 
 @dataclass(frozen=True, eq=False)

@@ -29,7 +29,7 @@ MAX_COLUMNS = 2000
 MAX_ALPHA = 1e8
 MAX_PATTERNS = 2**9
 MAX_PIECES = 10_000
-MAX_ENTRIES = 2**25  # over all the matrices of one certificate, which is 270 MB
+MAX_ENTRIES = 2**24  # pieces times d^2, at 16 bytes each in a certificate
 MAGNITUDES = (1e-120, 1e120)  # of Sigma's diagonal, so that squares of it are still doubles
 GRAM_TOLERANCE = 1e-8  # how far from symmetric or semidefinite a matrix of correlations may be
 
@@ -113,7 +113,7 @@ def semidefinite_program(Sigma: Array, cone: Cone, pieces: Iterable[Piece]) -> "
     """The least value of the relaxation over the pieces. In each, Z stands for DD'.
 
     The pieces share one unit of trace, which all goes to the piece where it costs least.
-    The first constraint is that trace; then come, for each piece, Z >> 0 and its `cuts`.
+    That is the first constraint, and each piece's `lifted_cone` follows.
     """
     import cvxpy as cp
 
@@ -121,25 +121,27 @@ def semidefinite_program(Sigma: Array, cone: Cone, pieces: Iterable[Piece]) -> "
     objective = sum(cp.sum(cp.multiply(piece.arrange(Sigma), Z)) for piece, Z in lifted.items())
     constraints = [sum(cp.trace(Z) for Z in lifted.values()) == 1]
     for piece, Z in lifted.items():
-        constraints += [Z >> 0, *cuts(Z, cone, piece)]
+        constraints += lifted_cone(Z, cone, piece)
     return cp.Problem(cp.Minimize(objective), constraints)
 
 
-def cuts(Z: "cp.Expression", cone: Cone, piece: Piece) -> list["cp.Constraint"]:
-    """What the cone implies for Z = DD', where D = (u, v) has the support's entries u first."""
+def lifted_cone(Z: "cp.Variable", cone: Cone, piece: Piece) -> list["cp.Constraint"]:
+    """What holds for Z = DD', where D has the support first and its fixed signs are all +1."""
     import cvxpy as cp
 
-    if not piece.support:
-        return [cp.sum(cp.abs(Z)) <= cone.spread * cp.trace(Z)]
-    k = cone.size
     W = cp.Variable(Z.shape, symmetric=True, name="W")  # stands for |D||D|'
-    # The cone's inequality, l1(v) <= alpha l1(u), times each |D_j|.
-    products = W @ cone.normal >= 0
-    if piece.signs:
-        return [products, cp.abs(Z) <= W, W[:k, :k] == Z[:k, :k]]
-    # With the signs unknown, 2 |u_i u_l| <= u_i^2 + u_l^2 is all that can be said.
-    squares = cp.outer(cp.diag(Z)[:k], np.ones(k))
-    return [products, cp.abs(Z) <= W, 2 * W[:k, :k] == squares + squares.T]
+    fixed = len(piece.signs)
+    # The cone's inequality n'|D| >= 0 times each |D_j|, or what is left of it if S is unknown.
+    cuts = W @ cone.normal >= 0 if piece.support else cp.sum(W) <= cone.spread * cp.trace(W)
+    return [
+        Z >> 0,
+        W >> 0,
+        cuts,
+        W - Z >= 0,
+        W + Z >= 0,
+        cp.diag(W) == cp.diag(Z),
+        *([cp.upper_tri((W - Z)[:fixed, :fixed]) == 0] if fixed > 1 else []),
+    ]
 
 
 def quadratic_program(Sigma: Array, cone: Cone, piece: Piece) -> "cp.Problem":

@@ -17,7 +17,7 @@ from problems.errors import InputError
 from problems.inputs import Array, as_array, require_finite
 
 EPS = float(np.finfo(np.float64).eps)
-LARGEST_ENTRY = 1e140  # of any evidence: past this a sum of squares may overflow
+LARGEST_ENTRY = 1e135  # of any evidence: past this a sum of squares may overflow
 
 
 class Verdict(StrEnum):
@@ -70,7 +70,7 @@ class EigenvalueCertificate:
                 f"but the shape given is {matrix.shape}."
             )
         require_finite(matrix, "Sigma")
-        return Checker((matrix + matrix.T) / 2, self.cone).certify(self.evidence)
+        return Checker(_symmetric(matrix), self.cone).certify(self.evidence)
 
 
 class Checker:
@@ -90,12 +90,12 @@ class Checker:
             bounds[Relaxation.QP] = self.qp_bound(phi2)
         if evidence.shift:
             bounds[Relaxation.SHIFT] = self.shift_bound(evidence.shift, phi2)
-        for relaxation in (Relaxation.ALL_SUPPORTS, Relaxation.SINGLE, Relaxation.SIGN_PATTERNS):
-            if self._covers(evidence.duals, relaxation):
-                bounds[relaxation] = min(
-                    self.dual_bound(piece, evidence.duals[piece])
-                    for piece in cone.cover(relaxation)
-                )
+        if (whole := Piece()) in evidence.duals:
+            bounds[Relaxation.ALL_SUPPORTS] = self.dual_bound(whole, evidence.duals[whole])
+        if pieces := self._partition(evidence.duals):
+            bounds[Relaxation.of(pieces)] = min(
+                self.dual_bound(piece, evidence.duals[piece]) for piece in pieces
+            )
         bounds = {relaxation: max(0.0, bound) for relaxation, bound in bounds.items()}
         lower = max(bounds.values())
 
@@ -123,7 +123,7 @@ class Checker:
         cone = self.cone
         shortest = np.zeros(cone.columns)
         shortest[min(cone.support or range(cone.columns), key=self.lengths.__getitem__)] = 1
-        D = np.array([shortest, *(vector for vector in vectors if self._usable(vector, 1))])
+        D = np.array([shortest, *(vector for vector in vectors if _usable(vector, shortest.shape))])
         inside = cone.inside(D)
         largest = np.abs(D * inside).max(axis=1)
         keep = largest > 1 / LARGEST_ENTRY
@@ -160,10 +160,10 @@ class Checker:
 
     def compatibility_bound(self, points: Mapping[Piece, Array]) -> float:
         """A lower bound on phi2 from one point for each sign pattern."""
-        if not self._covers(points, Relaxation.QP):
+        cover = self.cone.cover
+        if not all(piece in points for piece in cover(Relaxation.QP)):
             return 0.0
-        pieces = self.cone.cover(Relaxation.QP)
-        return min(self._point_bound(piece, points[piece]) for piece in pieces)
+        return min(self._point_bound(piece, points[piece]) for piece in cover(Relaxation.QP))
 
     def qp_bound(self, phi2: float) -> float:
         """The lower bound on kappa that one on phi2 implies by itself."""
@@ -171,45 +171,42 @@ class Checker:
 
     def dual_bound(self, piece: Piece, dual: Dual) -> float:
         """A lower bound on the quotient over one piece. It may be negative."""
-        if not (self._usable(dual.matrix, 2) and self._usable(dual.weights, 1)):
+        d = self.cone.columns
+        usable = _usable(dual.G, (d, d)) and _usable(dual.H, (d, d))
+        if not (usable and _usable(dual.weights, (d if piece.support else 1,))):
             return -np.inf
-        G = np.array(dual.matrix, dtype=np.float64)
-        G = (G + G.T) / 2
-        if not piece.support:
-            G -= np.abs(G).max() * self.cone.spread * np.eye(len(G))
-            return self._smallest_eigenvalue(G)
-        alpha, support = self.cone.alpha, list(piece.support)
-        n = np.full(len(G), -1.0)
-        n[support] = alpha
+        # On the cone |D|' limits |D| <= 0.
         w = np.maximum(dual.weights, 0, dtype=np.float64)
-        w[support] = np.maximum(w[support], alpha * w[n < 0].max(initial=0))
-        # |D|' limits |D| = -2 (n'|D|) (w'|D|) <= 0 on the cone, and G is cut down to stay below it.
-        limits = -np.outer(n, w) - np.outer(w, n)
-        block = np.ix_(support, support)
-        if piece.signs:
-            flips = np.outer(piece.signs, piece.signs)
-            corner = flips * np.minimum(flips * G[block], limits[block])
+        if piece.support:
+            n = np.full(d, -1.0)
+            n[list(piece.support)] = self.cone.alpha
+            limits = -np.outer(n, w) - np.outer(w, n)
         else:
-            corner = np.diag(limits[block].sum(axis=1))
-        G = np.clip(G, -limits, limits)
-        G[block] = corner
-        return self._smallest_eigenvalue(G)
+            limits = w * (1 - self.cone.spread * np.eye(d))
+        # On the piece D'GD <= |D|' worst |D|. H may have only what that leaves of the limits.
+        G = _symmetric(dual.G)
+        worst = np.abs(G)
+        np.fill_diagonal(worst, G.diagonal())
+        fixed = np.ix_(*[piece.support[: len(piece.signs)]] * 2)
+        worst[fixed] = G[fixed] * np.outer(piece.signs, piece.signs)
+        H = np.minimum(_symmetric(dual.H), limits - worst)
+        size = np.sqrt(d) * (np.linalg.norm(H) + np.linalg.norm(limits))
+        return self._smallest_eigenvalue(G) + float(np.linalg.eigvalsh(H)[0] - self.rounding * size)
 
     def shift_bound(self, shift: Shift, phi2: float) -> float:
         """A lower bound on kappa from a lower bound on phi2."""
         cone = self.cone
         a = shift.weight if cone.support else 1.0
-        if not (phi2 > 0 and EPS < a < 1 / EPS and self._usable(shift.matrix, 2)):
+        if not (phi2 > 0 and EPS < a < 1 / EPS and _usable(shift.matrix, self.Sigma.shape)):
             return 0.0
-        E = np.array(shift.matrix, dtype=np.float64)
-        E = (E + E.T) / 2
+        E = _symmetric(shift.matrix)
         w = np.ones(cone.columns)
         w[list(cone.support or ())] = a
         rho = float(np.abs(E / np.outer(w, w)).max())
         return self._smallest_eigenvalue(E) / (1 + rho * (a + cone.alpha) ** 2 * cone.size / phi2)
 
     def _point_bound(self, piece: Piece, point: Array) -> float:
-        if not (self._usable(point, 1) and np.any(point)):
+        if not (_usable(point, self.lengths.shape) and np.any(point)):
             return 0.0
         D, alpha = np.asarray(point, dtype=np.float64) / np.abs(point).max(), self.cone.alpha
         inside = np.zeros(len(D), dtype=bool)
@@ -227,8 +224,6 @@ class Checker:
 
     def _smallest_eigenvalue(self, G: Array) -> float:
         """A lower bound on the smallest eigenvalue of Sigma + G."""
-        if not self._usable(G, 2):
-            return -np.inf
         size = self.lengths @ self.lengths + np.sqrt(len(G)) * np.linalg.norm(G)
         return float(np.linalg.eigvalsh(self.Sigma + G)[0] - self.rounding * size)
 
@@ -252,10 +247,26 @@ class Checker:
         values = np.linalg.eigvalsh(self._correlations)
         return float(values[0] - self.rounding * max(len(values), np.abs(values).max()))
 
-    def _covers(self, offered: Mapping[Piece, object], relaxation: Relaxation) -> bool:
-        return all(piece in offered for piece in self.cone.cover(relaxation))
+    def _partition(self, duals: Mapping[Piece, Dual]) -> list[Piece]:
+        """Pieces with duals that between them cover the cone, or none if any part is missing."""
+        found = []
+        for root in self.cone.cover(Relaxation.SINGLE):
+            waiting = [root]
+            while waiting:
+                if (piece := waiting.pop()) in duals:
+                    found.append(piece)
+                elif halves := piece.halves():
+                    waiting += halves
+                else:
+                    return []
+        return found
 
-    def _usable(self, array: Array, dimensions: int) -> bool:
-        if np.shape(array) != (self.cone.columns,) * dimensions or np.iscomplexobj(array):
-            return False
-        return float(np.abs(array).max()) < LARGEST_ENTRY
+
+def _usable(array: Array, shape: tuple[int, ...]) -> bool:
+    if np.shape(array) != shape or np.iscomplexobj(array):
+        return False
+    return float(np.abs(array).max()) < LARGEST_ENTRY
+
+
+def _symmetric(matrix: Array) -> Array:
+    return np.add(matrix, np.transpose(matrix), dtype=np.float64) / 2

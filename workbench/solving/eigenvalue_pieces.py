@@ -1,4 +1,4 @@
-"""Raises the least of the pieces' bounds, by always working on the piece that has it."""
+"""Branch and bound over signs: always work on the piece with the lowest bound, or halve it."""
 
 import heapq
 from collections.abc import Sequence
@@ -9,77 +9,110 @@ from typing import Protocol, Self
 import numpy as np
 
 from problems.eigenvalue_cone import Dual, Piece
+from problems.restricted_eigenvalue import MAX_ENTRIES, MAX_PIECES
 from workbench.backends.eigenvalue.clock import Clock
 from workbench.certificates.eigenvalue import Checker
 
-PATIENCE = 12  # rounds before a piece can be said to have stalled
+PATIENCE = 16  # rounds on one piece before it can be said to have stalled
 WORTHWHILE = 2e-3  # the least gain, as a share of the upper bound, that is worth as long again
+BRISK = 0.3  # a piece whose last round closed less of its gap than this is halved
 
 
 class PieceSolver(Protocol):
     piece: Piece
 
-    def sibling(self, piece: Piece) -> Self: ...
+    def branch(self, piece: Piece) -> Self: ...
 
     def advance(self, gap: float, clock: Clock) -> Dual | None: ...
 
 
-@dataclass
+@dataclass(eq=False)
 class Attempt:
-    """One piece's solver, its best dual, and the best checked bound after each round."""
+    """One piece's solver and its best dual, which may be that of a piece that holds it."""
 
     solver: PieceSolver
     dual: Dual | None = None
-    bounds: list[float] = field(default_factory=lambda: [-np.inf])
+    bound: float = -np.inf
+    history: list[float] = field(default_factory=list)  # the solver's own best, round by round
     exhausted: bool = False
-    check_seconds: float = 0.0
 
     def __lt__(self, other: Self) -> bool:
-        return self.bounds[-1] < other.bounds[-1]
+        return self.bound < other.bound
 
-    def advance(self, checker: Checker, upper: float, clock: Clock) -> None:
-        dual = self.solver.advance(upper - max(self.bounds[-1], 0), clock)
-        if dual is None:
-            self.exhausted = True
-            return
-        start = perf_counter()
-        bound = checker.dual_bound(self.solver.piece, dual)
-        self.check_seconds = perf_counter() - start
-        if bound > self.bounds[-1]:
-            self.dual = dual
-        self.bounds.append(max(bound, self.bounds[-1]))
+    def slowing(self, upper: float) -> bool:
+        if len(self.history) < 2:
+            return self.exhausted
+        before, now = self.history[-2:]
+        return self.exhausted or now - before < BRISK * (upper - before)
 
     def stalled(self, upper: float) -> bool:
-        """Whether the later half of the work gained little, and did not even halve the gap."""
-        now, halfway = self.bounds[-1], self.bounds[len(self.bounds) // 2]
-        slow = now - halfway <= min(WORTHWHILE * upper, upper - now)
-        return self.exhausted or (len(self.bounds) > PATIENCE and slow)
+        return self.exhausted or (len(self.history) > PATIENCE and _stalled(self.history, upper))
 
 
-def raise_bounds(
-    first: PieceSolver,
-    others: Sequence[Piece],
-    checker: Checker,
-    upper: float,
-    target: float,
-    clock: Clock,
-) -> tuple[dict[Piece, Dual], float]:
-    """A dual for each piece, and the least of their bounds.
+def _stalled(history: Sequence[float], upper: float) -> bool:
+    """Whether the later half of the work gained little, and did not even halve the gap."""
+    now, halfway = history[-1], history[len(history) // 2]
+    return now - halfway <= min(WORTHWHILE * upper, upper - now)
 
-    They improve until all reach `target`, the lowest stalls, or time is up.
-    Time is kept back for the final check. If some piece is never reached, the rest prove nothing.
-    """
-    attempts: list[Attempt] = []
-    for waiting in range(len(others) + 1, 0, -1):
-        attempt = Attempt(attempts[0].solver.sibling(others[-waiting]) if attempts else first)
-        attempt.advance(checker, upper, clock.share(1 / waiting))
-        attempts.append(attempt)
-        clock = clock.earlier(attempt.check_seconds)
-        if attempt.dual is None or (clock.expired and waiting > 1):
+
+class BranchAndBound:
+    """Raises the least of the pieces' checked bounds towards `upper`."""
+
+    def __init__(self, checker: Checker, upper: float) -> None:
+        self.checker, self.upper = checker, upper
+        self.attempts: list[Attempt] = []
+        self.check_seconds = np.inf
+        self.room = min(MAX_PIECES, MAX_ENTRIES // checker.cone.columns**2)
+
+    def run(
+        self, first: PieceSolver, others: Sequence[Piece], target: float, clock: Clock
+    ) -> tuple[dict[Piece, Dual], float]:
+        """Duals that cover the pieces, and their least bound. Nothing, if time ran out first."""
+        if not self._sweep(first, others, clock):
             return {}, -np.inf
-    heapq.heapify(attempts)
-    while not (attempts[0].bounds[-1] >= target or attempts[0].stalled(upper) or clock.expired):
-        attempts[0].advance(checker, upper, clock)
-        heapq.heapreplace(attempts, attempts[0])
-    duals = {attempt.solver.piece: attempt.dual for attempt in attempts if attempt.dual}
-    return duals, attempts[0].bounds[-1]
+        attempts = self.attempts
+        heapq.heapify(attempts)
+        overall = [attempts[0].bound]
+        while attempts[0].bound < target and not self._before_final_check(clock).expired:
+            lowest, halves = attempts[0], attempts[0].solver.piece.halves()
+            if halves and len(attempts) < self.room and lowest.slowing(self.upper):
+                heapq.heappop(attempts)
+                for half in halves:
+                    heir = Attempt(lowest.solver.branch(half), lowest.dual, lowest.bound)
+                    heapq.heappush(attempts, heir)
+                continue
+            spread_thin = len(overall) > 4 * (PATIENCE + len(others)) + 2 * len(attempts)
+            if lowest.stalled(self.upper) or (spread_thin and _stalled(overall, self.upper)):
+                break
+            self._advance(lowest, self._before_final_check(clock))
+            heapq.heapreplace(attempts, lowest)
+            overall.append(attempts[0].bound)
+        return {each.solver.piece: each.dual for each in attempts if each.dual}, attempts[0].bound
+
+    def _sweep(self, first: PieceSolver, others: Sequence[Piece], clock: Clock) -> bool:
+        """One round on every piece, each starting from the one before."""
+        for waiting in range(len(others) + 1, 0, -1):
+            solver = self.attempts[-1].solver.branch(others[-waiting]) if self.attempts else first
+            attempt = Attempt(solver)
+            self._advance(attempt, self._before_final_check(clock).share(1 / waiting))
+            self.attempts.append(attempt)
+            if attempt.dual is None or (waiting > 1 and self._before_final_check(clock).expired):
+                return False
+        return True
+
+    def _advance(self, attempt: Attempt, clock: Clock) -> None:
+        dual = attempt.solver.advance(self.upper - max(attempt.bound, 0), clock)
+        if dual is None:
+            attempt.exhausted = True
+            return
+        start = perf_counter()
+        bound = self.checker.dual_bound(attempt.solver.piece, dual)
+        self.check_seconds = min(self.check_seconds, perf_counter() - start)
+        attempt.history.append(max([bound, *attempt.history[-1:]]))
+        if bound > attempt.bound:
+            attempt.dual, attempt.bound = dual, bound
+
+    def _before_final_check(self, clock: Clock) -> Clock:
+        """The certificate checks every piece once more, and that has to fit in as well."""
+        pieces = len(self.attempts)
+        return clock.earlier(1.3 * (pieces + 1) * self.check_seconds) if pieces else clock

@@ -8,16 +8,15 @@ import numpy as np
 from problems.eigenvalue_cone import Dual, Evidence, Piece, Relaxation, Shift
 from problems.inputs import Array
 from problems.restricted_eigenvalue import RestrictedEigenvalue
-from workbench.backends.eigenvalue.admm import Admm, step_seconds
+from workbench.backends.eigenvalue.admm import Admm
 from workbench.backends.eigenvalue.clock import Clock
 from workbench.backends.eigenvalue.declared import Declared, DeclaredSdp
 from workbench.backends.eigenvalue.shift import search_shift
 from workbench.backends.eigenvalue.witness import WitnessSearch
 from workbench.certificates.eigenvalue import Checker, EigenvalueCertificate
-from workbench.solving.eigenvalue_pieces import PieceSolver, raise_bounds
+from workbench.solving.eigenvalue_pieces import BranchAndBound, PieceSolver
 
-USEFUL_STEPS = 15  # of ADMM on each piece, below which a relaxation is not worth starting
-MUCH_CHEAPER = 32  # a looser relaxation runs first if it has this many times fewer pieces
+FEW = 16  # pieces, which there is surely time to visit
 
 
 class Search:
@@ -25,9 +24,7 @@ class Search:
 
     def __init__(self, problem: RestrictedEigenvalue, tol: float) -> None:
         self.Sigma, self.cone, self.tol = problem.Sigma, problem.cone, tol
-        relaxations = problem.relaxations()
-        self.has_patterns = Relaxation.QP in relaxations
-        self.semidefinite = [each for each in relaxations if each is not Relaxation.QP]
+        self.relaxations = problem.relaxations()
         self.checker = Checker(self.Sigma, self.cone)
         self.local = WitnessSearch(self.Sigma, self.cone)
         self.points: dict[Piece, Array] = {}
@@ -54,7 +51,7 @@ class Search:
         self, minimise: Callable[[Piece, Clock], Array | None], clock: Clock
     ) -> None:
         """One QP for each sign pattern. Together they give phi2, and so decide the question."""
-        if not self.has_patterns:
+        if Relaxation.QP not in self.relaxations:
             return
         self.tried.append(Relaxation.QP)
         for piece in self.cone.cover(Relaxation.QP):
@@ -94,27 +91,30 @@ class Search:
             self.lower = max(self.lower, score(self.shift))
 
     def relax_natively(self, clock: Clock, *, until_decided: bool = False) -> None:
-        affordable = clock.left / (USEFUL_STEPS * step_seconds(self.cone.columns))
-        for relaxation, share in self._schedule(affordable):
-            if self.settled or (until_decided and self.decided):
-                return
-            target = (1e-3 if until_decided else 1 - self.tol) * self.upper
-            solver = partial(Admm, self.Sigma, self.cone, upper=self.upper)
-            self._relax(relaxation, solver, target, clock.share(share))
+        """From the single SDP of each support, fixing signs where that raises the bound."""
+        for relaxation, share in self._schedule(Relaxation.SINGLE):
+            if not (self.settled or (until_decided and self.decided)):
+                target = (1e-3 if until_decided else 1 - self.tol) * self.upper
+                solver = partial(Admm, self.Sigma, self.cone, upper=self.upper)
+                self._relax(relaxation, solver, target, clock.share(share))
 
     def relax_as_declared(self, solver: Declared, clock: Clock) -> None:
-        for relaxation, share in self._schedule(np.inf):
+        """A conic solver starts each piece cold, so a few patterns are best taken at once."""
+        few = self.cone.count(Relaxation.SIGN_PATTERNS) <= FEW
+        for relaxation, share in self._schedule(
+            Relaxation.SIGN_PATTERNS if few else Relaxation.SINGLE
+        ):
             if not self.fails:
                 target = (1 - self.tol) * self.upper
                 self._relax(relaxation, partial(DeclaredSdp, solver), target, clock.share(share))
 
-    def _schedule(self, affordable_pieces: float) -> list[tuple[Relaxation, float]]:
-        """Which relaxations to run, each with its share of the time that is then left."""
-        count = self.cone.count
-        loosest, *tighter = self.semidefinite
-        *looser, last = [loosest, *(each for each in tighter if count(each) <= affordable_pieces)]
-        early = [each for each in looser if MUCH_CHEAPER * count(each) <= count(last)]
-        return [*((each, 0.2) for each in early), (last, 1.0)]
+    def _schedule(self, wanted: Relaxation) -> list[tuple[Relaxation, float]]:
+        """Which relaxations to start from, each with its share of the time that is then left."""
+        if wanted not in self.relaxations:
+            return [(Relaxation.ALL_SUPPORTS, 1.0)]
+        if self.cone.count(wanted) <= FEW:
+            return [(wanted, 1.0)]
+        return [(Relaxation.ALL_SUPPORTS, 0.1), (wanted, 1.0)]
 
     def _relax(
         self,
@@ -125,17 +125,13 @@ class Search:
     ) -> None:
         if clock.expired:
             return
-        first, *others = sorted(self.cone.cover(relaxation), key=self._promise)
-        duals, bound = raise_bounds(solver(first), others, self.checker, self.upper, target, clock)
+        first, *others = self.cone.cover(relaxation)
+        tree = BranchAndBound(self.checker, self.upper)
+        duals, bound = tree.run(solver(first), others, target, clock)
         if duals:
-            self.tried.append(relaxation)
-        if bound > self.lower or (duals and not self.duals):
-            self.duals, self.lower = duals, max(self.lower, bound)
-
-    def _promise(self, piece: Piece) -> float:
-        """The quotient at the piece's QP point. The lowest is likely to need the most work."""
-        D = self.points.get(piece)
-        return np.inf if D is None else float(D @ self.Sigma @ D / (D @ D))
+            self.tried.append(Relaxation.of(list(duals)))
+            self.duals |= duals
+            self.lower = max(self.lower, bound)
 
     def _offer(self, vectors: Iterable[Array]) -> None:
         """Keep the best witnesses of kappa and of phi2, and one that cancels if there is one."""

@@ -14,8 +14,8 @@ from workbench.backends.eigenvalue.clock import Clock
 if TYPE_CHECKING:
     import cvxpy as cp
 
-# An interior-point method factors a dense matrix with d^4 / 4 entries; SCS only a sparse one.
-MAX_COLUMNS_SCS, MAX_COLUMNS_INTERIOR_POINT, MAX_COLUMNS_QP = 400, 80, 1000
+# An interior-point method factors a dense matrix with some d^4 entries; SCS only a sparse one.
+MAX_COLUMNS_SCS, MAX_COLUMNS_INTERIOR_POINT, MAX_COLUMNS_QP = 400, 60, 1000
 
 
 def has_semidefinite_cone(backend: str) -> bool:
@@ -57,15 +57,10 @@ class Declared:
         program = semidefinite_program(self.Sigma, self.cone, [piece])
         if not self._run(program, tol, clock):
             return None
-        trace, semidefinite, products = (row.dual_value for row in program.constraints[:3])
-        G = semidefinite - piece.arrange(self.Sigma) - trace * np.eye(self.cone.columns)
-        if piece.support:
-            weights = products / 2
-        else:
-            # The checker subtracts this cut's budget itself, from a matrix within its multiplier.
-            G += products * self.cone.spread * np.eye(len(G))
-            G, weights = G.clip(-products, products), np.zeros(len(G))
-        return Dual.from_arranged(piece, self.unit * G, self.unit * weights)
+        trace, on_Z, on_W, cuts = (row.dual_value for row in program.constraints[:4])
+        G = on_Z - piece.arrange(self.Sigma) - trace * np.eye(self.cone.columns)
+        weights = cuts / 2 if piece.support else np.atleast_1d(cuts)
+        return Dual.from_arranged(piece, self.unit * G, self.unit * on_W, self.unit * weights)
 
     def _run(self, program: "cp.Problem", tol: float, clock: Clock) -> bool:
         try:
@@ -85,7 +80,7 @@ class DeclaredSdp:
         self.solver, self.piece = solver, piece
         self.tolerances = iter((1e-4, 1e-6) if solver.backend == "scs" else (1e-9,))
 
-    def sibling(self, piece: Piece) -> Self:
+    def branch(self, piece: Piece) -> Self:
         return type(self)(self.solver, piece)
 
     def advance(self, gap: float, clock: Clock) -> Dual | None:

@@ -1,13 +1,16 @@
-"""The two projections of ADMM: on the cuts, and on semidefinite matrices of trace one."""
+"""The two projections of ADMM: on the semidefinite constraints, and on the linear ones."""
 
 import numpy as np
+from numpy.typing import DTypeLike
 from scipy import linalg
 
 from problems.eigenvalue_cone import Cone, Piece
 from problems.inputs import Array
 
-NEWTON_STEPS = 8
-HALVINGS = 6
+MAGNITUDE_WEIGHT = 0.2  # of W against Z in the norm of the projection
+NEWTON_STEPS = 12
+STEP_LENGTHS = 0.3 ** np.arange(10)
+RIDGE = 0.02  # keeps a step finite where a weight moves no entry
 
 
 def spectraplex(M: Array) -> Array:
@@ -21,102 +24,104 @@ def spectraplex(M: Array) -> Array:
     return factor @ factor.T
 
 
-class Ball:
-    """The one cut that holds for every support: the entries' l1 norm is at most the spread."""
+class Polyhedron:
+    """The linear constraints on (Z, W) for one piece, as `lifted_cone` declares them.
 
-    def __init__(self, cone: Cone) -> None:
-        self.radius = cone.spread
-        self.weights = np.zeros(cone.columns)
-
-    def excess(self, V: Array) -> Array:
-        """V minus its projection."""
-        sizes, threshold = np.abs(V).ravel(), 0.0
-        while (total := sizes.sum(dtype=np.float64)) > self.radius:
-            threshold = float(total - self.radius) / len(sizes)
-            if sizes.min() >= threshold:
-                break
-            sizes = np.compress(sizes >= threshold, sizes)
-        return np.clip(V, -threshold, threshold)
-
-
-class Cuts:
-    """The cuts of a piece that has a support, which comes first.
-
-    With n the cone's normal, V minus its projection is V clipped to the limits -(n w' + w n'),
-    for the weights w that leave least behind. What is left is piecewise quadratic in w, so a step
-    or two of Newton's method from the last weights is enough.
-
-    The limits off the support's block must not be negative. That is a plain bound in the variables
-    z >= 0, where w = h |n| + z on the support, w = h - z off it, and h is the last entry of z.
+    Given a multiplier for each cut, the projection separates into one for each pair of entries.
+    Its squared norm is piecewise quadratic in the multipliers and least at the right ones, so a
+    step or two of Newton's method from the last ones is enough.
     """
 
-    def __init__(self, cone: Cone, piece: Piece) -> None:
-        self.k, self.signed = cone.size, bool(piece.signs)
-        self.normal = cone.normal
-        self.directions = np.where(np.arange(cone.columns) < cone.size, 1.0, -1.0)
-        self.z = np.zeros(cone.columns + 1)
+    def __init__(self, cone: Cone, piece: Piece, weights: Array | None = None) -> None:
+        self.cuts = ColumnCuts(cone) if piece.support else SpreadCut(cone)
+        self.weights = np.zeros(self.cuts.count) if weights is None else weights
+        self.fixed = len(piece.signs)
 
-    @property
-    def weights(self) -> Array:
-        return self._weights(self.z)
+    def project(self, V: Array, accuracy: float) -> Array:
+        """The nearest stacked (Z, W) to V, to about `accuracy`."""
+        A, B = V
+        sizes = np.abs(A)
+        self._where_equal(sizes, A)
+        # Where W would fall below |Z|, the two meet at their weighted mean.
+        meeting = (sizes + MAGNITUDE_WEIGHT * B) / (1 + MAGNITUDE_WEIGHT)
+        free = B.copy()
+        self._where_equal(free, np.broadcast_to(-np.inf, B.shape))
 
-    def excess(self, V: Array) -> Array:
-        """V minus its projection."""
-        k, sizes = self.k, np.abs(V)
-        sizes[:k, :k] = V[:k, :k]
-        limits, W, left = self._clip(sizes, self.z)
+        def entrywise(weights: Array) -> tuple[Array, Array, float]:
+            """W and |Z| for these multipliers, and their squared norm."""
+            lift = self.cuts.lift(weights, V.dtype)
+            met = np.maximum(meeting + MAGNITUDE_WEIGHT / (1 + MAGNITUDE_WEIGHT) * lift, 0)
+            W = np.maximum(free + lift, met)
+            Z = np.minimum(sizes, W)
+            self._where_equal(Z, W)
+            return Z, W, float(np.vdot(Z, Z) + MAGNITUDE_WEIGHT * np.vdot(W, W))
+
+        Z, W, norm = entrywise(self.weights)
         for _ in range(NEWTON_STEPS):
-            step, before = self._newton_step(W), left
-            for _ in range(HALVINGS):
-                z = np.maximum(self.z + step, 0)
-                z[k:-1] = np.minimum(z[k:-1], z[-1])
-                limits, W, left = self._clip(sizes, z)
-                if left <= before * (1 + 1e-5):
+            slopes = (W > 0) * np.float32(MAGNITUDE_WEIGHT / (1 + MAGNITUDE_WEIGHT))
+            np.maximum(slopes, W > Z, out=slopes)
+            step, promised = _newton_step(*self.cuts.derivatives(W, slopes), self.weights)
+            before = norm
+            for length in STEP_LENGTHS:
+                weights = np.maximum(self.weights + length * step, 0)
+                Z, W, norm = entrywise(weights)
+                if norm <= before * (1 + 10 * np.finfo(V.dtype).eps):
                     break
-                step /= 3
-            self.z, moved = z, np.abs(z - self.z).max()
-            if moved <= 0.02 * z[-1]:
+            self.weights = weights
+            if promised <= accuracy**2:
                 break
-        U = np.maximum(np.minimum(V, limits), -limits)
-        corner = limits[:k, :k]
-        U[:k, :k] = np.minimum(V[:k, :k], corner) if self.signed else np.diag(corner.sum(axis=1))
-        return U
+        Z = np.copysign(Z, A)
+        self._where_equal(Z, W)
+        return np.array([Z, W])
 
-    def _weights(self, z: Array) -> Array:
-        return self.directions * z[:-1] + z[-1] * np.abs(self.normal)
+    def _where_equal(self, target: Array, source: Array) -> None:
+        """Copy the entries where Z = W: the diagonal, and the block whose signs are fixed."""
+        np.fill_diagonal(target, source.diagonal())
+        target[: self.fixed, : self.fixed] = source[: self.fixed, : self.fixed]
 
-    def _clip(self, sizes: Array, z: Array) -> tuple[Array, Array, float]:
-        """The limits, the W of the declaration that they leave, and the projection's size."""
-        k, pair = self.k, np.array([self.normal, -self._weights(z)], dtype=sizes.dtype)
-        limits = pair.T @ pair[::-1]
-        W = np.maximum(sizes - limits, 0)
-        if self.signed:
-            return limits, W, float(np.vdot(W, W))
-        diagonal = sizes.diagonal()[:k] - limits[:k, :k].sum(axis=1)
-        W[:k, :k] = 0
-        left = float(np.vdot(W, W) + diagonal @ diagonal)
-        W[:k, :k] = np.add.outer(diagonal, diagonal) / 2
-        return limits, W, left
 
-    def _newton_step(self, W: Array) -> Array:
-        k, n, size = self.k, self.normal, np.abs(self.normal)
-        active = (W > 0).astype(np.float64)
-        if not self.signed:
-            active[:k, :k] = 0
-        # The Hessian in w is diag(active n^2) + active * nn'; these are its images in z.
-        hessian = np.empty((len(n) + 1,) * 2)
-        inner = hessian[:-1, :-1]
-        np.multiply(active * size, size[:, None], out=inner)
-        inner[np.diag_indices(len(n))] += active @ n**2
-        if not self.signed:
-            inner[:k, :k] += n[0] ** 2 * (k**2 * np.eye(k) + 3 * k) / 2
-        hessian[-1, :-1] = hessian[:-1, -1] = inner @ n
-        hessian[-1, -1] = n @ hessian[-1, :-1]
-        slack = W @ n
-        gradient = np.append(self.directions * slack, size @ slack)
-        free = np.flatnonzero((self.z > 0) | (gradient < 0))
-        step = np.zeros(len(gradient))
-        # The ridge stands for an entry about to become active, and for the freedom in h.
-        system = hessian[free][:, free] + 0.5 * np.eye(len(free))
-        step[free] = np.linalg.solve(system, -gradient[free])
-        return step
+class ColumnCuts:
+    """W n >= 0, where n is the cone's normal."""
+
+    def __init__(self, cone: Cone) -> None:
+        self.n, self.count = cone.normal, cone.columns
+
+    def lift(self, weights: Array, dtype: DTypeLike) -> Array:
+        """What the multipliers add to W, which is n w' + w n'."""
+        pair = np.array([self.n, weights], dtype=dtype)
+        return pair.T @ pair[::-1]
+
+    def derivatives(self, W: Array, slopes: Array) -> tuple[Array, Array]:
+        """The cuts' slack, and its derivative in the multipliers."""
+        jacobian = slopes * np.outer(self.n, self.n)
+        jacobian.flat[:: self.count + 1] += slopes @ self.n**2
+        return W @ self.n, jacobian
+
+
+class SpreadCut:
+    """sum(W) <= spread trace(W)."""
+
+    count = 1
+
+    def __init__(self, cone: Cone) -> None:
+        self.normal = cone.spread * np.eye(cone.columns) - 1
+
+    def lift(self, weights: Array, dtype: DTypeLike) -> Array:
+        return (weights * self.normal).astype(dtype)
+
+    def derivatives(self, W: Array, slopes: Array) -> tuple[Array, Array]:
+        return np.array([np.vdot(self.normal, W)]), np.array([[np.vdot(self.normal**2, slopes)]])
+
+
+def _newton_step(slack: Array, jacobian: Array, weights: Array) -> tuple[Array, float]:
+    """A step that takes no multiplier at zero below it, and the decrease that it promises."""
+    jacobian.flat[:: len(slack) + 1] += RIDGE
+    moving = (weights > 0) | (slack < 0)
+    while True:
+        step = np.zeros(len(slack))
+        if moving.any():
+            step[moving] = linalg.lapack.dposv(jacobian[moving][:, moving], -slack[moving])[1]
+        blocked = (weights == 0) & (step < 0)
+        if not blocked.any():
+            return step, float(-slack @ step)
+        moving &= ~blocked

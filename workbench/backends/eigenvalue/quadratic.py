@@ -10,7 +10,8 @@ from problems.eigenvalue_cone import Piece
 from problems.inputs import Array
 from workbench.backends.eigenvalue.clock import Clock
 
-BATCH = 48  # columns that may join the working set in one round
+BATCH = 48  # in one round the working set may double, and gain this many columns more
+MAX_OFFERS = 8
 STIFFNESS = 1e4  # the weight of the cone's row, which then holds to about its inverse square
 
 
@@ -32,22 +33,22 @@ class QuadraticSolver:
         outside = np.flatnonzero(signs == 0)
         working = outside[D[outside] != 0]
         pull, price = -self.Sigma @ D, 0.0
-        # Columns that cancel can trade places for ever, so none is offered more than three times.
+        # Columns that cancel can trade places for ever, so the offers to each are counted.
         offers = np.zeros(len(D), dtype=int)
         for attempt in range(len(D)):
             excess = np.abs(pull) - price
-            excess[support] = excess[working] = excess[offers > 2] = -np.inf
-            entering = np.argsort(-excess)[:BATCH]
+            working = working[D[working] != 0]
+            excess[support] = excess[working] = excess[offers > MAX_OFFERS] = -np.inf
+            entering = np.argsort(-excess)[: BATCH + len(working)]
             entering = entering[excess[entering] >= 0]
             if attempt and not len(entering):
                 break
             offers[entering] += 1
-            working = np.concatenate([working[D[working] != 0], entering])
+            working = np.concatenate([working, entering])
             D = self._on_columns(piece, working, normal)
             Q = D @ self.Sigma @ D
-            if len(working) == len(outside) or 1e-15 * (self.lengths @ abs(D)) ** 2 >= Q:
-                break
-            if clock.expired:
+            cancels = 1e-15 * (self.lengths @ np.abs(D)) ** 2 >= Q
+            if cancels or len(working) == len(outside) or clock.expired:
                 break
             pull = Q / (normal @ D) * normal - self.Sigma @ D
             price = np.abs(pull[working]).max(initial=0) * (1 + 1e-9)
