@@ -17,6 +17,7 @@ class ConstrainedLasso(StandardEstimator):
 
     tuning_name = "radius"
     equation = "RSS / 2n subject to l1(coef) <= radius"
+    has_twin = True
 
     def __init__(
         self, X: Any, y: Any, radius: float | None = None, **options: Unpack[Options]

@@ -70,6 +70,7 @@ class Estimator(ABC):
 
     tuning_name: ClassVar[str] = "penalty"
     equation: ClassVar[str] = "the objective that it declares"
+    has_twin: ClassVar[bool] = False  # whether penalties map to radii and back
     settings: ClassVar[tuple[Setting, ...]] = ()
 
     def __init__(
@@ -229,6 +230,13 @@ class Estimator(ABC):
 
 class StandardEstimator(Estimator):
     """An estimator whose conditions fit `Form`: it gets a duality gap and exact zeros."""
+
+    def __init_subclass__(cls) -> None:
+        if "declare" in vars(cls) and "conditions" not in vars(cls):
+            raise InputError(
+                f"{cls.__name__} changes the declaration but would inherit the optimality "
+                "conditions of another problem. Derive it from Estimator instead."
+            )
 
     @abstractmethod
     def conditions(self) -> Form:

@@ -14,6 +14,7 @@ class Lasso(StandardEstimator):
     """Least squares plus `penalty` times the l1 norm."""
 
     equation = "RSS / 2n + penalty * l1(coef)"
+    has_twin = True
 
     def declare(self, theta: "cp.Variable", residual: "cp.Expression", penalty: Any) -> Any:
         import cvxpy as cp

@@ -1,1 +1,96 @@
 """Sparse regression: write the maths, get a certified answer."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from problems import (
+    ConstrainedLasso,
+    DantzigSelector,
+    ElasticNet,
+    GeneralizedLasso,
+    GroupLasso,
+    Lasso,
+    SqrtLasso,
+)
+from problems.errors import BackendError, InputError, NotCertified, Unsupported, WorkbenchError
+from problems.estimator import Estimator, Optimality
+from problems.generalized_lasso import differences
+from problems.restricted_eigenvalue import RestrictedEigenvalue
+from workbench.certificates.certificate import Certificate
+from workbench.certificates.regression import certify
+from workbench.fit import Fit
+
+if TYPE_CHECKING:
+    from workbench.auditing import Audit, audit
+    from workbench.mapping import Mapping, check_mapping
+    from workbench.paths.exact import ExactPath, exact_path
+    from workbench.paths.result import Path
+    from workbench.paths.sweep import path
+    from workbench.solving.solve import available_backends, solve
+    from workbench.tables.table import Table, read_table
+    from workbench.validation import CrossValidation, cross_validate
+
+# Imported on first use, so that checking an answer loads no solver and no table reader.
+_HOMES = {
+    "Audit": "auditing",
+    "CrossValidation": "validation",
+    "ExactPath": "paths.exact",
+    "Mapping": "mapping",
+    "Path": "paths.result",
+    "Table": "tables.table",
+    "audit": "auditing",
+    "available_backends": "solving.solve",
+    "check_mapping": "mapping",
+    "cross_validate": "validation",
+    "exact_path": "paths.exact",
+    "path": "paths.sweep",
+    "read_table": "tables.table",
+    "solve": "solving.solve",
+}
+
+__all__ = [
+    "Audit",
+    "BackendError",
+    "Certificate",
+    "ConstrainedLasso",
+    "CrossValidation",
+    "DantzigSelector",
+    "ElasticNet",
+    "Estimator",
+    "ExactPath",
+    "Fit",
+    "GeneralizedLasso",
+    "GroupLasso",
+    "InputError",
+    "Lasso",
+    "Mapping",
+    "NotCertified",
+    "Optimality",
+    "Path",
+    "RestrictedEigenvalue",
+    "SqrtLasso",
+    "Table",
+    "Unsupported",
+    "WorkbenchError",
+    "audit",
+    "available_backends",
+    "certify",
+    "check_mapping",
+    "cross_validate",
+    "differences",
+    "exact_path",
+    "path",
+    "read_table",
+    "solve",
+]
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'workbench' has no attribute {name!r}")
+    value = globals()[name] = getattr(import_module(f"workbench.{_HOMES[name]}"), name)
+    return value
+
+
+def __dir__() -> list[str]:
+    return __all__

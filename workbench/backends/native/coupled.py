@@ -1,0 +1,146 @@
+"""Problems whose rows couple the coefficients: the method of multipliers, finished on faces.
+
+Each row gets a variable of its own, v = rows @ theta, and the mismatch joins the loss as extra
+data. That problem is separable, so the working-set method finds its face. Newton's method on that
+face then removes the mismatch exactly. With no rows this is the slow but careful way to solve.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy import sparse
+from scipy.sparse.csgraph import connected_components
+
+from problems.data import EPS
+from problems.form import Form
+from problems.inputs import Array
+from workbench.backends.candidate import Deadline
+from workbench.backends.native.calibration import Solution
+from workbench.backends.native.faces import Lifted, descend_faces
+from workbench.backends.native.least_squares import LeastSquares
+from workbench.backends.native.separable import DUST, SeparableSolver
+
+STIFFNESS = 1e4  # the weight of a row of unit size, beside the data's total of one
+STIFFEN_AFTER = (2, 4, 6, 8)  # faces that turned out wrong
+MOST_ROUNDS = 100
+
+
+class CoupledSolver:
+    """Holds a point x with multipliers z, which each solve starts from and moves."""
+
+    def __init__(
+        self,
+        form: Form,
+        loss: LeastSquares,
+        start: Array | None,
+        precision: float,
+        deadline: Deadline,
+    ) -> None:
+        self.form, self.precision, self.deadline = form, precision, deadline
+        self.problem = problem = Lifted.of(form, loss, 0.0)
+        theta = np.zeros(problem.d) if start is None else start
+        self.x, self.z = np.r_[theta, problem.rows @ theta], np.zeros(problem.rows.shape[0])
+        self._stiffness = (STIFFNESS if problem.has_loss else 1.0) * problem.units[problem.d :] ** 2
+        self._inner: SeparableSolver | None = None
+
+    def widen_band(self, value: float) -> None:
+        self.problem, self._inner = Lifted.of(self.form, self.problem.loss, value), None
+
+    def solution(self, level: float) -> Solution:
+        x = _tidied(self.problem, self.x)
+        return Solution(level, x, self.z, self.problem.penalty.face(x))
+
+    def descend_from_start(self, level: float) -> None:
+        problem = self.problem
+        x = problem.penalty.rounded(self.x, problem.units, problem.loss.size)
+        self.x, self.z = descend_faces(problem, level, x, self.z, self.deadline)
+
+    def solve(self, level: float) -> None:
+        problem, face, last_mismatch = self.problem, None, np.inf
+        is_polished, polishes = False, 0
+        for _ in range(MOST_ROUNDS if len(self.z) else 5):
+            x = self._relaxed(level)
+            if is_polished and self._confirms(x, self.x):
+                return
+            mismatch, sizes = problem.mismatch(x)
+            worst = (np.abs(mismatch) / np.where(sizes > 0, sizes, 1.0)).max(initial=0.0)
+            self.x, self.z = x, self.z + self._stiffness * mismatch
+            if (len(mismatch) and worst <= 16 * EPS) or self.deadline.passed:
+                return
+            is_stuck = np.array_equal(problem.penalty.face(x), face) and worst > last_mismatch / 30
+            face, last_mismatch = problem.penalty.face(x), worst
+            is_polished = is_stuck or not len(mismatch)
+            if is_polished:
+                self.x, self.z = descend_faces(problem, level, x, self.z, self.deadline)
+                polishes, self._inner = polishes + 1, None
+                if polishes in STIFFEN_AFTER:
+                    self._stiffness = self._stiffness * 10
+
+    def _confirms(self, x: Array, polished: Array) -> bool:
+        """Whether the separable problem leaves the polished point on its face, or all but."""
+        problem = self.problem
+        changed = problem.penalty.face(x) != problem.penalty.face(polished)
+        moves = np.abs(x - polished) * problem.units
+        size = problem.loss.size + np.abs(polished * problem.units).max()
+        mismatch, sizes = problem.mismatch(polished)
+        allowed = 1e-12 * sizes + DUST * size / problem.units[problem.d :]
+        is_feasible = (np.abs(mismatch) <= allowed).all()
+        return bool(is_feasible and moves[changed].max(initial=0.0) <= 1e-13 * size)
+
+    def _relaxed(self, level: float) -> Array:
+        """The minimum of the augmented Lagrangian."""
+        if self._inner is None:
+            loss = _stacked(self.problem, self._stiffness)
+            self._inner = SeparableSolver(
+                loss, self.problem.penalty, self.x, self.precision, self.deadline
+            )
+        if len(self.z):
+            self._inner.loss.response[-len(self.z) :] = -self.z / np.sqrt(self._stiffness)
+        return self._inner.solve(level)
+
+
+def _stacked(problem: Lifted, stiffness: Array) -> LeastSquares:
+    """The loss with a row of the given weight for each of rows @ theta - v."""
+    loss, m = problem.loss, len(stiffness)
+    if not m:
+        return replace(loss, data=None)
+    n = len(loss.response) if problem.has_loss else 0
+    links = sparse.hstack([problem.rows, -sparse.eye_array(m)], format="csr")
+    if loss.is_sparse and n:
+        top = sparse.hstack([loss.matrix, sparse.csc_array((n, m))])
+        matrix = sparse.vstack([top, links], format="csc")
+    else:
+        matrix = np.zeros((n + m, problem.d + m), order="F")
+        matrix[n:] = links.toarray()
+        if n:
+            matrix[:n, : problem.d] = loss.matrix
+    zeros = np.zeros(m)
+    stacked = LeastSquares(
+        matrix,
+        np.r_[loss.root_weights[:n], np.sqrt(stiffness)],
+        np.r_[loss.ones[:n], zeros],
+        np.r_[loss.offsets * problem.has_loss, zeros],
+        np.sqrt(np.r_[loss.norms**2 * problem.has_loss, zeros] + stiffness @ links.power(2)),
+        np.r_[loss.response[:n], zeros],
+    )
+    stacked.size = loss.size
+    return stacked
+
+
+def _tidied(problem: Lifted, x: Array) -> Array:
+    """x with rounding taken out of what pinned rows say: a zero is zero, and a tie is a tie."""
+    d, rows, penalty = problem.d, problem.rows, problem.penalty
+    x, units = x.copy(), problem.units[:d]
+    theta = x[:d]
+    theta[np.abs(theta) * units <= DUST * min(problem.loss.size, np.abs(theta * units).max())] = 0.0
+    pinned, counts = ~problem.free(x, 1.0)[d:], np.diff(rows.indptr)
+    alone = rows[pinned & (counts == 1)]
+    theta[alone.indices] = x[d:][pinned & (counts == 1)] / alone.data
+    pairs = rows[pinned & (counts == 2) & (x[d:] == 0) & (rows.sum(axis=1) == 0)].indices
+    ties = sparse.coo_array((np.ones(len(pairs) // 2), (pairs[::2], pairs[1::2])), shape=(d, d))
+    count, labels = connected_components(ties, directed=False)
+    leaders = np.empty(count, dtype=int)
+    by_size = np.argsort(-np.abs(theta))
+    leaders[labels[by_size]] = by_size  # the last write wins: each tie's entry nearest zero
+    theta[:] = theta[leaders[labels]]
+    return x.clip(penalty.lower, penalty.upper)

@@ -1,0 +1,203 @@
+"""Newton's method on one face of the standard form, from the columns rather than their Gram matrix.
+
+On a face every coordinate of x = (theta, rows @ theta) is either pinned, at a kink or a bound, or
+free with a smooth penalty. The minimum there is one saddle-point system. It is regularised, so that
+dependent columns and rows leave the answer near where it started, and then refined.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy import sparse
+from scipy.sparse.linalg import splu
+
+from problems.constraints import row_sizes
+from problems.form import Form, Loss
+from problems.inputs import Array, Matrix
+from workbench.backends.candidate import Deadline
+from workbench.backends.native.least_squares import LeastSquares, Penalty
+
+REGULARISATIONS = (1e-10, 1e-19)  # the second only if the first leaves refinement crawling
+REFINEMENTS = 12
+MOST_DROPS = 50
+
+
+@dataclass(frozen=True)
+class Lifted:
+    """loss(theta) + level * penalty(theta, rows @ theta). Without `has_loss`, only the penalty."""
+
+    loss: LeastSquares
+    has_loss: bool
+    rows: Matrix
+    penalty: Penalty
+
+    @classmethod
+    def of(cls, form: Form, loss: LeastSquares, value: float) -> "Lifted":
+        penalty, d = Penalty.of(form, value), len(loss.norms)
+        rows = sparse.csr_array((0, d)) if form.rows is None else form.rows
+        if penalty.groups is not None:
+            # A group has no closed-form minimum within bounds, so they become rows.
+            bounded = (np.isfinite(penalty.lower) | np.isfinite(penalty.upper))[:d].nonzero()[0]
+            zeros, endless = np.zeros(len(bounded)), np.full(d, np.inf)
+            rows = sparse.vstack([rows, sparse.eye_array(d, format="csr")[bounded]], format="csr")
+            penalty = Penalty(
+                np.r_[penalty.weights, zeros],
+                np.r_[penalty.ridge, zeros],
+                np.r_[-endless, penalty.lower[d:], penalty.lower[bounded]],
+                np.r_[endless, penalty.upper[d:], penalty.upper[bounded]],
+                np.r_[penalty.groups, penalty.groups.max() + 1 + np.arange(len(bounded))],
+            )
+        return cls(loss, form.loss is not Loss.NONE, rows, penalty)
+
+    def mismatch(self, x: Array) -> tuple[Array, Array]:
+        """rows @ theta less the rows' own variables, and the size of its terms."""
+        theta, values = x[: self.d], x[self.d :]
+        return self.rows @ theta - values, abs(self.rows) @ np.abs(theta) + np.abs(values)
+
+    @property
+    def d(self) -> int:
+        return self.rows.shape[1]
+
+    @cached_property
+    def units(self) -> Array:
+        """For each coordinate of x, how much one unit of it moves the fit."""
+        norms = self.loss.norms
+        norms = np.where(norms > 0, norms, np.median(norms[norms > 0]) if norms.any() else 1.0)
+        return np.r_[norms, 1 / row_sizes(self.rows @ sparse.diags_array(1 / norms))]
+
+    def free(self, x: Array, level: float) -> Array:
+        penalty = self.penalty
+        smooth = (penalty.block_norms(x) > 0) | (level * penalty.weights == 0)
+        return smooth & (penalty.lower < x) & (x < penalty.upper)
+
+
+def descend_faces(
+    problem: Lifted, level: float, x: Array, z: Array, deadline: Deadline
+) -> tuple[Array, Array]:
+    """The minimum on x's face, moving to a smaller face whenever a kink or bound is in the way."""
+    penalty = problem.penalty
+    for _ in range(MOST_DROPS):
+        goal, goal_z = _minimise_on_face(problem, level, x, z)
+        step = goal - x
+        ends = np.where(step > 0, penalty.upper, penalty.lower)
+        if penalty.groups is None:
+            ends[(level * penalty.weights > 0) & (x * step < 0) & (x * ends < 0)] = 0.0
+        lengths = np.divide(ends - x, step, out=np.full(len(x), np.inf), where=step != 0)
+        length = lengths.min()
+        if length > 1:
+            return goal, goal_z
+        blocked = lengths <= length * (1 + 1e-9)
+        x, z = np.where(blocked, ends, x + length * step), z + length * (goal_z - z)
+        if deadline.passed:
+            break
+    return x, z
+
+
+def _minimise_on_face(problem: Lifted, level: float, x: Array, z: Array) -> tuple[Array, Array]:
+    d, penalty, loss, units = problem.d, problem.penalty, problem.loss, problem.units
+    free = problem.free(x, level)
+    columns, pinned = free[:d].nonzero()[0], ~free[d:]
+    signs, scale = np.sign(x), 1 / units[columns]
+    x, z = x.copy(), np.where(pinned, z, level * (penalty.weights * signs)[d:])
+    if not len(columns):
+        return x, z
+    held = problem.rows[pinned]
+    binding = held[:, columns] @ sparse.diags_array(scale)
+    sizes = row_sizes(binding)
+    binding = sparse.diags_array(1 / sizes) @ binding
+    factor = _design_factor(problem, columns, scale)
+    is_curved = penalty.groups is not None and level > 0
+    for regularisation in REGULARISATIONS:
+        solve, last_length = None, np.inf
+        for _ in range(REFINEMENTS):
+            slopes, curvature = _derivatives(penalty, x, signs, columns)
+            if solve is None or is_curved:
+                hessian = level * curvature.multiply(scale).multiply(scale[:, None])
+                solve = _saddle_solver(factor, hessian, binding, regularisation)
+            pull = -(z @ problem.rows)
+            if problem.has_loss:
+                pull += loss.correlations(loss.residual(x[:d]))
+            unmet = (x[d:][pinned] - held @ x[:d]) / sizes
+            step, dual_step = solve((pull[columns] - level * slopes) * scale, unmet)
+            length, size = np.abs(step).max(), np.abs(x[columns] / scale).max() + loss.size
+            moved = x.copy()
+            moved[columns] += step * scale
+            if is_curved and _crosses_a_kink(penalty, x, moved):
+                return x, z
+            x, z[pinned] = moved, z[pinned] + dual_step / sizes
+            x[d:][~pinned] = (problem.rows @ x[:d])[~pinned]
+            if length <= 1e-15 * size or (length <= 1e-5 * size and length > last_length / 1.5):
+                break
+            last_length = length
+        if length <= 1e-12 * size or _is_noise(factor, binding, step):
+            break
+    return x, z
+
+
+def _is_noise(factor: Matrix, binding: Matrix, step: Array) -> bool:
+    """Whether a step only wanders along directions that nothing resists."""
+    felt = np.r_[factor[:, : len(step)] @ step, binding @ step]
+    return bool(np.linalg.norm(felt) <= 1e-11 * np.linalg.norm(step))
+
+
+def _crosses_a_kink(penalty: Penalty, x: Array, moved: Array) -> bool:
+    assert penalty.groups is not None
+    return bool((np.bincount(penalty.groups, penalty.weights**2 * x * moved) < 0).any())
+
+
+def _derivatives(penalty: Penalty, x: Array, signs: Array, columns: Array) -> tuple[Array, Matrix]:
+    """The penalty's gradient and Hessian on the free columns."""
+    weights, ridge = penalty.weights[columns], penalty.ridge[columns]
+    if penalty.groups is None:
+        return weights * signs[columns] + ridge * x[columns], sparse.diags_array(ridge).tocsr()
+    lengths = penalty.block_norms(penalty.weights * x)[columns]
+    lengths[lengths == 0] = np.inf
+    slopes = weights**2 * x[columns] / lengths
+    radial = sparse.csr_array(
+        (slopes / lengths**0.5, (penalty.groups[columns], np.arange(len(columns))))
+    )
+    return slopes, sparse.diags_array(weights**2 / lengths) - radial.T @ radial
+
+
+def _design_factor(problem: Lifted, columns: Array, scale: Array) -> Matrix:
+    """F with F'F the Gram matrix. A sparse one has the intercept's column in place of centring."""
+    loss = problem.loss
+    if not problem.has_loss:
+        return sparse.csr_array((0, len(columns)))
+    if loss.is_sparse:
+        block = loss.sparse_columns(columns).T.multiply(scale)
+        ones = [sparse.csr_array(loss.ones[:, None])] if loss.ones.any() else []
+        return sparse.hstack([block, *ones], format="csr")
+    block = loss.write_columns(columns, np.empty((len(columns), len(loss.response)))).T * scale
+    return sparse.csr_array(np.linalg.qr(block, mode="r"))
+
+
+def _saddle_solver(
+    factor: Matrix, hessian: Matrix, binding: Matrix, regularisation: float
+) -> Callable[[Array, Array], tuple[Array, Array]]:
+    """Solves (F'F + H) step + B' dual = pull and B step = unmet, without forming F'F."""
+    (height, width), k, m = factor.shape, hessian.shape[0], binding.shape[0]
+    hessian, binding = sparse.csr_array(hessian), sparse.csr_array(binding)
+    hessian.resize((width, width))
+    binding.resize((m, width))
+    balance = regularisation**0.25  # between the blocks, so that pivoting does not form F'F
+    system = sparse.block_array(
+        [
+            [(hessian + regularisation * sparse.eye_array(width)) / balance, factor.T, binding.T],
+            [factor, -balance * sparse.eye_array(height), None],
+            [binding, None, -regularisation * balance * sparse.eye_array(m)],
+        ],
+        format="csc",
+    )
+    try:
+        factors = splu(system)
+    except RuntimeError:  # singular to the last bit
+        return lambda pull, unmet: (np.zeros(k), np.zeros(m))
+
+    def solve(pull: Array, unmet: Array) -> tuple[Array, Array]:
+        solution = factors.solve(np.r_[pull / balance, np.zeros(width - k + height), unmet])
+        return solution[:k], balance * solution[width + height :]
+
+    return solve

@@ -1,0 +1,193 @@
+"""The lasso path followed exactly, from knot to knot, as the level falls to zero."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from problems.errors import BackendError, Unsupported
+from problems.inputs import Array, Matrix
+from workbench.backends.candidate import Deadline, compact, stacked
+from workbench.backends.compiled import Kernel, helper
+from workbench.backends.native.cholesky import append, remove, solve_lower, solve_upper
+from workbench.backends.native.least_squares import LeastSquares, Penalty
+from workbench.backends.native.vectors import combine_rows
+
+DEPENDENT = 1e-12  # the share of a column that must be new for it to enter
+SAME_KNOT = 1e-12  # events this close, relative to the level, happen together
+MOST_CELLS = 400_000_000  # of the Gram matrix's rows for the columns that have entered
+KNOTS_PER_CALL = 64
+PAUSED, FINISHED = -1, -2
+
+
+@dataclass(frozen=True)
+class Knots:
+    levels: Array
+    coefs: Matrix
+
+
+@helper
+def _next_entry(
+    x: Array,
+    gradient: Array,
+    turning: Array,
+    penalty: tuple[Array, Array, Array],
+    is_waiting: Array,
+    level: float,
+) -> tuple[float, int, float]:
+    """The fall in level until a resting column starts to move, the column, and its sign."""
+    weights, lower, upper = penalty
+    soonest, column, sign = np.inf, -1, 0.0
+    for j in range(len(x)):
+        rise = weights[j] if x[j] >= 0 else -weights[j]
+        fall = weights[j] if x[j] > 0 else -weights[j]
+        least_rate = 1e-11 * (weights[j] + abs(turning[j]))
+        for way, slope in ((1.0, rise), (-1.0, fall)):
+            rate, distance = way * (slope - turning[j]), way * (level * slope - gradient[j])
+            if distance < soonest * rate and rate > least_rate and is_waiting[j]:
+                # The first of tied columns goes first, which rules out cycling.
+                is_sooner = max(distance / rate, 0.0) < soonest - SAME_KNOT * level
+                if is_sooner and (x[j] < upper[j] if way > 0 else x[j] > lower[j]):
+                    soonest, column = max(distance / rate, 0.0), j
+                    sign = np.sign(x[j]) if x[j] != 0 else way
+    return soonest, column, sign
+
+
+@Kernel
+def _follow(
+    gram_rows: Array,
+    row_of: Array,
+    point: tuple[Array, Array, Array],
+    penalty: tuple[Array, Array, Array],
+    support: tuple[Array, Array, Array],
+    counters: Array,
+    state: Array,
+    out: tuple[Array, Array],
+) -> int:
+    """Advance until `out` is full, the path ends, or a column's Gram row is needed and returned.
+
+    `counters` holds m, the knots written, the column about to enter and the steps left.
+    `state` holds the level, the entering column's sign and the level that counts as zero.
+    """
+    x, gradient, is_waiting = point
+    weights, lower, upper = penalty
+    factor, order, signs = support
+    levels, coefs = out
+    d, room = len(x), len(factor)
+    forward, step, work = np.empty(room), np.empty(room), np.empty(room)
+    turning, rows = np.empty(d), np.empty(room, np.int64)
+    while counters[1] < len(levels) and counters[3] > 0:
+        m, entering, level = counters[0], counters[2], state[0]
+        if entering >= 0:
+            if row_of[entering] < 0:
+                return entering
+            row = gram_rows[row_of[entering]]
+            is_waiting[entering], counters[2] = False, -1
+            if m < room and append(factor, order, m, row, row[entering], work) > DEPENDENT:
+                order[m], signs[entering] = entering, state[1]
+                counters[0] = m = m + 1
+            if state[1] == 0:  # one of the unpenalised columns, which enter before the path starts
+                return PAUSED
+
+        for i in range(m):
+            forward[i], rows[i] = weights[order[i]] * signs[order[i]], row_of[order[i]]
+        solve_lower(factor, m, forward)
+        solve_upper(factor, m, forward, step)
+        turning[:] = 0.0
+        combine_rows(turning, gram_rows, rows[:m], step)
+        length, entering, sign = _next_entry(x, gradient, turning, penalty, is_waiting, level)
+        leaving, stop = -1, 0.0
+        for i in range(m):
+            j = order[i]
+            end = upper[j] if step[i] > 0 else lower[j]
+            if weights[j] > 0 and signs[j] * step[i] < 0 and signs[j] * end < 0:
+                end = 0.0
+            if step[i] != 0 and (end - x[j]) / step[i] <= length:
+                length, leaving, stop = max((end - x[j]) / step[i], 0.0), i, end
+        if level - length <= state[2]:
+            length, leaving, entering = level, -1, -1
+
+        state[0], counters[3] = level - length, counters[3] - 1
+        for i in range(m):
+            x[order[i]] += length * step[i]
+        for j in range(d):
+            gradient[j] -= length * turning[j]
+        if leaving >= 0:
+            x[order[leaving]] = stop
+            remove(factor, order, m, leaving, forward, work)
+            counters[0] = m - 1
+            is_waiting[:] = True  # a column that was dependent may no longer be
+            for j in order[: m - 1]:
+                is_waiting[j] = False
+        else:
+            counters[2], state[1] = entering, sign
+        if length > SAME_KNOT * level or leaving >= 0:
+            levels[counters[1]] = state[0]
+            for j in range(d):
+                coefs[counters[1], j] = x[j]
+            counters[1] += 1
+        if state[0] == 0:
+            return FINISHED
+    return PAUSED
+
+
+def follow_path(
+    loss: LeastSquares,
+    penalty: Penalty,
+    start: Array,
+    top: float,
+    deadline: Deadline,
+    report: Callable[[float], object],
+) -> Knots:
+    """Every knot, given the solution `start` at all levels from `top` up. Reports the support's growth."""
+    (n, d), data = loss.matrix.shape, loss.data
+    assert data is not None
+    room, varies = min(n, d) + 1, loss.norms > 0
+    if room * d > MOST_CELLS:
+        raise Unsupported(
+            f"exact_path needs min(n, d) * d to be at most {MOST_CELLS:,}, and it is {room * d:,}. "
+            "Use path on a grid."
+        )
+    if not loss.is_sparse and d <= max(4 * n, 500) and d * d <= MOST_CELLS:
+        gram_rows, row_of, filled = np.ascontiguousarray(data.gram), np.arange(d), d
+    else:
+        gram_rows, row_of, filled = np.empty((room, d)), np.full(d, -1), 0
+    x = start.copy()
+    point = x, loss.correlations(loss.residual(x)) * varies, varies.copy()
+    terms = penalty.weights, np.where(varies, penalty.lower, x), np.where(varies, penalty.upper, x)
+    support = np.empty((room, room)), np.empty(room, np.int64), np.zeros(d)
+    reach = (loss.norms / np.where(penalty.weights > 0, penalty.weights, np.nan))[varies]
+    negligible = 1e-13 * loss.size * np.nanmin(np.append(reach, top / (loss.size or 1.0)))
+    counters, state = np.array([0, 0, -1, 1000 + 100 * room]), np.array([2 * top, 0.0, negligible])
+    out = np.empty(KNOTS_PER_CALL), np.empty((KNOTS_PER_CALL, d))
+
+    def advance() -> int:
+        nonlocal gram_rows, filled
+        while (
+            j := _follow(d, gram_rows, row_of, point, terms, support, counters, state, out)
+        ) >= 0:
+            if filled == len(gram_rows):
+                gram_rows = np.concatenate([gram_rows, np.empty((room, d))])
+            gram_rows[filled] = loss.correlations(loss.column(j))
+            row_of[j], filled = filled, filled + 1
+        return j
+
+    for j in np.flatnonzero(varies & (terms[0] == 0) & (terms[1] < x) & (x < terms[2])):
+        counters[2] = j
+        advance()
+    levels, coefs, status = [], [], PAUSED
+    while status != FINISHED:
+        if deadline.passed or counters[3] <= 0:
+            cause = "its time limit" if deadline.passed else "its limit on steps"
+            raise BackendError(
+                f"exact_path met {cause} at penalty {state[0]:g}. Use path on a grid."
+            )
+        counters[1] = 0
+        size = counters[0]
+        status = advance()
+        report(counters[0] - size)
+        levels.append(out[0][: counters[1]].copy())
+        coefs.append(compact(out[1][: counters[1]]))
+    at = np.concatenate(levels)
+    is_last_at_level = np.append(at[1:] < at[:-1] * (1 - SAME_KNOT), True)
+    return Knots(at[is_last_at_level], stacked(coefs)[is_last_at_level])

@@ -1,0 +1,141 @@
+"""The native backend: any standard form, taken apart into lassos that the working set solves."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from problems.estimator import StandardEstimator
+from problems.form import Loss, Role
+from problems.inputs import Array
+from workbench.backends.candidate import Candidates, Deadline
+from workbench.backends.native.calibration import Solution, Target, calibrate
+from workbench.backends.native.least_squares import LeastSquares, Penalty
+from workbench.backends.native.separable import SeparableSolver
+
+if TYPE_CHECKING:
+    from workbench.backends.native.coupled import CoupledSolver
+
+NO_MULTIPLIERS = np.empty(0)
+
+
+def proposals(
+    problem: StandardEstimator, value: float, tol: float, deadline: Deadline, start: Array | None
+) -> Iterator[Candidates]:
+    """Answers of growing care, each from the one before. `start` may be rough, with no zeros."""
+    native, values = Native(problem, tol, deadline, start=start), np.array([value])
+    if start is not None and problem.form.rows is not None and not native.is_calibrated:
+        yield native.on_starting_face(value)
+    found = native.propose(values)
+    yield found
+    yield Native(problem, tol, deadline, start=found.coefs[0], careful=True).propose(values)
+
+
+class Native:
+    """Proposes answers to one problem at any tuning values, each time from its last answer."""
+
+    def __init__(
+        self,
+        problem: StandardEstimator,
+        tol: float,
+        deadline: Deadline,
+        *,
+        start: Array | None = None,
+        sweeping: bool = False,
+        careful: bool = False,
+    ) -> None:
+        self.form, self.d = problem.form, problem.d
+        self.loss, self.penalty = LeastSquares.of(problem.data), Penalty.of(self.form, 0.0)
+        self.deadline, self._start = deadline, start
+        self.is_calibrated = self.form.role is Role.RADIUS or self.form.loss is Loss.ROOT
+        self._latest: Solution | None = None
+        precision = min(tol, 1e-8) / (400 if careful else 8)
+        is_bounded_group = self.penalty.groups is not None and self.form.bounds is not None
+        self._solver: SeparableSolver | CoupledSolver
+        if careful or is_bounded_group or self.form.rows is not None:
+            from workbench.backends.native import coupled  # SciPy's sparse solvers are slow to load
+
+            self._solver = coupled.CoupledSolver(self.form, self.loss, start, precision, deadline)
+        else:
+            if start is not None:
+                start = self.penalty.rounded(start, self.loss.norms, self.loss.size)
+            self._solver = SeparableSolver(
+                self.loss, self.penalty, start, precision, deadline, sweeping=sweeping
+            )
+
+    def propose(self, values: Array) -> Candidates:
+        if isinstance(self._solver, SeparableSolver) and not self.is_calibrated:
+            return Candidates(self._solver.sweep(values))
+        return self._candidates([self._solve(value) for value in values.tolist()])
+
+    def on_starting_face(self, value: float) -> Candidates:
+        """The best point with the zeros and active constraints that the start seems to have."""
+        assert not isinstance(self._solver, SeparableSolver)
+        level = self._level_for(value)
+        self._solver.descend_from_start(level)
+        solution = self._solver.solution(level)
+        return self._candidates([self._in_own_scale(solution, value)])
+
+    def _solve(self, value: float) -> Solution:
+        weights = self.penalty.weights[: self.d]
+        is_least_squares = self.form.loss is Loss.ROOT and value == 0
+        if not self.is_calibrated or is_least_squares or not weights.any():
+            return self._in_own_scale(self._lasso(self._level_for(value), True), value)
+        reach = self.loss.norms[weights > 0] / weights[weights > 0]
+        floor = 1e-13 * (self.loss.size or 1.0) * reach[reach > 0].min(initial=1.0)
+        if self.form.role is Role.RADIUS:
+            target = Target(lambda at: weights @ np.abs(at.x[: self.d]) - value, 1, value, floor)
+        else:
+            target = Target(lambda at: (value * self._r_norm(at.x)) ** 2 - at.level**2, 2, 0, floor)
+        start = self._latest or self._lasso(self._first_level(value), True)
+        self._latest = calibrate(self._lasso, target, start, self.deadline)
+        return self._in_own_scale(self._latest, value)
+
+    def _lasso(self, level: float, check: bool) -> Solution:
+        if not isinstance(self._solver, SeparableSolver):
+            self._solver.solve(level)
+            return self._solver.solution(level)
+        x = self._solver.solve(level, check=check)
+        return Solution(level, x, NO_MULTIPLIERS, self.penalty.face(x))
+
+    def _level_for(self, value: float) -> float:
+        if isinstance(self._solver, SeparableSolver) or self.form.role is not Role.BAND:
+            return value
+        self._solver.widen_band(value)
+        # With no loss every level has the same solution, so take one that suits the data's units.
+        weights, norms = self.penalty.weights[: self.d], self.loss.norms
+        counted = weights * norms > 0
+        if not (counted.any() and self.loss.size):
+            return 1.0
+        return 1e-4 * self.loss.size * float(np.median(norms[counted] / weights[counted]))
+
+    def _first_level(self, value: float) -> float:
+        """A guess at the level that `calibrate` will find."""
+        theta = np.zeros(self.d) if self._start is None else self._start
+        if self.form.loss is Loss.ROOT:
+            return value * max(self._r_norm(theta), 1e-4 * self.loss.size)
+        weights = self.penalty.weights[: self.d]
+        correlations = self.loss.correlations(self.loss.residual(theta))
+        norm = weights @ np.abs(theta)
+        if norm > 0 and value > 0 and correlations @ theta > 0:
+            return float(correlations @ theta / norm)
+        largest = (np.abs(correlations)[weights > 0] / weights[weights > 0]).max()
+        return float(largest * (0.25 if value else 2.0)) or 1.0
+
+    def _r_norm(self, x: Array) -> float:
+        return float(np.linalg.norm(self.loss.residual(x[: self.d])))
+
+    def _in_own_scale(self, solution: Solution, value: float) -> Solution:
+        """A lasso's multipliers as those of the problem that it stood in for."""
+        if not solution.level or self.form.loss is Loss.SQUARES:
+            return solution
+        own_level = value if self.form.loss is Loss.ROOT else 1.0
+        return replace(solution, multipliers=solution.multipliers * own_level / solution.level)
+
+    def _candidates(self, solutions: list[Solution]) -> Candidates:
+        coefs = np.array([solution.x[: self.d] for solution in solutions])
+        if self.form.rows is None:
+            return Candidates(coefs)
+        m = self.form.rows.shape[0]
+        return Candidates(coefs, np.array([solution.multipliers[:m] for solution in solutions]))

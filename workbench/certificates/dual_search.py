@@ -1,0 +1,125 @@
+"""Better dual points, for answers whose own residual proves too little.
+
+Any dual point gives a valid gap, so nothing here needs to be trusted: it only has to be lucky.
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+from scipy import sparse
+
+from problems.form import Loss, Role
+from problems.inputs import Array
+from workbench.certificates.certificate import FEASIBLE
+from workbench.certificates.duality import FAR, Dual, Points
+from workbench.certificates.multipliers import cheapest_multipliers
+
+ROUNDS = 8
+
+
+def without_unpenalised(points: Points, dual: Dual) -> Dual:
+    """`dual` with the unpenalised columns projected out: no scaling can mend their correlation."""
+    d = points.data.d
+    if points.form.norm.weights[:d].all() or points.form.loss is Loss.NONE:
+        return dual
+    free = _is_flat(points, np.ones(1)) & _is_inside(points).all(axis=0)
+    columns = (free[:d] & (points.data.norms > 0)).nonzero()[0]
+    if not len(columns) or dual.u is None:
+        return dual
+    du, _ = points.design.least_move(columns, dual.q[:, columns], sparse.csr_array((0, d)))
+    return points.at(dual.u - du, dual.z)
+
+
+def attempts(point: Points, hint: Array | None) -> Iterator[tuple[Dual, Array]]:
+    """Dual points for a single answer, each with its level, cheapest first."""
+    for dual in _starts(point, hint):
+        if point.form.role is Role.RADIUS and point.norm[0] < point.values[0] * (1 - FEASIBLE):
+            yield from _on_the_face(point, dual, np.zeros(1))
+        projected = without_unpenalised(point, dual)
+        yield projected, point.level_for(projected)
+        yield from _on_the_face(point, dual, _level_on_support(point, dual))
+        if point.form.role is Role.RADIUS:
+            yield from _on_the_face(point, dual, np.zeros(1))
+
+
+def _starts(point: Points, hint: Array | None) -> Iterator[Dual]:
+    rows = point.form.rows
+    if rows is None or hint is not None:
+        yield point.at_residual(None if hint is None else _admissible(point, hint))
+    if rows is not None:
+        unaided = point.at_residual(np.zeros((1, rows.shape[0])))
+        z = cheapest_multipliers(point, unaided)
+        if z is not None:
+            yield point.at_residual(_admissible(point, z))
+        yield unaided
+    if point.form.loss is Loss.ROOT and point.r_norm[0] > 0:  # what is left of r may be noise
+        yield point.at(np.zeros((1, point.data.n)), hint)
+
+
+def _on_the_face(point: Points, dual: Dual, level: Array) -> Iterator[tuple[Dual, Array]]:
+    """Move the dual point by the least amount that makes the support's equations exact."""
+    penalty, d, rows = point.penalty, point.data.d, point.form.rows
+    smooth = (penalty.norm.sizes(penalty.x)[0] > 0) | _is_flat(point, level)
+    exact = smooth & _is_inside(point)[0]
+    if (exact & ~_is_flat(point, level))[:d].sum() > 2 * point.data.n + len(exact) - d:
+        return  # dust everywhere: there is no support to speak of
+    if dual.z is not None:
+        wanted = penalty.subgradient(dual.q, level[:, None])
+        dual = point.at(_u(dual), np.where(exact, wanted, dual.q)[:, d:])
+    adjustable = ~exact[d:]
+    movable = sparse.csr_array((0, d)) if rows is None else rows[adjustable]
+    for attempt in range(ROUNDS):
+        excess = dual.q - penalty.subgradient(dual.q, level[:, None])
+        violated = (np.abs(excess) > point.noise(dual))[0] & (penalty.room(excess)[0] > 0)
+        if not violated[:d].any():
+            yield dual, level
+            return
+        if attempt and (violated & ~exact)[:d].any():
+            strength = penalty.norm.dual(dual.q)[0, :d] * (violated & ~exact)[:d]
+            exact[:d] |= strength >= (strength.max() + level[0]) / 2
+        elif attempt > 1 or not exact[:d].any():
+            yield dual, level
+            return
+        columns = exact[:d].nonzero()[0]
+        du, dz = point.design.least_move(
+            columns, excess[:, columns], -movable, with_data=point.form.loss is not Loss.NONE
+        )
+        z = dual.z
+        if z is not None:
+            z = z.copy()
+            z[:, adjustable] -= dz
+            z = _admissible(point, z)
+        dual = point.at(_u(dual) - du, z)
+        yield dual, level
+
+
+def _level_on_support(point: Points, dual: Dual) -> Array:
+    """For a radius, the multiplier that fits the support best: tiny weights cannot sway it."""
+    x, norm = point.penalty.x * _is_inside(point), point.form.norm
+    if point.form.role is not Role.RADIUS or not norm(x)[0]:
+        return point.level_for(dual)
+    return (np.vecdot(dual.q, x * (norm.weights > 0)) / norm(x)).clip(0)
+
+
+def _admissible(point: Points, z: Array) -> Array:
+    """z within the range that the rows' own terms allow."""
+    d = point.data.d
+    level = point.values[0] if point.form.role is Role.LEVEL else 1.0
+    reach = level * point.form.norm.weights[d:]
+    unbounded = point.penalty.room(np.hstack([point.coefs, z]))[:, d:] == FAR
+    return np.where(unbounded, z.clip(-reach, reach), z)
+
+
+def _is_flat(points: Points, level: Array) -> Array:
+    weights, ridge = points.form.norm.weights, points.form.ridge
+    return level * (weights if ridge is None else weights + ridge) == 0
+
+
+def _is_inside(points: Points) -> Array:
+    x, bounds = points.penalty.x, points.penalty.bounds
+    return np.ones(x.shape, dtype=bool) if bounds is None else (bounds[0] < x) & (x < bounds[1])
+
+
+def _u(dual: Dual) -> Array:
+    assert dual.u is not None
+    return dual.u

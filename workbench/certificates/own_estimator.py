@@ -1,0 +1,86 @@
+"""Certificates for estimators that users declare themselves."""
+
+import numpy as np
+
+from problems.errors import InputError, Unsupported
+from problems.estimator import Estimator
+from problems.inputs import Array
+from workbench.certificates.certificate import FEASIBLE, OBJECTIVE_FLOOR, Certificate
+from workbench.certificates.cone import ConeResiduals
+
+RESIDUAL_TOL = 1e-6  # residuals are first order in the error, and the objective second order
+CROSSING = 1e-9  # by how much of the objective rounding may lift a lower bound above it
+
+
+def has_conditions(problem: Estimator) -> bool:
+    return type(problem).optimality is not Estimator.optimality
+
+
+def certify_own(
+    problem: Estimator, value: float, coef: Array, intercept: float | None, tol: float
+) -> Certificate:
+    """The certificate that follows from the estimator's own `optimality`."""
+    name, problem = type(problem).__name__, problem.at(value)
+    if intercept is None and problem.intercept and has_conditions(problem):
+        raise InputError(f"Pass the intercept as well: {name} has no formula for the best one.")
+    found = problem.optimality(coef, float(intercept or 0.0))
+    if found is None:
+        raise Unsupported(
+            f"{name} has no optimality conditions, so coefficients alone cannot be certified. "
+            "Give it an `optimality` method, or use solve, which checks the solver's residuals."
+        )
+    empty = problem.optimality(np.zeros(problem.d), problem.data.y_mean)
+    assert empty is not None
+    scale = max(abs(found.objective), OBJECTIVE_FLOOR * abs(empty.objective))
+    feasibility = max(found.feasibility, _infeasibility(problem, coef))
+    gap = float(found.objective - found.lower_bound)
+    if feasibility <= FEASIBLE and gap < -CROSSING * scale:
+        raise InputError(
+            f"{name}.optimality gave a lower bound ({found.lower_bound:g}) above the objective "
+            f"({found.objective:g}) of a feasible point. Check that its dual point is feasible."
+        )
+    violation = np.zeros(1) if found.stationarity is None else np.abs(found.stationarity)
+    return Certificate(
+        optimal=bool(feasibility <= FEASIBLE and gap <= tol * scale < np.inf),
+        gap=max(gap, 0.0),
+        objective=float(found.objective),
+        tol=tol,
+        stationarity=float(violation.max()),
+        feasibility=float(feasibility),
+        complementarity=0.0,
+        worst_column=problem.data.name(int(violation.argmax())) if violation.any() else None,
+        penalty=value,
+        radius=float(problem.l1_weights @ np.abs(coef)),
+    )
+
+
+def from_residuals(
+    problem: Estimator, value: float, coef: Array, objective: float, residuals: ConeResiduals
+) -> Certificate:
+    """The weaker verdict that a conic solver's recomputed residuals allow."""
+    return Certificate(
+        optimal=residuals.worst <= RESIDUAL_TOL,
+        gap=residuals.gap * abs(objective),
+        objective=objective,
+        tol=RESIDUAL_TOL,
+        stationarity=residuals.dual,
+        feasibility=residuals.primal,
+        complementarity=residuals.gap,
+        worst_column=None,
+        penalty=value,
+        radius=float(problem.l1_weights @ np.abs(coef)),
+        is_bound=False,
+    )
+
+
+def _infeasibility(problem: Estimator, coef: Array) -> float:
+    """Of the bounds and linear constraints, relative to the size of their terms."""
+    constraints, size = problem.constraints, np.abs(coef)
+    outside = np.abs(coef - coef.clip(constraints.lower, constraints.upper))
+    if constraints.rows is not None:
+        values = constraints.rows @ coef
+        outside = np.r_[
+            outside, np.abs(values - values.clip(constraints.floor, constraints.ceiling))
+        ]
+        size = np.r_[size, abs(constraints.rows) @ np.full(problem.d, size.max())]
+    return float((outside[outside > 0] / (outside + size)[outside > 0]).max(initial=0.0))

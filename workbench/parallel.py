@@ -1,0 +1,74 @@
+"""Independent tasks through joblib, with one BLAS thread per worker."""
+
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext
+from functools import cache
+from numbers import Integral
+from typing import Any, TypeVar
+
+from problems.errors import InputError
+from workbench.progress import progress
+
+Result = TypeVar("Result")
+
+
+def run_all(
+    function: Callable[..., Result],
+    tasks: Sequence[tuple[Any, ...]],
+    n_jobs: int | None,
+    label: str,
+    *,
+    is_heavy: bool,
+) -> list[Result]:
+    """`function(*task)` for each task, in order.
+
+    With `n_jobs=None` a surrounding `joblib.parallel_config` decides, and failing that heavy
+    tasks get every core. Threads are preferred: BLAS and the kernels release the GIL.
+    """
+    import joblib
+
+    if n_jobs is not None and (not isinstance(n_jobs, Integral) or n_jobs == 0):
+        raise InputError(f"n_jobs must be a count, or -1 for every core, but it is {n_jobs!r}.")
+    if n_jobs is None and is_heavy and joblib.parallel.get_active_backend()[1] is None:
+        n_jobs = -1
+    pool = joblib.Parallel(n_jobs=n_jobs, prefer="threads", return_as="generator")
+    results = []
+    limit = _one_blas_thread() if joblib.effective_n_jobs(n_jobs) > 1 else nullcontext()
+    with limit, progress(len(tasks), label) as advance:
+        for result in pool(joblib.delayed(function)(*task) for task in tasks):
+            results.append(result)
+            advance(1)
+    return results
+
+
+class _SharedLimit:
+    """The thread count belongs to the process, so the last user to leave restores it."""
+
+    def __init__(self) -> None:
+        self._lock, self._users = threading.Lock(), 0
+        self._limit: Any = None
+
+    @contextmanager
+    def __call__(self) -> Iterator[None]:
+        with self._lock:
+            if not self._users:
+                self._limit = _controller().limit(limits=1, user_api="blas")
+            self._users += 1
+        try:
+            yield
+        finally:
+            with self._lock:
+                self._users -= 1
+                if not self._users:
+                    self._limit.restore_original_limits()
+
+
+@cache
+def _controller() -> Any:
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController()
+
+
+_one_blas_thread = _SharedLimit()

@@ -1,0 +1,1 @@
+"""Solutions over many tuning values: on a grid, or exactly."""

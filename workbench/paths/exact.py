@@ -1,0 +1,96 @@
+"""`exact_path`: every knot of the lasso path, and the closed forms between them."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from problems import Lasso
+from problems.errors import InputError, Unsupported
+from problems.estimator import Estimator
+from problems.inputs import Array, as_number
+from workbench.backends.candidate import Candidates, dense
+from workbench.certificates.certificate import DEFAULT_TOL
+from workbench.certificates.regression import require_estimator
+from workbench.paths.grids import most_penalised, penalised
+from workbench.paths.result import Path
+from workbench.paths.sweep import MOST_CELLS, Points
+from workbench.progress import progress
+from workbench.solving.regression import Solver
+
+
+@dataclass(frozen=True)
+class Event:
+    """The columns that enter or leave the model at a knot."""
+
+    penalty: float
+    entering: tuple[int, ...]
+    leaving: tuple[int, ...]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class ExactPath(Path):
+    """The knots, from the largest penalty down to zero. Between them all is linear."""
+
+    def radius_at(self, penalty: float) -> float:
+        return float(self._at(penalty, self.radii.__getitem__))
+
+    def coef_at(self, penalty: float) -> Array:
+        return self._at(penalty, self.coef)
+
+    def intercept_at(self, penalty: float) -> float:
+        return float(self._at(penalty, self.intercepts.__getitem__))
+
+    def penalty_at(self, radius: float) -> float:
+        """The least penalty with this radius: zero once the radius admits least squares."""
+        radius, radii = as_number(radius, "radius"), np.maximum.accumulate(self.radii)
+        if radius < radii[0] * (1 - 1e-12):
+            raise InputError(
+                f"radius {radius:g} is below {radii[0]:g}, the least that the bounds allow."
+            )
+        return float(np.interp(radius, radii, self.penalties))
+
+    @property
+    def events(self) -> list[Event]:
+        """What happens at each knot, as the penalty falls through it."""
+        events, before = [], self.coef(0) != 0
+        for knot in range(len(self) - 1):
+            after = (self.coef(knot) != 0) | (self.coef(knot + 1) != 0)
+            at_knot = self.coef(knot) != 0
+            changes = (tuple(np.flatnonzero(side & ~at_knot).tolist()) for side in (after, before))
+            events.append(Event(float(self.penalties[knot]), *changes))
+            before = after
+        return events
+
+    def _at(self, penalty: float, at_knot: Any) -> Any:
+        penalty, knots = as_number(penalty, "penalty"), self.penalties
+        below = int(np.searchsorted(-knots, -penalty))
+        if below == 0 or knots[below] == penalty:
+            return at_knot(below)
+        share = (penalty - knots[below]) / (knots[below - 1] - knots[below])
+        return at_knot(below) + share * (at_knot(below - 1) - at_knot(below))
+
+
+def exact_path(
+    problem: Estimator, tol: float = DEFAULT_TOL, time_limit: float | None = None
+) -> ExactPath:
+    """The whole path of a `Lasso` or `ConstrainedLasso`, each knot certified."""
+    from workbench.backends.native.homotopy import follow_path
+    from workbench.backends.native.least_squares import LeastSquares, Penalty
+
+    require_estimator(problem, "exact_path")
+    lasso = penalised(problem)
+    if not isinstance(lasso, Lasso) or lasso.form.rows is not None:
+        raise Unsupported(
+            "exact_path takes Lasso and ConstrainedLasso, with bounds but no linear constraints. "
+            "Use path on a grid."
+        )
+    solver = Solver.checked(lasso, "native", tol, time_limit)
+    loss, penalty = LeastSquares.of(lasso.data), Penalty.of(lasso.form, 0.0)
+    with progress(min(lasso.n, lasso.d), "exact path") as advance:
+        knots = follow_path(loss, penalty, *most_penalised(lasso), solver.deadline, advance)
+    points, step = Points(solver), max(MOST_CELLS // lasso.d, 1)
+    for start in range(0, len(knots.levels), step):
+        part = slice(start, start + step)
+        points.add(knots.levels[part], Candidates(dense(knots.coefs[part])))
+    return points.as_path(ExactPath, knots.levels, np.arange(len(knots.levels)))

@@ -1,0 +1,106 @@
+"""`path`: certified solutions on a grid."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from problems.errors import BackendError
+from problems.estimator import Estimator, StandardEstimator
+from problems.inputs import Array, Matrix
+from workbench.backends.candidate import Candidates, compact, stacked
+from workbench.certificates.certificate import DEFAULT_TOL, Certificate
+from workbench.certificates.regression import require_estimator
+from workbench.paths.grids import DefaultGrid, grid_for
+from workbench.paths.result import Path
+from workbench.progress import progress
+from workbench.solving.regression import Solver
+
+MOST_CELLS = 2_000_000  # of dense coefficients held at once
+
+
+def path(
+    problem: Estimator,
+    grid: Any = None,
+    backend: str = "auto",
+    tol: float = DEFAULT_TOL,
+    time_limit: float | None = None,
+) -> Path:
+    """A certified solution at every value of `grid`, in its order, or `NotCertified`.
+
+    `grid` holds penalties, or radii for a constrained problem. A whole number asks for that many
+    default values, which run from the empty model down to a hundredth of its penalty, or to a
+    thousandth with more rows than columns.
+    """
+    require_estimator(problem, "path")
+    solver = Solver.checked(problem, backend, tol, time_limit)
+    values = grid_for(problem, grid, solver.backend)
+    values = values.values if isinstance(values, DefaultGrid) else values
+    with progress(len(values), "path") as advance:
+        return sweep(solver, values, advance)
+
+
+def sweep(
+    solver: Solver, values: Array, advance: Callable[[float], object] = lambda _: None
+) -> Path:
+    """Solve from the most regularised value to the least, each time from the answer before."""
+    problem, native = solver.problem, None
+    order = np.argsort(values if problem.tuning_name == "radius" else -values, kind="stable")
+    if solver.backends[0] == "native":
+        from workbench.backends.native.solver import Native
+
+        assert isinstance(problem, StandardEstimator)
+        native = Native(problem, solver.tol, solver.deadline, sweeping=len(values) > 4)
+    points = Points(solver)
+    step = max(MOST_CELLS // problem.d, 1) if native else 1
+    for start in range(0, len(values), step):
+        part = values[order[start : start + step]]
+        try:
+            points.add(part, native and native.propose(part))
+        except BackendError:
+            if not native:
+                raise
+            native = None  # the solver moves on from there, or gives the same error
+            points.add(part, None)
+        advance(len(part))
+    return points.as_path(Path, values, np.argsort(order))
+
+
+class Points:
+    """Collects certified solutions. A candidate that fails is solved again with every care."""
+
+    def __init__(self, solver: Solver) -> None:
+        self.solver = solver
+        self.coefs: list[Matrix] = []
+        self.intercepts: list[Array] = []
+        self.certificates: list[Certificate] = []
+        self.notes: list[str] = []
+
+    def add(self, values: Array, candidates: Candidates | None) -> None:
+        solver = self.solver
+        certificates: list[Any] = [None] * len(values)
+        coefs, intercepts = np.zeros((len(values), solver.problem.d)), np.zeros(len(values))
+        if candidates is not None:
+            coefs, (intercepts, certificates) = candidates.coefs, solver.judge(values, candidates)
+        for k, certificate in enumerate(certificates):
+            if not (certificate and certificate.optimal):
+                fit = solver.fit(values[k], candidates and coefs[k])
+                coefs[k], intercepts[k], certificates[k] = fit.coef, fit.intercept, fit.certificate
+                if fit.backend != solver.backends[0]:
+                    self.notes.append(f"At {values[k]:g}, {fit.backend} had to take over.")
+        self.coefs.append(compact(coefs))
+        self.intercepts.append(intercepts)
+        self.certificates += certificates
+
+    def as_path(self, kind: type[Any], values: Array, places: Array) -> Any:
+        """The path in which `values[i]` has the point that was added at `places[i]`."""
+        coefs = stacked(self.coefs) if len(self.coefs) > 1 else self.coefs[0]
+        return kind(
+            self.solver.problem,
+            self.solver.backends[0],
+            values,
+            coefs if (np.diff(places) > 0).all() else coefs[places],
+            np.concatenate(self.intercepts)[places],
+            tuple(self.certificates[place] for place in places.tolist()),
+            tuple(self.notes),
+        )

@@ -1,0 +1,222 @@
+"""Backends propose answers to a regression problem until one passes its certificate."""
+
+import time
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from problems.errors import BackendError, InputError, NotCertified, Unsupported
+from problems.estimator import Estimator, StandardEstimator
+from problems.form import Loss
+from problems.inputs import Array, as_flag, as_number
+from workbench.backends.candidate import Candidates, Deadline
+from workbench.certificates.certificate import Certificate
+from workbench.certificates.own_estimator import certify_own, from_residuals, has_conditions
+from workbench.certificates.regression import certify_points
+from workbench.fit import Fit, Raw
+
+if TYPE_CHECKING:
+    from workbench.backends.declared import Answer, Declared
+
+CONIC_FALLBACKS = ("clarabel", "scs")
+
+
+def checked_settings(backend: Any, tol: Any, time_limit: Any) -> tuple[str, float, float | None]:
+    if time_limit is not None:
+        time_limit = as_number(time_limit, "time_limit", positive=True)
+    return _backend_name(backend), as_number(tol, "tol", positive=True), time_limit
+
+
+def _backend_name(backend: Any) -> str:
+    if not isinstance(backend, str):
+        raise InputError(f'backend must be a name such as "auto" or "ecos", not {backend!r}.')
+    if backend.lower() in ("auto", "native"):
+        return backend.lower()
+    from workbench.backends.conic import solver_name
+
+    return solver_name(backend)
+
+
+def runs_natively(problem: Estimator) -> bool:
+    """Whether the problem is least squares with a penalty on the coefficients themselves."""
+    if not isinstance(problem, StandardEstimator):
+        return False
+    form = problem.form
+    return form.loss is not Loss.NONE and not form.norm.weights[problem.d :].any()
+
+
+def best_intercepts(problem: Estimator, coefs: Array) -> Array:
+    data = problem.data
+    return data.y_mean - coefs @ data.means if data.intercept else np.zeros(len(coefs))
+
+
+class Solver:
+    """One problem on one backend, at any tuning values. A declaration is compiled only once."""
+
+    def __init__(
+        self, problem: Estimator, backend: str, tol: float, deadline: Deadline, refine: bool = True
+    ) -> None:
+        self.problem, self.tol, self.deadline, self.refine = problem, tol, deadline, refine
+        self.backend, native = backend, runs_natively(problem)
+        if backend == "native" and not native:
+            raise Unsupported(
+                f'native cannot take {type(problem).__name__}. Use "auto" or a conic backend.'
+            )
+        self.backends = (backend,) if backend != "auto" else ("native",) * native + CONIC_FALLBACKS
+        self._declared: dict[str, Declared] = {}
+
+    @classmethod
+    def checked(
+        cls, problem: Estimator, backend: Any, tol: Any, time_limit: Any, refine: Any = True
+    ) -> "Solver":
+        """From a user's arguments."""
+        backend, tol, time_limit = checked_settings(backend, tol, time_limit)
+        return cls(problem, backend, tol, Deadline(time_limit), as_flag(refine, "refine"))
+
+    def fit(self, value: float, start: Array | None = None) -> Fit:
+        """The first certified fit. Only `native` makes use of `start`."""
+        best: Fit | None = None
+        failures: list[Exception] = []
+        notes: tuple[str, ...] = ()
+        for backend in self.backends:
+            try:
+                fits = (
+                    self._native(value, start)
+                    if backend == "native"
+                    else self._conic(backend, value)
+                )
+                for fit in fits:
+                    if fit.certificate.optimal:
+                        return replace(fit, notes=notes + fit.notes) if notes else fit
+                    best = min(best or fit, fit, key=_shortcoming)
+                    if self.deadline.passed:
+                        break
+                notes += (f"{backend} was tried first, and its answer was not certified.",)
+            except (BackendError, Unsupported) as error:
+                failures.append(error)
+                notes += (f"{backend} was tried first: {error}",)
+            if self.deadline.passed:
+                break
+        if best is None:
+            raise failures[0]
+        advice = "Try another backend or a larger tol."
+        if self.deadline.passed:
+            advice = f"The time limit of {self.deadline.seconds:g} s ran out. Raise time_limit."
+        raise NotCertified(
+            f"{best.backend} at {self.problem.tuning_name} {value:g}. "
+            f"{best.certificate.verdict()} {advice}",
+            best,
+        )
+
+    def judge(self, values: Array, candidates: Candidates) -> tuple[Array, list[Certificate]]:
+        """The intercept and the certificate of each candidate."""
+        assert isinstance(self.problem, StandardEstimator)
+        coefs, hints = candidates.coefs, candidates.multipliers
+        intercepts = best_intercepts(self.problem, coefs)
+        return intercepts, certify_points(self.problem, values, coefs, intercepts, hints, self.tol)
+
+    def _native(self, value: float, start: Array | None) -> Iterator[Fit]:
+        from workbench.backends.native.solver import proposals
+
+        assert isinstance(self.problem, StandardEstimator)
+        problem, began = self._at(value), time.perf_counter()
+        for candidate in proposals(self.problem, value, self.tol, self.deadline, start):
+            seconds = time.perf_counter() - began
+            if not np.isfinite(candidate.coefs).all():
+                raise BackendError("native lost all precision. Try clarabel.")
+            intercepts, (certificate,) = self.judge(np.array([value]), candidate)
+            answer = candidate.coefs[0], float(intercepts[0]), certificate
+            raw = Raw(
+                *answer, "time limit" if self.deadline.passed else "finished", None, 0, seconds
+            )
+            hints = None if candidate.multipliers is None else candidate.multipliers[0]
+            yield Fit(*answer, problem, "native", raw, (), hints)
+
+    def _conic(self, backend: str, value: float) -> Iterator[Fit]:
+        from workbench.backends.declared import Declared
+
+        if backend not in self._declared:
+            self._declared[backend] = Declared(self.problem, backend)
+        declared, failure, answered = self._declared[backend], None, False
+        is_refined = self.refine and isinstance(self.problem, StandardEstimator)
+        # Asked for too much, a solver may give nothing, so its own default comes last.
+        for tol in (1e-8, 1e-11, None) if is_refined else (min(self.tol, 1e-8) / 100, 1e-13, None):
+            try:
+                answer = declared.solve(value, tol=tol, time_limit=self.deadline.remaining)
+            except BackendError as error:
+                failure = failure or error
+            else:
+                answered, raw = True, self.raw(declared, value, answer)
+                as_given = Fit(
+                    raw.coef, raw.intercept, raw.certificate, self._at(value), backend, raw
+                )
+                if is_refined:
+                    yield from self._refined(value, as_given)
+                elif self.refine:
+                    swept = self.raw(declared, value, declared.without_dust(answer))
+                    yield replace(
+                        as_given,
+                        coef=swept.coef,
+                        certificate=swept.certificate,
+                        notes=(_changes(as_given, swept.coef),),
+                    )
+                yield as_given
+            if self.deadline.passed:
+                break
+        if failure and not answered:
+            raise failure
+
+    def raw(self, declared: "Declared", value: float, answer: "Answer") -> Raw:
+        """A conic solver's answer as it came, with its certificate."""
+        problem, coef, run = self.problem, answer.coef, answer.run
+        if isinstance(problem, StandardEstimator):
+            with np.errstate(over="ignore", invalid="ignore"):
+                (certificate,) = certify_points(
+                    problem,
+                    np.array([value]),
+                    coef[None],
+                    np.array([answer.intercept]),
+                    None,
+                    self.tol,
+                )
+        elif has_conditions(problem):
+            certificate = certify_own(problem, value, coef, answer.intercept, self.tol)
+        else:
+            from workbench.certificates.cone import cone_residuals
+
+            residuals = cone_residuals(run.cone)
+            certificate = from_residuals(problem, value, coef, declared.objective(), residuals)
+        claims = run.status, run.iterations, run.compile_seconds, run.solve_seconds
+        return Raw(coef, answer.intercept, certificate, *claims)
+
+    def _refined(self, value: float, given: Fit) -> Iterator[Fit]:
+        for fit in self._native(value, given.coef):
+            notes: tuple[str, ...] = ()
+            if runs_natively(self.problem) and fit.certificate.unique is False:
+                # Every backend should name the same support, whichever solution it came near.
+                usual = next(self._native(value, None))
+                if usual.certificate.optimal:
+                    fit, notes = (
+                        usual,
+                        ("Of the many solutions, this is the one that native picks.",),
+                    )
+            notes = (_changes(given, fit.coef), *notes)
+            yield replace(fit, backend=given.backend, raw=given.raw, notes=notes)
+
+    def _at(self, value: float) -> Estimator:
+        return self.problem if value == self.problem.tuning else self.problem.at(value)
+
+
+def _shortcoming(fit: Fit) -> tuple[bool, float]:
+    return not fit.certificate.feasible, fit.certificate.gap
+
+
+def _changes(given: Fit, coef: Array) -> str:
+    zeroed = np.count_nonzero((given.coef != 0) & (coef == 0))
+    moved = np.abs(coef - given.coef).max()
+    return (
+        f"{given.backend} said {given.raw.status!r}, with a gap of {given.certificate.gap:.1e}. "
+        f"Refinement set {zeroed:,} of its coefficients to zero and moved none by more than {moved:.1e}."
+    )
