@@ -6,7 +6,11 @@ The dual vector y lies in the dual cone of K, and Px + c + A'y = 0 away from the
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal
+
+import numpy as np
+from scipy import sparse
 
 from problems.inputs import Array, Matrix
 
@@ -24,6 +28,36 @@ class Cones:
     # Which entries of a matrix are stored, by columns. Triangles scale off-diagonals by sqrt(2).
     stored: Literal["lower", "upper", "full"] = "lower"
 
+    def stored_entries(self, order: int) -> int:
+        return order**2 if self.stored == "full" else order * (order + 1) // 2
+
+    def block_sizes(self) -> Array:
+        """The rows in each cone. An equality or an inequality is a cone of one row."""
+        sizes = (
+            np.ones(self.zero + self.nonnegative),
+            self.second_order,
+            [self.stored_entries(order) for order in self.semidefinite],
+            np.full(self.exponential, 3),
+            [len(exponents) + 1 for exponents in self.power],
+        )
+        return np.concatenate(sizes).astype(int)
+
+
+@dataclass(frozen=True, eq=False)
+class Squares:
+    """The second-order cones (1 + t, 1 - t, 2v), in which CVXPY writes l2(v)^2 <= t.
+
+    Far from t = 1 their first two rows nearly cancel. `basis`, which is its own inverse, turns
+    those rows into a constant edge and a moving one, with l2(tail)^2 <= 2 * constant * moving.
+    """
+
+    heads: Array  # each one's first row
+    tails: Matrix  # sums each one's rows after the first two
+    basis: Matrix
+
+    def tail_norms(self, vector: Array) -> Array:
+        return np.sqrt(self.tails @ vector**2)
+
 
 @dataclass(frozen=True, eq=False)
 class ConeProgram:
@@ -34,6 +68,24 @@ class ConeProgram:
     cones: Cones
     lower: Array
     upper: Array
+
+    @cached_property
+    def squares(self) -> Squares:
+        cones, rows, sizes = self.cones, self.b.size, self.cones.block_sizes()
+        blocks = cones.zero + cones.nonnegative + np.flatnonzero(np.array(cones.second_order) > 2)
+        heads = (np.cumsum(sizes) - sizes)[blocks]
+        constant = abs(self.A[heads] + self.A[heads + 1]).sum(axis=1) == 0
+        kept = constant & (self.b[heads] + self.b[heads + 1] > 0)
+        blocks, heads = blocks[kept], heads[kept]
+
+        block_of = np.repeat(np.arange(sizes.size), sizes)
+        in_tail = np.ones(rows)
+        in_tail[heads] = in_tail[heads + 1] = 0
+        tails = sparse.csr_array((in_tail, (block_of, np.arange(rows))), shape=(sizes.size, rows))
+        edges = (np.r_[heads, heads, heads + 1, heads + 1], np.tile(np.r_[heads, heads + 1], 2))
+        signs = np.repeat([1.0, 1.0, 1.0, -1.0], heads.size)
+        mixing = sparse.csr_array((signs * np.sqrt(0.5), edges), shape=(rows, rows))
+        return Squares(heads, tails[blocks], sparse.diags_array(in_tail) + mixing)
 
 
 @dataclass(frozen=True, eq=False)

@@ -11,7 +11,8 @@ import numpy as np
 
 from problems.cone_program import ConeAnswer, ConeProgram
 from problems.inputs import Array
-from workbench.certificates.cone_geometry import Blocks, move_into, ratio
+from workbench.certificates.cone_geometry import Blocks, move_into, ratio, squares_excess
+from workbench.certificates.cone_sizes import variable_sizes
 
 # At a tolerance of 1e-6, an objective counts as zero below 1e-8 of the values it could take.
 _VANISHING = 1e-2
@@ -43,16 +44,18 @@ def cone_residuals(answer: ConeAnswer) -> ConeResiduals:
 
 def _residuals(program: ConeProgram, x: Array, y: Array) -> ConeResiduals:
     P, c, A, cones = program.P, program.c, program.A, program.cones
-    blocks, magnitudes = Blocks(cones), abs(A)
+    blocks, magnitudes, basis = Blocks(cones), abs(A), program.squares.basis
     absent = np.isposinf(program.b)  # an inequality against infinity
     b = np.where(absent, 0, program.b)
-    size = _variable_sizes(program, b, x, blocks)
+    size, size_in_data = variable_sizes(program, b, x, blocks)
 
     slack = np.where(absent, 0, b - A @ x)
     violation = blocks.largest(move_into(cones, slack, dual=False))
     outside = np.abs(x - np.clip(x, program.lower, program.upper))
     by_row = ratio(violation, blocks.largest(magnitudes @ size + np.abs(b)))
-    primal = float(np.concatenate([by_row, ratio(outside, size)]).max())
+    primal = float(
+        np.r_[by_row, ratio(outside, size), _square_violations(program, b, x, size)].max()
+    )
     if not (c.any() or P.count_nonzero()):  # with no objective, every feasible point is optimal
         return ConeResiduals(primal, 0.0, 0.0)
     if not np.isfinite(y).all():
@@ -77,54 +80,19 @@ def _residuals(program: ConeProgram, x: Array, y: Array) -> ConeResiduals:
 
     # An entry may also be judged by what it could cost, for when all of its terms vanish.
     unbalanced = np.where(held, 0, np.abs(gradient))
-    terms = abs(P) @ np.abs(x) + np.abs(c) + magnitudes.T @ np.abs(y)
-    dual = np.minimum(ratio(unbalanced, terms), ratio(unbalanced * size, scale)).max()
+    terms = abs(P) @ np.abs(x) + np.abs(c) + abs(basis @ A).T @ np.abs(basis @ y)
+    dual = np.minimum(ratio(unbalanced, terms), ratio(unbalanced * size_in_data, scale)).max()
     return ConeResiduals(primal, float(dual), float(ratio(gap, scale)), at_zero)
 
 
-def _variable_sizes(program: ConeProgram, b: Array, x: Array, blocks: Blocks) -> Array:
-    """How large each variable would be if it mattered in the rows where it appears.
+def _square_violations(program: ConeProgram, b: Array, x: Array, size: Array) -> Array:
+    """Of l2(v)^2 <= t, beside v's terms, since the cone's own terms hide them if t is far from 1.
 
-    A variable that is zero at the optimum cannot be measured against itself. Constants are left
-    out of a row's size, since a loose bound or the 1 in CVXPY's cone for a square says nothing.
+    A small t that is part of the objective is left to the gap, which knows what it costs.
     """
-    level = _common_level(program, b)
-    b, x = b - program.A @ level, x - level
-    A = abs(program.A)
-    row_norms = np.sqrt(A.power(2).sum(axis=1))
-    in_use = blocks.largest(A @ np.abs(x))
-    # Far from a cone's tip, a move of m across it costs only m^2 over the distance.
-    constants = np.where(blocks.sizes > 1, blocks.largest(b), 0)
-    in_use *= ratio(in_use, np.maximum(in_use, constants))
-    weights = ratio(np.ones(1), blocks.largest(row_norms) ** 2)
-    weights[np.isinf(weights)] = 0
-    fitted = ratio(A.T @ blocks.spread(weights * in_use), A.power(2).T @ blocks.spread(weights))
-
-    # Where everything is zero, the smallest length that the data mention sets the scale.
-    lengths = np.abs(
-        np.concatenate(
-            [b / row_norms, program.c / program.P.diagonal(), program.lower, program.upper]
-        )
-    )
-    lengths = lengths[np.isfinite(lengths) & (lengths > 0)]
-    least = lengths.min() if lengths.size else 1.0
-    curved = blocks.spread(constants) > 0
-    least *= min(1.0, least / (np.abs(b) / row_norms)[curved & (row_norms > 0)].max(initial=least))
-    return np.maximum(np.maximum(np.abs(x), fitted), least)
-
-
-def _common_level(program: ConeProgram, b: Array) -> Array:
-    """A shift of one costless variable that takes up nearly all of b, as an intercept may.
-
-    A response of 1e9 plus noise is as large as its noise, and must be fitted to that accuracy.
-    """
-    A, level = program.A, np.zeros(program.c.size)
-    used = np.flatnonzero(np.diff(A.indptr))
-    wanted = b[A.indices] / np.where(A.data == 0, np.nan, A.data)
-    low, high = (extreme.reduceat(wanted, A.indptr[used]) for extreme in (np.fmin, np.fmax))
-    costless = ((program.c == 0) & (program.P.diagonal() == 0))[used]
-    spread = np.where(costless & (high > low), (high - low) / np.abs(high + low), np.inf)
-    if spread.min(initial=np.inf) < 0.1:
-        best = spread.argmin()
-        level[used[best]] = (low[best] + high[best]) / 2
-    return level
+    squares = program.squares
+    A, constant, moving = squares.basis @ program.A, squares.heads, squares.heads + 1
+    slack = squares.basis @ b - A @ x
+    terms = squares.tail_norms(abs(A) @ size + np.abs(b))
+    left_to_gap = (slack[moving] < slack[constant]) & (abs(A[moving]) @ np.abs(program.c) > 0)
+    return ratio(squares_excess(squares, slack), terms**2)[~left_to_gap]

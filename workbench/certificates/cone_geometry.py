@@ -10,22 +10,15 @@ from itertools import groupby
 import numpy as np
 from scipy.special import rel_entr
 
-from problems.cone_program import Cones
+from problems.cone_program import Cones, Squares
 from problems.inputs import Array
 
 
 class Blocks:
-    """Reductions over the rows of each cone. An equality or an inequality is a cone of one row."""
+    """Reductions over the rows of each cone."""
 
     def __init__(self, cones: Cones) -> None:
-        sizes = (
-            np.ones(cones.zero + cones.nonnegative),
-            cones.second_order,
-            [_stored_entries(order, cones) for order in cones.semidefinite],
-            np.full(cones.exponential, 3),
-            [len(exponents) + 1 for exponents in cones.power],
-        )
-        self.sizes = np.concatenate(sizes).astype(int)
+        self.sizes = cones.block_sizes()
         self._starts = np.cumsum(self.sizes) - self.sizes
 
     def total(self, values: Array) -> Array:
@@ -42,6 +35,12 @@ def ratio(top: Array | float, bottom: Array | float) -> Array:
     """top / bottom, with 0 / 0 = 0."""
     with np.errstate(all="ignore"):
         return np.where(top == 0, 0.0, np.divide(top, bottom))
+
+
+def squares_excess(squares: Squares, vector: Array) -> Array:
+    """By how much each tail's squared norm is too large, for a `vector` in the squares' basis."""
+    room = 2 * vector[squares.heads] * vector[squares.heads + 1]
+    return np.maximum(squares.tail_norms(vector) ** 2 - room, 0)
 
 
 def move_into(cones: Cones, vector: Array, *, dual: bool) -> Array:
@@ -63,16 +62,12 @@ def _steps(cones: Cones, vector: Array, dual: bool) -> Iterator[Array]:
         excess = np.linalg.norm(blocks[:, 1:], axis=1) - blocks[:, 0]
         yield np.outer(np.maximum(excess, 0), np.arange(size) == 0)
     for order, run in groupby(cones.semidefinite):
-        yield _semidefinite(take(len(list(run)), _stored_entries(order, cones)), order, cones)
+        yield _semidefinite(take(len(list(run)), cones.stored_entries(order)), order, cones)
     if cones.exponential:
         yield _exponential(take(cones.exponential, 3), dual)
     for size, group in groupby(cones.power, key=len):
         exponents = np.array(list(group))
         yield _power(take(len(exponents), size + 1), exponents, dual)
-
-
-def _stored_entries(order: int, cones: Cones) -> int:
-    return order**2 if cones.stored == "full" else order * (order + 1) // 2
 
 
 def _semidefinite(blocks: Array, order: int, cones: Cones) -> Array:

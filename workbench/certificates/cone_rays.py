@@ -11,17 +11,20 @@ import numpy as np
 
 from problems.cone_program import ConeAnswer
 from problems.inputs import Array
-from workbench.certificates.cone_geometry import Blocks, move_into, ratio
+from workbench.certificates.cone_geometry import Blocks, move_into, ratio, squares_excess
 
 
 def infeasibility_residual(answer: ConeAnswer) -> float:
     """No x is feasible if some y in the dual cone has A'y = 0 and b'y < 0."""
-    A, absent = answer.program.A, np.isposinf(answer.program.b)
-    b, best = np.where(absent, 0, answer.program.b), math.inf
-    for y in _without_noise(np.where(absent, 0, answer.y)):
-        y += move_into(answer.program.cones, y, dual=True)
+    program, best = answer.program, math.inf
+    squares, absent = program.squares, np.isposinf(program.b)
+    A, b = squares.basis @ program.A, squares.basis @ np.where(absent, 0, program.b)
+    for ray in _without_noise(np.where(absent, 0, answer.y)):
+        y = squares.basis @ (ray + move_into(program.cones, ray, dual=True))
         if b @ y < 0:
-            best = min(best, ratio(np.abs(A.T @ y), abs(A).T @ np.abs(y)).max() / _margin(b, y))
+            unbalanced = ratio(np.abs(A.T @ y), abs(A).T @ np.abs(y)).max()
+            outside = ratio(squares_excess(squares, y), squares.tail_norms(y) ** 2).max(initial=0)
+            best = min(best, max(unbalanced, outside) / _margin(b, y))
     return float(best)
 
 

@@ -16,11 +16,17 @@ import numpy as np
 from problems.cone_program import ConeAnswer, ConeProgram
 from problems.errors import BackendError, InputError, Unsupported
 from problems.inputs import as_count, as_number
-from workbench.backends.conic.cone_data import cone_answer, cone_program
+from workbench.backends.conic.balance import balanced_units
+from workbench.backends.conic.cone_data import as_solution, cone_answer, cone_program
 from workbench.backends.conic.job import Job, Outcome
-from workbench.backends.conic.size import declared_entries, require_size
+from workbench.backends.conic.size import (
+    declared_entries,
+    dense_entries,
+    require_size,
+    require_small_matrices,
+)
 from workbench.backends.conic.solvers import DIALECTS, Dialect, solver_name
-from workbench.backends.conic.worker import borrow_worker
+from workbench.backends.conic.worker import LONGEST_WAIT, borrow_worker
 
 if TYPE_CHECKING:
     import cvxpy as cp
@@ -61,18 +67,20 @@ def run(
     time_limit: float | None = None,
     max_iterations: int | None = None,
     warm_start: bool = False,
+    balance: bool = False,
 ) -> Run:
     """Solve `program` in silence, and write its values and duals. Earlier ones never survive.
 
     `tol=None` means the solver's own defaults. At a limit the solver's last point is returned if
-    it has one. Compiling counts towards `time_limit`, but cannot be cut short.
+    it has one. Compiling counts towards `time_limit`, but cannot be cut short. `balance` lets
+    Clarabel and SCS work in units that bring the data near one; the answer is in the program's own.
     """
     name = solver_name(backend)
     dialect = DIALECTS.get(name, Dialect())
     if tol is not None:
         tol = as_number(tol, "tol", positive=True)
     if time_limit is not None:
-        time_limit = as_number(time_limit, "time_limit", positive=True)
+        time_limit = min(as_number(time_limit, "time_limit", positive=True), LONGEST_WAIT)
     if max_iterations is not None:
         max_iterations = as_count(max_iterations, "max_iterations")
 
@@ -82,6 +90,11 @@ def run(
     compiled = data.pop("param_prob")
     cone = cone_program(compiled, chain.solver)
     _require_numbers(cone)
+    if name == "clarabel":
+        require_small_matrices(cone.cones)
+    units = balanced_units(cone) if balance and dialect.takes_cone_data else None
+    if units:
+        data |= units.solver_data(cone)
     compile_seconds = time.perf_counter() - start
 
     seconds = None if time_limit is None else max(time_limit - compile_seconds, 1e-3)
@@ -89,7 +102,7 @@ def run(
         max_iterations, seconds = _limits_for_highs(cone, max_iterations, seconds)
     options = dialect.options(tol, max_iterations, seconds)
     warm_key = None
-    if warm_start and dialect.warm_starts:
+    if warm_start and dialect.warm_starts and not units:
         # A solver that is kept also keeps its options and its pattern of non-zeros.
         token = program._solver_cache.setdefault("workbench.token", uuid4())
         warm_key = (token, *options, cone.A.nnz, cone.P.nnz)
@@ -100,20 +113,26 @@ def run(
         with borrow_worker() as worker:
             outcome = worker.solve(job, None if seconds is None else seconds + _GRACE)
 
-    solution = outcome.solution
-    answer = cone_answer(cone, compiled, outcome)
-    result = Run(
-        solution.status, solution.attr["num_iters"], compile_seconds, outcome.seconds, answer
-    )
+    solution, answer = outcome.solution, cone_answer(cone, compiled, outcome)
+    if units:
+        answer = units.restore(answer)
+    status = solution.status
+    result = Run(status, solution.attr["num_iters"], compile_seconds, outcome.seconds, answer)
     if not (solution.primal_vars and np.isfinite(answer.x).all()):
-        raise NoPoint(
-            f"{name} gave no point (status {result.status}). Try another backend.", result
-        )
+        raise NoPoint(f"{name} gave no point (status {status}). Try another backend.", result)
+    if units:
+        solution = as_solution(answer, compiled, status)
+    _write_back(program, solution, chain, inverse_data)
+    return result
+
+
+def _write_back(program: cp.Problem, solution: Any, chain: Any, inverse_data: Any) -> None:
+    """Undo every step of the compilation but the last, the solver's own, which the job undid."""
     for reduction, inverse in zip(chain.reductions[-2::-1], inverse_data[-2::-1], strict=True):
         solution = reduction.invert(solution, inverse)
     with np.errstate(all="ignore"):  # an unfinished point may lie outside the objective's domain
         program.unpack(solution)
-    return result
+    solution.opt_val = program.value
 
 
 def _compile(program: cp.Problem, name: str, options: dict[str, Any]) -> tuple[Any, Any, Any]:
@@ -149,8 +168,8 @@ def _limits_for_highs(
 
 def _may_run_here(cone: ConeProgram) -> bool:
     """Solvers take over Ctrl-C and print, which can be undone only if no other thread runs."""
-    dense_blocks = sum(order**4 // 4 for order in cone.cones.semidefinite)
-    return cone.A.nnz + cone.P.nnz + dense_blocks < _SMALL and threading.active_count() == 1
+    entries = cone.A.nnz + cone.P.nnz + dense_entries(cone.cones)
+    return entries < _SMALL and threading.active_count() == 1
 
 
 def _solve_here(job: Job, memory: dict[object, dict[str, Any]]) -> Outcome:

@@ -1,5 +1,6 @@
 """CVXPY's compiled program and a solver's answer, copied out into one solver-neutral layout."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -58,6 +59,18 @@ def cone_answer(program: ConeProgram, compiled: Any, outcome: Outcome) -> ConeAn
     x = next(iter(outcome.solution.primal_vars.values()), outcome.ray)
     y = [_flat(duals.get(row.id), row.size) for row in compiled.constraints]
     return ConeAnswer(program, _flat(x, program.c.size), np.concatenate([np.empty(0), *y]))
+
+
+def as_solution(answer: ConeAnswer, compiled: Any, status: str) -> Any:
+    """The way back: `answer` as CVXPY's solution of `compiled`."""
+    from cvxpy.reductions.solution import Solution
+
+    ends = np.cumsum([row.size for row in compiled.constraints], dtype=int)
+    duals = {
+        row.id: dual.item() if dual.size == 1 else dual
+        for row, dual in zip(compiled.constraints, np.split(answer.y, ends), strict=False)
+    }
+    return Solution(status, math.nan, {compiled.x.id: answer.x}, duals, {})
 
 
 def _flat(values: Any, size: int) -> Array:

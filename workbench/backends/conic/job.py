@@ -59,12 +59,21 @@ class Job:
 
     def _ecos_until(self, seconds: float) -> Any:
         """ECOS has no clock, but answers Ctrl-C with its best point. Only workers come here."""
-        alarm = threading.Timer(seconds, signal.raise_signal, [signal.SIGINT])
+        done = threading.Event()
+
+        def interrupt() -> None:
+            wait = seconds
+            while not done.wait(wait):
+                signal.raise_signal(signal.SIGINT)
+                wait = 0.01  # again and again, since ECOS does not listen while it sets up
+
+        alarm = threading.Thread(target=interrupt)
         alarm.start()
         try:
             raw = self._call({})
         finally:
-            alarm.cancel()
+            done.set()
+            alarm.join()
         if self._interrupted(raw):
             raw["info"]["exitFlag"] = _ECOS_AT_LIMIT
         return raw

@@ -5,9 +5,11 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from problems.cone_program import Cones
 from problems.errors import Unsupported
 
 MAX_ENTRIES = 20_000_000
+MAX_DENSE_ENTRIES = 70_000_000  # one semidefinite cone of order 128
 
 
 def require_size(entries: int) -> None:
@@ -16,6 +18,20 @@ def require_size(entries: int) -> None:
         raise Unsupported(
             f"This problem has about {entries:,} non-zeros, and a conic backend takes at most "
             f"{MAX_ENTRIES:,}. Use the native backend if it applies, or fewer rows or columns."
+        )
+
+
+def dense_entries(cones: Cones) -> int:
+    """The entries of the blocks that an interior-point solver forms for semidefinite cones."""
+    return sum((order * (order + 1) // 2) ** 2 for order in cones.semidefinite)
+
+
+def require_small_matrices(cones: Cones) -> None:
+    if dense_entries(cones) > MAX_DENSE_ENTRIES:
+        raise Unsupported(
+            f"Semidefinite cones of order up to {max(cones.semidefinite)} would need "
+            f"{dense_entries(cones):,} dense entries in clarabel, and the limit is "
+            f"{MAX_DENSE_ENTRIES:,}. Use scs."
         )
 
 

@@ -19,6 +19,7 @@ class Dialect:
     tightest: float = 0.0
     warm_starts: bool = False
     always_ends: bool = False
+    takes_cone_data: bool = False  # as P, c, A and b, so that their units can be changed
 
     def options(
         self, tol: float | None, max_iterations: int | None, seconds: float | None
@@ -40,6 +41,7 @@ DIALECTS = {
         ("time_limit",),
         always={"accept_unknown": True},  # keep the point when progress stalls
         always_ends=True,
+        takes_cone_data=True,
     ),
     "ecos": Dialect(("abstol", "reltol", "feastol"), ("max_iters",), always_ends=True),
     "scs": Dialect(
@@ -48,6 +50,7 @@ DIALECTS = {
         ("time_limit_secs",),
         warm_starts=True,
         always_ends=True,
+        takes_cone_data=True,
     ),
     "osqp": Dialect(
         ("eps_abs", "eps_rel"),

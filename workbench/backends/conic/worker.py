@@ -21,6 +21,7 @@ from typing import IO, Any, cast
 from problems.errors import BackendError
 from workbench.backends.conic.job import Job, Outcome
 
+LONGEST_WAIT = 4e6  # seconds; about the most that a timer takes on every platform
 _START = f"import sys; sys.path[:] = sys.argv[1:]; from {__name__} import serve; serve()"
 
 
@@ -43,7 +44,7 @@ class Worker:
         )
         self._jobs = cast(IO[bytes], self._process.stdin)
         self._replies = cast(IO[bytes], self._process.stdout)
-        self._ready = False
+        self._ready = self._overdue = False
 
     @property
     def alive(self) -> bool:
@@ -51,7 +52,7 @@ class Worker:
 
     def solve(self, job: Job, patience: float | None) -> Outcome:
         """Run `job`, and kill it if it has not answered within `patience` seconds."""
-        alarm = threading.Timer(min(patience or 1e9, threading.TIMEOUT_MAX), self._process.kill)
+        alarm = threading.Timer(patience or LONGEST_WAIT, self._give_up)
         try:
             self._ready = self._ready or pickle.load(self._replies)
             _ShapesOnly(self._jobs, pickle.HIGHEST_PROTOCOL).dump(job)
@@ -59,7 +60,7 @@ class Worker:
             alarm.start()
             reply = pickle.load(self._replies)
         except (EOFError, OSError, pickle.UnpicklingError):
-            if alarm.finished.wait(0.1):
+            if self._overdue:
                 raise BackendError(
                     f"{job.name} reached the time limit without a point. "
                     "Raise time_limit, or try another backend."
@@ -75,6 +76,11 @@ class Worker:
         if isinstance(reply, str):
             raise BackendError(f"{job.name} failed: {reply} Try another backend.")
         return reply
+
+    def _give_up(self) -> None:
+        self._overdue = True
+        self._process.kill()
+        self._process.wait()
 
     def stop(self) -> None:
         self._process.kill()
