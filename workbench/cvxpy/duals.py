@@ -1,0 +1,63 @@
+"""The dual values of a recognised problem's constraints, as the user wrote them."""
+
+import cvxpy as cp
+import numpy as np
+
+from problems.inputs import Array
+from workbench.cvxpy.recognition import Match
+from workbench.fit import Fit
+
+_BALANCED = 1e-6  # of the largest gradient that a column could have
+
+
+def multipliers(match: Match, fit: Fit, z: Array) -> dict[int, Array] | None:
+    """By constraint id, with the loss as a sum of squares. None if the fit's hints do not hold."""
+    feasible, l1 = match.feasible, match.terms.l1
+    duals: dict[int, Array] = {}
+    if ball := feasible.ball:
+        duals[ball.constraint.id] = np.array(match.scale * fit.penalty / ball.weights.max())
+        l1 = l1 + duals[ball.constraint.id] * ball.weights
+    if not (feasible.rows or feasible.bounds):
+        return duals
+
+    gradient, start = _loss_gradient(match, z), 0
+    for rows in feasible.rows:
+        if fit.multipliers is None:
+            return None
+        dual = match.scale * fit.multipliers[start : start + rows.constraint.size]
+        if type(rows.constraint) is not cp.constraints.Equality:
+            dual = np.maximum(dual, 0.0)
+        duals[rows.constraint.id], start = dual, start + dual.size
+        gradient += rows.function.adjoint(dual, z.size)
+
+    # Bounds take up what the other terms leave of the gradient. Of equal bounds, the first does.
+    pull = -gradient - np.where(z == 0, np.clip(-gradient, -l1, l1), l1 * np.sign(z))
+    for bound in feasible.bounds:
+        columns = bound.columns
+        pushed = np.flatnonzero(_at(z[columns], bound.limit) & (pull[columns] * bound.scale > 0))
+        taken, first = np.unique(columns[pushed], return_index=True)
+        dual = duals[bound.constraint.id] = np.zeros(columns.size)
+        dual[pushed[first]] = pull[taken] / bound.scale[pushed[first]]
+        pull[taken] = 0.0
+    pull[_at(z, np.where(pull > 0, feasible.upper, feasible.lower))] = (
+        0.0  # a variable's own bounds
+    )
+    return None if feasible.rows and not _is_balanced(match, pull, gradient) else duals
+
+
+def _at(values: Array, limits: Array) -> Array:
+    return np.isclose(values, limits, rtol=1e-9, atol=0)
+
+
+def _loss_gradient(match: Match, z: Array) -> Array:
+    terms = match.terms
+    gradient = terms.linear + 2 * terms.ridge * z
+    for weights, function in terms.squares or [(np.ones(1), terms.norms[0])]:
+        gradient += function.adjoint(2 * weights * function.at(z), z.size)
+    return gradient
+
+
+def _is_balanced(match: Match, pull: Array, gradient: Array) -> bool:
+    data, columns = match.estimator.data, match.loss.columns
+    largest = match.scale * data.y_norm * data.norms + np.abs(gradient[columns])
+    return bool((np.abs(pull[columns]) <= _BALANCED * largest).all())

@@ -1,0 +1,60 @@
+"""The solve method that is registered with CVXPY."""
+
+import time
+from typing import Any
+
+import cvxpy as cp
+from cvxpy.problems.problem import SolverStats
+
+from problems.errors import InputError
+from problems.inputs import as_number
+from workbench.certificates.certificate import DEFAULT_TOL
+from workbench.certificates.own_estimator import RESIDUAL_TOL
+from workbench.cvxpy.conic_route import solve_conic
+from workbench.cvxpy.lasso_route import solve_lasso
+from workbench.cvxpy.recognition import recognise
+
+
+def solve_problem(
+    problem: cp.Problem,
+    solver: str | None = None,
+    *,
+    tol: float | None = None,
+    time_limit: float | None = None,
+    verbose: bool = False,
+    warm_start: bool = True,
+    **unknown: Any,
+) -> float:
+    """Solve `problem` in place and return its optimal value, as `problem.solve()` does.
+
+    `warm_start` is accepted because CVXPY code often passes it. Every solve starts afresh.
+    """
+    start = time.perf_counter()
+    if unknown:
+        raise InputError(
+            f'method="workbench" does not take {", ".join(unknown)}. '
+            "Its options are solver, tol, time_limit and verbose."
+        )
+    if tol is not None:
+        tol = as_number(tol, "tol", positive=True)
+    if time_limit is not None:
+        time_limit = as_number(time_limit, "time_limit", positive=True)
+    backend = "auto" if solver is None else str(solver).lower()
+
+    # After an exception CVXPY would otherwise still show the previous solve.
+    problem._clear_solution()
+    problem._solver_stats = None
+    match = recognise(problem)
+    report = solve_lasso(problem, match, backend, tol or DEFAULT_TOL, time_limit) if match else None
+    if report is None:
+        left = time_limit and max(start + time_limit - time.perf_counter(), 1e-3)
+        match, report = None, solve_conic(problem, backend, tol or RESIDUAL_TOL, left)
+    problem._solver_stats = SolverStats(
+        report.backend, time.perf_counter() - start, extra_stats=report.certificate
+    )
+    if verbose:
+        form = repr(match.estimator) if match else "a cone program"
+        print(
+            f"Solved as {form} by {report.backend}.", report.certificate or problem.status, sep="\n"
+        )
+    return problem.value
