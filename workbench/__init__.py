@@ -26,6 +26,8 @@ if TYPE_CHECKING:
     from workbench.paths.exact import ExactPath, exact_path
     from workbench.paths.result import Path
     from workbench.paths.sweep import path
+    from workbench.solving.eigenvalue import decide_eigenvalue
+    from workbench.solving.eigenvalue_result import EigenvalueResult
     from workbench.solving.solve import available_backends, solve
     from workbench.tables.table import Table, read_table
     from workbench.validation import CrossValidation, cross_validate
@@ -34,6 +36,7 @@ if TYPE_CHECKING:
 _HOMES = {
     "Audit": "auditing",
     "CrossValidation": "validation",
+    "EigenvalueResult": "solving.eigenvalue_result",
     "ExactPath": "paths.exact",
     "Mapping": "mapping",
     "Path": "paths.result",
@@ -42,6 +45,7 @@ _HOMES = {
     "available_backends": "solving.solve",
     "check_mapping": "mapping",
     "cross_validate": "validation",
+    "decide_eigenvalue": "solving.eigenvalue",
     "exact_path": "paths.exact",
     "path": "paths.sweep",
     "read_table": "tables.table",
@@ -55,6 +59,7 @@ __all__ = [
     "ConstrainedLasso",
     "CrossValidation",
     "DantzigSelector",
+    "EigenvalueResult",
     "ElasticNet",
     "Estimator",
     "ExactPath",
@@ -77,6 +82,7 @@ __all__ = [
     "certify",
     "check_mapping",
     "cross_validate",
+    "decide_eigenvalue",
     "differences",
     "exact_path",
     "path",
