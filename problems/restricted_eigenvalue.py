@@ -130,17 +130,19 @@ def lifted_cone(Z: "cp.Variable", cone: Cone, piece: Piece) -> list["cp.Constrai
     import cvxpy as cp
 
     W = cp.Variable(Z.shape, symmetric=True, name="W")  # stands for |D||D|'
-    fixed = len(piece.signs)
     # The cone's inequality n'|D| >= 0 times each |D_j|, or what is left of it if S is unknown.
     cuts = W @ cone.normal >= 0 if piece.support else cp.sum(W) <= cone.spread * cp.trace(W)
+    # |Z| <= W, with Z = W where D_i and D_j are known to have the same sign.
+    i, j = np.triu_indices(cone.columns)
+    same = (i == j) | (j < len(piece.signs))
+    excess = (W - Z)[i, j]
     return [
         Z >> 0,
         W >> 0,
         cuts,
-        W - Z >= 0,
-        W + Z >= 0,
-        cp.diag(W) == cp.diag(Z),
-        *([cp.upper_tri((W - Z)[:fixed, :fixed]) == 0] if fixed > 1 else []),
+        (W + Z)[i, j] >= 0,
+        excess[same] == 0,
+        *([] if same.all() else [excess[~same] >= 0]),
     ]
 
 

@@ -96,7 +96,7 @@ class Checker:
             bounds[Relaxation.of(pieces)] = min(
                 self.dual_bound(piece, evidence.duals[piece]) for piece in pieces
             )
-        bounds = {relaxation: max(0.0, bound) for relaxation, bound in bounds.items()}
+        bounds = {relaxation: max(0.0, float(bound)) for relaxation, bound in bounds.items()}
         lower = max(bounds.values())
 
         witnesses = self.witnesses(evidence.witnesses)

@@ -66,7 +66,10 @@ def error_bounds(
 ) -> ErrorBounds:
     """The bounds for noise of standard deviation `noise`, from the certificate's lower bounds."""
     cone = certificate.cone
-    estimator = _estimator(estimator, cone.alpha)
+    if estimator is None:
+        wide_enough = cone.alpha >= CONE_CONSTANTS["penalised"]
+        estimator = "penalised" if wide_enough or penalty is not None else "constrained"
+    _require_cone(estimator, cone.alpha)
     noise = as_number(noise, "noise")
     radius = None if radius is None else as_number(radius, "radius")
     confidence = as_number(confidence, "confidence", positive=True)
@@ -115,9 +118,7 @@ def error_bounds(
     )
 
 
-def _estimator(estimator: str | None, alpha: float) -> str:
-    if estimator is None:
-        estimator = "penalised" if alpha >= CONE_CONSTANTS["penalised"] else "constrained"
+def _require_cone(estimator: str, alpha: float) -> None:
     if not isinstance(estimator, str) or estimator not in CONE_CONSTANTS:
         raise InputError(f"estimator must be 'penalised' or 'constrained', not {estimator!r}.")
     if alpha < (needed := CONE_CONSTANTS[estimator]):
@@ -125,4 +126,3 @@ def _estimator(estimator: str | None, alpha: float) -> str:
             f"The {estimator} estimator's error lies in the cone with alpha {needed}, but this "
             f"bracket is for alpha {alpha:g}. Solve again with alpha={needed}."
         )
-    return estimator

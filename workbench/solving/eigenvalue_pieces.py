@@ -58,10 +58,9 @@ def _stalled(history: Sequence[float], upper: float) -> bool:
 class BranchAndBound:
     """Raises the least of the pieces' checked bounds towards `upper`."""
 
-    def __init__(self, checker: Checker, upper: float) -> None:
-        self.checker, self.upper = checker, upper
+    def __init__(self, checker: Checker, upper: float, check_seconds: float) -> None:
+        self.checker, self.upper, self.check_seconds = checker, upper, check_seconds
         self.attempts: list[Attempt] = []
-        self.check_seconds = np.inf
         self.room = min(MAX_PIECES, MAX_ENTRIES // checker.cone.columns**2)
 
     def run(
@@ -107,12 +106,14 @@ class BranchAndBound:
             return
         start = perf_counter()
         bound = self.checker.dual_bound(attempt.solver.piece, dual)
-        self.check_seconds = min(self.check_seconds, perf_counter() - start)
+        # A running mean that one slow check, on a busy machine, cannot throw far.
+        self.check_seconds += 0.1 * (
+            min(perf_counter() - start, 4 * self.check_seconds) - self.check_seconds
+        )
         attempt.history.append(max([bound, *attempt.history[-1:]]))
         if bound > attempt.bound:
             attempt.dual, attempt.bound = dual, bound
 
     def _before_final_check(self, clock: Clock) -> Clock:
-        """The certificate checks every piece once more, and that has to fit in as well."""
-        pieces = len(self.attempts)
-        return clock.earlier(1.3 * (pieces + 1) * self.check_seconds) if pieces else clock
+        """The last round and the certificate's check of every piece must fit in as well."""
+        return clock.earlier((len(self.attempts) + 3) * self.check_seconds)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from functools import partial
+from time import perf_counter
 
 import numpy as np
 
@@ -31,7 +32,9 @@ class Search:
         self.duals: dict[Piece, Dual] = {}
         self.shift: Shift | None = None
         self.tried = [Relaxation.SPECTRUM]
+        start = perf_counter()
         self.lower, self.upper, self.phi2 = self.checker.spectrum_bound, np.inf, 0.0
+        self.spectrum_seconds = perf_counter() - start
         self.witnesses: tuple[Array, ...] = ()
         self.fails = False
         self._offer([])
@@ -84,10 +87,12 @@ class Search:
                     self._offer([local.most_compatible(D, clock)])
 
     def add_shift(self, clock: Clock) -> None:
-        if self.phi2 > 0 and not clock.expired:
+        if self.phi2 > 0 and self._has_time(clock):
             self.tried.append(Relaxation.SHIFT)
             score = partial(self.checker.shift_bound, phi2=self.phi2)
-            self.shift = search_shift(self.Sigma, self.cone, self.phi2, score, clock)
+            self.shift = search_shift(
+                self.Sigma, self.cone, self.phi2, score, clock.earlier(4 * self.spectrum_seconds)
+            )
             self.lower = max(self.lower, score(self.shift))
 
     def relax_natively(self, clock: Clock, *, until_decided: bool = False) -> None:
@@ -123,15 +128,19 @@ class Search:
         target: float,
         clock: Clock,
     ) -> None:
-        if clock.expired:
+        if not self._has_time(clock):
             return
         first, *others = self.cone.cover(relaxation)
-        tree = BranchAndBound(self.checker, self.upper)
+        tree = BranchAndBound(self.checker, self.upper, 2 * self.spectrum_seconds)
         duals, bound = tree.run(solver(first), others, target, clock)
         if duals:
             self.tried.append(Relaxation.of(list(duals)))
             self.duals |= duals
             self.lower = max(self.lower, bound)
+
+    def _has_time(self, clock: Clock) -> bool:
+        """Whether there is time for the few eigendecompositions that cannot be cut short."""
+        return clock.left > 10 * self.spectrum_seconds
 
     def _offer(self, vectors: Iterable[Array]) -> None:
         """Keep the best witnesses of kappa and of phi2, and one that cancels if there is one."""
