@@ -181,6 +181,19 @@ def test_a_design_point_that_equals_the_sum_is_data(tmp_path):
     assert read_table(path, "y").rows_used == 4
 
 
+def test_a_last_row_that_is_only_called_total_is_data(tmp_path):
+    (path := tmp_path / "t.csv").write_text("firm,x,y\nEni,5,1\nShell,9,7\nBP,2,2\nTotal,6,3\n")
+    assert read_table(path, "y").rows_used == 4
+
+
+@pytest.mark.parametrize("stray", ["#DIV/0!", "12 kg"])
+@pytest.mark.parametrize("after", ["", "4,4\n"])
+def test_a_stray_cell_alone_in_its_row_is_no_remark(tmp_path, stray, after):
+    (path := tmp_path / "t.csv").write_text(f"x,y\n1,5\n2,3\n7,1\n8,2\n{stray},\n{after}")
+    with pytest.raises(InputError, match="Row 6, column 'x'"):
+        read_table(path, "y")
+
+
 def test_too_many_levels(tmp_path):
     rows = np.arange(3003)
     frame = pd.DataFrame({"y": rows, "town": [f"t{k % 1001}" for k in rows]})

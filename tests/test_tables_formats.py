@@ -79,7 +79,7 @@ TEXTS = {
     "R write.table, commas": csv(index=True, index_label=False),
     "upper case": HEADER.upper() + "\n" + BODY,
     "copied column": csv(pd.concat([FRAME, FRAME[["y", "dose"]]], axis=1)),
-    "total": csv() + "Total,,1,2,3\n",
+    "total": csv() + "Total,,1e6,2e6,3\n",
     "unlabelled sums": csv() + f",,{FRAME['cost'].sum()},{FRAME['count'].sum()},{FRAME['y'].sum()}",
     "mean": csv()
     + f",Mean,{FRAME['cost'].mean():.1f},{FRAME['count'].mean():.1f},{FRAME['y'].mean()}",

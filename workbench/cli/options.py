@@ -5,15 +5,22 @@ from typing import TYPE_CHECKING, Any
 
 from problems import ESTIMATORS, ConstrainedLasso, Lasso
 from problems.errors import InputError
-from problems.estimator import Setting, StandardEstimator
+from problems.estimator import Estimator, Setting, StandardEstimator
 from problems.inputs import as_number
+from workbench.certificates.certificate import DEFAULT_TOL
 from workbench.cli.output import InputFile, OutputFile
 
 if TYPE_CHECKING:
     from workbench.tables.cells import Format
     from workbench.tables.table import Table
 
+TOL_HELP = f"the largest gap to certify, as a share of the objective (default {DEFAULT_TOL:g})"
 _REPEATED: dict[str, Any] = {"action": "append", "default": []}
+
+
+def add_saved_fit_options(parser: ArgumentParser) -> None:
+    parser.add_argument("fit", metavar="FIT.json", type=InputFile, help="from workbench fit --save")
+    add_file_options(parser)
 
 
 def add_file_options(parser: ArgumentParser) -> None:
@@ -89,7 +96,7 @@ def add_solver_options(parser: ArgumentParser, *, backend: bool = True) -> None:
     add = parser.add_argument_group("solving").add_argument
     if backend:
         add("--backend", default="auto", help="auto (default), native, or a CVXPY solver's name")
-    add("--tol", type=float, help="the relative gap to certify")
+    add("--tol", type=float, help=TOL_HELP)
     add("--time-limit", metavar="SECONDS", type=float, help="stop after this long")
 
 
@@ -179,9 +186,21 @@ def build_problem(arguments: Namespace, table: "Table") -> StandardEstimator:
     return problem if tuning is None else problem.at(tuning)
 
 
-def table_record(table: "Table") -> dict[str, Any]:
+def problem_record(arguments: Namespace, problem: Estimator) -> dict[str, Any]:
+    return {
+        "estimator": estimator_name(arguments),
+        "problem": problem.describe(),
+        "standardize": problem.standardize,
+    }
+
+
+def table_record(table: "Table", *notes: str) -> dict[str, Any]:
     """What every JSON output says about the table."""
-    return {"rows": table.rows_used, "rows_dropped": table.rows_dropped, "notes": table.notes}
+    return {
+        "rows": table.rows_used,
+        "rows_dropped": table.rows_dropped,
+        "notes": table.notes + notes,
+    }
 
 
 def _estimator_name(text: str) -> str:

@@ -8,13 +8,19 @@ import shutil
 from argparse import Namespace
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import asdict, is_dataclass
+from dataclasses import asdict, fields, is_dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from problems.errors import InputError
+from workbench.certificates.certificate import Certificate
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_FORMULA_STARTS = tuple("=+-@\uff1d\uff0b\uff0d\uff20")
 
 
 class InputFile(str):
@@ -70,6 +76,24 @@ def write_file(name: str, text: str) -> None:
             draft.unlink()
 
 
+def write_csv(name: str, frame: "pd.DataFrame") -> None:
+    text = csv_text(frame)
+    # Excel takes a file for UTF-8 only if it starts with this mark.
+    write_file(name, text if text.isascii() else "\ufeff" + text)
+
+
+def csv_text(frame: "pd.DataFrame") -> str:
+    """Cells of text must have been through `as_text`."""
+    return frame.rename(columns=as_text).to_csv(lineterminator="\n")
+
+
+def as_text(cell: str) -> str:
+    """The cell on one line, and behind an apostrophe if a spreadsheet would run it as a formula."""
+    # Where the list separator is a semicolon, a spreadsheet starts a new cell after each.
+    parts = " ".join(cell.split()).split(";")
+    return ";".join(f"'{p}" if p.lstrip(' "').startswith(_FORMULA_STARTS) else p for p in parts)
+
+
 def write_report(arguments: Namespace, result: Any, title: str, notes: Sequence[str] = ()) -> None:
     """Write the page that --report asks for, if it does."""
     if arguments.report is not None:
@@ -84,6 +108,11 @@ def show(arguments: Namespace, record: Mapping[str, Any], *sections: object) -> 
         print(json.dumps(_plain(record), indent=2))
     else:
         print(*filter(None, map(str, sections)), sep="\n\n")
+
+
+def certificate_record(certificate: Certificate) -> dict[str, Any]:
+    names = [field.name for field in fields(certificate) if not field.name.startswith("_")]
+    return {name: getattr(certificate, name) for name in [*names, "unique"]}
 
 
 def _plain(value: Any) -> Any:

@@ -1,41 +1,21 @@
-"""Finding the table in a grid: its header, and the titles, remarks and totals around it."""
+"""Finding the table in a grid: its header, below any titles, and its columns."""
 
 import re
 from collections import Counter
 from collections.abc import Collection
-from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from problems.errors import InputError
 from problems.inputs import Array
-from workbench.tables.cells import Cells, Grid, Strings, flags, flattened, matching
-from workbench.tables.names import counted, listed, name_key, quoted, tidy
-from workbench.tables.numerals import MISSING_NUMBER, NUMBER_LIKE, plain_numbers
+from workbench.tables.cells import Cells, Grid, Strings
+from workbench.tables.names import counted, name_key, quoted, tidy
+from workbench.tables.numerals import plain_numbers
+from workbench.tables.rows import Kinds, data_rows, filled, row_text
 
 SEARCHED_ROWS = 100
 _SEARCHED_CELLS = 200_000
-_TOTAL = re.compile(r"(grand |sub-?)?(totals?|sum|summe|gesamt):?", re.IGNORECASE)
-_MEAN = re.compile(r"(mean|average|avg):?", re.IGNORECASE)
-
-
-@dataclass(frozen=True)
-class _Kinds:
-    """What each cell of a few rows looks like, as matrices of booleans."""
-
-    filled: Array
-    number: Array
-    word: Array  # neither a number nor a sign for a missing one
-
-    @classmethod
-    def of(cls, text: pa.Table) -> "_Kinds":
-        cells = flattened(text)
-        filled = flags(pc.not_equal(cells, ""))
-        number = matching(cells, NUMBER_LIKE)
-        word = filled & ~number & ~flags(pc.is_in(cells, pa.array(MISSING_NUMBER)))
-        return cls(*(kind.reshape(text.shape[::-1]).T for kind in (filled, number, word)))
 
 
 def find_table(grid: Grid, header: int | None, expected: Collection[str]) -> Cells:
@@ -44,7 +24,7 @@ def find_table(grid: Grid, header: int | None, expected: Collection[str]) -> Cel
     if header and header > len(text):
         raise InputError(f"--header is {header}, but the file has {counted(len(text), 'row')}.")
     skipped = max((header or 0) - 1, 0)
-    top = _Kinds.of(text.slice(skipped, searched))
+    top = Kinds.of(text.slice(skipped, searched))
     if not top.filled.any():
         raise InputError("The table is empty. If it starts far down, give its row with --header.")
     later = np.flatnonzero(top.filled.any(axis=1))
@@ -55,18 +35,14 @@ def find_table(grid: Grid, header: int | None, expected: Collection[str]) -> Cel
     if header is None:
         start, has_header = _find_start(text, top, numeric, expected)
     notes = [f"Skipped {counted(start, 'row')} above the table."] if start else []
-    names: list[str | None] = _row(text, start) if has_header else [None] * text.num_columns
+    names: list[str | None] = row_text(text, start) if has_header else [None] * text.num_columns
     first = start + has_header
     if has_header and _is_units_row(top, numeric, first - skipped):
         notes.append(f"Skipped row {first + 1}, which holds units or labels and no numbers.")
         first += 1
 
-    body, rows = text.slice(first), np.arange(first, len(text)) + 1
-    body, rows, remarks = _without_remarks(body, rows, numeric)
-    notes += remarks
-    while len(body) > 1 and _ends_in_summary(body, numeric):
-        notes.append(f"Skipped row {rows[-1]}, which sums up the rows above it.")
-        body, rows = body.slice(0, len(body) - 1), rows[:-1]
+    body, rows, skipped_rows = data_rows(text.slice(first), first + 1, numeric)
+    notes += skipped_rows
     if not len(body):
         raise InputError(
             "The table has no rows of data. If its only row is not a header, give --header 0."
@@ -82,7 +58,7 @@ def find_table(grid: Grid, header: int | None, expected: Collection[str]) -> Cel
             f"Row {start + 1} was read as data; if it is the header, give --header {start + 1}."
         )
     columns = body.columns
-    used = [j for j, name in enumerate(names) if name or _filled(columns[j]).any()]
+    used = [j for j, name in enumerate(names) if name or filled(columns[j]).any()]
     # The unnamed first column of R and pandas keeps the name that pandas gives it.
     unnamed = {used[0]: "Unnamed: 0"} if has_header else {}
     labels = [names[j] or unnamed.get(j, f"column{k + 1}") for k, j in enumerate(used)]
@@ -116,17 +92,8 @@ def distinct_columns(names: list[str], columns: list[Strings]) -> tuple[pa.Table
     return pa.table(named), notes
 
 
-def _row(text: pa.Table, row: int) -> list[str | None]:
-    cells = [cell and tidy(cell) for cell in flattened(text.slice(row, 1)).to_pylist()]
-    return [cells[0] and cells[0].removeprefix("# "), *cells[1:]]  # as numpy.savetxt writes it
-
-
-def _filled(column: Strings) -> Array:
-    return flags(pc.not_equal(pc.utf8_trim_whitespace(column), ""))
-
-
 def _find_start(
-    text: pa.Table, top: _Kinds, numeric: Array, expected: Collection[str]
+    text: pa.Table, top: Kinds, numeric: Array, expected: Collection[str]
 ) -> tuple[int, bool]:
     """The table's first row, and whether that is a header."""
     counts = top.filled.sum(axis=1)
@@ -137,12 +104,14 @@ def _find_start(
     # Names stand above numbers, so a row of data is searched only if it is the first.
     wordy = [row for row in wide if words[row] or row == wide[0] or not numeric.any()]
     keys = {key for key in map(name_key, expected) if not re.fullmatch(r"[-+\d.,]*", key)}
-    named = {row: len(keys & {name_key(cell or "") for cell in _row(text, row)}) for row in wordy}
+    named = {
+        row: len(keys & {name_key(cell or "") for cell in row_text(text, row)}) for row in wordy
+    }
     if any(named.values()):
         return max(named, key=lambda row: (named[row], counts[row], row)), True
 
     first = wide[0]
-    if not numeric.any() or _is_sequence(_row(text, first), numeric, expected):
+    if not numeric.any() or _is_sequence(row_text(text, first), numeric, expected):
         return first, True
     first_data = next((row for row in wide if numbers[row] > words[row]), len(counts))
     if above := [row for row in wide if row < first_data and words[row]]:
@@ -165,53 +134,10 @@ def _is_sequence(row: list[str | None], numeric: Array, expected: Collection[str
     return steps.size > 0 and steps[0] != 0 and bool(np.allclose(steps, steps[0]))
 
 
-def _is_units_row(top: _Kinds, numeric: Array, row: int) -> bool:
+def _is_units_row(top: Kinds, numeric: Array, row: int) -> bool:
     if row + 1 >= len(top.word) or top.number[row].any():
         return False
     return top.word[row, numeric].sum() > top.word[row, ~numeric].any()
-
-
-def _without_remarks(
-    body: pa.Table, rows: Array, numeric: Array
-) -> tuple[pa.Table, Array, list[str]]:
-    """Drop empty rows, and rows whose only cell is a comment or a footnote."""
-    width = body.num_columns
-    probes = {min(j, width - 1) for j in (1, max(width // 2, 1), width)}
-    sparse = np.flatnonzero(~np.any([_filled(body.column(j)) for j in probes], axis=0))
-    if not sparse.size:
-        return body, rows, []
-    candidates = body.take(sparse)
-    kinds = _Kinds.of(candidates)
-    empty = ~kinds.filled.any(axis=1)
-    cannot_be_data = numeric[0] | flags(candidates.column(min(1, width - 1)).is_null())
-    remark = kinds.word[:, 0] & (kinds.filled.sum(axis=1) == 1) & cannot_be_data
-    notes = []
-    if remark.any():
-        numbers = listed(map(str, rows[sparse[remark]]))
-        notes.append(f"Skipped {counted(remark.sum(), 'row')} with only a remark: {numbers}.")
-    kept = np.ones(len(body), dtype=bool)
-    kept[sparse[empty | remark]] = False
-    return body.filter(kept), rows[kept], notes
-
-
-def _ends_in_summary(body: pa.Table, numeric: Array) -> bool:
-    """A last row that is called a total, or whose numbers are the sums or means of the rest."""
-    last = _row(body, len(body) - 1)
-    place, label = next((j, cell) for j, cell in enumerate([*last, "end"]) if cell)
-    if _TOTAL.fullmatch(label):
-        return flags(pc.equal(body.column(place), body.column(place)[-1])).sum() == 1
-    is_mean = bool(_MEAN.fullmatch(label))
-    agreeing = 0
-    for j in np.flatnonzero(numeric & [bool(cell) for cell in last]).tolist():
-        values = plain_numbers(pc.replace_substring(body.column(j), ",", "."), MISSING_NUMBER)
-        # With few terms, as in a designed experiment, a row can equal the sum by chance.
-        if values is None or np.count_nonzero(np.nan_to_num(values[:-1])) < 5:
-            continue
-        summary = np.nanmean(values[:-1]) if is_mean else np.nansum(values[:-1])
-        if not summary or not np.isclose(values[-1], summary, 1e-2 if is_mean else 1e-6, 0):
-            return False
-        agreeing += 1
-    return agreeing >= 2
 
 
 def _usual_width(body: pa.Table) -> int:
@@ -223,7 +149,7 @@ def _aligned(
 ) -> list[str | None]:
     """The header, moved right if it lacks a cell for the row names, as in R's write.table."""
     width = sum(name is not None for name in names)
-    if width == len(names) - 1 and _filled(body.column(width)).mean() > 0.5:
+    if width == len(names) - 1 and filled(body.column(width)).mean() > 0.5:
         labels = body.column(0)
         numbers = plain_numbers(labels)
         rising = numbers is not None and (np.diff(numbers) > 0).all() and not (numbers % 1).any()
@@ -237,7 +163,7 @@ def _aligned(
 
 def _refuse_overflow(body: pa.Table, rows: Array, width: int) -> None:
     for column in body.columns[width:]:
-        if (extra := _filled(column)).any():
+        if (extra := filled(column)).any():
             raise InputError(
                 f"Row {rows[extra.argmax()]} has more than the table's {counted(width, 'cell')}. "
                 "Put quotes around any cell that holds the separator, or give --separator or "

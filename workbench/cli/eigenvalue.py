@@ -1,0 +1,91 @@
+"""Bracket the restricted eigenvalue of a table's centred and standardised predictors."""
+
+from argparse import ArgumentParser, Namespace
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+import workbench as wb
+from problems.errors import InputError
+from problems.inputs import as_number
+from workbench.cli import CERTIFIED, NOT_CERTIFIED, options
+from workbench.cli.output import show, write_report
+
+if TYPE_CHECKING:
+    from workbench.tables.table import Table
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    options.add_table_options(parser)
+    group = parser.add_argument_group("problem")
+    add = group.add_mutually_exclusive_group(required=True).add_argument
+    add("--support", metavar="COLUMNS", action="append", help="these columns, or factors")
+    add("--sparsity", metavar="K", type=int, help="all supports of K columns")
+    add("--penalty", type=float, help="the support that the lasso selects at this penalty")
+    group.add_argument("--alpha", type=float, default=3.0, help="the cone's constant (default 3)")
+    group.add_argument(
+        "--noise", metavar="SIGMA", type=float, help="add error bounds for this noise level"
+    )
+    options.add_standardize_option(group)
+    options.add_solver_options(parser)
+    options.add_output_options(parser)
+
+
+def run(arguments: Namespace) -> int:
+    keywords = options.solver_keywords(arguments)
+    if arguments.noise is not None:
+        as_number(arguments.noise, "--noise", positive=True)
+    table = options.load_table(arguments, needs_target=arguments.penalty is not None)
+    y = np.zeros(table.rows_used) if table.y is None else table.y
+    lasso = wb.Lasso(table.X, y, weights=table.weights, standardize=arguments.standardize)
+    notes = [f"The columns are centred{' and standardised' if arguments.standardize else ''}."]
+    if table.y is None:
+        notes.append("There is no --target, so every column counts as a predictor.")
+
+    support = arguments.support and _named_support(table, arguments.support)
+    if arguments.penalty is not None:
+        fit = wb.solve(lasso.at(arguments.penalty), time_limit=arguments.time_limit)
+        if not (support := np.flatnonzero(fit.coef).tolist()):
+            raise InputError(f"The lasso selects no column at penalty {fit.penalty:g}. Lower it.")
+        notes.append(
+            f"The support is the one fitted at penalty {fit.penalty:g}. The theory needs the true "
+            "support, which is unknown and may differ."
+        )
+
+    # These are the rows whose X'X/n is the lasso's Gram matrix, in the units that it penalises.
+    row_factors = np.sqrt(lasso.n * lasso.weights)[:, None]
+    X = (table.X - lasso.data.means) * row_factors / np.where(lasso.scales > 0, lasso.scales, 1.0)
+    problem = wb.RestrictedEigenvalue(X, support, arguments.alpha, sparsity=arguments.sparsity)
+    result = wb.solve(problem, **keywords)
+    holds = result.lower > 0
+    bounds = result.error_bounds(arguments.noise) if arguments.noise and holds else None
+    if arguments.noise and not holds:
+        notes.append("Error bounds need a positive lower bound, so there are none.")
+
+    write_report(arguments, result, "Restricted eigenvalue", [*table.notes, *notes])
+    record = {
+        "verdict": result.verdict,
+        "lower": result.lower,
+        "upper": result.upper,
+        "compatibility": {"lower": result.compatibility.lower, "upper": result.compatibility.upper},
+        "support": [problem.names[j] for j in result.support],
+        "alpha": problem.alpha,
+        "witness": dict(zip(problem.names, result.witness, strict=True)),
+        "relaxation": result.relaxation,
+        "backend": result.backend,
+        "error_bounds": bounds,
+        **options.table_record(table, *notes),
+    }
+    show(arguments, record, table, "\n".join(notes), result, bounds or "")
+    return NOT_CERTIFIED if result.verdict == "undecided" else CERTIFIED
+
+
+def _named_support(table: "Table", entries: list[str]) -> list[str]:
+    """The names of the design's columns. A factor's name stands for all its levels."""
+    from workbench.tables.names import Names
+
+    members = {feature: [feature] for feature in table.encoding.features}
+    members |= {column.name: column.features for column in table.encoding.predictors}
+    names = list(members)
+    positions = Names(names).positions(entries, "among the predictors, for --support")
+    return [feature for position in positions for feature in members[names[position]]]
