@@ -21,6 +21,7 @@ from workbench.backends.native.least_squares import LeastSquares
 from workbench.backends.native.separable import DUST, SeparableSolver
 
 STIFFNESS = 1e4  # the weight of a row of unit size, beside the data's total of one
+# It stays at one where there is no loss to outweigh, and for groups, whose descent it would slow.
 STIFFEN_AFTER = (2, 4, 6, 8)  # faces that turned out wrong
 MOST_ROUNDS = 100
 
@@ -40,7 +41,8 @@ class CoupledSolver:
         self.problem = problem = Lifted.of(form, loss, 0.0)
         theta = np.zeros(problem.d) if start is None else start
         self.x, self.z = np.r_[theta, problem.rows @ theta], np.zeros(problem.rows.shape[0])
-        self._stiffness = (STIFFNESS if problem.has_loss else 1.0) * problem.units[problem.d :] ** 2
+        is_stiff = problem.has_loss and problem.penalty.groups is None
+        self._stiffness = (STIFFNESS if is_stiff else 1.0) * problem.units[problem.d :] ** 2
         self._inner: SeparableSolver | None = None
 
     def widen_band(self, value: float) -> None:
@@ -122,6 +124,7 @@ def _stacked(problem: Lifted, stiffness: Array) -> LeastSquares:
         np.r_[loss.offsets * problem.has_loss, zeros],
         np.sqrt(np.r_[loss.norms**2 * problem.has_loss, zeros] + stiffness @ links.power(2)),
         np.r_[loss.response[:n], zeros],
+        added_rows=m,
     )
     stacked.size = loss.size
     return stacked

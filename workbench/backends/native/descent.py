@@ -9,7 +9,7 @@ import numpy as np
 
 from problems.inputs import Array
 from workbench.backends.compiled import Kernel, helper
-from workbench.backends.native.vectors import copy, dot
+from workbench.backends.native.vectors import add_multiple, combine_rows, copy, dot
 
 MEMORY = 8
 
@@ -137,11 +137,66 @@ def _group_length(pull: Array, curvatures: Array, level: float, guess: float) ->
 
 
 @helper
-def _group_change(state: Array, base: Array, starts: Array, weights: Array, level: float) -> float:
+def _minimise_group(
+    basis: Array,
+    curvatures: Array,
+    pull: Array,
+    level: float,
+    length: float,
+    out: Array,
+    work: Array,
+) -> None:
+    """The exact minimum over one group, found in the basis that diagonalises it."""
+    size = len(pull)
+    for i in range(size):
+        work[i] = dot(basis[i * size : (i + 1) * size], pull) if curvatures[i] > 0 else 0.0
+        out[i] = 0.0
+    if dot(work, work) > level**2:
+        damping = level / _group_length(work, curvatures, level, length) if level else 0.0
+        for i in range(size):
+            if curvatures[i] > 0:
+                share = work[i] / (curvatures[i] + damping)
+                add_multiple(out, share, basis[i * size : (i + 1) * size])
+
+
+@helper
+def _step_within_bounds(
+    x: Array,
+    gradient: Array,
+    bounded: tuple[Array, Array, Array],
+    bend: float,
+    level: float,
+    out: Array,
+) -> None:
+    """One proximal gradient step for a group whose exact minimum breaks a bound."""
+    weights, lower, upper = bounded
+    low, high = 0.0, 1.0  # bracket the factor by which the penalty shrinks the step's end
+    for _ in range(55):
+        shrink, length = (low + high) / 2, 0.0
+        for i in range(len(x)):
+            end = x[i] + gradient[i] / (bend * weights[i] ** 2)
+            out[i] = min(max(shrink * end, lower[i]), upper[i])
+            length += (weights[i] * out[i]) ** 2
+        if np.sqrt(length) * bend * (1 - shrink) > level * shrink:
+            low = shrink
+        else:
+            high = shrink
+    if low == 0:
+        for i in range(len(x)):
+            out[i] = min(max(0.0, lower[i]), upper[i])
+
+
+@helper
+def _group_change(
+    state: Array, base: Array, starts: Array, bounded: tuple[Array, Array, Array], level: float
+) -> float:
+    weights, lower, upper = bounded
     k, change = len(weights), 0.0
     for group in range(len(starts) - 1):
         new, old, difference = 0.0, 0.0, 0.0
         for j in range(starts[group], starts[group + 1]):
+            if state[j] < lower[j] or state[j] > upper[j]:
+                return np.inf
             new += (weights[j] * state[j]) ** 2
             old += (weights[j] * base[j]) ** 2
             difference += weights[j] ** 2 * (state[j] - base[j]) * (state[j] + base[j])
@@ -156,57 +211,56 @@ def descend_groups(
     gram: Array,
     blocks: tuple[Array, Array, Array, Array],
     state: Array,
-    weights: Array,
+    bounded: tuple[Array, Array, Array],
     level: float,
     slacks: Array,
     most_sweeps: int,
 ) -> bool:
-    """The same with each group minimised exactly. `state` is x and the gradient A'r.
+    """The same, a group at a time. `state` is x and the gradient A'r.
 
     `blocks` holds where the groups start, and for each a basis (as rows, flattened, with where
     they start) in which its penalty is the plain l2 norm and its Gram matrix is `curvatures`.
     """
     starts, basis_starts, bases, curvatures = blocks
+    weights, lower, upper = bounded
     k = len(weights)
     x, gradient = state[:k], state[k:]
-    pulls, news = np.empty(k), np.empty(k)
+    pulls, news, work, members = np.empty(k), np.empty(k), np.empty(k), np.arange(k)
     history, remembered = _new_history(k, len(state)), 0
     for sweep in range(most_sweeps):
         moves, is_settled = history[1][remembered % MEMORY], True
         for group in range(len(starts) - 1):
-            first, size = starts[group], starts[group + 1] - starts[group]
-            pull, new, bend = pulls[:size], news[:size], curvatures[first : first + size]
-            length = 0.0
-            for i in range(size):
-                own = dot(gram[first + i, first : first + size], x[first : first + size])
-                new[i] = gradient[first + i] + own
-                length += (weights[first + i] * x[first + i]) ** 2
-            basis = bases[basis_starts[group] : basis_starts[group + 1]]
-            for i in range(size):
-                pull[i] = dot(basis[i * size : (i + 1) * size], new) if bend[i] > 0 else 0.0
-            kink = level if weights[first] > 0 else 0.0
-            for i in range(size):
-                new[i] = 0.0
-            if dot(pull, pull) > kink**2:
-                damping = kink / _group_length(pull, bend, kink, length**0.5) if kink else 0.0
-                for i in range(size):
-                    share = pull[i] / (bend[i] + damping) if bend[i] > 0 else 0.0
-                    for j in range(size):
-                        new[j] += share * basis[i * size + j]
-            for i in range(size):
-                j = first + i
-                step, row = new[i] - x[j], gram[j, :k]
-                moves[j] = step * np.sqrt(row[j])
-                if step != 0:
-                    is_settled &= abs(step) * row[j] <= slacks[j]
-                    x[j] = new[i]
-                    for other in range(k):
-                        gradient[other] -= step * row[other]
+            a, b = starts[group], starts[group + 1]
+            pull, new, old, length = pulls[: b - a], news[: b - a], x[a:b], 0.0
+            for i in range(b - a):
+                length += (weights[a + i] * old[i]) ** 2
+            for i in range(b - a):
+                pull[i] = gradient[a + i] + (
+                    dot(gram[a + i, a:b], old) if length or b == a + 1 else 0.0
+                )
+            basis, bends = bases[basis_starts[group] : basis_starts[group + 1]], curvatures[a:b]
+            kink = level if weights[a] > 0 else 0.0
+            _minimise_group(basis, bends, pull, kink, np.sqrt(length), new, work[: b - a])
+            for i in range(b - a):
+                if b == a + 1:
+                    new[i] = min(max(new[i], lower[a]), upper[a])
+                elif new[i] < lower[a + i] or new[i] > upper[a + i]:
+                    own = weights[a:b], lower[a:b], upper[a:b]
+                    _step_within_bounds(old, gradient[a:b], own, bends[-1], level, new)
+                    break
+            has_moved = False
+            for i in range(b - a):
+                work[i], old[i], diagonal = old[i] - new[i], new[i], gram[a + i, a + i]
+                moves[a + i] = work[i] * np.sqrt(diagonal)
+                is_settled &= abs(work[i]) * diagonal <= slacks[a + i]
+                has_moved |= work[i] != 0
+            if has_moved:
+                combine_rows(gradient, gram, members[a:b], work)
         if is_settled or sweep == most_sweeps - 1:
             return is_settled
         _extrapolate(state, history, remembered)
         base = history[0][remembered % MEMORY]
         remembered += 1
-        if not _group_change(state, base, starts, weights, level) <= 0:
+        if not _group_change(state, base, starts, bounded, level) <= 0:
             copy(state, base)
     return False

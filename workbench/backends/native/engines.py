@@ -150,10 +150,8 @@ class GroupDescent(_Descent):
         self, penalty: Penalty, state: Array, level: float, slacks: Array, most: int
     ) -> bool:
         blocks = self.starts, self.basis_starts, self.bases, self.curvatures
-        gram = self.columns.gram()
-        return descend_groups(
-            4 * len(slacks), gram, blocks, state, penalty.weights, level, slacks, most
-        )
+        gram, terms = self.columns.gram(), (penalty.weights, penalty.lower, penalty.upper)
+        return descend_groups(4 * len(slacks), gram, blocks, state, terms, level, slacks, most)
 
     def _diagonalise_new_groups(self, penalty: Penalty) -> None:
         assert penalty.groups is not None

@@ -35,21 +35,8 @@ class Lifted:
 
     @classmethod
     def of(cls, form: Form, loss: LeastSquares, value: float) -> "Lifted":
-        penalty, d = Penalty.of(form, value), len(loss.norms)
-        rows = sparse.csr_array((0, d)) if form.rows is None else form.rows
-        if penalty.groups is not None:
-            # A group has no closed-form minimum within bounds, so they become rows.
-            bounded = (np.isfinite(penalty.lower) | np.isfinite(penalty.upper))[:d].nonzero()[0]
-            zeros, endless = np.zeros(len(bounded)), np.full(d, np.inf)
-            rows = sparse.vstack([rows, sparse.eye_array(d, format="csr")[bounded]], format="csr")
-            penalty = Penalty(
-                np.r_[penalty.weights, zeros],
-                np.r_[penalty.ridge, zeros],
-                np.r_[-endless, penalty.lower[d:], penalty.lower[bounded]],
-                np.r_[endless, penalty.upper[d:], penalty.upper[bounded]],
-                np.r_[penalty.groups, penalty.groups.max() + 1 + np.arange(len(bounded))],
-            )
-        return cls(loss, form.loss is not Loss.NONE, rows, penalty)
+        rows = sparse.csr_array((0, len(loss.norms))) if form.rows is None else form.rows
+        return cls(loss, form.loss is not Loss.NONE, rows, Penalty.of(form, value))
 
     def mismatch(self, x: Array) -> tuple[Array, Array]:
         """rows @ theta less the rows' own variables, and the size of its terms."""
@@ -83,7 +70,9 @@ def descend_faces(
         step = goal - x
         ends = np.where(step > 0, penalty.upper, penalty.lower)
         if penalty.groups is None:
-            ends[(level * penalty.weights > 0) & (x * step < 0) & (x * ends < 0)] = 0.0
+            ends[(level * penalty.weights > 0) & (x * step < 0) & (np.sign(x) != np.sign(ends))] = (
+                0.0
+            )
         lengths = np.divide(ends - x, step, out=np.full(len(x), np.inf), where=step != 0)
         length = lengths.min()
         if length > 1:

@@ -25,6 +25,7 @@ class LeastSquares:
     norms: Array
     response: Array
     data: Data | None = None  # whose Gram matrix is that of A
+    added_rows: int = 0  # at the end, which are not data and so are not centred
 
     @classmethod
     def of(cls, data: Data) -> "LeastSquares":
@@ -54,7 +55,8 @@ class LeastSquares:
 
     def write_columns(self, chosen: Array, out: Array) -> Array:
         """Dense columns of A, as the rows of `out`."""
-        np.subtract(self.matrix.T[chosen], self.offsets[chosen, None], out=out)
+        out[:] = self.matrix.T[chosen]
+        out[:, : len(self.ones) - self.added_rows] -= self.offsets[chosen, None]
         out *= self.root_weights
         return out
 

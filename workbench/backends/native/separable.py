@@ -94,7 +94,7 @@ class SeparableSolver:
             x = self._solve_inside(levels, 1e-2 if is_rough else self.precision)
             correlations = self.columns.all_correlations(x)
             strengths = self._strengths(correlations)
-            violated = self._violated(strengths, levels)
+            violated = self._violated(x, correlations, strengths, levels)
             good = 0 if is_rough else int(violated.argmax()) if violated.any() else len(levels)
             if self.deadline.passed:
                 good = len(levels)
@@ -128,10 +128,16 @@ class SeparableSolver:
             return np.abs(scaled, out=scaled)
         return np.apply_along_axis(self.penalty.block_norms, -1, scaled) * self._varies
 
-    def _violated(self, strengths: Array, levels: Array) -> Array:
-        violated = strengths.max(axis=1) > levels * (1 + 1e-12)
+    def _violated(self, x: Array, correlations: Array, strengths: Array, levels: Array) -> Array:
+        """At which levels an outsider is too strong by more than rounding."""
+        violated, chosen = strengths.max(axis=1) > levels * (1 + 1e-12), self.columns.columns
         for point in violated.nonzero()[0]:
-            noise = (4 * EPS if levels[point] else 1e-11) * self.loss.size
+            noise = 4 * EPS * self.loss.size
+            if not levels[point]:  # the free columns' correlations should vanish: theirs is noise
+                free = chosen[(self._local.lower < x[point]) & (x[point] < self._local.upper)]
+                noise += 10 * (np.abs(correlations[point, free]) / self.loss.norms[free]).max(
+                    initial=0
+                )
             over = (strengths[point] > levels[point]).nonzero()[0]
             margins = noise * self.loss.norms[over] * self._outside[over]
             violated[point] = (strengths[point, over] > levels[point] + margins).any()

@@ -51,9 +51,8 @@ class Native:
         self.is_calibrated = self.form.role is Role.RADIUS or self.form.loss is Loss.ROOT
         self._latest: Solution | None = None
         precision = min(tol, 1e-8) / (400 if careful else 8)
-        is_bounded_group = self.penalty.groups is not None and self.form.bounds is not None
         self._solver: SeparableSolver | CoupledSolver
-        if careful or is_bounded_group or self.form.rows is not None:
+        if careful or self.form.rows is not None:
             from workbench.backends.native import coupled  # SciPy's sparse solvers are slow to load
 
             self._solver = coupled.CoupledSolver(self.form, self.loss, start, precision, deadline)
@@ -137,5 +136,4 @@ class Native:
         coefs = np.array([solution.x[: self.d] for solution in solutions])
         if self.form.rows is None:
             return Candidates(coefs)
-        m = self.form.rows.shape[0]
-        return Candidates(coefs, np.array([solution.multipliers[:m] for solution in solutions]))
+        return Candidates(coefs, np.array([solution.multipliers for solution in solutions]))
