@@ -109,7 +109,7 @@ def celer(task: Task, tol: float) -> np.ndarray:
         data.X,
         data.y,
         "lasso" if size == 1 else "grouplasso",
-        alphas=np.sqrt(size) * np.array(task.penalties),
+        alphas=(np.sqrt(size) * np.array(task.penalties)).astype(data.X.dtype),
         l1_ratio=task.l1_ratio,
         groups=size,
         prune=True,

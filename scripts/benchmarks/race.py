@@ -86,8 +86,13 @@ class Race:
             return timing.search(time, installed, [])
 
     def store(self, case: str, field: Field) -> None:
-        """A peer that is missing today keeps its tolerance."""
+        """A peer that is missing or cut off today keeps the tolerance that it is known to need."""
         earlier = self.fields[case].runs if case in self.fields else {}
-        self.fields[case] = replace(field, runs=earlier | field.runs)
+        kept = {
+            name: run
+            for name, run in earlier.items()
+            if field.accepts(run) and name not in field.finishers
+        }
+        self.fields[case] = replace(field, runs=earlier | field.runs | kept)
         if self.peer_times:
             timing.save_fields(self.fields, self.peer_times)

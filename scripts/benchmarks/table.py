@@ -10,6 +10,7 @@ from statistics import geometric_mean
 
 from benchmarks.inputs import INPUTS
 from benchmarks.ours import DIRECT
+from benchmarks.peers import PEERS
 from benchmarks.processes import Run
 from benchmarks.race import Result
 from benchmarks.scale import Footprint
@@ -86,11 +87,12 @@ def conditions(results: list[Result], seed: int) -> Iterator[str]:
     versions = {"Python": platform.python_version()}
     versions |= {name: version(name) for name in ("lasso-workbench", "numpy", "scipy", "numba")}
     for result in results:
-        versions |= {name: run.version for name, run in result.field.runs.items() if run.version}
+        runs = result.field.runs
+        versions |= {PEERS[name].package: run.version for name, run in runs.items() if run.version}
     yield from ("## Conditions", "")
     yield (
         f"- Hardware: {names[0] if names else platform.machine()}, {memory / 2**30:.0f} GB, "
-        f"{len(os.sched_getaffinity(0))} cores available."
+        f"{len(os.sched_getaffinity(0))} of {os.cpu_count()} cores."
     )
     yield f"- Versions: {', '.join(f'{name} {number}' for name, number in versions.items())}."
     yield f"- Seed {seed}. Ratio: the fastest peer's time over ours."

@@ -62,10 +62,10 @@ def best_time(call: Callable[[], Any], runs: int, budget: float, limit: float) -
 def serve(name: str, folder: str, tol: float, runs: int, budget: float, limit: float) -> dict:
     task = prepared(name, Path(folder))
     if name in OURS:
-        call, package = partial(OURS[name], task), "workbench"
+        call, reply = partial(OURS[name], task), {}
     else:
-        call, package = partial(PEERS[name].solvers[task.work], task, tol), PEERS[name].package
-    reply = {"version": import_module(package).__version__}
+        call = partial(PEERS[name].solvers[task.work], task, tol)
+        reply = {"version": import_module(PEERS[name].package).__version__}
     gc.collect()
     try:
         seconds, answer = best_time(call, runs, budget, limit)
