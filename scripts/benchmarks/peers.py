@@ -207,8 +207,8 @@ def cross_validate(solver: Solver, task: Task, tol: float) -> np.ndarray:
         for process in halves:
             process.join()
     finally:
-        for process in multiprocessing.active_children():
-            process.kill()
+        for unfinished in multiprocessing.active_children():
+            unfinished.kill()
     if any(process.exitcode for process in halves):
         raise RuntimeError("a fold failed")
     mean = (errors.get() + errors.get()) / len(task.y)
