@@ -203,13 +203,15 @@ def test_a_missing_cone_is_unsupported():
 
 def test_the_size_limit_counts_non_zeros(monkeypatch):
     conic.require_size(conic.MAX_ENTRIES)
-    with pytest.raises(Unsupported, match="at most 20,000,000"):
+    with pytest.raises(Unsupported, match="at most 10,000,000"):
         conic.require_size(conic.MAX_ENTRIES + 1)
     monkeypatch.setattr(size, "MAX_ENTRIES", 500)
     theta = cp.Variable(40)
     conic.run(cp.Problem(cp.Minimize(cp.norm1(sparse.eye_array(40) @ theta))), "clarabel")
     with pytest.raises(Unsupported, match="non-zeros"):
         conic.run(regression(30, 20)[0], "clarabel")
+    with pytest.raises(Unsupported, match="about 1,100 non-zeros"):
+        conic.run(cp.Problem(cp.Minimize(cp.sum(np.ones((10, 10)) @ cp.Variable((10, 10))))), "scs")
 
 
 def test_a_large_semidefinite_cone_is_refused_where_it_would_be_dense():

@@ -16,6 +16,7 @@ from cvxpy.atoms.affine.index import index, special_index
 from cvxpy.atoms.affine.promote import Promote
 from cvxpy.atoms.affine.sum import Sum
 from cvxpy.atoms.affine.unary_operators import NegExpression
+from cvxpy.atoms.atom import Atom
 from scipy import sparse
 
 from problems.inputs import Array, Matrix
@@ -117,7 +118,9 @@ def require_vector(expression: cp.Expression) -> None:
 
 
 def is_data(expression: cp.Expression) -> bool:
-    return not expression.variables()
+    if isinstance(expression, Atom):
+        return all(map(is_data, expression.args))
+    return isinstance(expression, cp.Constant | cp.Parameter)
 
 
 def data(expression: cp.Expression) -> Matrix:
@@ -131,7 +134,7 @@ def data(expression: cp.Expression) -> Matrix:
 def entries(expression: cp.Expression, size: int) -> Array:
     """A vector or a scalar of data, as `size` numbers."""
     require_vector(expression)
-    value = data(expression)
+    value = data(expression.args[0] if type(expression) is Promote else expression)
     value = (value.toarray() if sparse.issparse(value) else value).ravel()
     return value if value.size == size else np.full(size, value.item())
 
@@ -202,7 +205,7 @@ class Layout:
         if type(expression) is AddExpression:
             terms = [self._read_as(term, size) for term in expression.args]
             parts = tuple(part for term in terms for part in term.parts)
-            return Affine(parts, np.sum([term.offset for term in terms], axis=0))
+            return Affine(parts, sum((term.offset for term in terms), np.zeros(size)))
         if scaled := scaling(expression):
             return self._read_as(scaled[1], size).times(scaled[0])
         if multiplied := product(expression):

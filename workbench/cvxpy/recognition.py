@@ -75,10 +75,10 @@ def _match(problem: cp.Problem) -> Match:
     unit = factors.max() or 1.0
     options = Options(
         intercept=loss.intercept is not None,
-        weights=None if (loss.weights == loss.weights[0]).all() else loss.weights,
-        penalty_factors=factors[columns] / unit if factors.any() else None,
-        lower=feasible.lower[columns],
-        upper=feasible.upper[columns],
+        weights=loss.weights if _varies(loss.weights) else None,
+        penalty_factors=factors[columns] / unit if _varies(factors[columns]) else None,
+        lower=feasible.lower[columns] if feasible.lower.max() != -np.inf else None,
+        upper=feasible.upper[columns] if feasible.upper.min() != np.inf else None,
         equalities=_system(feasible.equalities, layout.size, columns),
         inequalities=_system(feasible.inequalities, layout.size, columns),
     )
@@ -93,6 +93,10 @@ def _match(problem: cp.Problem) -> Match:
     else:
         estimator = Lasso(loss.X, loss.y, l1.max() / scale, **options)
     return Match(estimator, scale, layout, terms, feasible, loss)
+
+
+def _varies(values: Array) -> bool:
+    return values.min() != values.max()
 
 
 def _with_linear_term(terms: Terms, feasible: FeasibleSet) -> Array:

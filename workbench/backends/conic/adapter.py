@@ -6,7 +6,8 @@ import io
 import threading
 import time
 import warnings
-from contextlib import redirect_stdout
+from collections.abc import Iterator
+from contextlib import contextmanager, redirect_stdout
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 from uuid import uuid4
@@ -36,7 +37,7 @@ _SMALL = 50_000
 # Seconds past its time limit in which a solver may still hand back its point.
 _GRACE = 0.5
 # The warning filters belong to the whole process, so threads take turns to change them.
-_COMPILING = threading.Lock()
+_WARNING_FILTERS = threading.Lock()
 
 
 @dataclass(frozen=True)
@@ -126,11 +127,17 @@ def run(
     return result
 
 
+@contextmanager
+def _no_warnings() -> Iterator[None]:
+    with _WARNING_FILTERS, warnings.catch_warnings(action="ignore"):
+        yield
+
+
 def _write_back(program: cp.Problem, solution: Any, chain: Any, inverse_data: Any) -> None:
     """Undo every step of the compilation but the last, the solver's own, which the job undid."""
     for reduction, inverse in zip(chain.reductions[-2::-1], inverse_data[-2::-1], strict=True):
         solution = reduction.invert(solution, inverse)
-    with np.errstate(all="ignore"):  # an unfinished point may lie outside the objective's domain
+    with _no_warnings():  # an unfinished point may lie outside the objective's domain
         program.unpack(solution)
     solution.opt_val = program.value
 
@@ -144,7 +151,7 @@ def _compile(program: cp.Problem, name: str, options: dict[str, Any]) -> tuple[A
         if parameter.value is None:
             raise InputError(f"The parameter {parameter.name()} has no value. Set its .value.")
     require_size(declared_entries(program))
-    with _COMPILING, warnings.catch_warnings(action="ignore"):
+    with _no_warnings():
         try:
             return program.get_problem_data(name.upper(), solver_opts=options)
         except cp.SolverError as error:
@@ -173,8 +180,10 @@ def _may_run_here(cone: ConeProgram) -> bool:
 
 
 def _solve_here(job: Job, memory: dict[object, dict[str, Any]]) -> Outcome:
-    with redirect_stdout(io.StringIO()), warnings.catch_warnings(action="ignore"):
+    with redirect_stdout(io.StringIO()), _no_warnings():
         try:
             return job.solve(memory)
-        except Exception as error:
+        except (KeyboardInterrupt, SystemExit):
+            raise
+        except BaseException as error:  # a panic in a Rust solver is not an Exception
             raise BackendError(f"{job.name} failed: {error!r} Try another backend.") from error

@@ -8,7 +8,7 @@ from scipy import sparse
 from problems.cone_program import Cones
 from problems.errors import Unsupported
 
-MAX_ENTRIES = 20_000_000
+MAX_ENTRIES = 10_000_000
 MAX_DENSE_ENTRIES = 70_000_000  # one semidefinite cone of order 128
 
 
@@ -36,9 +36,24 @@ def require_small_matrices(cones: Cones) -> None:
 
 
 def declared_entries(program: Any) -> int:
-    """The non-zeros in a CVXPY problem's data, plus one for each scalar variable."""
-    data = (leaf.value for leaf in (*program.constants(), *program.parameters()))
-    entries = sum(
-        value.nnz if sparse.issparse(value) else np.count_nonzero(value) for value in data
-    )
-    return int(entries) + sum(variable.size for variable in program.variables())
+    """About how many non-zeros compiling would give: the data's, and one for each variable."""
+    parts = (program.objective, *program.constraints)
+    in_data = sum(_entries(argument) for part in parts for argument in part.args)
+    return in_data + sum(variable.size for variable in program.variables())
+
+
+def _entries(expression: Any) -> int:
+    import cvxpy as cp
+
+    if isinstance(expression, cp.Constant | cp.Parameter):
+        value = expression.value
+        return int(value.nnz if sparse.issparse(value) else np.count_nonzero(value))
+    if not isinstance(expression, cp.atoms.atom.Atom):
+        return 0
+    counts = [_entries(argument) for argument in expression.args]
+    if type(expression) is cp.MulExpression and expression.ndim == 2:
+        # A matrix of data is repeated for each column, or row, of a matrix of variables.
+        left, right = (argument.is_constant() for argument in expression.args)
+        if left != right:
+            counts[right] *= expression.shape[left]
+    return sum(counts)
