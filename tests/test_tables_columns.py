@@ -93,6 +93,11 @@ def test_levels_that_resemble_something_else(read, levels):
     assert sorted(table.encoding.predictors[1].levels) == sorted(levels)
 
 
+def test_a_comma_among_three_decimals_is_not_taken_for_thousands(read):
+    with pytest.raises(InputError, match="Row 3, column 'c' holds '1,234'"):
+        read(["1.125", "1,234", "3.250"])
+
+
 def test_ambiguous_marks_need_the_option(tmp_path):
     for text, decimal, thousands in [
         ('y,x\n1,"1,234"\n2,"2,500"\n4,7\n', ",", "."),

@@ -183,6 +183,35 @@ def test_numbers_as_column_names(file):
     assert_clean(read_table(file, "y"))
 
 
+@pytest.mark.parametrize(
+    ("text", "target", "rows"),
+    [
+        ("country,2010,2015,2022\na,1,2,3\nb,2,5,1\nc,7,3,2\n", "2022", (3, 0)),
+        (",,1\n1,2,3\n2,5,1\n7,3,2\n", "column3", (3, 1)),
+        ("x,y\n1 kg,2 m\n2 kg,1 m\n5 kg,7 m\n", "y", (3, 0)),
+        ('x,y,note\n1,2,"a, b\nc, d, e"\n2,1,k\n3,5,l\n', "y", (3, 0)),
+        ("1st,2nd,y\n1,2,3\n2,5,1\n7,3,2\n", "y", (3, 0)),
+    ],
+)
+def test_awkward_first_rows(file, text, target, rows):
+    file.write_text(text)
+    table = read_table(file, target)
+    assert (table.rows_used, table.rows_dropped) == rows
+
+
+@pytest.mark.parametrize("row", ["y,oops,2", "n,#DIV/0!,#DIV/0!", "n,1 kg,2 m"])
+def test_a_faulty_first_row_is_neither_header_nor_units(file, row):
+    file.write_text(f"g,x,y\n{row}\nn,2,3\ny,3,3\nn,4,4\ny,5,1\n")
+    with pytest.raises(InputError, match="Row 2, column"):
+        read_table(file, "y")
+
+
+def test_a_repeated_header_does_not_hide_the_rows_above_it(file):
+    file.write_text(csv() + csv(), encoding="utf-8")
+    with pytest.raises(InputError, match="Row 32, column 'y' holds 'y'"):
+        read_table(file, "y")
+
+
 def test_header_option_reaches_past_a_long_preamble(file):
     file.write_text("a;b\n" * 300 + csv(), encoding="utf-8")
     assert_clean(read_table(file, "y", header=301))

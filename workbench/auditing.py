@@ -8,6 +8,7 @@ radius is the answer's own l1 norm. One solve for each convention finds it.
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from enum import StrEnum
+from itertools import product
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -119,32 +120,37 @@ class Audit:
         return f"Audit({self.convention}; penalty={self.penalty:g}, optimal={self.optimal})"
 
     def __str__(self) -> str:
-        lines = [f"Closest lasso: {self.convention}, at penalty {self.penalty:.6g}"]
-        lines.append(self.problem.describe())
-        if not self.coef.any():
-            lines.append("All coefficients are zero, so any larger penalty fits as well.")
-        lines += [
+        ties = [
             f"It fits as well: {other.convention}, at penalty {other.penalty:.6g}."
             for other in self.alternatives
         ]
-        lines += ["", "Optimal" if self.optimal else "NOT optimal at any penalty"]
-        lines[-1] += (
-            f": the objective {self.certificate.objective:.10g} is within {self.gap:.1e} of the "
-            f"optimum ({self.certificate.relative_gap:.1e} of it)."
-            if self.optimal
-            else f": the objective {self.certificate.objective:.10g} is {self.gap:.1e} above the "
-            f"optimum ({self.certificate.relative_gap:.1e} of it; the tolerance is "
-            f"{self.certificate.tol:g})."
+        if not self.coef.any():
+            ties.append("All coefficients are zero, so any larger penalty fits as well.")
+        where = ", on standardised columns" if self.standardize else ""
+        return "\n".join(
+            [
+                f"Closest lasso: {self.convention}, at penalty {self.penalty:.6g}",
+                self.problem.describe(),
+                *ties,
+                "",
+                self._verdict(),
+                f"Largest coefficient error: {100 * self.coef_error:.3g}% of the largest one.",
+                f"Wrongly in: {_listed(self.wrongly_in)}.",
+                f"Wrongly out: {_listed(self.wrongly_out)}.",
+                "",
+                f"The same problem in other tools{where}:",
+                *(f"  {name:<34}{value:.6g}" for name, value in self.scales.items()),
+            ]
         )
-        lines += [
-            f"Largest coefficient error: {100 * self.coef_error:.2g}% of the largest coefficient.",
-            f"Wrongly in: {_listed(self.wrongly_in)}. Wrongly out: {_listed(self.wrongly_out)}.",
-            "",
-            "The same problem in other tools"
-            + (", on standardised columns:" * self.standardize or ":"),
-            *(f"  {name:<34}{value:.6g}" for name, value in self.scales.items()),
-        ]
-        return "\n".join(lines)
+
+    def _verdict(self) -> str:
+        certificate = self.certificate
+        verdict = "Optimal" if self.optimal else "NOT optimal at any penalty"
+        return (
+            f"{verdict}: the objective {certificate.objective:.10g} is up to {self.gap:.1e} above "
+            f"the optimum,\nwhich is {certificate.relative_gap:.1e} of it. The tolerance is "
+            f"{certificate.tol:g}."
+        )
 
 
 def audit(
@@ -170,35 +176,32 @@ def audit(
     total = float(centred.n if weights is None else np.sum(weights))
     audits = []
     for convention, own_coef, own_intercept in _readings(centred, coef, intercept):
+        if convention.units is not Units.OWN and any(found.optimal for found in audits):
+            break
         options = {"standardize": convention.standardize, "intercept": convention.intercept}
         problem = Lasso(X, y, weights=weights, **options)
         audits.append(_closest(convention, problem, own_coef, own_intercept, total, tol))
     # Conventions that pass are tied, and the most usual of them comes first.
     passing = [found for found in audits if found.optimal]
     best = passing[0] if passing else min(audits, key=lambda found: found.gap)
-    others = (found for found in passing[1:] if found.convention.units is best.convention.units)
-    return replace(best, alternatives=tuple(others))
+    return replace(best, alternatives=tuple(passing[1:]))
 
 
 def _readings(
     centred: Lasso, coef: Array, intercept: float | None
 ) -> Iterator[tuple[Convention, Array, float | None]]:
     """Each way to understand the answer, with the answer in the data's own units."""
-    for has_intercept in (
-        (True,) if intercept else (True, False) if intercept is None else (False, True)
-    ):
-        for standardize in (False, True):
-            yield Convention(standardize, has_intercept), coef, intercept
+    # An intercept of exactly zero most likely means that none was fitted.
+    intercepts = [True] if intercept else [True, False] if intercept is None else [False, True]
+    for has_intercept, standardize in product(intercepts, (False, True)):
+        yield Convention(standardize, has_intercept), coef, intercept
     data = centred.data
     per_spread = np.divide(coef, data.spreads, out=np.zeros(data.d), where=data.spreads > 0)
     for units, ratio in ((Units.SCALED, 1.0), (Units.SAMPLE_SCALED, (1 - 1 / data.n) ** 0.5)):
         own = ratio * per_spread
         # On centred columns, an intercept of zero means that y was centred too.
-        yield (
-            Convention(True, True, units),
-            own,
-            intercept - data.means @ own if intercept else None,
-        )
+        own_intercept = intercept - data.means @ own if intercept else None
+        yield Convention(True, True, units), own, own_intercept
 
 
 def _closest(

@@ -6,10 +6,10 @@ returns the exit status. Only the chosen one is imported, so that `--help` is in
 
 import argparse
 import io
-import os
 import signal
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 from importlib import import_module
 
 COMMANDS = {
@@ -35,8 +35,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         return _fail("interrupted", INTERRUPTED)
     except OSError as error:
-        # Python flushes standard output again at exit, and would report the same fault.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        with suppress(OSError):  # or Python would flush it at exit, and report the fault again
+            sys.stdout.close()
         return PIPE_CLOSED if isinstance(error, BrokenPipeError) else _fail(error, BAD_INPUT)
     return status
 

@@ -167,21 +167,19 @@ def estimator_settings(arguments: Namespace) -> dict[str, Any]:
     return given
 
 
+def declare(estimator: str, table: "Table", **keywords: Any) -> StandardEstimator:
+    kind = ESTIMATORS[estimator]
+    return kind.from_table(table.X, table.y, table.groups, weights=table.weights, **keywords)
+
+
 def build_problem(arguments: Namespace, table: "Table") -> StandardEstimator:
     name = estimator_name(arguments)
     kind = ESTIMATORS[name]
     for option in ("penalty", "radius"):
         if option != kind.tuning_name and getattr(arguments, option) is not None:
             raise InputError(f"{name} takes --{kind.tuning_name}, not --{option}.")
-    problem = kind.from_table(
-        table.X,
-        table.y,
-        table.groups,
-        weights=table.weights,
-        intercept=arguments.intercept,
-        standardize=arguments.standardize,
-        **estimator_settings(arguments),
-    )
+    conventions = {"intercept": arguments.intercept, "standardize": arguments.standardize}
+    problem = declare(name, table, **conventions, **estimator_settings(arguments))
     tuning = getattr(arguments, kind.tuning_name)
     return problem if tuning is None else problem.at(tuning)
 

@@ -18,6 +18,7 @@ from problems import ESTIMATORS
 from problems.errors import InputError
 from problems.estimator import StandardEstimator
 from problems.inputs import Array
+from workbench.cli.options import declare
 from workbench.cli.output import write_file
 from workbench.fit import Fit
 from workbench.tables.encoding import Encoding
@@ -107,16 +108,8 @@ class SavedFit(BaseModel):
 
     def problem(self, table: Table) -> StandardEstimator:
         """The problem that was solved, on the rows of `table`."""
-        problem = ESTIMATORS[self.estimator].from_table(
-            table.X,
-            table.y,
-            table.groups,
-            weights=table.weights,
-            intercept=self.fit_intercept,
-            standardize=self.standardize,
-            **self.settings,
-        )
-        return problem.at(self.tuning)
+        conventions = {"intercept": self.fit_intercept, "standardize": self.standardize}
+        return declare(self.estimator, table, **conventions, **self.settings).at(self.tuning)
 
 
 def _require_size(size: int, name: str) -> None:

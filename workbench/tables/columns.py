@@ -56,13 +56,12 @@ def read_predictor(reader: ColumnReader, position: int) -> Values | LeftOut:
             return LeftOut.IDENTIFIER
         raise
     if read is not None:
-        if (span := _span(read.values)) is None:
-            return LeftOut.EMPTY
-        if span == 0:
-            return LeftOut.CONSTANT
+        low, high = np.fmin.reduce(read.values), np.fmax.reduce(read.values)
+        if not low < high:
+            return LeftOut.EMPTY if np.isnan(low) else LeftOut.CONSTANT
         if _is_numeric_identifier(name, read.values):
             return LeftOut.IDENTIFIER
-        return LeftOut.DATE if _is_numeric_date(name, read.values) else read
+        return LeftOut.DATE if _is_numeric_date(name, low, high) else read
 
     text = pc.utf8_trim_whitespace(reader.cells.text(position))
     text = text.filter(~flags(pc.is_in(text, pa.array(MISSING_NUMBER))))
@@ -82,11 +81,6 @@ def read_predictor(reader: ColumnReader, position: int) -> Values | LeftOut:
     return read
 
 
-def _span(values: Array) -> float | None:
-    low, high = np.fmin.reduce(values), np.fmax.reduce(values)
-    return None if np.isnan(low) else float(high) - float(low)
-
-
 def _is_numeric_identifier(name: str, values: Array) -> bool:
     """Only the name can tell a row number from a predictor such as a year or a dose."""
     is_id = _ID_NAME.search(name)
@@ -97,9 +91,6 @@ def _is_numeric_identifier(name: str, values: Array) -> bool:
     return not (values % 1).any() and (distinct > 2 if is_id else distinct == values.size)
 
 
-def _is_numeric_date(name: str, values: Array) -> bool:
+def _is_numeric_date(name: str, low: float, high: float) -> bool:
     """Spreadsheet day numbers, 20240131 or seconds since 1970, under a name that says so."""
-    if not _DATE_NAME.search(name):
-        return False
-    low, high = np.nanmin(values), np.nanmax(values)
-    return bool(low > 1e7 or 1e4 < low <= high < 8e4)
+    return bool((low > 1e7 or 1e4 < low <= high < 8e4) and _DATE_NAME.search(name))

@@ -138,7 +138,9 @@ def _refuse_swallowed_rows(grid: pa.Table, separator: str, width: int) -> None:
     """A stray quote turns the following rows into one cell, which no parser reports."""
     mark = f"\\x{ord(separator):02x}"
     whole_row = rf"(?s).*[\r\n](?:[^\r\n{mark}]*{mark}){{{min(max(width - 1, 1), 50)}}}.*"
-    swallowed = np.flatnonzero(matching(flattened(grid), whole_row))
+    number = rf"(?s).*[\r\n{mark}] *-?[\d.,]*\d *(?:[\r\n{mark}].*)?"  # prose has no such cell
+    cells = flattened(grid)
+    swallowed = np.flatnonzero(matching(cells, whole_row) & matching(cells, number))
     if swallowed.size:
         raise InputError(
             f"A quote in row {(swallowed % len(grid)).min() + 1} is not closed, so the rows "

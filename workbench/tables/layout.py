@@ -101,14 +101,15 @@ def _find_start(
     wide = np.flatnonzero(counts > np.median(occupied[len(occupied) // 2 :]) / 2).tolist()
     words, numbers = top.word[:, numeric].sum(axis=1), top.number[:, numeric].sum(axis=1)
 
-    # Names stand above numbers, so a row of data is searched only if it is the first.
-    wordy = [row for row in wide if words[row] or row == wide[0] or not numeric.any()]
     keys = {key for key in map(name_key, expected) if not re.fullmatch(r"[-+\d.,]*", key)}
-    named = {
-        row: len(keys & {name_key(cell or "") for cell in row_text(text, row)}) for row in wordy
-    }
+    named: dict[int, int] = {}
+    for row in wide:
+        if numbers[row] > words[row] and any(named.values()):
+            break  # the data have begun, and a header further down must not hide them
+        if words[row] or row == wide[0] or not numeric.any():
+            named[row] = len(keys & {name_key(cell or "") for cell in row_text(text, row)})
     if any(named.values()):
-        return max(named, key=lambda row: (named[row], counts[row], row)), True
+        return max(named, key=lambda row: (named[row], counts[row], words[row], row)), True
 
     first = wide[0]
     if not numeric.any() or _is_sequence(row_text(text, first), numeric, expected):
@@ -121,6 +122,8 @@ def _find_start(
             f"Row {first + 1} mixes words and numbers above columns of numbers. Give "
             f"--header {first + 1} if it holds the column names, or --header 0 if it is data."
         )
+    while first and numbers[first - 1] and not words[first - 1]:  # data with many gaps
+        first -= 1
     return first, False
 
 
@@ -131,7 +134,10 @@ def _is_sequence(row: list[str | None], numeric: Array, expected: Collection[str
     if values is None or not set(expected).intersection(row):
         return False
     steps = np.diff(values)
-    return steps.size > 0 and steps[0] != 0 and bool(np.allclose(steps, steps[0]))
+    if not (steps.size and (steps > 0).all()):
+        return False
+    are_years = ((values > 1800) & (values < 2200) & (values % 1 == 0)).all()
+    return bool(are_years or np.allclose(steps, steps[0]))
 
 
 def _is_units_row(top: Kinds, numeric: Array, row: int) -> bool:

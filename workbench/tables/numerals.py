@@ -17,13 +17,10 @@ MISSING_NUMBER = (*MISSING_TEXT, "na", "n.a.", "NAN", ".", "?", "-", "--", "\u20
 
 _GAP = r"[\pZ'\x{2019}]"  # between thousands, in French and Swiss style
 _SIGN = r"[-+\x{2212}\x{2013}]"
-_PARTS = (
+NUMBER_WITH_UNIT = (
     rf"(?P<open>\(?)(?P<sign>{_SIGN}?)(?P<currency>(?:[A-Z]{{0,2}}\p{{Sc}})?)\pZ?"
     rf"(?P<inner_sign>{_SIGN}?)(?P<digits>[.,]?\d(?:[\d.,]|{_GAP}\d)*(?:[eE][-+]?\d+)?)"
     r"\pZ?(?P<unit>(?:[%\p{Sc}]|[\pL°][\pL°/²³]{0,7})?)(?P<close>\)?)"
-)
-NUMBER_LIKE = (
-    rf"\(?{_SIGN}?\p{{Sc}}?\pZ?[.,]?\d(?:[\d.,]|{_GAP})*(?:[eE][-+]?\d+)?\pZ?[%\p{{Sc}}]?\)?"
 )
 _OTHER_MARK = {".": ",", ",": "."}
 _SAMPLE_CELLS = 100_000
@@ -55,7 +52,7 @@ def plain_numbers(column: Strings, missing: Collection[str] = ()) -> Array | Non
 
 def _parts(text: Strings) -> dict[str, Strings]:
     """Each cell's sign, digits and unit, which are null unless it is such a number."""
-    parts = pc.extract_regex(text, f"^{_PARTS}$")
+    parts = pc.extract_regex(text, f"^{NUMBER_WITH_UNIT}$")
     fields = {field.name: pc.struct_field(parts, field.name) for field in parts.type}
     sign = pc.binary_join_element_wise(
         *(fields[f] for f in ("open", "sign", "inner_sign", "close")), ""
@@ -158,7 +155,9 @@ class NumberReader:
             doubtful &= grouped & ~(grouped & proofs[mark]).any()
         elif len(self._table_marks) == 1 or self._trusts_points:
             mark = next(iter(self._table_marks), ".")
-            doubtful &= matching(digits, ".*,.*") & (not self._table_marks)
+            grouped = matching(digits, f".*[{_OTHER_MARK[mark]}].*")
+            has_decimals = (doubtful & ~grouped).any()
+            doubtful &= grouped & (has_decimals or not self._table_marks)
         else:
             mark = "."
         if doubtful.any():

@@ -12,11 +12,12 @@ import pyarrow.compute as pc
 from problems.inputs import Array
 from workbench.tables.cells import Strings, flags, flattened, matching
 from workbench.tables.names import counted, listed, tidy
-from workbench.tables.numerals import MISSING_NUMBER, NUMBER_LIKE, plain_numbers
+from workbench.tables.numerals import MISSING_NUMBER, NUMBER_WITH_UNIT, plain_numbers
 
 _TOTAL = re.compile(r"(grand |sub-?)?(totals?|sum|summe|gesamt):?", re.IGNORECASE)
 _MEAN = re.compile(r"(mean|average|avg):?", re.IGNORECASE)
-_BAD_NUMBER = r"#[A-Z/0]+[!?]|[-+]?\d\S* ?\S*"  # such as #DIV/0! or 12 kg
+# Whatever stands where a number was meant, #DIV/0! and 12 kg included.
+_NUMBER_LIKE = rf"{NUMBER_WITH_UNIT}|#[A-Z/0]+[!?]"
 
 
 @dataclass(frozen=True)
@@ -30,7 +31,7 @@ class Kinds:
     @classmethod
     def of(cls, text: pa.Table) -> Self:
         cells = flattened(text)
-        has_text, number = filled(cells), matching(cells, NUMBER_LIKE)
+        has_text, number = filled(cells), matching(cells, _NUMBER_LIKE)
         word = has_text & ~number & ~flags(pc.is_in(cells, pa.array(MISSING_NUMBER)))
         return cls(*(kind.reshape(text.shape[::-1]).T for kind in (has_text, number, word)))
 
@@ -69,7 +70,7 @@ def _empty_rows_and_remarks(body: pa.Table, numeric: Array) -> tuple[Array, Arra
         candidates = body.take(sparse)
         kinds, text = Kinds.of(candidates), candidates.column(0)
         empty[sparse] = ~kinds.filled.any(axis=1)
-        alone = kinds.word[:, 0] & (kinds.filled.sum(axis=1) == 1) & ~matching(text, _BAD_NUMBER)
+        alone = kinds.word[:, 0] & (kinds.filled.sum(axis=1) == 1)
         remark[sparse] = alone & (numeric[0] | flags(candidates.column(second).is_null()))
         last_data = np.flatnonzero(~(empty | remark)).max(initial=-1)
         remark[sparse] &= (sparse > last_data) | matching(text, "#.*")

@@ -45,20 +45,25 @@ def read_bytes(source: Source) -> bytes:
         raise InputError(f"A table is the path of a file, not a {type(source).__name__}.")
     try:
         if source == "-":
-            content = sys.stdin.buffer.read(MAX_BYTES + 1)
-        else:
-            path = Path(source).expanduser()
-            require_within(path.stat().st_size, MAX_BYTES, "bytes")
-            with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
-                content = file.read(MAX_BYTES + 1)
+            return _read_within_limit(sys.stdin.buffer)
+        path = Path(source).expanduser()
+        require_within(path.stat().st_size, MAX_BYTES, "bytes")
+        with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
+            return _read_within_limit(file)
     except (OSError, EOFError, zlib.error) as error:
         reason = getattr(error, "strerror", None) or error
         raise InputError(
             f"Cannot read {source}: {reason}. A table is a file, '-' for standard input, "
             f"or '{DIABETES}'."
         ) from None
-    require_within(len(content), MAX_BYTES, "bytes")
-    return content
+
+
+def _read_within_limit(stream: Any) -> bytes:
+    """In pieces, because one read up to the limit would reserve all that memory."""
+    content = io.BytesIO()
+    while content.write(stream.read(2**22)):
+        require_within(content.tell(), MAX_BYTES, "bytes")
+    return content.getvalue()
 
 
 def _diabetes() -> Cells:

@@ -179,7 +179,8 @@ def _choose_predictors(
     complete = _complete_rows([*responses, *chosen.values()])
     for place, read in list(chosen.items()):
         # It may vary only in rows that are dropped. A factor needs a second level even if kept.
-        if (place not in kept or read.column.levels) and np.ptp(read.values[complete]) == 0:
+        values = read.values[complete]
+        if (place not in kept or read.column.levels) and (values == values[0]).all():
             left_out[LeftOut.CONSTANT].append(chosen.pop(place).column.name)
     return list(chosen.values()), left_out
 
