@@ -174,7 +174,7 @@ def audit(
     if intercept is not None:
         intercept = float(as_vector(np.ravel(intercept), "intercept", 1, "fit")[0])
     total = float(centred.n if weights is None else np.sum(weights))
-    audits = []
+    audits: list[Audit] = []
     for convention, own_coef, own_intercept in _readings(centred, coef, intercept):
         if convention.units is not Units.OWN and any(found.optimal for found in audits):
             break
