@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from scipy import sparse
 
-from problems.errors import Unsupported
+from problems.constraints import Constraints
+from problems.errors import InputError, Unsupported
 from problems.estimator import StandardEstimator
 from problems.form import Form, Loss, Role
 from problems.norms import L1Norm
@@ -50,3 +51,22 @@ class DantzigSelector(StandardEstimator):
             bounds=(np.r_[-endless, centre], np.r_[endless, centre]),
             band=np.r_[zeros, self.scales],
         )
+
+    def checked_tuning(self, value: Any) -> float:
+        penalty = super().checked_tuning(value)
+        if self.constraints.has_bounds or self.constraints.rows is not None:
+            (lower, upper), d = self.form.box(penalty), self.d
+            assert self.form.rows is not None
+            rows = sparse.vstack([self.form.rows, -self.form.rows], format="csr")
+            ceiling = np.r_[upper[d:], -lower[d:]]
+            rows, ceiling = rows[ceiling < np.inf], ceiling[ceiling < np.inf]
+            both = Constraints(lower[:d], upper[:d], rows, np.full(len(ceiling), -np.inf), ceiling)
+            units = 1 / np.where(self.data.norms > 0, self.data.norms, 1.0)
+            try:
+                both.in_units(units).least_norm(np.ones(d))
+            except InputError:
+                raise InputError(
+                    f"penalty {penalty:g} is infeasible: within the bounds and constraints, no "
+                    "coefficients keep every correlation that small. Raise it or relax them."
+                ) from None
+        return penalty

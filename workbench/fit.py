@@ -9,6 +9,7 @@ from problems.errors import InputError
 from problems.estimator import Estimator
 from problems.inputs import Array, Matrix, as_matrix, column_names, require_finite
 from workbench.certificates.certificate import Certificate
+from workbench.display import Displayed
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -43,7 +44,7 @@ class Raw(Answer):
 
 
 @dataclass(frozen=True, eq=False)
-class Fit(Answer):
+class Fit(Answer, Displayed):
     """Coefficients in the data's own units. `notes` say what was done to the backend's answer."""
 
     problem: Estimator

@@ -11,6 +11,7 @@ from problems.estimator import Estimator
 from workbench.certificates.certificate import DEFAULT_TOL, Certificate
 from workbench.certificates.design import Design
 from workbench.certificates.regression import certify, require_estimator
+from workbench.display import Displayed
 from workbench.fit import Fit
 from workbench.solving.solve import solve
 
@@ -18,7 +19,7 @@ AGREEMENT = 1e-6
 
 
 @dataclass(frozen=True, eq=False)
-class Mapping:
+class Mapping(Displayed):
     """Both forms' fits, compared by what they must share. Their coefficients need not agree."""
 
     fit: Fit

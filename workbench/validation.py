@@ -12,6 +12,7 @@ from problems.inputs import Array, as_codes, as_count
 from workbench.backends.candidate import Deadline
 from workbench.certificates.certificate import DEFAULT_TOL
 from workbench.certificates.regression import require_estimator
+from workbench.display import Displayed
 from workbench.fit import Fit
 from workbench.parallel import run_all
 from workbench.paths.grids import DefaultGrid, grid_for
@@ -26,7 +27,7 @@ LEVELLED = 1e-4  # the relative gain in error below which a longer grid is point
 
 
 @dataclass(frozen=True, eq=False)
-class CrossValidation:
+class CrossValidation(Displayed):
     """The mean squared held-out error at each value of `grid`, and the two usual choices.
 
     `best` has the least error. `one_se` is the most regularised fit within one standard error of

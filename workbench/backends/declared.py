@@ -56,6 +56,7 @@ class Declared:
         tol: float | None = None,
         time_limit: float | None = None,
         max_iterations: int | None = None,
+        balance: bool = False,
     ) -> Answer:
         scaling, model = self._scaling, self._model
         self._tuning.value = value / scaling.tuning_unit
@@ -66,6 +67,7 @@ class Declared:
             time_limit=time_limit,
             max_iterations=max_iterations,
             warm_start=max_iterations is None,
+            balance=balance,
         )
         coef = scaling.units * model.theta.value
         intercept = scaling.y_shift + scaling.y_unit * float(getattr(model.intercept, "value", 0.0))

@@ -74,9 +74,9 @@ def _on_the_face(point: Points, dual: Dual, level: Array) -> Iterator[tuple[Dual
         if not violated[:d].any():
             yield dual, level
             return
-        if attempt and (violated & ~exact)[:d].any():
-            strength = penalty.norm.dual(dual.q)[0, :d] * (violated & ~exact)[:d]
-            exact[:d] |= strength >= (strength.max() + level[0]) / 2
+        if attempt and (fresh := (violated & ~exact)[:d]).any():
+            strength = np.abs(excess[0, :d]) / (point.noise(dual)[0, :d] + 1e-300) * fresh
+            exact[:d] |= strength >= strength.max() / 2
         elif attempt > 1 or not exact[:d].any():
             yield dual, level
             return

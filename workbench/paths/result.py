@@ -11,6 +11,7 @@ from problems.estimator import Estimator
 from problems.inputs import Array, Matrix
 from workbench.backends.candidate import dense
 from workbench.certificates.certificate import Certificate
+from workbench.display import Displayed
 from workbench.fit import matching_rows
 
 if TYPE_CHECKING:
@@ -20,7 +21,7 @@ MOST_PRINTED = 20
 
 
 @dataclass(frozen=True, eq=False)
-class Path:
+class Path(Displayed):
     """One row of `coefs` per value of `grid`. Past 10,000 columns it is a SciPy CSR array."""
 
     problem: Estimator

@@ -12,7 +12,7 @@ from problems.estimator import Estimator, StandardEstimator
 from problems.form import Loss
 from problems.inputs import Array, as_flag, as_number
 from workbench.backends.candidate import Candidates, Deadline
-from workbench.certificates.certificate import Certificate
+from workbench.certificates.certificate import DEFAULT_TOL, Certificate
 from workbench.certificates.own_estimator import certify_own, from_residuals, has_conditions
 from workbench.certificates.regression import certify_points
 from workbench.fit import Fit, Raw
@@ -139,34 +139,39 @@ class Solver:
 
         if backend not in self._declared:
             self._declared[backend] = Declared(self.problem, backend)
-        declared, failure, answered = self._declared[backend], None, False
+        declared, failures = self._declared[backend], []
         is_refined = self.refine and isinstance(self.problem, StandardEstimator)
+        enough = DEFAULT_TOL if is_refined else min(self.tol, DEFAULT_TOL) / 100
         # Asked for too much, a solver may give nothing, so its own default comes last.
-        for tol in (1e-8, 1e-11, None) if is_refined else (min(self.tol, 1e-8) / 100, 1e-13, None):
+        attempts = ((enough, False), (enough / 1000, True), (enough / 1000, False), (None, False))
+        for tol, balance in attempts:
             try:
-                answer = declared.solve(value, tol=tol, time_limit=self.deadline.remaining)
+                limit = self.deadline.remaining
+                answer = declared.solve(value, tol=tol, time_limit=limit, balance=balance)
             except BackendError as error:
-                failure = failure or error
+                failures.append(error)
             else:
-                answered, raw = True, self.raw(declared, value, answer)
-                as_given = Fit(
-                    raw.coef, raw.intercept, raw.certificate, self._at(value), backend, raw
-                )
-                if is_refined:
-                    yield from self._refined(value, as_given)
-                elif self.refine:
-                    swept = self.raw(declared, value, declared.without_dust(answer))
-                    yield replace(
-                        as_given,
-                        coef=swept.coef,
-                        certificate=swept.certificate,
-                        notes=(_changes(as_given, swept.coef),),
-                    )
-                yield as_given
-            if self.deadline.passed:
-                break
-        if failure and not answered:
-            raise failure
+                yield from self._from_answer(declared, value, answer)
+            if self.deadline.passed and not failures:
+                return
+            if self.deadline.passed or len(failures) == len(attempts):
+                raise failures[0]
+
+    def _from_answer(self, declared: "Declared", value: float, answer: "Answer") -> Iterator[Fit]:
+        raw = self.raw(declared, value, answer)
+        given = Fit(
+            raw.coef, raw.intercept, raw.certificate, self._at(value), declared.backend, raw
+        )
+        if not self.refine:
+            yield given
+            return
+        if isinstance(self.problem, StandardEstimator):
+            yield from self._refined(value, given)
+        else:
+            swept = self.raw(declared, value, declared.without_dust(answer))
+            notes = (_changes(given, swept.coef),)
+            yield replace(given, coef=swept.coef, certificate=swept.certificate, notes=notes)
+        yield replace(given, notes=("Refinement did not help, so zeros may not be exact.",))
 
     def raw(self, declared: "Declared", value: float, answer: "Answer") -> Raw:
         """A conic solver's answer as it came, with its certificate."""

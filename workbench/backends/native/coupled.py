@@ -22,7 +22,6 @@ from workbench.backends.native.separable import DUST, SeparableSolver
 
 STIFFNESS = 1e4  # the weight of a row of unit size, beside the data's total of one
 # It stays at one where there is no loss to outweigh, and for groups, whose descent it would slow.
-STIFFEN_AFTER = (2, 4, 6, 8)  # faces that turned out wrong
 MOST_ROUNDS = 100
 
 
@@ -43,6 +42,11 @@ class CoupledSolver:
         self.x, self.z = np.r_[theta, problem.rows @ theta], np.zeros(problem.rows.shape[0])
         is_stiff = problem.has_loss and problem.penalty.groups is None
         self._stiffness = (STIFFNESS if is_stiff else 1.0) * problem.units[problem.d :] ** 2
+        # A row must at least be felt through its weakest entry, and a Gram matrix has 16 digits.
+        reach = abs(problem.rows).multiply(1 / problem.units[: problem.d]).tocsr()
+        reach.data = 1 / reach.data.clip(1e-150) ** 2
+        weakest = reach.max(axis=1).toarray().ravel() if reach.shape[0] else self._stiffness
+        self._stiffest = np.clip(1e4 * weakest, 1e4 * self._stiffness, 1e12 * self._stiffness)
         self._inner: SeparableSolver | None = None
 
     def widen_band(self, value: float) -> None:
@@ -65,7 +69,8 @@ class CoupledSolver:
             if is_polished and self._confirms(x, self.x):
                 return
             mismatch, sizes = problem.mismatch(x)
-            worst = (np.abs(mismatch) / np.where(sizes > 0, sizes, 1.0)).max(initial=0.0)
+            relative = np.abs(mismatch) / np.where(sizes > 0, sizes, 1.0)
+            worst = relative.max(initial=0.0)
             self.x, self.z = x, self.z + self._stiffness * mismatch
             if (len(mismatch) and worst <= 16 * EPS) or self.deadline.passed:
                 return
@@ -75,8 +80,9 @@ class CoupledSolver:
             if is_polished:
                 self.x, self.z = descend_faces(problem, level, x, self.z, self.deadline)
                 polishes, self._inner = polishes + 1, None
-                if polishes in STIFFEN_AFTER:
-                    self._stiffness = self._stiffness * 10
+                if polishes > 1:  # a face turned out wrong, so the rows that gave way are too soft
+                    softest = relative >= 1e-3 * worst
+                    self._stiffness = np.minimum(self._stiffness * 10.0**softest, self._stiffest)
 
     def _confirms(self, x: Array, polished: Array) -> bool:
         """Whether the separable problem leaves the polished point on its face, or all but."""

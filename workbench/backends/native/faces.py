@@ -21,6 +21,7 @@ from workbench.backends.native.least_squares import LeastSquares, Penalty
 
 REGULARISATIONS = (1e-10, 1e-19)  # the second only if the first leaves refinement crawling
 REFINEMENTS = 12
+NEWTON_STEPS = 30
 MOST_DROPS = 50
 
 
@@ -76,7 +77,12 @@ def descend_faces(
         lengths = np.divide(ends - x, step, out=np.full(len(x), np.inf), where=step != 0)
         length = lengths.min()
         if length > 1:
-            return goal, goal_z
+            vanished = penalty.block_norms(goal) < 1e-5 * penalty.block_norms(x)
+            vanished &= (penalty.weights > 0) & (penalty.groups is not None)
+            if not vanished.any():
+                return goal, goal_z
+            x, z = np.where(vanished, 0.0, goal).clip(penalty.lower, penalty.upper), goal_z
+            continue
         blocked = lengths <= length * (1 + 1e-9)
         x, z = np.where(blocked, ends, x + length * step), z + length * (goal_z - z)
         if deadline.passed:
@@ -100,7 +106,7 @@ def _minimise_on_face(problem: Lifted, level: float, x: Array, z: Array) -> tupl
     is_curved = penalty.groups is not None and level > 0
     for regularisation in REGULARISATIONS:
         solve, last_length = None, np.inf
-        for _ in range(REFINEMENTS):
+        for _ in range(NEWTON_STEPS if is_curved else REFINEMENTS):
             slopes, curvature = _derivatives(penalty, x, signs, columns)
             if solve is None or is_curved:
                 hessian = level * curvature.multiply(scale).multiply(scale[:, None])
@@ -111,15 +117,18 @@ def _minimise_on_face(problem: Lifted, level: float, x: Array, z: Array) -> tupl
             unmet = (x[d:][pinned] - held @ x[:d]) / sizes
             step, dual_step = solve((pull[columns] - level * slopes) * scale, unmet)
             length, size = np.abs(step).max(), np.abs(x[columns] / scale).max() + loss.size
-            moved = x.copy()
-            moved[columns] += step * scale
-            if is_curved and _crosses_a_kink(penalty, x, moved):
-                return x, z
-            x, z[pinned] = moved, z[pinned] + dual_step / sizes
+            move = np.zeros(len(x))
+            move[columns] = step * scale
+            share = _share_before_a_kink(penalty, x, move) if is_curved else 1.0
+            x += share * move
+            z[pinned] += share * dual_step / sizes
             x[d:][~pinned] = (problem.rows @ x[:d])[~pinned]
+            is_outside = ((x < penalty.lower) | (x > penalty.upper)).any()
+            if share < 1e-6 or (is_curved and is_outside):
+                return x, z
             if length <= 1e-15 * size or (length <= 1e-5 * size and length > last_length / 1.5):
                 break
-            last_length = length
+            last_length = length if share == 1 else np.inf
         if length <= 1e-12 * size or _is_noise(factor, binding, step):
             break
     return x, z
@@ -131,9 +140,12 @@ def _is_noise(factor: Matrix, binding: Matrix, step: Array) -> bool:
     return bool(np.linalg.norm(felt) <= 1e-11 * np.linalg.norm(step))
 
 
-def _crosses_a_kink(penalty: Penalty, x: Array, moved: Array) -> bool:
+def _share_before_a_kink(penalty: Penalty, x: Array, move: Array) -> float:
+    """How much of a move leaves every group a tenth of its length."""
     assert penalty.groups is not None
-    return bool((np.bincount(penalty.groups, penalty.weights**2 * x * moved) < 0).any())
+    squares = np.bincount(penalty.groups, (penalty.weights * x) ** 2)
+    losses = -np.bincount(penalty.groups, penalty.weights**2 * x * move)
+    return float((0.9 * squares[losses > 0] / losses[losses > 0]).min(initial=1.0))
 
 
 def _derivatives(penalty: Penalty, x: Array, signs: Array, columns: Array) -> tuple[Array, Matrix]:
