@@ -212,3 +212,17 @@ assert not heavy & set(sys.modules), heavy & set(sys.modules)
 """
     process = subprocess.run([sys.executable, "-c", script], capture_output=True, check=False)
     assert process.returncode == 0, process.stderr
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        ["fit", "--penalty", 0.1],
+        ["fit", "--folds", 3],
+        ["path", "--points", 5],
+        ["eigenvalue", "--support", "ph", "--tol", 0.1],
+    ],
+)
+def test_reports_carry_the_notes_on_the_table(tmp_path, arguments):
+    assert run(*arguments, *TABLE, "--report", tmp_path / "page.html").status == 0
+    assert "Dropped 1 row" in (tmp_path / "page.html").read_text(encoding="utf-8")
