@@ -216,3 +216,10 @@ def test_eyedata(reference):
     X = np.load(reference / "eyedata.npz")["X"]
     result = wb.solve(wb.RestrictedEigenvalue((X - X.mean(0)) / X.std(0), [86, 152, 179]), tol=0.1)
     assert result.ratio >= 0.9
+
+
+def test_columns_in_very_different_units(backend):
+    problem = wb.RestrictedEigenvalue(gaussian(7, 5) * [0.02, 0.01, 15, 30, 0.04], [0, 1, 2], 1)
+    result = wb.solve(problem, backend)
+    assert_brackets(result, *exact(problem.Sigma, [0, 1, 2], 1))
+    assert result.ratio > 0.5

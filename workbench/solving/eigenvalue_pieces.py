@@ -15,6 +15,7 @@ from workbench.certificates.eigenvalue import Checker
 
 PATIENCE = 16  # rounds on one piece before it can be said to have stalled
 WORTHWHILE = 2e-3  # the least gain, as a share of the upper bound, that is worth as long again
+ROUND_OVERHEAD = 8  # the shortest possible round and its final check, counted in checks
 BRISK = 0.3  # a piece whose last round closed less of its gap than this is halved
 
 
@@ -93,7 +94,9 @@ class BranchAndBound:
         for waiting in range(len(others) + 1, 0, -1):
             solver = self.attempts[-1].solver.branch(others[-waiting]) if self.attempts else first
             attempt = Attempt(solver)
-            self._advance(attempt, self._before_final_check(clock).share(1 / waiting))
+            overheads = (waiting - 1) * ROUND_OVERHEAD * self.check_seconds
+            spare = self._before_final_check(clock).earlier(overheads)
+            self._advance(attempt, spare.share(1 / waiting))
             self.attempts.append(attempt)
             if attempt.dual is None or (waiting > 1 and self._before_final_check(clock).expired):
                 return False

@@ -13,6 +13,7 @@ from problems.inputs import Array, as_count
 from problems.restricted_eigenvalue import RestrictedEigenvalue
 from workbench.certificates.eigenvalue import Bracket, EigenvalueCertificate, Verdict
 from workbench.certificates.eigenvalue_errors import ErrorBounds, error_bounds
+from workbench.display import Displayed
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -21,7 +22,7 @@ LISTED = 12  # columns that a sentence names before it counts the rest
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class EigenvalueResult:
+class EigenvalueResult(Displayed):
     """lower <= kappa <= upper. `relaxation` is the last one that `backend` worked on."""
 
     problem: RestrictedEigenvalue

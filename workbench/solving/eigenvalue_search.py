@@ -61,10 +61,10 @@ class Search:
             if clock.expired or (point := minimise(piece, clock)) is None:
                 break
             self.points[piece] = point
-            if self.fails or (self.lower == 0 and self.checker.cancels(point)):
+            if self.lower == 0 and self.checker.cancels(point):
                 self._offer([point])
-                if self.fails:
-                    break
+            if self.fails:
+                break
         self._offer(self.points.values())
         self.phi2 = self.checker.compatibility_bound(self.points)
         self.lower = max(self.lower, self.checker.qp_bound(self.phi2))

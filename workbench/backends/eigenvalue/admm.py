@@ -13,6 +13,7 @@ from workbench.backends.eigenvalue.projections import MAGNITUDE_WEIGHT, Polyhedr
 
 OVER_RELAXATION = 1.7
 STEPS = 10  # in a round, between two checks of the bound
+GLANCE = 3  # steps in a support's first round, which is all that most supports need
 ACCURACY = 0.3  # of the projection on the polyhedron, as a share of the last step
 IMBALANCE = 4  # between the two halves of the state's travel, past which the penalty changes
 PENALTY_DECADES = 8  # how far the penalty may move from its first value
@@ -32,12 +33,13 @@ class Admm:
         self.penalty = self.first_penalty = 4 * math.sqrt(upper * max(typical, upper))
         self.polyhedron = Polyhedron(cone, piece)
         self.V = np.zeros((2, *Sigma.shape), dtype=np.float32)
-        self.accuracy = 0.01
+        self.steps, self.accuracy = STEPS, 0.01
 
     def branch(self, piece: Piece) -> Self:
         """A solver for another piece that starts from here: most of the multiplier carries over."""
         other = copy(self)
         other.piece = piece
+        other.steps = STEPS if piece.support == self.piece.support else GLANCE
         order, flips = self.piece.layout(self.cone.columns)
         new_order, new_flips = piece.layout(self.cone.columns)
         source = np.argsort(order)[new_order]
@@ -54,7 +56,7 @@ class Admm:
         cost = (self.piece.arrange(self.Sigma) / self.penalty).astype(V.dtype)
         first_Y = Y = self.polyhedron.project(V, self.accuracy)
         first_U = U = V - Y
-        for _ in range(STEPS):
+        for _ in range(self.steps):
             Z, W = Y - U
             step = np.array([spectraplex(Z - cost), spectraplex(W)]) - Y
             V += OVER_RELAXATION * step
@@ -63,6 +65,7 @@ class Admm:
             U = V - Y
             if clock.expired:
                 break
+        self.steps = STEPS
         G, H = self.penalty * U.astype(np.float64)
         weights = MAGNITUDE_WEIGHT * self.penalty * self.polyhedron.weights
         self._rebalance(U, Y[0] - first_Y[0], U[0] - first_U[0])

@@ -46,11 +46,14 @@ class Declared:
 
     def point(self, piece: Piece, clock: Clock) -> Array | None:
         """The solver's minimiser of one sign pattern's QP."""
-        program = quadratic_program(self.Sigma, self.cone, piece)
-        if not self._run(program, 1e-9, clock):
-            return None
-        order, flips = piece.layout(self.cone.columns)
-        return (program.variables()[0].value * flips)[np.argsort(order)]
+        diagonal = self.Sigma.diagonal()
+        # An objective near 1 gives the most digits, but then large entries can defeat a solver.
+        for unit in (diagonal[list(piece.support)].min(), diagonal.max()):
+            program = quadratic_program(self.Sigma / (unit or 1.0), self.cone, piece)
+            if self._run(program, 1e-9, clock):
+                order, flips = piece.layout(self.cone.columns)
+                return (program.variables()[0].value * flips)[np.argsort(order)]
+        return None
 
     def dual(self, piece: Piece, tol: float, clock: Clock) -> Dual | None:
         """The solver's multipliers for one piece's SDP."""
@@ -63,8 +66,10 @@ class Declared:
         return Dual.from_arranged(piece, self.unit * G, self.unit * on_W, self.unit * weights)
 
     def _run(self, program: "cp.Problem", tol: float, clock: Clock) -> bool:
+        if (seconds := clock.left) <= 0:
+            return False
         try:
-            conic.run(program, self.backend, tol=tol, time_limit=max(clock.left, 1e-3))
+            conic.run(program, self.backend, tol=tol, time_limit=seconds)
         except BackendError as error:
             if not clock.expired:
                 self.failure = error
@@ -78,7 +83,7 @@ class DeclaredSdp:
 
     def __init__(self, solver: Declared, piece: Piece) -> None:
         self.solver, self.piece = solver, piece
-        self.tolerances = iter((1e-4, 1e-6) if solver.backend == "scs" else (1e-9,))
+        self.tolerances = iter((1e-3, 1e-4, 1e-6) if solver.backend == "scs" else (1e-9,))
 
     def branch(self, piece: Piece) -> Self:
         return type(self)(self.solver, piece)
