@@ -26,6 +26,13 @@ if TYPE_CHECKING:
     from workbench.paths.exact import ExactPath, exact_path
     from workbench.paths.result import Path
     from workbench.paths.sweep import path
+    from workbench.plots import (
+        plot_coefficients,
+        plot_cross_validation,
+        plot_kkt,
+        plot_mapping,
+        plot_path,
+    )
     from workbench.solving.eigenvalue import decide_eigenvalue
     from workbench.solving.eigenvalue_result import EigenvalueResult
     from workbench.solving.solve import available_backends, solve
@@ -48,6 +55,11 @@ _HOMES = {
     "decide_eigenvalue": "solving.eigenvalue",
     "exact_path": "paths.exact",
     "path": "paths.sweep",
+    "plot_coefficients": "plots",
+    "plot_cross_validation": "plots",
+    "plot_kkt": "plots",
+    "plot_mapping": "plots",
+    "plot_path": "plots",
     "read_table": "tables.table",
     "solve": "solving.solve",
 }
@@ -86,6 +98,11 @@ __all__ = [
     "differences",
     "exact_path",
     "path",
+    "plot_coefficients",
+    "plot_cross_validation",
+    "plot_kkt",
+    "plot_mapping",
+    "plot_path",
     "read_table",
     "solve",
 ]

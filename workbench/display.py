@@ -1,0 +1,70 @@
+"""How results show themselves: as text in a terminal, and as HTML in Jupyter and in reports."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from html import escape
+
+# These classes keep Jupyter from typesetting a column named $x_1$.
+_NO_MATHS = "tex2jax_ignore mathjax_ignore"
+
+
+@dataclass(frozen=True)
+class Grid:
+    """A table of text. The columns at the positions `words` align left, and the rest right."""
+
+    header: Sequence[str]
+    rows: Sequence[Sequence[str]]
+    words: Sequence[int] = (0,)
+
+    def __str__(self) -> str:
+        lines = [self.header, *self.rows]
+        widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+        return "\n".join(
+            "  ".join(
+                cell.ljust(widths[j]) if j in self.words else cell.rjust(widths[j])
+                for j, cell in enumerate(line)
+            ).rstrip()
+            for line in lines
+        )
+
+    def __html__(self) -> str:
+        head, body = self._row("th", self.header), "".join(self._row("td", r) for r in self.rows)
+        return f"<table><thead>{head}</thead><tbody>{body}</tbody></table>"
+
+    def _row(self, tag: str, cells: Sequence[str]) -> str:
+        sides = ("left" if j in self.words else "right" for j in range(len(cells)))
+        tagged = (
+            f'<{tag} style="text-align:{side}">{as_html(cell)}</{tag}>'
+            for side, cell in zip(sides, cells, strict=True)
+        )
+        return f"<tr>{''.join(tagged)}</tr>"
+
+
+class Displayed:
+    """A result that Jupyter shows as HTML: its own text, unless it has `blocks` to offer."""
+
+    def blocks(self) -> Iterable[str | Grid]:
+        """A headline, then paragraphs and tables."""
+        return str(self).split("\n", 1)
+
+    def _repr_html_(self) -> str:
+        headline, *rest = self.blocks()
+        body = (
+            block.__html__()
+            if isinstance(block, Grid)
+            else f'<pre style="white-space:pre-wrap">{escape(block)}</pre>'
+            for block in rest
+        )
+        title = f"<p><strong>{as_html(headline)}</strong></p>"
+        return f'<div class="{_NO_MATHS}">{title}{"".join(body)}</div>'
+
+
+def as_html(content: object) -> str:
+    """Text is escaped. Only what says that it is HTML, through `__html__`, passes as it is."""
+    return content.__html__() if hasattr(content, "__html__") else escape(str(content))
+
+
+def listed(words: Iterable[str]) -> str:
+    """`a, b and c`."""
+    *others, last = words
+    return f"{', '.join(others)} and {last}" if others else last

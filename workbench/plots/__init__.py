@@ -1,0 +1,6 @@
+"""Plots of results. Each draws on the `Axes` that it is given, or on a new one, and returns it."""
+
+from workbench.plots.fits import plot_coefficients, plot_kkt
+from workbench.plots.paths import plot_cross_validation, plot_mapping, plot_path
+
+__all__ = ["plot_coefficients", "plot_cross_validation", "plot_kkt", "plot_mapping", "plot_path"]

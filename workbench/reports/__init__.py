@@ -1,0 +1,53 @@
+"""One self-contained HTML page for a result. It loads nothing, so it works offline."""
+
+import platform
+from collections.abc import Iterable
+from importlib import metadata
+from typing import Any
+
+import jinja2
+
+from problems.errors import InputError
+from workbench.fit import Fit
+from workbench.paths.result import Path
+from workbench.reports import eigenvalue, regression
+from workbench.solving.eigenvalue_result import EigenvalueResult
+from workbench.validation import CrossValidation
+
+_PAGES: dict[type, Any] = {
+    Fit: regression.fit_page,
+    CrossValidation: regression.validation_page,
+    Path: regression.path_page,
+    EigenvalueResult: eigenvalue.page,
+}
+_PACKAGES = (
+    *("lasso-workbench", "numpy", "scipy", "numba", "matplotlib"),
+    *("cvxpy", "clarabel", "ecos", "scs", "osqp", "highspy"),
+)
+
+
+def render(result: Any, *, title: str, notes: Iterable[str] = ()) -> str:
+    """The page for a fit, cross-validation, path, eigenvalue bracket, comparison or lecture.
+
+    `title` and `notes` are plain text.
+    """
+    page = next((page for kind, page in _PAGES.items() if isinstance(result, kind)), None)
+    if page is None:
+        kinds = ", ".join(kind.__name__ for kind in _PAGES)
+        raise InputError(f"There is no report for a {type(result).__name__}, only for: {kinds}.")
+    templates = jinja2.Environment(loader=jinja2.PackageLoader(__name__, "."), autoescape=True)
+    return templates.get_template("page.html").render(
+        title=title,
+        notes=[notes] if isinstance(notes, str) else list(notes),
+        blocks=list(page(result)),
+        seed=getattr(result, "seed", None),
+        versions=[f"Python {platform.python_version()}", *_versions()],
+    )
+
+
+def _versions() -> list[str]:
+    return [
+        f"{name} {found.version}"
+        for name in _PACKAGES
+        for found in list(metadata.distributions(name=name))[:1]
+    ]
