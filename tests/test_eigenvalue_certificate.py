@@ -122,6 +122,12 @@ def test_nonsense_is_harmless(problem, evidence, truth, change):
     assert_valid(certify(problem, altered(evidence, change)), truth)
 
 
+def test_negative_multipliers_are_not_believed():
+    # At face value this one would leave room for H = 2, and so prove that 1 is at least 3.
+    lone = Dual(np.zeros((1, 1)), np.array([[2.0]]), np.array([-1.0]))
+    assert Checker(np.eye(1), Cone(1, 1, 1, (0,))).dual_bound(Piece((0,), (1,)), lone) <= 1
+
+
 def test_a_missing_pattern_proves_nothing(problem, evidence):
     assert len(evidence.duals) == len(evidence.points) == 4
     for missing in evidence.duals:

@@ -16,7 +16,6 @@ from workbench.solving.eigenvalue_result import EigenvalueResult
 from workbench.solving.eigenvalue_search import Search
 
 DEFAULT_TIME_LIMIT = 30.0
-WEAK = 0.3  # below this ratio the shift may beat a semidefinite relaxation that went badly
 
 
 def solve_eigenvalue(
@@ -33,7 +32,7 @@ def solve_eigenvalue(
         search.solve_patterns(search.local.quadratic.minimise, clock.share(0.5))
         search.find_witnesses(clock.share(0.3))
         search.relax_natively(clock)
-        if search.lower < WEAK * search.upper:
+        if not search.settled:
             search.add_shift(clock)
         return _result(problem, search, "native")
 
@@ -76,16 +75,15 @@ def _solve_as_declared(
         search.find_witnesses(clock.share(0.2))
         search.solve_patterns(solver.point, clock.share(0.4 if solver.semidefinite else 0.9))
         if solver.semidefinite:
-            search.relax_as_declared(solver, clock)
-        else:
-            search.add_shift(clock)
+            search.relax_as_declared(solver, clock.share(0.9))
+        search.add_shift(clock)
         if solver.failure and not solver.answered:
             raise solver.failure
         return _result(problem, search, solver.backend)
 
 
 def _result(problem: RestrictedEigenvalue, search: Search, backend: str) -> EigenvalueResult:
-    return EigenvalueResult(problem, search.certificate(), backend, search.tried[-1])
+    return EigenvalueResult(problem, search.certificate(), backend, search.relaxation)
 
 
 @contextmanager

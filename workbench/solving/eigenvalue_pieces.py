@@ -81,8 +81,9 @@ class BranchAndBound:
                     heir = Attempt(lowest.solver.branch(half), lowest.dual, lowest.bound)
                     heapq.heappush(attempts, heir)
                 continue
-            spread_thin = len(overall) > 4 * (PATIENCE + len(others)) + 2 * len(attempts)
-            if lowest.stalled(self.upper) or (spread_thin and _stalled(overall, self.upper)):
+            # Many pieces can each be gaining while the least of their bounds hardly moves.
+            all_had_turns = len(overall) > 4 * (PATIENCE + len(others)) + 2 * len(attempts)
+            if lowest.stalled(self.upper) or (all_had_turns and _stalled(overall, self.upper)):
                 break
             self._advance(lowest, self._before_final_check(clock))
             heapq.heapreplace(attempts, lowest)
@@ -110,9 +111,8 @@ class BranchAndBound:
         start = perf_counter()
         bound = self.checker.dual_bound(attempt.solver.piece, dual)
         # A running mean that one slow check, on a busy machine, cannot throw far.
-        self.check_seconds += 0.1 * (
-            min(perf_counter() - start, 4 * self.check_seconds) - self.check_seconds
-        )
+        seconds = min(perf_counter() - start, 4 * self.check_seconds)
+        self.check_seconds += 0.1 * (seconds - self.check_seconds)
         attempt.history.append(max([bound, *attempt.history[-1:]]))
         if bound > attempt.bound:
             attempt.dual, attempt.bound = dual, bound

@@ -23,7 +23,7 @@ LISTED = 12  # columns that a sentence names before it counts the rest
 
 @dataclass(frozen=True, eq=False, repr=False)
 class EigenvalueResult(Displayed):
-    """lower <= kappa <= upper. `relaxation` is the last one that `backend` worked on."""
+    """lower <= kappa <= upper. `relaxation` is the tightest one that `backend` got through."""
 
     problem: RestrictedEigenvalue
     certificate: EigenvalueCertificate

@@ -18,6 +18,9 @@ from workbench.certificates.eigenvalue import Checker, EigenvalueCertificate
 from workbench.solving.eigenvalue_pieces import BranchAndBound, PieceSolver
 
 FEW = 16  # pieces, which there is surely time to visit
+SMALL = 100  # columns, up to which that holds for a conic solver too
+SAME_DIRECTION = 0.99  # the cosine past which two vectors would polish to the same witness
+WEAK = 0.3  # below this ratio the shift may beat a semidefinite relaxation that went badly
 
 
 class Search:
@@ -31,7 +34,7 @@ class Search:
         self.points: dict[Piece, Array] = {}
         self.duals: dict[Piece, Dual] = {}
         self.shift: Shift | None = None
-        self.tried = [Relaxation.SPECTRUM]
+        self.relaxation = Relaxation.SPECTRUM
         start = perf_counter()
         self.lower, self.upper, self.phi2 = self.checker.spectrum_bound, np.inf, 0.0
         self.spectrum_seconds = perf_counter() - start
@@ -56,7 +59,7 @@ class Search:
         """One QP for each sign pattern. Together they give phi2, and so decide the question."""
         if Relaxation.QP not in self.relaxations:
             return
-        self.tried.append(Relaxation.QP)
+        self.relaxation = Relaxation.QP
         for piece in self.cone.cover(Relaxation.QP):
             if clock.expired or (point := minimise(piece, clock)) is None:
                 break
@@ -78,7 +81,8 @@ class Search:
             starts = [*self.witnesses, *self.points.values(), *local.starts()]
             finalists = local.descend(np.array(starts), clock.share(0.5))
             self._offer(finalists)
-            for D in finalists:
+            repeats = np.tril(np.abs(finalists @ finalists.T) > SAME_DIRECTION, -1).any(axis=1)
+            for D in finalists[~repeats]:
                 if not self.settled:
                     self._offer([local.polish(D, clock)])
         if self.phi2 < (1 - 1e-6) * self.compatibility_upper:
@@ -87,13 +91,16 @@ class Search:
                     self._offer([local.most_compatible(D, clock)])
 
     def add_shift(self, clock: Clock) -> None:
-        if self.phi2 > 0 and self._has_time(clock):
-            self.tried.append(Relaxation.SHIFT)
-            score = partial(self.checker.shift_bound, phi2=self.phi2)
-            self.shift = search_shift(
-                self.Sigma, self.cone, self.phi2, score, clock.earlier(4 * self.spectrum_seconds)
-            )
-            self.lower = max(self.lower, score(self.shift))
+        """The best that the QPs can do for kappa, unless an SDP has clearly done better."""
+        beaten = self.duals and self.lower >= WEAK * self.upper
+        if beaten or self.phi2 == 0 or not self._has_time(clock):
+            return
+        score = partial(self.checker.shift_bound, phi2=self.phi2)
+        clock = clock.earlier(4 * self.spectrum_seconds)
+        self.shift = search_shift(self.Sigma, self.cone, self.phi2, score, clock)
+        bound = score(self.shift)
+        if bound > self.lower or not self.duals:
+            self.relaxation, self.lower = Relaxation.SHIFT, max(self.lower, bound)
 
     def relax_natively(self, clock: Clock, *, until_decided: bool = False) -> None:
         """From the single SDP of each support, fixing signs where that raises the bound."""
@@ -104,8 +111,8 @@ class Search:
                 self._relax(relaxation, solver, target, clock.share(share))
 
     def relax_as_declared(self, solver: Declared, clock: Clock) -> None:
-        """A conic solver starts each piece cold, so a few patterns are best taken at once."""
-        few = self.cone.count(Relaxation.SIGN_PATTERNS) <= FEW
+        """A conic solver starts each piece cold, so a few small patterns are best taken at once."""
+        few = self.cone.count(Relaxation.SIGN_PATTERNS) <= FEW and self.cone.columns <= SMALL
         for relaxation, share in self._schedule(
             Relaxation.SIGN_PATTERNS if few else Relaxation.SINGLE
         ):
@@ -134,7 +141,7 @@ class Search:
         tree = BranchAndBound(self.checker, self.upper, 2 * self.spectrum_seconds)
         duals, bound = tree.run(solver(first), others, target, clock)
         if duals:
-            self.tried.append(Relaxation.of(list(duals)))
+            self.relaxation = Relaxation.of(list(duals))
             self.duals |= duals
             self.lower = max(self.lower, bound)
 
