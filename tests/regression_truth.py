@@ -1,6 +1,5 @@
 """The regression problems written a second time, sharing no code with the library."""
 
-import warnings
 from dataclasses import dataclass, field, replace
 
 import cvxpy as cp
@@ -27,9 +26,9 @@ def largest_penalty(X, y):
 
 
 def solved(program):
-    with warnings.catch_warnings(action="ignore"):
-        program.solve(cp.CLARABEL, tol_gap_abs=1e-12, tol_gap_rel=1e-12, tol_feas=1e-12)
-    assert program.status in (cp.OPTIMAL, cp.OPTIMAL_INACCURATE)
+    """On small, well-scaled problems SCS gets several digits further than interior points do."""
+    program.solve(cp.SCS, eps_abs=1e-11, eps_rel=1e-11)
+    assert program.status == cp.OPTIMAL
     return program
 
 
