@@ -60,7 +60,7 @@ class _Regressor(RegressorMixin, BaseEstimator):
         return tags
 
     def _training_data(self, X: Any, y: Any, *, multi_output: bool) -> tuple[Matrix, Array]:
-        """X is neither copied nor read here: the problem finds NaN while it measures the columns."""
+        """Doubles are neither copied nor read here: the problem finds NaN as it measures them."""
         if _is_plain(X, 2) and _is_plain(y, 1):
             return validate_data(self, X, y, skip_check_array=True)
         checks = {"accept_sparse": "csc", "ensure_all_finite": False, "y_numeric": True}
@@ -203,7 +203,7 @@ class _CrossValidated(_DescentSettings, _Regressor, ABC):
         chosen = curves[which]
         fit = chosen.best  # which weighs the folds by their size, and so may be another point
         if point != chosen.best_index:
-            fit = solve(candidates[which].at(chosen.grid[point]), self.backend)
+            fit = solve(candidates[which].at(float(chosen.grid[point])), self.backend)
         self._keep([self._within_tol(fit)])
         self.alpha_, self.mse_path_ = fit.penalty, errors.squeeze()
         grids = [curve.grid for curve in curves] if self._makes_grid else [chosen.grid]
