@@ -22,6 +22,7 @@ from workbench.fit import Fit
 
 if TYPE_CHECKING:
     from workbench.auditing import Audit, audit
+    from workbench.comparison import Comparison, compare
     from workbench.mapping import Mapping, check_mapping
     from workbench.paths.exact import ExactPath, exact_path
     from workbench.paths.result import Path
@@ -42,6 +43,7 @@ if TYPE_CHECKING:
 # Imported on first use, so that checking an answer loads no solver and no table reader.
 _HOMES = {
     "Audit": "auditing",
+    "Comparison": "comparison",
     "CrossValidation": "validation",
     "EigenvalueResult": "solving.eigenvalue_result",
     "ExactPath": "paths.exact",
@@ -51,6 +53,7 @@ _HOMES = {
     "audit": "auditing",
     "available_backends": "solving.solve",
     "check_mapping": "mapping",
+    "compare": "comparison",
     "cross_validate": "validation",
     "decide_eigenvalue": "solving.eigenvalue",
     "exact_path": "paths.exact",
@@ -68,6 +71,7 @@ __all__ = [
     "Audit",
     "BackendError",
     "Certificate",
+    "Comparison",
     "ConstrainedLasso",
     "CrossValidation",
     "DantzigSelector",
@@ -93,6 +97,7 @@ __all__ = [
     "available_backends",
     "certify",
     "check_mapping",
+    "compare",
     "cross_validate",
     "decide_eigenvalue",
     "differences",

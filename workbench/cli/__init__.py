@@ -18,6 +18,7 @@ COMMANDS = {
     "verify": "certify a saved fit again from its table, without a solver",
     "audit": "find the convention and penalty behind another tool's coefficients",
     "path": "fit a whole range of penalties or radii",
+    "compare": "run one problem on every solver, and check what each claims",
     "eigenvalue": "bracket the restricted eigenvalue of a table's predictors",
 }
 

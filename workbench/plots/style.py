@@ -14,7 +14,6 @@ if TYPE_CHECKING:
 BLUE, RED, GREEN, PURPLE = "#0072B2", "#D55E00", "#009E73", "#CC79A7"
 ORANGE, SKY, BLACK, GREY, PALE = "#E69F00", "#56B4E9", "#000000", "#777777", "#C8C8C8"
 COLOURS = (BLUE, RED, GREEN, PURPLE, ORANGE, SKY, BLACK)
-MARKERS = "osD^vP<X>"
 LONGEST_NAME = 28
 # For text that users wrote, in which a dollar sign is only a dollar sign.
 VERBATIM: dict[str, Any] = {"parse_math": False, "usetex": False}

@@ -8,9 +8,10 @@ from typing import Any
 import jinja2
 
 from problems.errors import InputError
+from workbench.comparison import Comparison
 from workbench.fit import Fit
 from workbench.paths.result import Path
-from workbench.reports import eigenvalue, regression
+from workbench.reports import comparison, eigenvalue, regression
 from workbench.solving.eigenvalue_result import EigenvalueResult
 from workbench.validation import CrossValidation
 
@@ -19,6 +20,7 @@ _PAGES: dict[type, Any] = {
     CrossValidation: regression.validation_page,
     Path: regression.path_page,
     EigenvalueResult: eigenvalue.page,
+    Comparison: comparison.page,
 }
 _PACKAGES = (
     *("lasso-workbench", "numpy", "scipy", "numba", "matplotlib"),

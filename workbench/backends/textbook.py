@@ -1,0 +1,146 @@
+"""First-order methods as the textbooks state them, written to be read rather than to be fast.
+
+Each minimises f(theta) + g(theta), where f is the squared loss and g is the penalty or the
+constraint. Each is an endless generator of iterates, so that when to stop is a separate matter.
+"""
+
+from collections.abc import Callable, Iterator
+
+import numpy as np
+
+from problems import ConstrainedLasso, ElasticNet, Lasso
+from problems.errors import Unsupported
+from problems.estimator import Estimator, StandardEstimator
+from problems.inputs import Array
+
+POWER_STEPS = 30
+
+
+def proximal_gradient(problem: "Composite") -> Iterator[Array]:
+    """A gradient step on f, then the proximal map of g. The error falls like 1/t at worst.
+
+    When g is a constraint its proximal map is the projection, and this is projected gradient.
+    """
+    theta, step = problem.start, 1 / problem.curvature()
+    while True:
+        theta = problem.prox(theta - step * problem.gradient(theta), step)
+        yield theta
+
+
+def fista(problem: "Composite") -> Iterator[Array]:
+    """The same step from a point further ahead (Beck and Teboulle, 2009): 1/t^2 at worst."""
+    theta, step = problem.start, 1 / problem.curvature()
+    ahead, t = theta, 1.0
+    while True:
+        previous, theta = theta, problem.prox(ahead - step * problem.gradient(ahead), step)
+        next_t = (1 + np.sqrt(1 + 4 * t**2)) / 2
+        ahead, t = theta + (t - 1) / next_t * (theta - previous), next_t
+        yield theta
+
+
+def coordinate_descent(problem: "Composite") -> Iterator[Array]:
+    """Minimise exactly over one coefficient at a time. One iteration visits them all."""
+    if problem.radius is not None:
+        raise Unsupported(
+            "Coordinate descent needs a penalty that separates over the coefficients. "
+            "On the edge of the l1 ball it would stall."
+        )
+    data, theta = problem.data, problem.start.copy()
+    # The residual is kept as `residual + shift`, so that centring never fills a sparse column in.
+    residual, shift = data.response - data.matrix @ theta, data.offsets @ theta
+    while True:
+        for j in np.flatnonzero(data.norms):
+            rows, column = problem.column(j)
+            correlation = column @ (data.weights[rows] * residual[rows]) + shift * data.offsets[j]
+            step = 1 / data.norms[j] ** 2
+            change = problem.shrink(theta[j] + step * correlation, step, j) - theta[j]
+            theta[j] += change
+            residual[rows] -= change * column
+            shift += change * data.offsets[j]
+        yield theta.copy()
+
+
+def soft_threshold(v: Array, threshold: Array | float) -> Array:
+    """The proximal map of the l1 norm: move towards zero by `threshold`, and stop there."""
+    return np.sign(v) * np.maximum(np.abs(v) - threshold, 0.0)
+
+
+def project_on_l1_ball(v: Array, radius: float, weights: Array) -> Array:
+    """The nearest point with sum(weights * |x|) <= radius: soft thresholding, just far enough."""
+    if weights @ np.abs(v) <= radius:
+        return v
+    sizes, w = np.abs(v[weights > 0]), weights[weights > 0]
+    order = np.argsort(-sizes / w)
+    # The threshold that would be right if only the largest 1, 2, 3, ... entries survived.
+    thresholds = (np.cumsum((w * sizes)[order]) - radius) / np.cumsum(w[order] ** 2)
+    return soft_threshold(v, thresholds.max() * weights)
+
+
+def supported(problem: Estimator) -> StandardEstimator:
+    """The problem, if its proximal map has a closed form here."""
+    if not isinstance(problem, Lasso | ElasticNet | ConstrainedLasso):
+        raise Unsupported("The textbook methods take Lasso, ElasticNet and ConstrainedLasso.")
+    in_ball_and_box = isinstance(problem, ConstrainedLasso) and problem.constraints.has_bounds
+    if problem.constraints.rows is not None or in_ball_and_box:
+        raise Unsupported("With these constraints the proximal map has no closed form.")
+    return problem
+
+
+class Composite:
+    """A lasso, elastic net or constrained lasso as f + g. The intercept is centred away."""
+
+    def __init__(self, problem: Estimator, value: float) -> None:
+        self.radius = value if isinstance(problem, ConstrainedLasso) else None
+        constraints, form = problem.constraints, supported(problem).form
+        self.data, self.penalty, self.l1 = problem.data, value, form.norm.weights
+        self.ridge = np.zeros(problem.d) if form.ridge is None else form.ridge
+        self.lower, self.upper = constraints.lower, constraints.upper
+        self.start = np.zeros(problem.d).clip(self.lower, self.upper)
+
+    def gradient(self, theta: Array) -> Array:
+        """Of f: minus the correlations X'r/n."""
+        return -self._correlations(self.data.response - self._fitted(theta))
+
+    def curvature(self) -> float:
+        """The largest eigenvalue of X'X/n, by power iteration. Its reciprocal is a safe step."""
+        v, size = np.random.default_rng(0).standard_normal(self.data.d), 1.0
+        for _ in range(POWER_STEPS):
+            v = self._correlations(self._fitted(v / size))
+            size = float(np.linalg.norm(v)) or 1.0
+        return 1.05 * size  # the iteration approaches from below
+
+    def prox(self, v: Array, step: float) -> Array:
+        """The minimiser of g(x) + ||x - v||^2 / (2 step)."""
+        if self.radius is not None:
+            return project_on_l1_ball(v, self.radius, self.l1)
+        return self.shrink(v, step, slice(None))
+
+    def shrink(self, v: Array, step: float, j: int | np.integer | slice) -> Array:
+        """The penalty's proximal map, on the coefficients `j`."""
+        pull = step * self.penalty
+        shrunk = soft_threshold(v, pull * self.l1[j]) / (1 + pull * self.ridge[j])
+        return np.minimum(np.maximum(shrunk, self.lower[j]), self.upper[j])
+
+    def column(self, j: int | np.integer) -> tuple[Array | slice, Array]:
+        """The rows in which a column is stored, and its entries there."""
+        X = self.data.matrix
+        if not self.data.is_sparse:
+            return slice(None), X[:, j]
+        stored = slice(X.indptr[j], X.indptr[j + 1])
+        return X.indices[stored], X.data[stored]
+
+    def _fitted(self, theta: Array) -> Array:
+        return self.data.matrix @ theta - self.data.offsets @ theta
+
+    def _correlations(self, residual: Array) -> Array:
+        weighted = self.data.weights * residual
+        centred = self.data.matrix.T @ weighted - self.data.offsets * weighted.sum()
+        return np.where(self.data.norms > 0, centred, 0.0)
+
+
+METHODS: dict[str, Callable[[Composite], Iterator[Array]]] = {
+    "proximal gradient": proximal_gradient,
+    "projected gradient": proximal_gradient,
+    "fista": fista,
+    "coordinate descent": coordinate_descent,
+}

@@ -1,0 +1,122 @@
+"""Further runs of a comparison's solvers: how they converge, scale, and cope with units."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+
+import numpy as np
+
+from problems import ConstrainedLasso, Lasso
+from problems.errors import BackendError, Unsupported
+from problems.estimator import Estimator
+from problems.inputs import Array, as_count, as_number
+from workbench.comparison.contenders import Contender
+from workbench.comparison.result import Comparison, Row, Score
+from workbench.comparison.table import compare
+from workbench.progress import progress
+
+UNITS = (1e-8, 1e-6, 1e-4, 1e-2, 1.0, 1e2, 1e4)
+COLUMNS = (20, 40, 80, 160, 320, 640)
+PATIENCE = 0.3  # seconds, after which a solver is given no larger problem
+
+
+@dataclass(frozen=True, eq=False)
+class Convergence:
+    """A solver's error on the rescaled problem, as it runs. `iterations` is NaN if it has none."""
+
+    row: Row
+    iterations: Array
+    seconds: Array
+    errors: Array
+
+
+@dataclass(frozen=True, eq=False)
+class Scaling:
+    """The seconds that a solver takes to compile and solve, at its defaults."""
+
+    row: Row
+    columns: Array
+    seconds: Array
+
+
+def synthetic_problem(
+    n: int = 40, d: int = 60, *, seed: int = 0, constrained: bool = False, unit: float = 1.0
+) -> Estimator:
+    """A Gaussian design with a tenth of its columns in use, and a response in units of `unit`."""
+    n, d, unit = as_count(n, "n", 2), as_count(d, "d"), as_number(unit, "unit", positive=True)
+    random, k = np.random.default_rng(as_count(seed, "seed", 0)), max(d // 10, 1)
+    X = random.standard_normal((n, d))
+    y = unit * (X[:, :k].sum(axis=1) + 0.5 * random.standard_normal(n))
+    if constrained:
+        return ConstrainedLasso(X, y, radius=0.8 * k * unit)
+    return Lasso(X, y, penalty=0.1 * np.abs(X.T @ (y - y.mean())).max() / n)
+
+
+def convergence(comparison: Comparison) -> list[Convergence]:
+    """One curve for each solver, at a tolerance so tight that it shows the method's nature."""
+    if comparison.reference is None:
+        return []
+    curves = []
+    for row in _able(comparison, "convergence"):
+        points = []
+        with suppress(BackendError, Unsupported):
+            for raw in _contender(comparison, comparison.problem, row).progress():
+                error = Score.of(raw, comparison.reference).error
+                points.append((raw.iterations, raw.solve_seconds, error))
+        if points:
+            iterations, seconds, errors = np.array(points, dtype=float).T
+            # A run that took longer than one with more iterations was disturbed.
+            seconds = np.minimum.accumulate(seconds[::-1])[::-1]
+            curves.append(Convergence(row, iterations, seconds, errors))
+    return curves
+
+
+def scaling(comparison: Comparison, columns: Sequence[int] = COLUMNS) -> list[Scaling]:
+    """Times on synthetic problems with these numbers of columns, and half as many rows."""
+    problems = [_like(comparison, n=max(d // 2, 2), d=d) for d in columns]
+    curves = []
+    for row in _able(comparison, "sizes"):
+        times: list[float] = []
+        with suppress(BackendError, Unsupported):
+            for problem in problems:
+                contender = _contender(comparison, problem, row)
+                seconds = _time(contender)
+                if seconds > min(PATIENCE, comparison.time_limit):
+                    times += [seconds] * (seconds < comparison.time_limit)
+                    break
+                times.append(min(seconds, _time(contender)))
+        if times:
+            curves.append(Scaling(row, np.array(columns[: len(times)]), np.array(times)))
+    return curves
+
+
+def in_other_units(
+    comparison: Comparison, units: Sequence[float] = UNITS
+) -> dict[float, Comparison]:
+    """One synthetic problem with its response in each unit. The solution only changes in scale."""
+    names = [row.backend for row in _able(comparison, "units")] or ["native"]
+    settings = names, comparison.tol, comparison.time_limit
+    return {unit: compare(_like(comparison, unit=unit), *settings) for unit in units}
+
+
+def _like(comparison: Comparison, n: int = 40, d: int = 60, unit: float = 1.0) -> Estimator:
+    constrained = comparison.problem.tuning_name == "radius"
+    return synthetic_problem(n, d, seed=comparison.seed, constrained=constrained, unit=unit)
+
+
+def _contender(comparison: Comparison, problem: Estimator, row: Row) -> Contender:
+    return Contender.named(problem, row.backend, comparison.tol, comparison.time_limit)
+
+
+def _time(contender: Contender) -> float:
+    raw = contender.as_given()
+    return raw.compile_seconds + raw.solve_seconds
+
+
+def _able(comparison: Comparison, label: str) -> Iterator[Row]:
+    """The solvers that take the problem. With no integers to branch on, ecos_bb repeats ecos."""
+    rows = [row for row in comparison if row.is_supported and row.backend != "ecos_bb"]
+    with progress(len(rows), label) as advance:
+        for row in rows:
+            yield row
+            advance(1)

@@ -1,0 +1,127 @@
+"""`compare`: run every solver twice, then score all answers against the best certified one."""
+
+import time
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from problems import ConstrainedLasso, Lasso
+from problems.errors import BackendError, InputError, Unsupported
+from problems.estimator import Estimator
+from problems.inputs import as_count, as_number
+from workbench.backends import conic, textbook
+from workbench.certificates.certificate import DEFAULT_TOL
+from workbench.certificates.regression import require_estimator
+from workbench.comparison.contenders import METHODS, Contender
+from workbench.comparison.result import Comparison, Row, Score
+from workbench.fit import Fit, Raw
+from workbench.progress import progress
+from workbench.solving.solve import available_backends
+
+DEFAULT_TIME_LIMIT = 5.0
+
+
+def compare(
+    problem: Estimator,
+    backends: Iterable[str] | None = None,
+    tol: float = DEFAULT_TOL,
+    time_limit: float | None = None,
+    *,
+    seed: int = 0,
+) -> Comparison:
+    """One row per backend and textbook method. A refusal, failure or time-out is a row as well.
+
+    Each solver runs on the problem as given, and again with rescaling and refinement.
+    `time_limit` is for each run, five seconds by default. `seed` is for the report's experiments.
+    """
+    require_estimator(problem, "compare")
+    problem.required_tuning()
+    tol, seed = as_number(tol, "tol", positive=True), as_count(seed, "seed", 0)
+    seconds = DEFAULT_TIME_LIMIT if time_limit is None else time_limit
+    seconds = as_number(seconds, "time_limit", positive=True)
+    names = _names(problem, backends)
+
+    attempts = []
+    with progress(len(names), "solvers") as advance:
+        for name in names:
+            attempts.append(_attempt(Contender.named(problem, name, tol, seconds)))
+            advance(1)
+    fits = [attempt.fit for attempt in attempts if attempt.fit and attempt.fit.certificate.optimal]
+    reference = min(fits, key=_doubt, default=None)
+    rows = tuple(attempt.scored(reference) for attempt in attempts)
+    return Comparison(problem, rows, reference, tol, seconds, seed)
+
+
+@dataclass
+class _Attempt:
+    row: Row
+    raw: Raw | None = None
+    fit: Fit | None = None
+
+    def scored(self, reference: Fit | None) -> Row:
+        given, refined = (a and Score.of(a, reference) for a in (self.raw, self.fit))
+        return replace(self.row, given=given, refined=refined)
+
+
+def _attempt(contender: Contender) -> _Attempt:
+    name, method = contender.name, METHODS.get(contender.name, "other")
+    _warm_up(name, contender.problem.tuning_name)
+    try:
+        raw = contender.as_given()
+    except Unsupported as error:
+        return _Attempt(Row(name, method, "unsupported", message=str(error)))
+    except BackendError as error:
+        status = error.run.status if isinstance(error, conic.NoPoint) else "no point"
+        attempt = _Attempt(Row(name, method, status, message=str(error)))
+    else:
+        claims = raw.status, raw.compile_seconds, raw.solve_seconds, raw.iterations
+        attempt = _Attempt(Row(name, method, *claims), raw)
+    began = time.perf_counter()
+    try:
+        attempt.fit = contender.refined()
+    except (BackendError, Unsupported) as error:
+        attempt.row = replace(attempt.row, message=str(error))
+    else:
+        attempt.row = replace(attempt.row, refined_seconds=time.perf_counter() - began)
+    return attempt
+
+
+@cache
+def _warm_up(name: str, tuning_name: str) -> None:
+    """Imports, compilers and worker processes must not count against whoever comes first."""
+    X = np.random.default_rng(0).standard_normal((6, 3))
+    problem = (ConstrainedLasso if tuning_name == "radius" else Lasso)(X, X[:, 0], 0.5)
+    with suppress(Unsupported, BackendError):
+        Contender.named(problem, name, DEFAULT_TOL, DEFAULT_TIME_LIMIT).as_given()
+
+
+def _doubt(fit: Fit) -> tuple[int, float]:
+    """Of certified fits, the sparsest makes the best reference, and then the tightest."""
+    return len(fit.support), fit.certificate.gap
+
+
+def _names(problem: Estimator, backends: Any) -> list[str]:
+    if backends is None:
+        other_form = "proximal" if problem.tuning_name == "radius" else "projected"
+        return [*available_backends(), *(m for m in textbook.METHODS if other_form not in m)]
+    given = (
+        list(backends) if np.iterable(backends) and not isinstance(backends, str) else [backends]
+    )
+    if not given:
+        raise InputError("backends is empty. Name at least one, or leave it out to run them all.")
+    return list(dict.fromkeys(map(_name, given)))
+
+
+def _name(backend: Any) -> str:
+    name = str(backend).lower().replace("-", " ").replace("_", " ")
+    if name in ("native", *textbook.METHODS):
+        return name
+    try:
+        return conic.solver_name(backend)
+    except InputError:
+        choices = ", ".join([*available_backends(), *textbook.METHODS])
+        raise InputError(f"There is no solver {backend!r} to compare. Try {choices}.") from None

@@ -1,0 +1,162 @@
+"""The page for a solver comparison. Writing it runs the further experiments."""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from workbench.comparison import contenders, experiments
+from workbench.comparison.experiments import Convergence
+from workbench.comparison.result import WRONG, Comparison, Row
+from workbench.display import Grid, listed
+from workbench.plots.solvers import plot_convergence, plot_scaling, plot_units
+from workbench.reports.blocks import Blocks, heading, new_figure, picture, prose, verdict
+from workbench.reports.regression import problem_blocks
+
+MILESTONES = (1e-3, 1e-8)
+_METHODS = {
+    contenders.INTERIOR_POINT: (
+        "These take Newton steps along a smooth path inside the constraints. Every step factorises "
+        "a matrix, so steps are few and dear, and each late one gains a digit or two: look for a "
+        "short curve that falls steeply. The path never touches the boundary, so their answers "
+        "have no exact zeros."
+    ),
+    contenders.SPLITTING: (
+        "These factorise once, and then alternate a linear solve with a projection (ADMM). Steps "
+        "are cheap and many. The early iterates need not be feasible and the error can rise: look "
+        "for a long, uneven curve. How fast it falls depends on the problem's scaling."
+    ),
+    contenders.ACTIVE_SET: (
+        "These guess which coefficients are not zero, solve the linear equations of that guess, "
+        "and correct it. Until the guess is right the error stays large, and then it drops to "
+        "rounding in one step: look for a plateau and a cliff. The work follows the size of the "
+        "support. Native reports no iterations, so it appears as one star, against time."
+    ),
+    contenders.FIRST_ORDER: (
+        "The textbook methods need only products with X. Thresholding gives them exact zeros, and "
+        "correlated columns slow them down. FISTA's momentum wins early, but can overshoot later. "
+        "One iteration of coordinate descent visits every column, in a Python loop."
+    ),
+}
+
+
+def page(comparison: Comparison) -> Blocks:
+    yield verdict(" ".join(comparison.findings()), any(row.certified for row in comparison))
+    problem = comparison.problem
+    yield from problem_blocks(problem)
+    yield (
+        f"The {problem.tuning_name} is {problem.required_tuning():.6g}, and each run had "
+        f"{comparison.time_limit:g} s. Times depend on the machine and its load."
+    )
+    yield heading("What each solver said, and what was found")
+    yield (
+        "A status only means that the solver's own stopping rule fired. The true gap is the "
+        "objective minus the certified optimum, as a share of it, and can be negative only through "
+        "rounding or a broken constraint. The next three columns are the KKT residuals: "
+        "stationarity, feasibility and complementary slackness. An answer is certified if a dual "
+        f"bound proves it within {comparison.tol:g} of the optimum, close if it is within "
+        f"{WRONG:g} without proof, and otherwise wrong."
+    )
+    yield from (heading("As given, at each solver's own defaults", 3), comparison.as_given())
+    yield (
+        "Stationarity can be large for an accurate answer. A coefficient that should be zero but "
+        "is merely tiny still has a sign, and the KKT conditions take that sign literally."
+    )
+    yield heading("After rescaling and refinement", 3)
+    yield (
+        "Here the columns and the response are first brought to unit size, and active-set steps "
+        "finish the solver's answer. This is what solve does. The time includes the certificate."
+    )
+    yield comparison.after_refinement()
+    yield from comparison.remarks()
+    if curves := experiments.convergence(comparison):
+        yield from _convergence(curves)
+    yield from _units(experiments.in_other_units(comparison))
+    if sizes := experiments.scaling(comparison):
+        yield from _sizes(sizes)
+
+
+def _convergence(curves: Sequence[Convergence]) -> Blocks:
+    yield heading("How the methods converge")
+    left, right = new_figure(5).subplots(1, 2, sharey=True)
+    plot_convergence(curves, left)
+    plot_convergence(curves, right, against="seconds").set_ylabel("")
+    yield picture(
+        _with_legend(right),
+        "The true gap on the rescaled problem, or the violation of a constraint if that is larger, "
+        "with tolerances turned far down. A solver without a callback is run again for each point, "
+        "with a higher limit on its iterations. Compiling is not counted.",
+    )
+    header = [f"{cost} to {error:g}" for error in MILESTONES for cost in ("iterations", "ms")]
+    rows = [(curve.row.backend, curve.row.method, *_milestones(curve)) for curve in curves]
+    yield Grid(("solver", "method", *header), rows, words=(0, 1))
+    for method, explanation in _METHODS.items():
+        if any(curve.row.method == method for curve in curves):
+            yield from (heading(f"{method.capitalize().replace(' ', '-')} methods", 3), explanation)
+
+
+def _milestones(curve: Convergence) -> Iterator[str]:
+    """The iterations and the time at the first point measured below each error."""
+    for error in MILESTONES:
+        if not (below := np.flatnonzero(curve.errors <= error)).size:
+            yield from ("not reached", "-")
+            continue
+        count, seconds = curve.iterations[below[0]], curve.seconds[below[0]]
+        yield from ("-" if np.isnan(count) else f"{count:,.0f}", f"{1e3 * seconds:,.1f}")
+
+
+def _units(comparisons: Mapping[float, Comparison]) -> Blocks:
+    yield heading("When “optimal” is wrong")
+    example = next(iter(comparisons.values())).problem
+    yield prose(
+        r"Measure the response in another unit: multiply $y$, and the penalty or radius, by $c$. "
+        r"The solution is multiplied by $c$ and the objective by $c^2$, and nothing else changes. "
+        r"But a stopping rule with an absolute tolerance is met at once when $c$ is small, by "
+        "almost any point. A rule that is relative to the objective does not notice the unit."
+    )
+    left, right = new_figure(5).subplots(1, 2, sharey=True)
+    plot_units(comparisons, left).set_title("as given")
+    plot_units(comparisons, right, stage="refined").set(title="rescaled and refined", ylabel="")
+    yield picture(
+        _with_legend(left),
+        f"One synthetic {type(example).__name__} with {example.n} rows and {example.d} columns, in "
+        f"{len(comparisons)} units. Answers above the grey line are wrong. A missing point means "
+        "that the solver gave none.",
+    )
+    lies = [
+        (f"{unit:g}", row.backend, row.status, f"{row.given.error:.2g}", _found(row))
+        for unit, comparison in comparisons.items()
+        for row in comparison
+        if row.misleads and row.given
+    ]
+    runs = sum(map(len, comparisons.values()))
+    yield f"In {len(lies)} of {runs} runs a solver claimed success for a wrong answer."
+    if lies:
+        yield Grid(("unit", "solver", "it said", "error", "once refined"), lies, words=(1, 2, 4))
+
+
+def _found(row: Row) -> str:
+    return row.refined.finding if row.refined else "no point"
+
+
+def _sizes(curves: Sequence[experiments.Scaling]) -> Blocks:
+    yield heading("Time against size")
+    yield picture(
+        _with_legend(plot_scaling(curves, new_figure(5, width=9).add_subplot())),
+        "Synthetic problems, each solver at its own defaults and so at its own accuracy. A line "
+        f"ends once a run takes more than {experiments.PATIENCE:g} s.",
+    )
+    shared = min(len(curve.columns) for curve in curves) - 1
+    ranked = sorted(curves, key=lambda curve: curve.seconds[shared])
+    times = (f"{curve.row.backend} {1e3 * curve.seconds[shared]:,.1f}" for curve in ranked)
+    yield (
+        f"At {curves[0].columns[shared]} columns, the largest size that all of them ran, the times "
+        f"in milliseconds were: {listed(times)}."
+    )
+
+
+def _with_legend(ax: Axes) -> Axes:
+    ax.figure.legend(
+        *ax.get_legend_handles_labels(), loc="outside lower center", ncols=3, frameon=False
+    )
+    return ax
