@@ -23,6 +23,8 @@ from workbench.fit import Fit
 if TYPE_CHECKING:
     from workbench.auditing import Audit, audit
     from workbench.comparison import Comparison, compare
+    from workbench.lecture import run_lecture
+    from workbench.lecture.result import Lecture
     from workbench.mapping import Mapping, check_mapping
     from workbench.paths.exact import ExactPath, exact_path
     from workbench.paths.result import Path
@@ -47,6 +49,7 @@ _HOMES = {
     "CrossValidation": "validation",
     "EigenvalueResult": "solving.eigenvalue_result",
     "ExactPath": "paths.exact",
+    "Lecture": "lecture.result",
     "Mapping": "mapping",
     "Path": "paths.result",
     "Table": "tables.table",
@@ -64,6 +67,7 @@ _HOMES = {
     "plot_mapping": "plots",
     "plot_path": "plots",
     "read_table": "tables.table",
+    "run_lecture": "lecture",
     "solve": "solving.solve",
 }
 
@@ -84,6 +88,7 @@ __all__ = [
     "GroupLasso",
     "InputError",
     "Lasso",
+    "Lecture",
     "Mapping",
     "NotCertified",
     "Optimality",
@@ -109,6 +114,7 @@ __all__ = [
     "plot_mapping",
     "plot_path",
     "read_table",
+    "run_lecture",
     "solve",
 ]
 

@@ -20,6 +20,7 @@ COMMANDS = {
     "path": "fit a whole range of penalties or radii",
     "compare": "run one problem on every solver, and check what each claims",
     "eigenvalue": "bracket the restricted eigenvalue of a table's predictors",
+    "lecture": "run the theory of sparse regression as experiments",
 }
 
 CERTIFIED, NOT_CERTIFIED, BAD_INPUT = 0, 1, 2

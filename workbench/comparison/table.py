@@ -63,7 +63,7 @@ class _Attempt:
     fit: Fit | None = None
 
     def scored(self, reference: Fit | None) -> Row:
-        given, refined = (a and Score.of(a, reference) for a in (self.raw, self.fit))
+        given, refined = (Score.of(a, reference) if a else None for a in (self.raw, self.fit))
         return replace(self.row, given=given, refined=refined)
 
 

@@ -58,6 +58,13 @@ def log_ticks(ax: "Axes", values: Any) -> None:
     ax.set_xticks([], minor=True)
 
 
+def legend_below(ax: "Axes", columns: int) -> "Axes":
+    """Put the legend of `ax` under its whole figure, which needs the constrained layout."""
+    entries = ax.get_legend_handles_labels()
+    ax.figure.legend(*entries, loc="outside lower center", ncols=columns, frameon=False)
+    return ax
+
+
 def label_ends(
     ax: "Axes", ends: Sequence[tuple[float, float]], names: Sequence[str], colours: Sequence[str]
 ) -> None:

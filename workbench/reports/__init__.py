@@ -10,8 +10,9 @@ import jinja2
 from problems.errors import InputError
 from workbench.comparison import Comparison
 from workbench.fit import Fit
+from workbench.lecture.result import Lecture
 from workbench.paths.result import Path
-from workbench.reports import comparison, eigenvalue, regression
+from workbench.reports import comparison, eigenvalue, lecture, regression
 from workbench.solving.eigenvalue_result import EigenvalueResult
 from workbench.validation import CrossValidation
 
@@ -21,6 +22,7 @@ _PAGES: dict[type, Any] = {
     Path: regression.path_page,
     EigenvalueResult: eigenvalue.page,
     Comparison: comparison.page,
+    Lecture: lecture.page,
 }
 _PACKAGES = (
     *("lasso-workbench", "numpy", "scipy", "numba", "matplotlib"),

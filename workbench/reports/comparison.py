@@ -3,13 +3,13 @@
 from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
-from matplotlib.axes import Axes
 
 from workbench.comparison import contenders, experiments
 from workbench.comparison.experiments import Convergence
 from workbench.comparison.result import WRONG, Comparison, Row
 from workbench.display import Grid, listed
 from workbench.plots.solvers import plot_convergence, plot_scaling, plot_units
+from workbench.plots.style import legend_below
 from workbench.reports.blocks import Blocks, heading, new_figure, picture, prose, verdict
 from workbench.reports.regression import problem_blocks
 
@@ -82,7 +82,7 @@ def _convergence(curves: Sequence[Convergence]) -> Blocks:
     plot_convergence(curves, left)
     plot_convergence(curves, right, against="seconds").set_ylabel("")
     yield picture(
-        _with_legend(right),
+        legend_below(right, 3),
         "The true gap on the rescaled problem, or the violation of a constraint if that is larger, "
         "with tolerances turned far down. A solver without a callback is run again for each point, "
         "with a higher limit on its iterations. Compiling is not counted.",
@@ -118,7 +118,7 @@ def _units(comparisons: Mapping[float, Comparison]) -> Blocks:
     plot_units(comparisons, left).set_title("as given")
     plot_units(comparisons, right, stage="refined").set(title="rescaled and refined", ylabel="")
     yield picture(
-        _with_legend(left),
+        legend_below(left, 3),
         f"One synthetic {type(example).__name__} with {example.n} rows and {example.d} columns, in "
         f"{len(comparisons)} units. Answers above the grey line are wrong. A missing point means "
         "that the solver gave none.",
@@ -142,7 +142,7 @@ def _found(row: Row) -> str:
 def _sizes(curves: Sequence[experiments.Scaling]) -> Blocks:
     yield heading("Time against size")
     yield picture(
-        _with_legend(plot_scaling(curves, new_figure(5, width=9).add_subplot())),
+        legend_below(plot_scaling(curves, new_figure(5, width=9).add_subplot()), 3),
         "Synthetic problems, each solver at its own defaults and so at its own accuracy. A line "
         f"ends once a run takes more than {experiments.PATIENCE:g} s.",
     )
@@ -153,10 +153,3 @@ def _sizes(curves: Sequence[experiments.Scaling]) -> Blocks:
         f"At {curves[0].columns[shared]} columns, the largest size that all of them ran, the times "
         f"in milliseconds were: {listed(times)}."
     )
-
-
-def _with_legend(ax: Axes) -> Axes:
-    ax.figure.legend(
-        *ax.get_legend_handles_labels(), loc="outside lower center", ncols=3, frameon=False
-    )
-    return ax
