@@ -62,7 +62,9 @@ class _Regressor(RegressorMixin, BaseEstimator):
     def _training_data(self, X: Any, y: Any, *, multi_output: bool) -> tuple[Matrix, Array]:
         """Doubles are neither copied nor read here: the problem finds NaN as it measures them."""
         if _is_plain(X, 2) and _is_plain(y, 1):
-            return validate_data(self, X, y, skip_check_array=True)
+            self.n_features_in_ = X.shape[1]
+            vars(self).pop("feature_names_in_", None)
+            return X, y
         checks = {"accept_sparse": "csc", "ensure_all_finite": False, "y_numeric": True}
         return self._validated(X, y, multi_output=multi_output, **checks)
 
