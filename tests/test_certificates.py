@@ -178,6 +178,13 @@ TWICE, WIDE = np.c_[X, X[:, 0]], draw(1, 10, 30)
             True,
             id="copies tied together",
         ),
+        pytest.param(
+            wb.DantzigSelector(
+                np.c_[X, np.ones((40, 2))], y, 50, standardize=True, equalities=(np.ones(10), 1)
+            ),
+            False,
+            id="free columns that share a budget",
+        ),
     ],
 )
 def test_uniqueness(problem, unique):

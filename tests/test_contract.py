@@ -113,6 +113,15 @@ def test_more_columns_than_rows(name, options):
     assert_as_good(case, case.solution(), fit.coef, fit.intercept)
 
 
+@pytest.mark.parametrize("options", ["plain", "linear"])
+@pytest.mark.parametrize("seed", [592, 767, 802])
+def test_a_fit_that_interpolates(options, seed):
+    case = replace(case_of("sqrt-lasso", options, seed, n=10, d=20), value=0.003)
+    fit = wb.solve(case.problem())
+    assert_allclose(fit.predict(case.X), case.y, atol=1e-8)
+    assert_as_good(case, case.solution(), fit.coef, fit.intercept)
+
+
 @every_estimator
 @pytest.mark.parametrize("options", ["plain", "linear"])
 def test_the_default_grid_and_cross_validation_are_inherited(name, options):
