@@ -63,7 +63,7 @@ class _Regressor(RegressorMixin, BaseEstimator):
         """Doubles are neither copied nor read here: the problem finds NaN as it measures them."""
         if _is_plain(X, 2) and _is_plain(y, 1):
             self.n_features_in_ = X.shape[1]
-            vars(self).pop("feature_names_in_", None)
+            self.__dict__.pop("feature_names_in_", None)
             return X, y
         checks = {"accept_sparse": "csc", "ensure_all_finite": False, "y_numeric": True}
         return self._validated(X, y, multi_output=multi_output, **checks)
