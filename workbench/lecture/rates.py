@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 from math import log
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -84,8 +84,9 @@ def run(settings: Settings) -> Part:
         for name, (measure, _, _) in CURVES.items()
     }
     findings = [
-        f"On logarithmic axes, the error's slopes in k, d and n are {_slopes('constrained', curves)} for the "
-        f"constrained estimate, {_slopes('penalised', curves)} for the penalised one and "
+        f"On logarithmic axes, the error's slopes in k, d and n are "
+        f"{_slopes('constrained', curves)} for the constrained estimate, "
+        f"{_slopes('penalised', curves)} for the penalised one and "
         f"{_slopes('least squares', curves)} for least squares. Over the same ranges the rate "
         f"itself has {_slopes(RATE, curves)}."
     ]
@@ -115,10 +116,10 @@ def _sweeps(settings: Settings) -> dict[str, list[int]]:
 
 
 def _experiment(settings: Settings, random: Random) -> dict[str, list[Point]]:
-    return {
-        axis: [_point(replace(settings, **{axis: value}), random) for value in values]  # type: ignore[arg-type]
-        for axis, values in _sweeps(settings).items()
-    }
+    def at(**change: Any) -> Point:
+        return _point(replace(settings, **change), random)
+
+    return {axis: [at(**{axis: x}) for x in values] for axis, values in _sweeps(settings).items()}
 
 
 def _point(settings: Settings, random: Random) -> Point:
