@@ -41,7 +41,7 @@ class DantzigSelector(StandardEstimator):
                 "Try Lasso, whose solution meets the same constraint."
             )
         data, varies = self.data, self.data.norms > 0
-        centre = varies * (data.matrix.T @ (self.weights * data.response))
+        centre = varies * data.correlations
         zeros, endless = np.zeros(self.d), np.full(self.d, np.inf)
         return Form(
             L1Norm(np.r_[self.l1_weights, zeros]),

@@ -27,7 +27,7 @@ EPS = float(np.finfo(np.float64).eps)
 LARGEST_IMPLICIT_MEAN = 256.0
 # Past these the squares of entries, and products of those, leave the range of a double.
 SMALLEST_SIZE, LARGEST_SIZE = 1e-70, 1e70
-CACHED_CELLS = 2**17
+CACHED_CELLS = 2**18
 
 
 class Data:
@@ -43,8 +43,8 @@ class Data:
         self.is_weighted = weights is not None
         self.weights = _normalised(weights, self.n)
         with np.errstate(over="ignore", invalid="ignore"):
-            self._measure_columns()
             self._measure_response()
+            self._measure_columns()
 
     def name(self, column: int) -> str:
         return f"x{column}" if self.names is None else self.names[column]
@@ -98,8 +98,8 @@ class Data:
         return gram
 
     def _measure_columns(self) -> None:
-        """Set `means`, `spreads`, `norms` (of A's columns), and `matrix` with its `offsets`."""
-        self.means, squares = self._moments(self.X)
+        """Set `means`, `spreads`, `norms` (of A's columns), `matrix`, `offsets` and A'b."""
+        self.means, squares, self.correlations = self._moments(self.X)
         if not SMALLEST_SIZE**2 <= squares.min() <= squares.max() <= LARGEST_SIZE**2:
             _require_moderate(self.X, squares, self.weights, "X")
         variances = squares - self.means**2
@@ -107,7 +107,8 @@ class Data:
         matrix, offsets = self.X, self.means
         if distant.any():
             matrix = _minus(self.X, np.where(distant, self.means, 0.0))
-            offsets, centred_squares = self._moments(matrix)
+            offsets, centred_squares, correlations = self._moments(matrix)
+            self.correlations = correlations if self.intercept else self.correlations
             variances = centred_squares - offsets**2
             self.means = np.where(distant, self.means + offsets, self.means)
             variances[variances <= EPS**2 * squares] = 0.0  # rounding, not variation
@@ -133,20 +134,32 @@ class Data:
         if self.y_norm <= EPS * abs(self.y_mean):
             self.y_norm, self.response = 0.0, np.zeros(self.n)
 
-    def _moments(self, X: Matrix) -> tuple[Array, Array]:
-        """Each column's weighted mean and mean square, with no temporary of X's size."""
-        w = self.weights
+    def _moments(self, X: Matrix) -> tuple[Array, Array, Array]:
+        """Each column's weighted mean, mean square and mean product with the response."""
+        w, wy = self.weights, self.weights * self.response
         if self.is_sparse:
-            squared = sparse.csr_array((X.data**2, X.indices, X.indptr), shape=(self.d, self.n))
-            return X.T @ w, squared @ w
-        if not self.is_weighted:
-            sums = np.vecdot(X.T, X.T) if X.flags.f_contiguous else np.einsum("ij,ij->j", X, X)
-            return w @ X, sums / self.n
+            rows = X.T
+            sums = rows @ w, rows @ wy
+            rows.data = X.data**2
+            return sums[0], rows @ w, sums[1]
+        # In blocks that fit the cache, X comes from memory once and needs no temporary of its size.
+        if X.size <= CACHED_CELLS:
+            return self._block_moments(X, w, wy)
         if X.flags.f_contiguous:
             spans = _spans(self.d, CACHED_CELLS // self.n)
-            return w @ X, np.concatenate([w @ X[:, span] ** 2 for span in spans])
-        spans = _spans(self.n, CACHED_CELLS // self.d)
-        return w @ X, sum((w[span] @ X[span] ** 2 for span in spans), np.zeros(self.d))
+            whole = np.hstack([self._block_moments(X[:, span], w, wy) for span in spans])
+        else:
+            whole = np.zeros((3, self.d))
+            for span in _spans(self.n, max(CACHED_CELLS // self.d, 16)):
+                whole += self._block_moments(X[span], w[span], wy[span])
+        return whole[0], whole[1], whole[2]
+
+    def _block_moments(self, X: Array, w: Array, wy: Array) -> tuple[Array, Array, Array]:
+        means, products = w @ X, wy @ X
+        if self.is_weighted:
+            return means, w @ X**2, products
+        sums = np.vecdot(X.T, X.T) if X.flags.f_contiguous else np.einsum("ij,ij->j", X, X)
+        return means, sums / self.n, products
 
 
 def _normalised(weights: Any, n: int) -> Array:

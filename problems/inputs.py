@@ -138,12 +138,15 @@ def as_flag(value: Any, name: str) -> bool:
 
 
 def as_codes(value: Any, name: str, length: int, per: str) -> Array:
-    """Labels of any kind as integers counted from zero, in order of first appearance."""
-    labels = np.asarray(value, dtype=object)
+    """Labels of any kind as integers counted from zero."""
+    is_plain = isinstance(value, np.ndarray) and value.dtype.kind in "iu"
+    labels = np.asarray(value, dtype=None if is_plain else object)
     if labels.shape != (length,):
         raise InputError(
             f"{name} must have one label per {per} ({length}), but its shape is {labels.shape}."
         )
+    if is_plain:
+        return np.unique(labels, return_inverse=True)[1]
     codes: dict[Any, int] = {}
     try:
         coded = np.array([codes.setdefault(label, len(codes)) for label in labels.tolist()])

@@ -20,8 +20,11 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 
 def helper(function: Function) -> Function:
-    """Let kernels call this function, which stays plain Python for everyone else."""
-    register_jitable(**_OPTIONS)(function)
+    """Let kernels call this function, which stays plain Python for everyone else.
+
+    It cannot allocate: in return its slices cost no reference counting.
+    """
+    register_jitable(_nrt=False, forceinline=True, **_OPTIONS)(function)
     return function
 
 

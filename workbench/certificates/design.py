@@ -1,5 +1,6 @@
 """The checker's own linear algebra with A and b. Each row of an array is one point."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,7 +9,8 @@ from scipy import sparse
 from problems.data import EPS, Data
 from problems.inputs import Array, Matrix
 
-MOST_DENSE_CELLS = 20_000_000  # of a block of sparse columns that is factorised densely
+MANY = 50_000
+MOST_DENSE_CELLS = 1_000_000  # of a block of sparse columns that is factorised densely
 
 
 @dataclass(frozen=True)
@@ -18,6 +20,7 @@ class Residuals:
     norms: Array
     correlations: Array  # A'r
     intercepts: Array
+    used: Array  # the columns with a non-zero coefficient
     vectors: Array | None  # None when they came from the Gram matrix...
     doubt: Array | None = None  # ...where a correlation may be off by this times its column's norm
 
@@ -41,32 +44,39 @@ class Design:
         if data.intercept:
             level = r @ data.weights
             r -= level[:, None]
-            intercepts = data.y_mean + level - coefs @ (data.means - data.offsets)
+            intercepts = data.y_mean + level - coefs[:, used] @ (data.means - data.offsets)[used]
         r *= self.root_weights
-        return Residuals(np.sqrt(np.vecdot(r, r)), self.correlations(r), intercepts, r)
+        return Residuals(np.sqrt(np.vecdot(r, r)), self.correlations(r), intercepts, used, r)
 
     def residuals_from_gram(self, coefs: Array) -> Residuals:
         """The same without a pass over X per point. One direct pass tests the Gram matrix."""
         data = self.data
-        probe = np.stack([np.zeros(data.d), coefs.mean(axis=0)])
-        at_zero, at_probe = (self.residuals(point[None]).correlations[0] for point in probe)
+        probe, at_zero = coefs.mean(axis=0), data.correlations * (data.norms > 0)
+        at_probe = self.residuals(probe[None]).correlations[0]
         correlations = at_zero - coefs @ data.gram
         squares = data.y_norm**2 - np.vecdot(coefs, at_zero + correlations)
-        disagreement = np.abs(at_zero - probe[1] @ data.gram - at_probe)[data.norms > 0]
+        disagreement = np.abs(at_zero - probe @ data.gram - at_probe)[data.norms > 0]
         seen = (disagreement / data.norms[data.norms > 0]).max(initial=0.0)
         doubt = 16 * EPS * (data.y_norm + np.abs(coefs) @ data.norms) + 4 * seen
         intercepts = data.y_mean - coefs @ data.means if data.intercept else np.zeros(len(coefs))
-        return Residuals(np.sqrt(squares.clip(0)), correlations, intercepts, None, doubt)
+        used = coefs.any(axis=0).nonzero()[0]
+        return Residuals(np.sqrt(squares.clip(0)), correlations, intercepts, used, None, doubt)
 
     def correlations(self, u: Array) -> Array:
         """A'u. A constant column's is exactly zero."""
         weighted = u * self.root_weights
         products = weighted @ self.data.matrix
         if self.data.intercept:
-            products -= weighted.sum(axis=1, keepdims=True) * self.data.offsets
+            sums = weighted.sum(axis=1, keepdims=True)
+            if products.size < MANY or not self._is_negligible(sums[:, 0], u):
+                products -= sums * self.data.offsets
         if not self.data.norms.all():
             products[:, self.data.norms == 0] = 0.0
         return products
+
+    def _is_negligible(self, sums: Array, u: Array) -> bool:
+        """Whether u is so well centred that centring the columns would change only rounding."""
+        return bool((np.abs(sums) <= 2 * EPS * np.sqrt(np.vecdot(u, u))).all())
 
     def columns(self, chosen: Array) -> Array:
         """Columns of A, dense."""
@@ -86,15 +96,24 @@ class Design:
         lengths[lengths == 0] = 1.0
         rows = sparse.diags_array(1 / lengths) @ rows
         cells = (n + rows.shape[0]) * len(chosen)
-        if data.is_sparse and with_data and cells > MOST_DENSE_CELLS / 20:
+        if data.is_sparse and with_data and cells > MOST_DENSE_CELLS:
             moves = self._iterate(chosen, units, rows, defects / units)
         else:
             block = self.columns(chosen) / units if with_data else np.zeros((0, len(chosen)))
             system = np.vstack([block, rows.toarray()]).T
-            moves = np.linalg.lstsq(system, (defects / units).T, rcond=self.rounding / 4)[0].T
+            moves = self._least_norm(system, (defects / units).T).T
         if not with_data:
             return np.zeros((len(defects), n)), moves / lengths
         return moves[:, :n], moves[:, n:] / lengths
+
+    def _least_norm(self, system: Array, targets: Array) -> Array:
+        """By the normal equations where they are well conditioned, since that is far quicker."""
+        if len(system) <= system.shape[1]:
+            products = system @ system.T
+            with suppress(np.linalg.LinAlgError):
+                if np.linalg.cholesky(products).diagonal().min() > 1e-3:
+                    return system.T @ np.linalg.solve(products, targets)
+        return np.linalg.lstsq(system, targets, rcond=self.rounding / 4)[0]
 
     def _iterate(self, chosen: Array, units: Array, rows: Matrix, defects: Array) -> Array:
         from scipy.sparse.linalg import LinearOperator, lsqr

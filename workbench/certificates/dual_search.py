@@ -53,7 +53,8 @@ def _starts(point: Points, hint: Array | None) -> Iterator[Dual]:
             yield point.at_residual(_admissible(point, z))
         yield unaided
     if point.form.loss is Loss.ROOT and point.r_norm[0] > 0:  # what is left of r may be noise
-        yield point.at(np.zeros((1, point.data.n)), hint)
+        z = hint if rows is None or hint is not None else np.zeros((1, rows.shape[0]))
+        yield point.at(np.zeros((1, point.data.n)), z)
 
 
 def _on_the_face(point: Points, dual: Dual, level: Array) -> Iterator[tuple[Dual, Array]]:

@@ -10,7 +10,7 @@ from functools import cached_property
 
 import numpy as np
 
-from problems.data import EPS
+from problems.data import CACHED_CELLS, EPS
 from problems.estimator import StandardEstimator
 from problems.form import Loss, Role
 from problems.inputs import Array
@@ -116,8 +116,10 @@ class Points:
         bounds = None if form.bounds is None else form.box(values[0])
         x = coefs if form.rows is None else np.hstack([coefs, self._row_values(bounds)])
         self.penalty = Penalty(x, form.norm, form.ridge, bounds)
-        self.used = x.any(axis=0) if type(form.norm) is L1Norm else form.norm.sizes(x).any(axis=0)
-        on_support = self.penalty.take(self.used.nonzero()[0])
+        self.used = residuals.used
+        if form.rows is not None or type(form.norm) is not L1Norm:
+            self.used = form.norm.sizes(np.abs(x).max(axis=0)).nonzero()[0]
+        on_support = self.penalty.take(self.used)
         self.norm = self.size = on_support.norm(on_support.x)
         if on_support.ridge is not None:
             self.size = self.norm + on_support.x**2 @ on_support.ridge / 2
@@ -192,10 +194,10 @@ class Points:
         """The gap and the KKT residuals for this dual point and level."""
         form, column = self.form, level[:, None]
         # A coordinate that is zero and too weak to enter adds nothing, and most are such.
-        matters = (
-            self.used | (form.norm.dual(dual.q) > column).any(axis=0) | (form.norm.weights == 0)
-        )
-        matters[0] |= not matters.any()
+        strongest = np.abs(dual.q[0]) if len(level) == 1 else _largest_over_level(dual.q, level)
+        matters = form.norm.dual(strongest) > (level[0] if len(level) == 1 else 1.0)
+        matters |= form.norm.weights == 0
+        matters[self.used] = matters[0] = True
         chosen = matters.nonzero()[0]
         penalty = self.penalty.take(chosen)
         cap = np.ones_like(column)
@@ -266,3 +268,12 @@ class Points:
         inverse.data = 1 / inverse.data.clip(1e-300)
         smallest = 1 / inverse.max(axis=1).toarray().ravel().clip(1e-300)
         return np.hstack([sizes, np.abs(self.coefs) @ abs(rows).T + smallest * (smallest < FAR)])
+
+
+def _largest_over_level(q: Array, level: Array) -> Array:
+    """For each coordinate, the largest |q| / level over the points."""
+    largest, scales = np.empty(q.shape[1]), 1 / level.clip(1e-100)[:, None]
+    for start in range(0, len(largest), step := CACHED_CELLS // 8 // len(q) + 1):
+        block = np.multiply(q[:, start : start + step], scales, order="C")
+        largest[start : start + step] = np.abs(block, out=block).max(axis=0)
+    return largest

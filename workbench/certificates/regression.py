@@ -145,7 +145,7 @@ def _certificates(
     penalties = finding.level if is_radius else points.values
     radii = points.norm if form.ridge is None else np.abs(points.coefs) @ problem.l1_weights
     numbers = gap, objective, stationarity, feasibility, finding.complementarity, penalties, radii
-    used = points.used[: data.d].nonzero()[0]
+    used = points.residuals.used
     on_support = points.coefs[:, used]  # a copy, which the caller cannot change later
     return [
         Certificate(
@@ -172,7 +172,9 @@ def _certificates(
 def _intercept_error(points: Points, residuals: Residuals, intercepts: Array) -> Array:
     """The distance from the best intercept, less what a double cannot express."""
     data = points.data
-    size = abs(data.y_mean) + data.y_norm + np.abs(points.coefs) @ (np.abs(data.means) + data.norms)
+    used = residuals.used
+    size = np.abs(points.coefs[:, used]) @ (np.abs(data.means[used]) + data.norms[used])
+    size += abs(data.y_mean) + data.y_norm
     return np.maximum(np.abs(intercepts - residuals.intercepts) - 16 * EPS * size, 0.0)
 
 

@@ -1,6 +1,7 @@
 """`exact_path`: every knot of the lasso path, and the closed forms between them."""
 
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -89,8 +90,13 @@ def exact_path(
     loss, penalty = LeastSquares.of(lasso.data), Penalty.of(lasso.form, 0.0)
     with progress(min(lasso.n, lasso.d), "exact path") as advance:
         knots = follow_path(loss, penalty, *most_penalised(lasso), solver.deadline, advance)
-    points, step = Points(solver), max(MOST_CELLS // lasso.d, 1)
-    for start in range(0, len(knots.levels), step):
-        part = slice(start, start + step)
+    points, step, last = (
+        Points(solver),
+        max(min(MOST_CELLS // lasso.d, 128), 1),
+        len(knots.levels) - 1,
+    )
+    # The last knot goes alone: at penalty zero every column has to be looked at.
+    for start, end in pairwise([*range(0, last, step), last, last + 1]):
+        part = slice(start, end)
         points.add(knots.levels[part], Candidates(dense(knots.coefs[part])))
     return points.as_path(ExactPath, knots.levels, np.arange(len(knots.levels)))

@@ -65,33 +65,42 @@ def _descend(
 @Kernel
 def solve_on_gram(
     gram: Array,
-    gradient: Array,
+    at_zero: Array,
     x: Array,
     penalty: tuple[Array, Array, Array, Array],
     levels: Array,
     noise: float,
     support: tuple[Array, Array, Array],
     m: int,
+    refactors: bool,
     out: Array,
 ) -> tuple[int, int]:
     """Solve at each level in turn, into the rows of `out`. Returns m and how many were finished.
 
-    `gradient` is A'r at `x`. Both are updated, as is `support`: the factor, its order, and a sign
-    for each column in it. The factor must include the ridge, so with one there is only one level.
+    `at_zero` is A'b. `x` is updated, as is `support`: the factor, its order, and a sign for each
+    column in it. The factor must include the ridge, which `refactors` sees to at each level.
     """
     weights, ridge, lower, upper = penalty
     factor, order, signs = support
     k = len(x)
     anchor, moved, scores = np.empty(k), np.empty(k, np.int64), np.empty(k)
     forward, step, work = np.empty(k), np.empty(k), np.empty(k)
-    kinks, inverse_norms = np.empty(k), np.empty(k)
+    kinks, inverse_norms, gradient = np.empty(k), np.empty(k), np.empty(k)
     for j in range(k):
-        anchor[j], inverse_norms[j] = x[j], 1 / np.sqrt(gram[j, j]) if gram[j, j] > 0 else 0.0
+        anchor[j], gradient[j], inverse_norms[j] = (
+            0.0,
+            at_zero[j],
+            1 / np.sqrt(gram[j, j]) if gram[j, j] > 0 else 0.0,
+        )
+    _move_gradient(gram, gradient, x, anchor, moved, work)
     spent, batch = 0.0, 8
     for point in range(len(levels)):
         level, idle_rounds = levels[point], 0
         for j in range(k):
             kinks[j] = level * weights[j]
+        for i in range(m if refactors else 0):
+            j = order[i]
+            append(factor, order, i, gram[j], gram[j, j] + level * ridge[j], work)
         for _ in range(100 + 20 * k):
             if spent > WORK_PER_CALL:
                 return m, point

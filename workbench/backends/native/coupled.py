@@ -142,7 +142,7 @@ def _tidied(problem: Lifted, x: Array) -> Array:
     x, units = x.copy(), problem.units[:d]
     theta = x[:d]
     theta[np.abs(theta) * units <= DUST * min(problem.loss.size, np.abs(theta * units).max())] = 0.0
-    pinned, counts = ~problem.free(x, 1.0)[d:], np.diff(rows.indptr)
+    pinned, counts = ~penalty.free(x, 1.0)[d:], np.diff(rows.indptr)
     alone = rows[pinned & (counts == 1)]
     theta[alone.indices] = x[d:][pinned & (counts == 1)] / alone.data
     pairs = rows[pinned & (counts == 2) & (x[d:] == 0) & (rows.sum(axis=1) == 0)].indices

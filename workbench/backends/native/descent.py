@@ -1,266 +1,160 @@
-"""Coordinate descent with Anderson extrapolation, where a Cholesky factor does not serve:
-on sparse columns, and for groups.
+"""Coordinate descent on the columns themselves, a block at a time, with extrapolation.
 
-`state` is x followed by a linear image of x (the residual or the gradient), so that one
-extrapolation moves both. The last step is always a plain sweep, which leaves exact zeros.
+`state` is x, the residual before centring, and the residual's mean: all linear in x, so one
+extrapolation moves them together. The last step is always a plain sweep, which leaves exact zeros.
 """
 
 import numpy as np
 
 from problems.inputs import Array
 from workbench.backends.compiled import Kernel, helper
-from workbench.backends.native.vectors import add_multiple, combine_rows, copy, dot
+from workbench.backends.native.anderson import MEMORY, History, extrapolate
+from workbench.backends.native.group_steps import minimise_group
+from workbench.backends.native.vectors import add_multiple, copy, dot
 
-MEMORY = 8
+FULL_EVERY = 8  # sweeps; the others pass over the zeros
 
-
-@helper
-def _new_history(k: int, length: int) -> tuple[Array, Array, Array]:
-    """The last few states, the moves that led to them, and the moves' inner products."""
-    return np.empty((MEMORY, length)), np.empty((MEMORY, k)), np.empty((MEMORY, MEMORY))
-
-
-@helper
-def _extrapolate(state: Array, history: tuple[Array, Array, Array], sweeps: int) -> None:
-    """Replace `state` by the mixture of recent states whose moves cancel best."""
-    states, moves, products = history
-    newest, count = sweeps % MEMORY, min(sweeps + 1, MEMORY)
-    copy(states[newest], state)
-    for i in range(count):
-        products[i, newest] = products[newest, i] = dot(moves[i], moves[newest])
-    system = np.empty((count, count + 1))
-    for i in range(count):
-        copy(system[i, :count], products[i])
-        system[i, i] *= 1 + 1e-10
-        system[i, count] = 1.0
-    for i in range(count):  # Gauss-Jordan: the matrix is positive definite
-        for j in range(count):
-            ratio = system[j, i] / system[i, i] if j != i else 0.0
-            for column in range(i, count + 1):
-                system[j, column] -= ratio * system[i, column]
-    total = 0.0
-    for i in range(count):
-        total += system[i, count] / system[i, i]
-    for i in range(count):
-        if i != newest:
-            share, other, base = system[i, count] / system[i, i] / total, states[i], states[newest]
-            for j in range(len(state)):
-                state[j] += share * (other[j] - base[j])
+# Where each column's entries start, their rows (none if dense), their values, and its mean.
+Columns = tuple[Array, Array, Array, Array]
+# Where each block starts, where its basis starts, the bases, and their curvatures.
+Blocks = tuple[Array, Array, Array, Array]
+Terms = tuple[Array, Array, Array, Array]  # weights, ridge, lower, upper
 
 
 @helper
-def _sparse_change(
-    state: Array, base: Array, penalty: tuple[Array, Array, Array, Array], level: float
-) -> float:
-    """The objective at `state` less that at `base`, summed by differences to keep its digits."""
-    weights, ridge, lower, upper = penalty
-    k, change = len(weights), 0.0
+def _correlation(columns: Columns, j: int, residual: Array, mean: float) -> float:
+    starts, rows, values, offsets = columns
+    if not len(rows):
+        return dot(values[starts[j] : starts[j + 1]], residual)
+    total = -offsets[j] * mean
+    for entry in range(starts[j], starts[j + 1]):
+        total += values[entry] * residual[rows[entry]]
+    return total
+
+
+@helper
+def _subtract(columns: Columns, j: int, step: float, residual: Array, mean: float) -> float:
+    """Take `step` times column j off the residual, and return its new mean."""
+    starts, rows, values, offsets = columns
+    if not len(rows):
+        add_multiple(residual, -step, values[starts[j] : starts[j + 1]])
+        return mean
+    for entry in range(starts[j], starts[j + 1]):
+        residual[rows[entry]] -= step * values[entry]
+    return mean - step * offsets[j]
+
+
+@helper
+def _sweep(
+    columns: Columns,
+    blocks: Blocks,
+    penalty: Terms,
+    level: float,
+    state: Array,
+    visits: Array,
+    sizes: tuple[Array, Array],
+    moves: Array,
+    scratch: Array,
+) -> bool:
+    """One pass over these blocks. True if no correlation was off by more than its slack."""
+    (starts, basis_starts, bases, curvatures), (weights, ridge, lower, upper) = blocks, penalty
+    (norms, slacks), k, is_settled = sizes, len(weights), True
+    x, residual, mean, news = state[:k], state[k:-1], state[-1], scratch[0]
     for j in range(k):
-        if state[j] < lower[j] or state[j] > upper[j]:
-            return np.inf
-        change += level * weights[j] * (abs(state[j]) - abs(base[j]))
-        change += level * ridge[j] * (state[j] - base[j]) * (state[j] + base[j]) / 2
-    new, old = state[k:-1], base[k:-1]
-    for i in range(len(new)):
-        change += (new[i] - old[i]) * (new[i] + old[i]) / 2
-    return change - (state[-1] - base[-1]) * (state[-1] + base[-1]) / 2
-
-
-@Kernel
-def descend_sparse(
-    columns: tuple[Array, Array, Array],
-    offsets: Array,
-    norms: Array,
-    state: Array,
-    penalty: tuple[Array, Array, Array, Array],
-    level: float,
-    slacks: Array,
-    most_sweeps: int,
-) -> bool:
-    """Sweep until no correlation is off by more than its slack, and say if that was reached.
-
-    `state` is x, the residual before centring, and the residual's mean.
-    """
-    starts, rows, values = columns
-    weights, ridge, lower, upper = penalty
-    k = len(weights)
-    x, residual = state[:k], state[k:-1]
-    history, remembered = _new_history(k, len(state)), 0
-    for sweep in range(most_sweeps):
-        moves, mean, is_settled = history[1][remembered % MEMORY], state[-1], True
-        for j in range(k):
-            entries, places = values[starts[j] : starts[j + 1]], rows[starts[j] : starts[j + 1]]
-            pull = norms[j] ** 2 * x[j] - offsets[j] * mean
-            for i in range(len(entries)):
-                pull += entries[i] * residual[places[i]]
-            curvature, kink = norms[j] ** 2 + level * ridge[j], level * weights[j]
-            new = (pull - min(max(pull, -kink), kink)) / curvature
-            new = min(max(new, lower[j]), upper[j])
-            step = new - x[j]
-            moves[j] = step * norms[j]
-            if step != 0:
-                is_settled &= abs(step) * curvature <= slacks[j]
-                x[j], mean = new, mean - step * offsets[j]
-                for i in range(len(entries)):
-                    residual[places[i]] -= step * entries[i]
-        state[-1] = mean
-        if is_settled or sweep == most_sweeps - 1:
-            return is_settled
-        _extrapolate(state, history, remembered)
-        base = history[0][remembered % MEMORY]
-        remembered += 1
-        if not _sparse_change(state, base, penalty, level) <= _rounding(residual):
-            copy(state, base)
-    return False
-
-
-@helper
-def _rounding(residual: Array) -> float:
-    return 1e-15 * dot(residual, residual)
-
-
-@helper
-def _group_length(pull: Array, curvatures: Array, level: float, guess: float) -> float:
-    """The h > 0 with ||pull / (curvatures * h + level)|| = 1, by Newton's method on 1 / that."""
-    h = guess
-    for _ in range(60):
-        square, slope = 0.0, 0.0
-        for i in range(len(pull)):
-            inverse = 1 / (curvatures[i] * h + level)
-            square += (pull[i] * inverse) ** 2
-            slope += (pull[i] * inverse) ** 2 * curvatures[i] * inverse
-        step = square * (np.sqrt(square) - 1) / slope
-        h = max(h + step, 0.0)
-        if not abs(step) > 1e-8 * h:
-            break
-    return h
-
-
-@helper
-def _minimise_group(
-    basis: Array,
-    curvatures: Array,
-    pull: Array,
-    level: float,
-    length: float,
-    out: Array,
-    work: Array,
-) -> None:
-    """The exact minimum over one group, found in the basis that diagonalises it."""
-    size = len(pull)
-    for i in range(size):
-        work[i] = dot(basis[i * size : (i + 1) * size], pull) if curvatures[i] > 0 else 0.0
-        out[i] = 0.0
-    if dot(work, work) > level**2:
-        damping = level / _group_length(work, curvatures, level, length) if level else 0.0
-        for i in range(size):
-            if curvatures[i] > 0:
-                share = work[i] / (curvatures[i] + damping)
-                add_multiple(out, share, basis[i * size : (i + 1) * size])
-
-
-@helper
-def _step_within_bounds(
-    x: Array,
-    gradient: Array,
-    bounded: tuple[Array, Array, Array],
-    bend: float,
-    level: float,
-    out: Array,
-) -> None:
-    """One proximal gradient step for a group whose exact minimum breaks a bound."""
-    weights, lower, upper = bounded
-    low, high = 0.0, 1.0  # bracket the factor by which the penalty shrinks the step's end
-    for _ in range(55):
-        shrink, length = (low + high) / 2, 0.0
-        for i in range(len(x)):
-            end = x[i] + gradient[i] / (bend * weights[i] ** 2)
-            out[i] = min(max(shrink * end, lower[i]), upper[i])
-            length += (weights[i] * out[i]) ** 2
-        if np.sqrt(length) * bend * (1 - shrink) > level * shrink:
-            low = shrink
+        moves[j] = 0.0
+    for block in visits:
+        a, b = starts[block], starts[block + 1]
+        if b - a == 1:
+            pull = _correlation(columns, a, residual, mean) + norms[a] ** 2 * x[a]
+            kink = level * weights[a]
+            new = (pull - min(max(pull, -kink), kink)) / (norms[a] ** 2 + level * ridge[a])
+            news[a] = min(max(new, lower[a]), upper[a])
         else:
-            high = shrink
-    if low == 0:
-        for i in range(len(x)):
-            out[i] = min(max(0.0, lower[i]), upper[i])
+            for j in range(a, b):
+                scratch[1, j] = _correlation(columns, j, residual, mean)
+            own, basis = (weights[a:b], lower[a:b], upper[a:b]), bases[basis_starts[block] :]
+            gradient, pulls = scratch[1, a:b], scratch[2, a:b]
+            minimise_group(x[a:b], gradient, own, basis, curvatures[a:b], level, news[a:b], pulls)
+        for j in range(a, b):
+            step = news[j] - x[j]
+            if step != 0:
+                is_settled &= abs(step) * (norms[j] ** 2 + level * ridge[j]) <= slacks[j]
+                x[j], moves[j] = news[j], step * norms[j]
+                mean = _subtract(columns, j, step, residual, mean)
+    state[-1] = mean
+    return is_settled
 
 
 @helper
-def _group_change(
-    state: Array, base: Array, starts: Array, bounded: tuple[Array, Array, Array], level: float
-) -> float:
-    weights, lower, upper = bounded
-    k, change = len(weights), 0.0
-    for group in range(len(starts) - 1):
+def _is_no_worse(state: Array, base: Array, starts: Array, penalty: Terms, level: float) -> bool:
+    """Whether the objective at `state` is no higher, summed by differences to keep its digits."""
+    weights, ridge, lower, upper = penalty
+    k, change, outside = len(weights), 0.0, 0
+    for j in range(k):
+        outside += (state[j] < lower[j]) | (state[j] > upper[j])
+        change += ridge[j] * (state[j] - base[j]) * (state[j] + base[j]) / 2
+    if len(starts) > k:  # no groups
+        for j in range(k):
+            change += weights[j] * (abs(state[j]) - abs(base[j]))
+    for block in range(0 if len(starts) > k else len(starts) - 1):
         new, old, difference = 0.0, 0.0, 0.0
-        for j in range(starts[group], starts[group + 1]):
-            if state[j] < lower[j] or state[j] > upper[j]:
-                return np.inf
-            new += (weights[j] * state[j]) ** 2
-            old += (weights[j] * base[j]) ** 2
+        for j in range(starts[block], starts[block + 1]):
+            new, old = new + (weights[j] * state[j]) ** 2, old + (weights[j] * base[j]) ** 2
             difference += weights[j] ** 2 * (state[j] - base[j]) * (state[j] + base[j])
-            change -= (state[j] - base[j]) * (state[k + j] + base[k + j]) / 2
         if difference != 0:
-            change += level * difference / (np.sqrt(new) + np.sqrt(old))
-    return change
+            change += difference / (np.sqrt(new) + np.sqrt(old))
+    after, before, loss = state[k:-1], base[k:-1], (base[-1] - state[-1]) * (state[-1] + base[-1])
+    for i in range(len(after)):
+        loss += (after[i] - before[i]) * (after[i] + before[i])
+    return not outside and level * change + loss / 2 <= 1e-15 * dot(after, after)
 
 
 @Kernel
-def descend_groups(
-    gram: Array,
-    blocks: tuple[Array, Array, Array, Array],
-    state: Array,
-    bounded: tuple[Array, Array, Array],
+def descend(
+    columns: Columns,
+    blocks: Blocks,
+    penalty: Terms,
     level: float,
-    slacks: Array,
+    state: Array,
+    sizes: tuple[Array, Array],
     most_sweeps: int,
+    history: History,
+    scratch: Array,
 ) -> bool:
-    """The same, a group at a time. `state` is x and the gradient A'r.
+    """Sweep until every column is settled, and say whether that was reached.
 
-    `blocks` holds where the groups start, and for each a basis (as rows, flattened, with where
-    they start) in which its penalty is the plain l2 norm and its Gram matrix is `curvatures`.
+    `sizes` holds each column's norm, and the slack within which its correlation counts as right.
     """
-    starts, basis_starts, bases, curvatures = blocks
-    weights, lower, upper = bounded
-    k = len(weights)
-    x, gradient = state[:k], state[k:]
-    pulls, news, work, members = np.empty(k), np.empty(k), np.empty(k), np.arange(k)
-    history, remembered = _new_history(k, len(state)), 0
+    starts, everything = blocks[0], np.arange(len(blocks[0]) - 1)
+    in_model, count, is_settled, remembered = np.empty(len(everything), np.int64), 0, False, 0
     for sweep in range(most_sweeps):
-        moves, is_settled = history[1][remembered % MEMORY], True
-        for group in range(len(starts) - 1):
-            a, b = starts[group], starts[group + 1]
-            pull, new, old, length = pulls[: b - a], news[: b - a], x[a:b], 0.0
-            for i in range(b - a):
-                length += (weights[a + i] * old[i]) ** 2
-            for i in range(b - a):
-                pull[i] = gradient[a + i] + (
-                    dot(gram[a + i, a:b], old) if length or b == a + 1 else 0.0
-                )
-            basis, bends = bases[basis_starts[group] : basis_starts[group + 1]], curvatures[a:b]
-            kink = level if weights[a] > 0 else 0.0
-            _minimise_group(basis, bends, pull, kink, np.sqrt(length), new, work[: b - a])
-            for i in range(b - a):
-                if b == a + 1:
-                    new[i] = min(max(new[i], lower[a]), upper[a])
-                elif new[i] < lower[a + i] or new[i] > upper[a + i]:
-                    own = weights[a:b], lower[a:b], upper[a:b]
-                    _step_within_bounds(old, gradient[a:b], own, bends[-1], level, new)
-                    break
-            has_moved = False
-            for i in range(b - a):
-                work[i], old[i], diagonal = old[i] - new[i], new[i], gram[a + i, a + i]
-                moves[a + i] = work[i] * np.sqrt(diagonal)
-                is_settled &= abs(work[i]) * diagonal <= slacks[a + i]
-                has_moved |= work[i] != 0
-            if has_moved:
-                combine_rows(gradient, gram, members[a:b], work)
-        if is_settled or sweep == most_sweeps - 1:
-            return is_settled
-        _extrapolate(state, history, remembered)
-        base = history[0][remembered % MEMORY]
-        remembered += 1
-        if not _group_change(state, base, starts, bounded, level) <= 0:
-            copy(state, base)
+        is_full, slot = is_settled or sweep % FULL_EVERY == 0, remembered % MEMORY
+        visits, moves = everything if is_full else in_model[:count], history[1][slot]
+        is_settled = _sweep(columns, blocks, penalty, level, state, visits, sizes, moves, scratch)
+        if is_full:
+            count = 0
+            for block in everything:
+                in_model[count], is_used = block, False
+                for j in range(starts[block], starts[block + 1]):
+                    is_used |= state[j] != 0
+                count += is_used
+        if is_settled and is_full:
+            return True
+        if not is_settled and sweep < most_sweeps - 1:
+            extrapolate(state, history, remembered)
+            remembered += 1
+            if not _is_no_worse(state, history[0][slot], starts, penalty, level):
+                copy(state, history[0][slot])
     return False
+
+
+@Kernel
+def block_grams(columns: Columns, members: Array, residual: Array, out: Array) -> None:
+    """The Gram matrix of each row of `members`. `residual` is scratch space, all zero."""
+    for block in range(len(members)):
+        for i, j in enumerate(members[block]):
+            mean = _subtract(columns, j, -1.0, residual, 0.0)
+            for other in range(i + 1):
+                product = _correlation(columns, members[block, other], residual, mean)
+                out[block, i, other] = out[block, other, i] = product
+            _subtract(columns, j, 1.0, residual, mean)

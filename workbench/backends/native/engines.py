@@ -1,4 +1,4 @@
-"""The three ways to solve on a working set. Each keeps what it can between calls."""
+"""The two ways to solve on a working set. Each keeps what it can between calls."""
 
 from typing import Protocol
 
@@ -8,12 +8,22 @@ from problems.data import EPS
 from problems.inputs import Array
 from workbench.backends.candidate import Deadline
 from workbench.backends.native.active_set import solve_on_gram
+from workbench.backends.native.anderson import new_history
 from workbench.backends.native.cholesky import LEAST_PIVOT
-from workbench.backends.native.descent import descend_groups, descend_sparse
+from workbench.backends.native.descent import descend
+from workbench.backends.native.groups import Bases, newton_steps
 from workbench.backends.native.least_squares import Penalty
 from workbench.backends.native.working_set import WorkingSet
 
-WORK_PER_CALL = 2e8
+# Work is counted in the multiply-adds of a dense sweep.
+WORK_PER_CALL = 5e8
+PER_COLUMN = 200
+PER_FACTORISATION = 3e5
+FEW_SWEEPS = 4
+NEWTON_AS_SWEEPS = 30
+MOST_FOR_FACTOR = 6_000  # columns
+MOST_TO_REFACTOR_IN_KERNEL = 128
+REMEMBERED = 18
 MOST_SWEEPS = 3_000  # per level; what is left then is for a method that uses curvature
 
 
@@ -21,7 +31,10 @@ class Engine(Protocol):
     is_exact: bool
 
     def solve(self, penalty: Penalty, x: Array, levels: Array, precision: float) -> Array | None:
-        """The solution at each level, a row each, starting from `x`. None if it stalled."""
+        """The solution at each level, a row each, starting from `x`.
+
+        None if it gave up, with `x` moved to where it had got.
+        """
 
 
 class ActiveSet:
@@ -36,17 +49,29 @@ class ActiveSet:
         k, loss = len(x), self.columns.loss
         has_ridge = bool(penalty.ridge.any())
         self._make_room(k, k if has_ridge else min(k, len(loss.response) + 2))
-        gram, gradient, x = self.columns.gram(), self.columns.gradient(x), x.copy()
-        terms = penalty.weights, penalty.ridge, penalty.lower, penalty.upper
+        gram, at_zero, x = self.columns.gram(), self.columns.at_zero(), x.copy()
+        terms = penalty.terms
         out, done, stalls = np.empty((len(levels), k)), 0, 0
         noise = 4 * EPS * loss.size
         while done < len(levels):
-            if has_ridge and not stalls:
+            # A ridge changes the factor at every level. LAPACK is quicker than the kernel at that.
+            is_large = has_ridge and self.m > MOST_TO_REFACTOR_IN_KERNEL
+            if is_large and not stalls:
                 self._refactor(gram, levels[done] * penalty.ridge)
-            ahead = levels[done : done + 1 if has_ridge else None]
+            ahead = levels[done : done + (1 if is_large else 8) if has_ridge else None]
             support = self.factor, self.order, self.signs
             self.m, finished = solve_on_gram(
-                k, gram, gradient, x, terms, ahead, noise, support, self.m, out[done:]
+                k,
+                gram,
+                at_zero,
+                x,
+                terms,
+                ahead,
+                noise,
+                support,
+                self.m,
+                has_ridge and not is_large,
+                out[done:],
             )
             done, stalls = done + finished, 0 if finished else stalls + 1
             if stalls > 20 + k**3 / 2e7 or (done < len(levels) and self.deadline.passed):
@@ -73,106 +98,65 @@ class ActiveSet:
             self.signs[:], self.m = 0.0, 0
 
 
-class _Descent:
-    """What the two kinds of coordinate descent share: warm starts, slacks and patience."""
+class Descent:
+    """Coordinate descent, for as long as it costs less than a factorisation would."""
 
     is_exact = False
 
     def __init__(self, columns: WorkingSet, deadline: Deadline) -> None:
-        self.columns, self.deadline = columns, deadline
+        self.columns, self.deadline, self.bases = columns, deadline, Bases()
+        self._solved: dict[float, Array] = {}  # the latest few solutions, by level
+        self._has_crawled = False
 
     def solve(self, penalty: Penalty, x: Array, levels: Array, precision: float) -> Array | None:
-        loss, out = self.columns.loss, np.empty((len(levels), len(x)))
-        noise = 16 * EPS * loss.size * loss.norms[self.columns.columns]
-        state, work = self._start(penalty, x)
-        burst = int(min(max(WORK_PER_CALL / work, 10), MOST_SWEEPS))
+        columns, k = self.columns, len(x)
+        norms, out = columns.loss.norms[columns.columns], np.empty((len(levels), k))
+        setting = columns.arrays(), self.bases.blocks(columns, penalty), penalty.terms
+        room = new_history(k, k + len(columns.loss.ones) + 1), np.empty((3, k))
+        slopes = precision * (penalty.weights + penalty.ridge * np.abs(x))
+        noise = 16 * EPS * columns.loss.size * norms
+        line = self._known_line(x, levels[0])
         for point, level in enumerate(levels.tolist()):
-            slacks = precision * level * (penalty.weights + penalty.ridge * np.abs(x)) + noise
-            for _ in range(MOST_SWEEPS // burst):
-                if self._sweep(penalty, state, level, slacks, burst) or self.deadline.passed:
+            (before, earlier), (last, state) = line
+            if before != last and abs(level - last) <= 2 * abs(before - last):
+                state = state + (earlier - state) * ((level - last) / (before - last))
+            state, sizes, swept = state.copy(), (norms, level * slopes + noise), 0
+            burst = self._patience(state[:k])[1]
+            while swept < MOST_SWEEPS and not self.deadline.passed:
+                limit = FEW_SWEEPS if self._has_crawled else burst
+                if descend(k, *setting, level, state, sizes, limit, *room):
                     break
-            else:
-                if self._can_give_up(len(x)):
+                swept += limit
+                if not self._has_crawled and swept < self._patience(state[:k])[0]:
+                    continue
+                if penalty.groups is None:
+                    x[:] = state[:k]
                     return None
-            out[point] = state[: len(x)]
+                self._has_crawled, swept = True, swept + NEWTON_AS_SWEEPS
+                state = columns.state(newton_steps(columns, penalty, state[:k], level))
+            line = line[1], (level, state)
+            out[point] = state[:k].clip(penalty.lower, penalty.upper)
+            self._solved[level] = out[point]
+        self._solved = dict(list(self._solved.items())[-REMEMBERED:])
         return out
 
-    def _start(self, penalty: Penalty, x: Array) -> tuple[Array, float]:
-        """The kernel's state at x, and the work in one sweep."""
-        raise NotImplementedError
-
-    def _sweep(
-        self, penalty: Penalty, state: Array, level: float, slacks: Array, most: int
-    ) -> bool:
-        raise NotImplementedError
-
-    def _can_give_up(self, k: int) -> bool:
-        return False
-
-
-class SparseDescent(_Descent):
-    MOST_FOR_ACTIVE_SET = 6_000
-
-    def _start(self, penalty: Penalty, x: Array) -> tuple[Array, float]:
-        self.columns.use_sparse_columns()
-        rows, loss = self.columns.sparse_columns, self.columns.loss
-        residual = loss.response - x @ rows
-        return np.concatenate([x, residual, [residual @ loss.ones]]), 4 * rows.nnz + len(residual)
-
-    def _sweep(
-        self, penalty: Penalty, state: Array, level: float, slacks: Array, most: int
-    ) -> bool:
-        rows, loss, chosen = self.columns.sparse_columns, self.columns.loss, self.columns.columns
-        # Unsigned indices spare numba a test for negative ones.
-        arrays = rows.indptr.astype(np.int64), rows.indices.astype(np.uint32), rows.data
-        terms = penalty.weights, penalty.ridge, penalty.lower, penalty.upper
-        sizes = loss.offsets[chosen], loss.norms[chosen]
-        return descend_sparse(rows.nnz // 8, arrays, *sizes, state, terms, level, slacks, most)
-
-    def _can_give_up(self, k: int) -> bool:
-        return k <= self.MOST_FOR_ACTIVE_SET
-
-
-class GroupDescent(_Descent):
-    """For a working set in which each group's columns are adjacent."""
-
-    def __init__(self, columns: WorkingSet, deadline: Deadline) -> None:
-        super().__init__(columns, deadline)
-        self.starts, self.bases, self.curvatures = np.zeros(1, np.int64), np.empty(0), np.empty(0)
-        self.basis_starts = np.zeros(1, np.int64)
-
-    def _start(self, penalty: Penalty, x: Array) -> tuple[Array, float]:
-        if self.starts[-1] < len(x):
-            self._diagonalise_new_groups(penalty)
-        return np.concatenate([x, self.columns.gradient(x)]), len(x) ** 2 / 2
-
-    def _sweep(
-        self, penalty: Penalty, state: Array, level: float, slacks: Array, most: int
-    ) -> bool:
-        blocks = self.starts, self.basis_starts, self.bases, self.curvatures
-        gram, terms = self.columns.gram(), (penalty.weights, penalty.lower, penalty.upper)
-        return descend_groups(4 * len(slacks), gram, blocks, state, terms, level, slacks, most)
-
-    def _diagonalise_new_groups(self, penalty: Penalty) -> None:
-        assert penalty.groups is not None
-        old, k, gram = self.starts[-1], len(penalty.weights), self.columns.gram()
-        starts = old + np.diff(penalty.groups[old:], prepend=-1, append=-1).nonzero()[0]
-        sizes = np.diff(starts)
-        places = self.basis_starts[-1] + np.concatenate([[0], np.cumsum(sizes**2)])
-        self.starts = np.concatenate([self.starts[:-1], starts])
-        self.basis_starts = np.concatenate([self.basis_starts[:-1], places])
-        self.bases, self.curvatures = (
-            np.resize(self.bases, places[-1]),
-            np.resize(self.curvatures, k),
+    def _patience(self, x: Array) -> tuple[float, int]:
+        """The sweeps that cost as much as factorising x's support, and those to make at a time."""
+        k, entries = len(x), self.columns.entries
+        m = max(np.count_nonzero(x), k // 3, 1)
+        sweep = m * (PER_COLUMN + entries / k * (8 if self.columns.is_sparse else 1))
+        patience = min(
+            (PER_FACTORISATION + m**3 / 10 + entries * k / 8) / sweep + 5, MOST_SWEEPS / 2
         )
-        units = np.where(penalty.weights > 0, penalty.weights, 1.0)
-        for size in np.unique(sizes):
-            members = starts[:-1][sizes == size, None] + np.arange(size)
-            across, down = members[:, None, :], members[:, :, None]
-            values, vectors = np.linalg.eigh(gram[down, across] / (units[down] * units[across]))
-            basis = vectors.mT / units[across]
-            # A direction's curvature is noise if the columns along it cancel to rounding.
-            gross = (basis**2 * gram[across, across]).sum(axis=2)
-            self.curvatures[members] = np.where(values > 1e-14 * gross, values, 0.0)
-            entries = places[:-1][sizes == size, None] + np.arange(size**2)
-            self.bases[entries] = basis.reshape(len(members), -1)
+        burst = int(min(max(WORK_PER_CALL / sweep, 10), patience + 1))
+        return (np.inf if m > MOST_FOR_FACTOR else patience), burst
+
+    def _known_line(self, x: Array, level: float) -> tuple[tuple[float, Array], ...]:
+        """The states of the two solutions nearest in level, or else that of x, twice."""
+        nearest = sorted(self._solved, key=lambda solved: abs(solved - level))[:2]
+        if len(nearest) < 2 or self.columns.loss.data is None:
+            return ((level, self.columns.state(x)),) * 2
+        padded = np.zeros((2, len(x)))
+        for row, known in zip(padded, nearest[::-1], strict=True):
+            row[: len(self._solved[known])] = self._solved[known]
+        return tuple(zip(nearest[::-1], map(self.columns.state, padded), strict=True))

@@ -55,11 +55,6 @@ class Lifted:
         norms = np.where(norms > 0, norms, np.median(norms[norms > 0]) if norms.any() else 1.0)
         return np.r_[norms, 1 / row_sizes(self.rows @ sparse.diags_array(1 / norms))]
 
-    def free(self, x: Array, level: float) -> Array:
-        penalty = self.penalty
-        smooth = (penalty.block_norms(x) > 0) | (level * penalty.weights == 0)
-        return smooth & (penalty.lower < x) & (x < penalty.upper)
-
 
 def descend_faces(
     problem: Lifted, level: float, x: Array, z: Array, deadline: Deadline
@@ -92,7 +87,7 @@ def descend_faces(
 
 def _minimise_on_face(problem: Lifted, level: float, x: Array, z: Array) -> tuple[Array, Array]:
     d, penalty, loss, units = problem.d, problem.penalty, problem.loss, problem.units
-    free = problem.free(x, level)
+    free = penalty.free(x, level)
     columns, pinned = free[:d].nonzero()[0], ~free[d:]
     signs, scale = np.sign(x), 1 / units[columns]
     x, z = x.copy(), np.where(pinned, z, level * (penalty.weights * signs)[d:])
@@ -119,7 +114,7 @@ def _minimise_on_face(problem: Lifted, level: float, x: Array, z: Array) -> tupl
             length, size = np.abs(step).max(), np.abs(x[columns] / scale).max() + loss.size
             move = np.zeros(len(x))
             move[columns] = step * scale
-            share = _share_before_a_kink(penalty, x, move) if is_curved else 1.0
+            share = penalty.share_before_a_kink(x, move) if is_curved else 1.0
             x += share * move
             z[pinned] += share * dual_step / sizes
             x[d:][~pinned] = (problem.rows @ x[:d])[~pinned]
@@ -138,14 +133,6 @@ def _is_noise(factor: Matrix, binding: Matrix, step: Array) -> bool:
     """Whether a step only wanders along directions that nothing resists."""
     felt = np.r_[factor[:, : len(step)] @ step, binding @ step]
     return bool(np.linalg.norm(felt) <= 1e-11 * np.linalg.norm(step))
-
-
-def _share_before_a_kink(penalty: Penalty, x: Array, move: Array) -> float:
-    """How much of a move leaves every group a tenth of its length."""
-    assert penalty.groups is not None
-    squares = np.bincount(penalty.groups, (penalty.weights * x) ** 2)
-    losses = -np.bincount(penalty.groups, penalty.weights**2 * x * move)
-    return float((0.9 * squares[losses > 0] / losses[losses > 0]).min(initial=1.0))
 
 
 def _derivatives(penalty: Penalty, x: Array, signs: Array, columns: Array) -> tuple[Array, Matrix]:

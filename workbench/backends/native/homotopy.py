@@ -11,7 +11,7 @@ from workbench.backends.candidate import Deadline, compact, stacked
 from workbench.backends.compiled import Kernel, helper
 from workbench.backends.native.cholesky import append, remove, solve_lower, solve_upper
 from workbench.backends.native.least_squares import LeastSquares, Penalty
-from workbench.backends.native.vectors import combine_rows
+from workbench.backends.native.vectors import combine_rows, copy
 
 DEPENDENT = 1e-12  # the share of a column that must be new for it to enter
 SAME_KNOT = 1e-12  # events this close, relative to the level, happen together
@@ -53,6 +53,14 @@ def _next_entry(
     return soonest, column, sign
 
 
+@helper
+def _write_knot(out: tuple[Array, Array], counters: Array, level: float, x: Array) -> None:
+    levels, coefs = out
+    levels[counters[1]] = level
+    copy(coefs[counters[1]], x)
+    counters[1] += 1
+
+
 @Kernel
 def _follow(
     gram_rows: Array,
@@ -72,22 +80,27 @@ def _follow(
     x, gradient, is_waiting = point
     weights, lower, upper = penalty
     factor, order, signs = support
-    levels, coefs = out
     d, room = len(x), len(factor)
     forward, step, work = np.empty(room), np.empty(room), np.empty(room)
     turning, rows = np.empty(d), np.empty(room, np.int64)
-    while counters[1] < len(levels) and counters[3] > 0:
+    while counters[1] < len(out[0]) and counters[3] > 0:
         m, entering, level = counters[0], counters[2], state[0]
         if entering >= 0:
             if row_of[entering] < 0:
                 return entering
             row = gram_rows[row_of[entering]]
             is_waiting[entering], counters[2] = False, -1
-            if m < room and append(factor, order, m, row, row[entering], work) > DEPENDENT:
+            has_entered = (
+                m < room and append(factor, order, m, row, row[entering], work) > DEPENDENT
+            )
+            if has_entered:
                 order[m], signs[entering] = entering, state[1]
-                counters[0] = m = m + 1
+                counters[0] = m + 1
             if state[1] == 0:  # one of the unpenalised columns, which enter before the path starts
                 return PAUSED
+            if has_entered:
+                _write_knot(out, counters, level, x)
+            continue
 
         for i in range(m):
             forward[i], rows[i] = weights[order[i]] * signs[order[i]], row_of[order[i]]
@@ -121,11 +134,8 @@ def _follow(
                 is_waiting[j] = False
         else:
             counters[2], state[1] = entering, sign
-        if length > SAME_KNOT * level or leaving >= 0:
-            levels[counters[1]] = state[0]
-            for j in range(d):
-                coefs[counters[1], j] = x[j]
-            counters[1] += 1
+        if counters[2] < 0:
+            _write_knot(out, counters, state[0], x)
         if state[0] == 0:
             return FINISHED
     return PAUSED
@@ -142,7 +152,7 @@ def follow_path(
     """Every knot, given the solution `start` at all levels from `top` up. Reports the support's growth."""
     (n, d), data = loss.matrix.shape, loss.data
     assert data is not None
-    room, varies = min(n, d) + 1, loss.norms > 0
+    room, varies = max(min(np.count_nonzero(data.weights) - data.intercept, d), 1), loss.norms > 0
     if room * d > MOST_CELLS:
         raise Unsupported(
             f"exact_path needs min(n, d) * d to be at most {MOST_CELLS:,}, and it is {room * d:,}. "
@@ -153,11 +163,15 @@ def follow_path(
     else:
         gram_rows, row_of, filled = np.empty((room, d)), np.full(d, -1), 0
     x = start.copy()
-    point = x, loss.correlations(loss.residual(x)) * varies, varies.copy()
+    point = (
+        x,
+        (loss.correlations(loss.residual(x)) if x.any() else loss.at_zero) * varies,
+        varies.copy(),
+    )
     terms = penalty.weights, np.where(varies, penalty.lower, x), np.where(varies, penalty.upper, x)
     support = np.empty((room, room)), np.empty(room, np.int64), np.zeros(d)
     reach = (loss.norms / np.where(penalty.weights > 0, penalty.weights, np.nan))[varies]
-    negligible = 1e-13 * loss.size * np.nanmin(np.append(reach, top / (loss.size or 1.0)))
+    negligible = 1e-12 * loss.size * np.nanmin(np.append(reach, top / (loss.size or 1.0)))
     counters, state = np.array([0, 0, -1, 1000 + 100 * room]), np.array([2 * top, 0.0, negligible])
     out = np.empty(KNOTS_PER_CALL), np.empty((KNOTS_PER_CALL, d))
 

@@ -10,6 +10,7 @@ from problems.data import Data
 from problems.form import Form
 from problems.inputs import Array, Matrix
 from problems.norms import GroupNorm
+from workbench.backends.compiled import Kernel
 
 ROUGH_ZERO = 1e-7  # relative to the fit
 
@@ -33,6 +34,17 @@ class LeastSquares:
         ones = root if data.intercept else np.zeros(data.n)
         return cls(data.matrix, root, ones, data.offsets, data.norms, root * data.response, data)
 
+    def compressed(self) -> "LeastSquares":
+        """The same loss, up to a constant, on no more rows than there are columns."""
+        assert self.data is not None
+        units = np.where(self.norms > 0, self.norms, np.inf)
+        values, vectors = np.linalg.eigh(self.data.gram / np.outer(units, units))
+        kept = values >= 1e-15 * values[-1]
+        roots, vectors = np.sqrt(values[kept].clip(1e-300)), vectors[:, kept]
+        matrix, ones = (vectors * roots * self.norms[:, None]).T, np.ones(len(roots))
+        response = (self.at_zero / units) @ vectors / roots
+        return LeastSquares(matrix, ones, 0 * ones, 0 * self.offsets, self.norms, response)
+
     @cached_property
     def is_sparse(self) -> bool:
         return not isinstance(self.matrix, np.ndarray)
@@ -47,17 +59,36 @@ class LeastSquares:
         fitted = self.matrix[:, used] @ x[used] if 8 * len(used) < len(x) else self.matrix @ x
         return self.response - self.root_weights * fitted + self.ones * (self.offsets @ x)
 
-    def correlations(self, residuals: Array) -> Array:
-        """A'r, for one residual or for a row of them each."""
-        return (residuals * self.root_weights) @ self.matrix - (
-            (residuals @ self.ones)[..., None] * self.offsets
-        )
+    @property
+    def at_zero(self) -> Array:
+        """A' response."""
+        return self.correlations(self.response) if self.data is None else self.data.correlations
+
+    @property
+    def gather_cost(self) -> int:
+        """About how many columns a pass covers in the time that picking out one takes."""
+        return 4 if self.is_sparse or self.matrix.flags.f_contiguous else 16
+
+    def correlations(self, residuals: Array, chosen: Array | None = None) -> Array:
+        """A'r, for one residual or for a row of them each, on all columns or the chosen."""
+        rows = self._transposed if chosen is None else self._transposed[chosen]
+        offsets = self.offsets if chosen is None else self.offsets[chosen]
+        weighted = residuals * self.root_weights
+        products = (rows @ weighted.T).T if self.is_sparse else weighted @ rows.T
+        products -= (residuals @ self.ones)[..., None] * offsets
+        return products
+
+    @cached_property
+    def _transposed(self) -> Matrix:
+        return self.matrix.T
 
     def write_columns(self, chosen: Array, out: Array) -> Array:
         """Dense columns of A, as the rows of `out`."""
-        out[:] = self.matrix.T[chosen]
-        out[:, : len(self.ones) - self.added_rows] -= self.offsets[chosen, None]
-        out *= self.root_weights
+        layout = self.matrix.ravel(order="K")
+        layout.flags.writeable = False  # one type for numba, whether or not the user's array is
+        steps = tuple(stride // 8 for stride in self.matrix.strides)
+        centred = len(self.ones) - self.added_rows
+        _gather(len(chosen), layout, steps, chosen, self.offsets, centred, self.root_weights, out)
         return out
 
     def column(self, j: int) -> Array:
@@ -66,9 +97,35 @@ class LeastSquares:
 
     def sparse_columns(self, chosen: Array) -> Matrix:
         """Columns of A before centring, as the rows of a CSR array."""
-        rows = sparse.csc_array(self.matrix[:, chosen]).T
+        rows = sparse.csr_array(self._transposed[chosen])
         rows.data *= self.root_weights[rows.indices]
         return rows
+
+
+@Kernel
+def _gather(
+    layout: Array,
+    steps: tuple[int, int],
+    chosen: Array,
+    offsets: Array,
+    centred: int,
+    root_weights: Array,
+    out: Array,
+) -> None:
+    down, across = steps
+    n = len(root_weights)
+    height = n if down == 1 else 64  # rows that lie apart are read a cacheful at a time
+    for top in range(0, n, height):
+        for i, j in enumerate(chosen):
+            for first, end, offset in ((top, centred, offsets[j]), (max(top, centred), n, 0.0)):
+                target = out[i, first : min(end, top + height)]
+                source, scale = layout[first * down + j * across :], root_weights[first:]
+                if down == 1:
+                    for row in range(len(target)):
+                        target[row] = (source[row] - offset) * scale[row]
+                else:
+                    for row in range(len(target)):
+                        target[row] = (source[row * down] - offset) * scale[row]
 
 
 @dataclass(frozen=True)
@@ -98,7 +155,29 @@ class Penalty:
         """For each coordinate, the l2 norm of `values` over its group."""
         if self.groups is None:
             return np.abs(values)
-        return np.sqrt(np.bincount(self.groups, values**2))[self.groups]
+        if values.ndim == 2:
+            return np.array([self.block_norms(row) for row in values])
+        return np.sqrt(np.bincount(self.groups, values * values))[self.groups]
+
+    @cached_property
+    def blocks_a_sign(self) -> bool:
+        return not (self.lower.all() and self.upper.all())
+
+    @property
+    def terms(self) -> tuple[Array, Array, Array, Array]:
+        return self.weights, self.ridge, self.lower, self.upper
+
+    def free(self, x: Array, level: float) -> Array:
+        """The coordinates that are at neither a kink nor a bound."""
+        smooth = (self.block_norms(x) > 0) | (level * self.weights == 0)
+        return smooth & (self.lower < x) & (x < self.upper)
+
+    def share_before_a_kink(self, x: Array, move: Array) -> float:
+        """How much of a move leaves every group a tenth of its length."""
+        assert self.groups is not None
+        squares = np.bincount(self.groups, (self.weights * x) ** 2)
+        losses = -np.bincount(self.groups, self.weights**2 * x * move)
+        return float((0.9 * squares[losses > 0] / losses[losses > 0]).min(initial=1.0))
 
     def rounded(self, x: Array, units: Array, size: float) -> Array:
         """A conic solver's x, with what is nearly at a kink or a bound put onto it."""

@@ -2,20 +2,25 @@
 
 import numpy as np
 
-from problems.data import EPS
 from problems.inputs import Array
 from workbench.backends.candidate import Deadline
-from workbench.backends.native.engines import ActiveSet, Engine, GroupDescent, SparseDescent
+from workbench.backends.native.engines import ActiveSet, Descent, Engine
 from workbench.backends.native.least_squares import LeastSquares, Penalty
+from workbench.backends.native.screening import Screen
 from workbench.backends.native.working_set import WorkingSet
 
 DUST = 1e-14  # a coefficient that moves the fit by less than this share of the response
-NEAR = 0.9  # a column this close to entering is admitted along with the violators
-SMALL_GRAM_WORK = 1e6  # n d^2, below which picking columns costs more than it saves
+SMALL_GRAM_WORK = 2e6  # n d^2, below which picking columns costs more than it saves
 SMALL_GRAM_FOR_SWEEP = 450  # columns
 MOST_FOR_GRAM = 3_000  # columns, past which a wide working set goes without a Gram matrix
-FEW_SPARSE_COLUMNS = 256
-LEVELS_PER_CHECK = 6
+FEW_COLUMNS = 256
+MANY_CELLS = 4e6
+LEVELS_PER_CHECK = 8
+SPARE = 1.5  # columns admitted per violator: the runners-up often save a check
+QUOTA = 1.5
+GROW = 1.0
+SPARE_AHEAD = 2.0
+ROUGH = 0.1  # the precision that is enough to find violators
 
 
 class SeparableSolver:
@@ -30,83 +35,119 @@ class SeparableSolver:
         deadline: Deadline,
         *,
         sweeping: bool = False,
+        once: bool = False,
     ) -> None:
-        self.loss, self.penalty, self.precision, self.deadline = loss, penalty, precision, deadline
-        self.columns = WorkingSet(loss)
-        n, d = loss.matrix.shape
-        self.engine: Engine = ActiveSet(self.columns, deadline)
-        if loss.is_sparse:
-            self.columns.use_sparse_columns()
+        (n, d), data = loss.matrix.shape, None if loss.is_sparse else loss.data
+        is_small = n * d * d <= SMALL_GRAM_WORK or (sweeping and d <= SMALL_GRAM_FOR_SWEEP)
+        takes_all = data is not None and (
+            is_small or (data.is_tall and (sweeping or data.has_gram))
+        )
         if penalty.groups is not None:
-            self.engine = GroupDescent(self.columns, deadline)
-        elif loss.is_sparse and d > FEW_SPARSE_COLUMNS:
-            self.engine = SparseDescent(self.columns, deadline)
+            loss, takes_all = loss.compressed() if takes_all and n > 4 * d else loss, False
+        self.loss, self.penalty, self.precision, self.deadline = loss, penalty, precision, deadline
+        self.columns, self.screen = WorkingSet(loss), Screen(loss, penalty)
+        # A factor pays for itself over many levels. For one, descent gets the first try.
+        descends = d > FEW_COLUMNS and (
+            loss.is_sparse or (once and not takes_all and n * d >= MANY_CELLS and d > n / 4)
+        )
+        self.engine: Engine = (Descent if descends or penalty.groups is not None else ActiveSet)(
+            self.columns, deadline
+        )
 
         # Columns outside the working set rest at the point nearest zero.
         self._rest = np.minimum(np.maximum(penalty.lower, 0.0), penalty.upper)
         start = self._rest if start is None else start.clip(penalty.lower, penalty.upper)
         self._x, self._local = np.empty(0), penalty
-        self._last_correlations: Array | None = None
-        self._last_level = np.inf
-        self._varies = varies = loss.norms > 0
-        self._outside = varies / np.where(penalty.weights > 0, penalty.weights, np.inf)
-        self._signs_blocked = bool((penalty.lower == 0).any() or (penalty.upper == 0).any())
+        self._checked: list[tuple[float, Array]] = []  # the latest levels, with A'r at each
+        self._levels_per_check = LEVELS_PER_CHECK
         first = (start != 0) | (penalty.weights == 0)
-        if loss.data is not None and not loss.is_sparse:
-            is_small = n * d * d <= SMALL_GRAM_WORK or (sweeping and d <= SMALL_GRAM_FOR_SWEEP)
-            if is_small or (loss.data.is_tall and (sweeping or loss.data.has_gram)):
-                self.columns.use_data_gram()
-                first |= penalty.groups is None
-        self._admit((first & varies).nonzero()[0], start)
+        if takes_all:
+            self.columns.use_data_gram()
+            first[:] = True
+        self._admit((first & (loss.norms > 0)).nonzero()[0], start)
 
     def solve(self, level: float, *, check: bool = True) -> Array:
         """The solution, or without `check` the solution on the working set as it stands."""
         if check:
             return self.sweep(np.array([level]))[0]
-        out = np.empty((1, len(self._rest)))
+        out = self._rest[None].copy()
         self._write(self._solve_inside(np.array([level]), self.precision), out)
         return out[0]
 
     def sweep(self, levels: Array) -> Array:
         """The solution at each level, a row each."""
-        out, done = np.empty((len(levels), len(self._rest))), 0
+        out, done = np.zeros((len(levels), len(self._rest))), 0
+        if self._rest.any():
+            out[:] = self._rest
         while done < len(levels):
-            if self._outside.any():
-                count = 1 if self.loss.is_sparse else LEVELS_PER_CHECK
-                solved = self._solve_batch(levels[done : done + count])
+            if self.screen.has_outsiders:
+                solved = self._solve_and_check(levels[done : done + self._levels_per_check])
             else:
                 solved = self._solve_inside(levels[done:], self.precision)
             self._write(solved, out[done : done + len(solved)])
             done += len(solved)
         return out
 
-    def _solve_batch(self, levels: Array) -> Array:
+    def _solve_and_check(self, levels: Array) -> Array:
         """The solutions at the first few of these levels: those that no outsider violates."""
-        if self._last_correlations is None:
-            self._last_correlations = self.columns.all_correlations(self._x[None])[0]
-        # Correlations mostly shrink with the level, so few that are far from it will catch up.
-        expected = max(2 * levels[-1] - self._last_level, NEAR * levels[-1])
-        is_crowded = self._admit_strongest(self._strengths(self._last_correlations), expected)
+        spare = SPARE_AHEAD if len(levels) > 1 else SPARE
+        violators = self._admit_strongest(self._expected_strengths(levels[-1]), levels[-1], spare)
+        if violators > 2 * self._quota():  # far from the answer, where further levels are wasted
+            levels = levels[:1]
         while True:
-            if is_crowded:  # far from the answer, where precision and more levels are wasted
-                levels = levels[:1]
-            is_rough = is_crowded and not self.engine.is_exact
-            x = self._solve_inside(levels, 1e-2 if is_rough else self.precision)
-            correlations = self.columns.all_correlations(x)
-            strengths = self._strengths(correlations)
-            violated = self._violated(x, correlations, strengths, levels)
-            good = 0 if is_rough else int(violated.argmax()) if violated.any() else len(levels)
+            is_far = not self._checked and violators > np.count_nonzero(self._x) / 16
+            is_rough = is_far and len(levels) == 1 and not self.engine.is_exact
+            x = self._solve_inside(levels, ROUGH if is_rough else self.precision)
+            correlations, doubt = self._correlations(x, levels)
+            strengths = self.screen.strengths(correlations)
+            good, violators = self._count_good(x, correlations, strengths, levels - doubt), 0
             if self.deadline.passed:
-                good = len(levels)
-            is_crowded = False
-            if violated.any():
-                relative = strengths / np.where(levels > 0, levels, 1.0)[:, None]
-                count = len(self.columns)
-                self._admit_strongest(relative.max(axis=0), NEAR * (levels[-1] > 0))
-                is_crowded = len(levels) == 1 and len(self.columns) > 1.02 * count
-            if good:
-                self._last_correlations, self._last_level = correlations[good - 1], levels[good - 1]
+                return x
+            if good < len(levels):
+                worst = strengths[good]
+                if good + 1 < len(levels):
+                    worst = (
+                        strengths[good:] * (levels[good] / levels[good:, None].clip(1e-300))
+                    ).max(axis=0)
+                violators = self._admit_strongest(worst, levels[good] - doubt, SPARE)
+            if self.loss.is_sparse:  # a second solve costs more than a check, unless it is rare
+                is_easy = good == len(levels) and 30 * self.columns.entries < self.loss.matrix.nnz
+                self._levels_per_check = 2 * LEVELS_PER_CHECK if is_easy else 1
+            if good and not is_rough:
+                latest = [(levels[k], correlations[k]) for k in range(max(good - 2, 0), good)]
+                self._checked = [*self._checked, *latest][-2:]
                 return x[:good]
+
+    def _count_good(self, x: Array, correlations: Array, strengths: Array, levels: Array) -> int:
+        """How many levels pass before an outsider is too strong by more than rounding."""
+        for k, (peak, level) in enumerate(
+            zip(strengths.max(axis=1).tolist(), levels.tolist(), strict=True)
+        ):
+            noise = 0.0
+            if not level:  # the free columns' correlations should vanish, so theirs is all noise
+                free = self.columns.columns[self._local.free(x[k], 0.0)]
+                noise = 10 * (np.abs(correlations[k, free]) / self.loss.norms[free]).max(initial=0)
+            if peak > level and self.screen.has_violator(strengths[k], level, noise):
+                return k
+        return len(levels)
+
+    def _expected_strengths(self, level: float) -> Array:
+        """Correlations are piecewise linear in the level, so the last two checks predict them."""
+        if not self._checked:
+            at_zero = not self._x.any()
+            x, nowhere = self._x[None], np.zeros(1)
+            return self.screen.strengths(
+                self.loss.at_zero if at_zero else self._correlations(x, nowhere)[0][0]
+            )
+        (before, earlier), (last, latest) = self._checked[0], self._checked[-1]
+        if before > last > level:
+            latest = latest + (latest - earlier) * ((last - level) / (before - last))
+        return self.screen.strengths(latest)
+
+    def _correlations(self, x: Array, levels: Array) -> tuple[Array, float]:
+        if self.columns.reads_data_gram:
+            return self.columns.correlations_from_gram(x), 0.0
+        return self.screen.correlations(self.columns.residuals(x), levels)
 
     def _solve_inside(self, levels: Array, precision: float) -> Array:
         if not len(self._x):
@@ -118,62 +159,46 @@ class SeparableSolver:
         self._x = solved[-1]
         return solved
 
-    def _strengths(self, correlations: Array) -> Array:
-        """The level at which each column outside the working set would enter."""
-        if self._signs_blocked:
-            blocked = np.where(correlations > 0, self.penalty.upper == 0, self.penalty.lower == 0)
-            correlations = np.where(blocked, 0.0, correlations)
-        scaled = correlations * self._outside
-        if self.penalty.groups is None:
-            return np.abs(scaled, out=scaled)
-        return np.apply_along_axis(self.penalty.block_norms, -1, scaled) * self._varies
+    def _admit_strongest(self, strengths: Array, level: float, spare: float) -> int:
+        """Admit the violators and some runners-up, up to a quota. Returns how many violate."""
+        violators = int(np.count_nonzero(strengths > level))
+        if violators:
+            quota = self._quota()
+            count = min(int(spare * violators) + quota // 8, quota, len(strengths))
+            chosen = strengths.argpartition(-count)[-count:]
+            chosen.sort()
+            self._admit(chosen[strengths[chosen] > 0.7 * level], self._rest)
+        return violators
 
-    def _violated(self, x: Array, correlations: Array, strengths: Array, levels: Array) -> Array:
-        """At which levels an outsider is too strong by more than rounding."""
-        violated, chosen = strengths.max(axis=1) > levels * (1 + 1e-12), self.columns.columns
-        for point in violated.nonzero()[0]:
-            noise = 4 * EPS * self.loss.size
-            if not levels[point]:  # the free columns' correlations should vanish: theirs is noise
-                free = chosen[(self._local.lower < x[point]) & (x[point] < self._local.upper)]
-                noise += 10 * (np.abs(correlations[point, free]) / self.loss.norms[free]).max(
-                    initial=0
-                )
-            over = (strengths[point] > levels[point]).nonzero()[0]
-            margins = noise * self.loss.norms[over] * self._outside[over]
-            violated[point] = (strengths[point, over] > levels[point] + margins).any()
-        return violated
-
-    def _admit_strongest(self, strengths: Array, threshold: float) -> bool:
-        """Admit the columns above the threshold, or the strongest. True if some had to wait."""
-        chosen = (strengths > threshold).nonzero()[0]
-        # A pass over all d columns costs about as much as a Gram matrix of 2 sqrt(d) of them.
-        quota = max(int(2 * len(strengths) ** 0.5), 2 * np.count_nonzero(self._x))
-        is_crowded = len(chosen) > quota
-        if is_crowded:
-            chosen = np.sort(chosen[np.argpartition(strengths[chosen], -quota)[-quota:]])
-        self._admit(chosen, self._rest)
-        return is_crowded
+    def _quota(self) -> int:
+        """A pass over all d columns costs about as much as a Gram matrix of 2 sqrt(d) of them."""
+        quota = max(int(QUOTA * len(self._rest) ** 0.5), int(GROW * np.count_nonzero(self._x)))
+        has_coped = not self.engine.is_exact and len(self._x) > 0 and self.penalty.groups is None
+        return 4 * quota if has_coped else quota  # descent needs no Gram matrix
 
     def _admit(self, new: Array, start: Array) -> None:
         if not len(new):
             return
         groups, (n, d), data = self.penalty.groups, self.loss.matrix.shape, self.loss.data
         if groups is not None:
-            new = (np.isin(groups, groups[new]) & self._varies).nonzero()[0]
+            is_chosen = np.bincount(groups[new], minlength=groups.max() + 1) > 0
+            new = (is_chosen[groups] & (self.loss.norms > 0)).nonzero()[0]
             new = new[np.argsort(groups[new], kind="stable")]
+        elif self.loss.is_sparse:  # loops of equal length in a row are predicted, and run faster
+            starts = self.loss.matrix.indptr
+            new = new[np.argsort(starts[new + 1] - starts[new], kind="stable")]
         k = len(self.columns) + len(new)
-        if data is not None and data.is_tall and 2 * k > d and not self.columns.reads_data_gram:
-            self.columns.use_data_gram()
-        if k > max(MOST_FOR_GRAM, 4 * n) and self.engine.is_exact and self.penalty.ridge.any():
-            self.columns.use_sparse_columns()
-            self.engine = SparseDescent(self.columns, self.deadline)
+        if self.engine.is_exact and not self.columns.reads_data_gram:
+            if data is not None and data.is_tall and 2 * k > d:
+                self.columns.use_data_gram()
+            elif k > max(MOST_FOR_GRAM, 4 * n) and self.penalty.ridge.any():
+                self.engine = Descent(self.columns, self.deadline)
         self.columns.extend(new)
+        self.screen.admit(new)
         self._x = np.concatenate([self._x, start[new]])
-        self._outside[new] = 0.0
         self._local = self.penalty.take(self.columns.columns)
 
     def _write(self, x: Array, out: Array) -> None:
         chosen = self.columns.columns[: x.shape[1]]
         is_dust = np.abs(x) * self.loss.norms[chosen] <= DUST * self.loss.size
-        out[:] = self._rest
         out[:, chosen] = np.where(is_dust, self._rest[chosen], x)

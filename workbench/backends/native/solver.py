@@ -60,7 +60,13 @@ class Native:
             if start is not None:
                 start = self.penalty.rounded(start, self.loss.norms, self.loss.size)
             self._solver = SeparableSolver(
-                self.loss, self.penalty, start, precision, deadline, sweeping=sweeping
+                self.loss,
+                self.penalty,
+                start,
+                precision,
+                deadline,
+                sweeping=sweeping,
+                once=not (sweeping or self.is_calibrated) and start is None,
             )
 
     def propose(self, values: Array) -> Candidates:

@@ -17,27 +17,25 @@ class WorkingSet:
         self.loss = loss
         self.columns = np.empty(0, dtype=np.int64)
         self._dense = np.empty((0, len(loss.response)))
-        self._sparse: Matrix = None
+        self._sparse: Matrix = loss.sparse_columns(self.columns) if loss.is_sparse else None
         self._gram, self._in_gram = np.empty((0, 0)), 0
-        self._at_zero: Array | None = None
+        self.reads_data_gram = False
 
     def __len__(self) -> int:
         return len(self.columns)
 
     @property
-    def reads_data_gram(self) -> bool:
-        return self._at_zero is not None
+    def is_sparse(self) -> bool:
+        return self._sparse is not None
+
+    @property
+    def entries(self) -> int:
+        return self._sparse.nnz if self.is_sparse else len(self) * len(self.loss.ones)
 
     def use_data_gram(self) -> None:
         """From now on, read the whole problem's Gram matrix rather than the columns."""
-        self._at_zero = self.loss.correlations(self.loss.response)
+        self.reads_data_gram = True
         self._dense = self._dense[:0].copy()
-
-    def use_sparse_columns(self) -> None:
-        """From now on, hold the columns as a sparse array."""
-        if self._sparse is None:
-            self._dense, self._at_zero = self._dense[:0].copy(), None
-            self._sparse = self.loss.sparse_columns(self.columns)
 
     def extend(self, new: Array) -> None:
         old, self.columns = len(self), np.concatenate([self.columns, new])
@@ -46,14 +44,27 @@ class WorkingSet:
             self._sparse = sparse.vstack([self._sparse, rows], format="csr") if old else rows
         elif not self.reads_data_gram:
             if len(self) > len(self._dense):
-                room = min(2 * len(self), max(len(self), len(self.loss.norms) // 2))
+                room = min(4 * len(self), max(len(self), len(self.loss.norms) // 2))
                 kept, self._dense = self._dense[:old], np.empty((room, self._dense.shape[1]))
                 self._dense[:old] = kept
             self.loss.write_columns(new, self._dense[old : len(self)])
 
-    @property
-    def sparse_columns(self) -> Matrix:
-        return self._sparse
+    def arrays(self) -> tuple[Array, Array, Array, Array]:
+        """The columns as coordinate descent reads them. Unsigned indices spare it a sign test."""
+        offsets, k, n = self.loss.offsets[self.columns], len(self), len(self.loss.ones)
+        if not self.is_sparse:
+            starts = np.arange(0, n * k + 1, n, dtype=np.uint64)
+            return starts, np.empty(0, np.uint32), self._dense.reshape(-1), offsets
+        rows = self._sparse
+        return rows.indptr.astype(np.uint64), rows.indices.astype(np.uint32), rows.data, offsets
+
+    def state(self, x: Array) -> Array:
+        """x, its residual before centring, and that residual's mean."""
+        loss = self.loss
+        residual = loss.response - x @ (
+            self._sparse if self.is_sparse else self._dense[: len(self)]
+        )
+        return np.concatenate([x, residual, [residual @ loss.ones * self.is_sparse]])
 
     def gram(self) -> Array:
         """A square array whose leading block is the Gram matrix."""
@@ -66,7 +77,7 @@ class WorkingSet:
                 f"this fit needs {k:,}. Raise the penalty or drop columns."
             )
         if k > len(self._gram):
-            room = min(k + k // 2 + 32, len(self.loss.norms))
+            room = min(2 * k if k < 1000 else k + k // 2, len(self.loss.norms))
             kept, self._gram = self._gram[:old, :old], np.empty((room, room))
             self._gram[:old, :old] = kept
         self._gram[old:k, :k] = products = self._products(old)
@@ -82,7 +93,7 @@ class WorkingSet:
                 offsets[old:], offsets
             )
         if self.loss.data is not None and self.reads_data_gram:
-            return self.loss.data.gram[self.columns[old:]][:, self.columns]
+            return self.loss.data.gram[self.columns[old:]].take(self.columns, axis=1)
         return self._dense[old : len(self)] @ self._dense[: len(self)].T
 
     def residuals(self, x: Array) -> Array:
@@ -93,17 +104,16 @@ class WorkingSet:
         centring = (x @ loss.offsets[self.columns])[..., None] * loss.ones
         return loss.response - x @ self._sparse + centring
 
-    def gradient(self, x: Array) -> Array:
-        """A'r on these columns."""
-        if self._at_zero is not None:
-            return self._at_zero[self.columns] - self.gram()[: len(x), : len(x)] @ x
-        r = self.residuals(x)
+    def at_zero(self) -> Array:
+        """A' response on these columns."""
+        loss = self.loss
+        if loss.data is not None:
+            return loss.at_zero[self.columns]
         if self._sparse is None:
-            return self._dense[: len(self)] @ r
-        return self._sparse @ r - (r @ self.loss.ones) * self.loss.offsets[self.columns]
+            return self._dense[: len(self)] @ loss.response
+        return loss.correlations(loss.response, self.columns)
 
-    def all_correlations(self, x: Array) -> Array:
+    def correlations_from_gram(self, x: Array) -> Array:
         """A'r on every column, for a row of points each."""
-        if self.loss.data is not None and self._at_zero is not None:
-            return self._at_zero - x @ self.loss.data.gram[self.columns]
-        return self.loss.correlations(self.residuals(x))
+        assert self.loss.data is not None
+        return self.loss.at_zero - x @ self.loss.data.gram[self.columns]

@@ -1,0 +1,100 @@
+"""What groups add to coordinate descent: a basis for each, and Newton steps when it crawls."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from problems.inputs import Array
+from workbench.backends.compiled import Kernel
+from workbench.backends.native.cholesky import solve_lower, solve_upper
+from workbench.backends.native.descent import Blocks, block_grams
+from workbench.backends.native.least_squares import Penalty
+from workbench.backends.native.working_set import WorkingSet
+
+NEWTON_STEPS = 12
+
+
+@dataclass
+class Bases:
+    """For a working set in which each group's columns are adjacent."""
+
+    starts: Array = field(default_factory=lambda: np.zeros(1, np.int64))
+    basis_starts: Array = field(default_factory=lambda: np.zeros(1, np.int64))
+    bases: Array = field(default_factory=lambda: np.empty(0))
+    curvatures: Array = field(default_factory=lambda: np.empty(0))
+
+    def blocks(self, columns: WorkingSet, penalty: Penalty) -> Blocks:
+        if penalty.groups is None:
+            self.starts = np.arange(len(columns) + 1)
+        elif self.starts[-1] < len(columns):
+            self._diagonalise_new(columns, penalty.groups, penalty.weights)
+        return self.starts, self.basis_starts, self.bases, self.curvatures
+
+    def _diagonalise_new(self, columns: WorkingSet, groups: Array, weights: Array) -> None:
+        old, k = self.starts[-1], len(columns)
+        starts = old + np.diff(groups[old:], prepend=-1, append=-1).nonzero()[0]
+        sizes = np.diff(starts)
+        places = self.basis_starts[-1] + np.concatenate([[0], np.cumsum(sizes**2)])
+        self.starts = np.concatenate([self.starts[:-1], starts])
+        self.basis_starts = np.concatenate([self.basis_starts[:-1], places])
+        self.bases, self.curvatures = (
+            np.resize(self.bases, places[-1]),
+            np.resize(self.curvatures, k),
+        )
+        for size in set(sizes.tolist()) - {1}:
+            members = starts[:-1][sizes == size, None] + np.arange(size)
+            grams, scratch = np.empty((len(members), size, size)), np.zeros(len(columns.loss.ones))
+            block_grams(k, columns.arrays(), members, scratch, grams)
+            across, down = weights[members][:, None, :], weights[members][:, :, None]
+            values, vectors = np.linalg.eigh(grams / (down * across))
+            basis = vectors.mT / across
+            # A direction's curvature is noise if the columns along it cancel to rounding.
+            gross = (basis**2 * grams.diagonal(axis1=1, axis2=2)[:, None, :]).sum(axis=2)
+            self.curvatures[members] = np.where(values > 1e-14 * gross, values, 0.0)
+            entries = places[:-1][sizes == size, None] + np.arange(size**2)
+            self.bases[entries] = basis.reshape(len(members), -1)
+
+
+def newton_steps(columns: WorkingSet, penalty: Penalty, x: Array, level: float) -> Array:
+    """Towards the minimum over the groups in the model, keeping a factor for as long as it serves."""
+    free = penalty.free(x, level).nonzero()[0]
+    if not len(free) or penalty.groups is None:
+        return x
+    rows = columns.gram()[free, : len(x)]
+    gram, gradient = rows.take(free, axis=1), columns.at_zero()[free] - rows @ x
+    left, right = (penalty.groups[free, None] == penalty.groups[free]).nonzero()
+    squares, norms = penalty.weights[free] ** 2, np.sqrt(gram.diagonal())
+    x, move, factor, error = x.copy(), np.zeros(len(x)), None, np.inf
+    for _ in range(NEWTON_STEPS):
+        lengths = penalty.block_norms(penalty.weights * x)[free]
+        lengths[lengths == 0] = np.inf
+        slopes = squares * x[free] / lengths
+        unmet = gradient - level * slopes
+        last_error, error = error, np.abs(unmet / norms).max()
+        if error <= 1e-14 * columns.loss.size:
+            break
+        if factor is None or error > last_error / 4:
+            hessian = gram.copy()
+            bend = (left == right) * squares[left] - slopes[left] * slopes[right]
+            hessian[left, right] += (
+                level * bend / lengths[left] + (left == right) * 1e-13 * norms[left] ** 2
+            )
+            try:
+                factor = np.linalg.cholesky(hessian, upper=True)
+            except np.linalg.LinAlgError:
+                break
+        _solve_factored(len(x), factor, unmet)
+        move[free] = unmet
+        share = penalty.share_before_a_kink(x, move)
+        move = (x + share * move).clip(penalty.lower, penalty.upper) - x
+        x += move
+        gradient -= gram @ move[free]
+        if share < 1 or not penalty.free(x, level)[free].all():  # descent changes the face
+            break
+    return x
+
+
+@Kernel
+def _solve_factored(factor: Array, v: Array) -> None:
+    solve_lower(factor, len(v), v)
+    solve_upper(factor, len(v), v, v)
