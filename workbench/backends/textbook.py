@@ -42,7 +42,7 @@ def coordinate_descent(problem: "Composite") -> Iterator[Array]:
     """Minimise exactly over one coefficient at a time. One iteration visits them all."""
     if problem.radius is not None:
         raise Unsupported(
-            "Coordinate descent needs a penalty that separates over the coefficients. "
+            "This method needs a penalty that separates over the coefficients. "
             "On the edge of the l1 ball it would stall."
         )
     data, theta = problem.data, problem.start.copy()

@@ -84,7 +84,8 @@ def _attempt(contender: Contender) -> _Attempt:
     try:
         attempt.fit = contender.refined()
     except (BackendError, Unsupported) as error:
-        attempt.row = replace(attempt.row, message=str(error))
+        message = attempt.row.message or f"After rescaling, {error}"
+        attempt.row = replace(attempt.row, message=message)
     else:
         attempt.row = replace(attempt.row, refined_seconds=time.perf_counter() - began)
     return attempt
