@@ -71,27 +71,23 @@ class Data:
 
     def on_rows(self, rows: Array) -> "Data":
         """The same data on some rows, centred and measured afresh."""
-        weights = self.weights[rows]
-        X = self.rows_of(rows)
-        part = Data(X, self.y[rows], weights if self.is_weighted else None, self.intercept)
+        counts = np.bincount(rows, minlength=self.n)
+        if self.has_gram and self.is_tall and counts.max() == 1 and 2 * len(rows) > self.n:
+            # Nothing is copied: the other rows lose their weight and leave the Gram matrix.
+            part = Data(self.X, self.y, self.weights * counts, self.intercept)
+            moved = (part.means - self.means) * self.intercept
+            gram = self.gram - self._gram_of(np.flatnonzero(counts == 0))
+            part.gram = gram / (self.weights @ counts) - np.outer(moved, moved)
+        else:
+            weights = self.weights[rows] if self.is_weighted else None
+            part = Data(rows_of(self.X, rows), self.y[rows], weights, self.intercept)
         part.names = self.names
-        rest = np.flatnonzero(np.bincount(rows, minlength=self.n) == 0)
-        if self.has_gram and not self.is_sparse and len(rest) == self.n - len(rows) < len(rows):
-            # Taking the other rows out of the known Gram matrix is cheaper than starting again.
-            moved = part.means - self.means if self.intercept else 0 * self.offsets
-            part.gram = (self.gram - self._gram_of(rest)) / weights.sum() - np.outer(moved, moved)
         return part
-
-    def rows_of(self, rows: Array) -> Matrix:
-        """Rows of X, gathered along its own memory layout."""
-        if self.is_sparse or self.X.flags.c_contiguous:
-            return self.X[rows]
-        return self.X.T.take(rows, axis=1).T
 
     def _gram_of(self, rows: Array) -> Array:
         gram = np.zeros((self.d, self.d))
         for span in _spans(len(rows), max(4096, self.d)):
-            block = self.matrix[rows[span]]
+            block = rows_of(self.matrix, rows[span])
             block -= self.offsets
             block *= np.sqrt(self.weights[rows[span], None])
             gram += block.T @ block
@@ -160,6 +156,12 @@ class Data:
             return means, w @ X**2, products
         sums = np.vecdot(X.T, X.T) if X.flags.f_contiguous else np.einsum("ij,ij->j", X, X)
         return means, sums / self.n, products
+
+
+def rows_of(X: Matrix, rows: Array) -> Matrix:
+    """A copy of these rows, gathered along X's own memory layout."""
+    is_by_column = isinstance(X, np.ndarray) and not X.flags.c_contiguous
+    return X.T.take(rows, axis=1).T if is_by_column else X[rows]
 
 
 def _normalised(weights: Any, n: int) -> Array:

@@ -189,6 +189,11 @@ class Estimator(ABC):
         declared = self.declare(theta, self.y - intercept - self.X @ theta, tuning)
         if not isinstance(declared, cp.Problem) or not isinstance(declared.objective, cp.Minimize):
             raise InputError(f"{type(self).__name__}.declare must return a minimising cp.Problem.")
+        if not declared.is_dcp():
+            raise InputError(
+                f"{type(self).__name__}.declare is not convex by CVXPY's rules (DCP). "
+                "Rewrite it with convex atoms."
+            )
         constraints = [*declared.constraints, *self.constraints.declare(theta)]
         return Model(cp.Problem(declared.objective, constraints), theta, intercept)
 

@@ -1,9 +1,10 @@
 """Independent tasks through joblib, with one BLAS thread per worker."""
 
+import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, nullcontext
-from functools import cache
+from contextlib import contextmanager
+from functools import lru_cache
 from numbers import Integral
 from typing import Any, TypeVar
 
@@ -34,8 +35,7 @@ def run_all(
         n_jobs = -1
     pool = joblib.Parallel(n_jobs=n_jobs, prefer="threads", return_as="generator")
     results = []
-    limit = _one_blas_thread() if joblib.effective_n_jobs(n_jobs) > 1 else nullcontext()
-    with limit, progress(len(tasks), label) as advance:
+    with one_blas_thread(), progress(len(tasks), label) as advance:
         for result in pool(joblib.delayed(function)(*task) for task in tasks):
             results.append(result)
             advance(1)
@@ -53,7 +53,7 @@ class _SharedLimit:
     def __call__(self) -> Iterator[None]:
         with self._lock:
             if not self._users:
-                self._limit = _controller().limit(limits=1, user_api="blas")
+                self._limit = _controller(len(sys.modules)).limit(limits=1, user_api="blas")
             self._users += 1
         try:
             yield
@@ -64,11 +64,12 @@ class _SharedLimit:
                     self._limit.restore_original_limits()
 
 
-@cache
-def _controller() -> Any:
+@lru_cache(maxsize=1)
+def _controller(modules: int) -> Any:
+    """Finding the libraries is slow, and only an import can bring a new one."""
     from threadpoolctl import ThreadpoolController
 
     return ThreadpoolController()
 
 
-_one_blas_thread = _SharedLimit()
+one_blas_thread = _SharedLimit()

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from problems import ConstrainedLasso
+from problems.data import rows_of
 from problems.errors import InputError
 from problems.estimator import Estimator
 from problems.inputs import Array, as_codes, as_count
@@ -148,7 +149,7 @@ def _fold_errors(
     fold = problem.on_rows(train)
     if isinstance(fold, ConstrainedLasso):  # its own scales may ask for a slightly larger ball
         values = np.maximum(values, fold.least_radius)
-    fitted = sweep(Solver(fold, backend, tol, deadline), values).fitted(problem.data.rows_of(test))
+    fitted = sweep(Solver(fold, backend, tol, deadline), values).fitted(rows_of(problem.X, test))
     fitted -= problem.y[test, None]
     return problem.weights[test] @ np.square(fitted, out=fitted) / problem.weights[test].sum()
 

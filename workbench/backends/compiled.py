@@ -9,12 +9,12 @@ from types import FunctionType
 from typing import Any, TypeVar
 
 import numba
+import numpy as np
 from numba.extending import register_jitable
 
 # Sums may be reordered so that they vectorise, but infinities keep their meaning.
 _OPTIONS = {"fastmath": {"reassoc", "contract"}, "error_model": "numpy"}
-TINY = 64  # columns
-PATIENCE = 3.0  # seconds of interpreting, after which compiling is the better bet
+PATIENCE = 2.0  # seconds of interpreting, after which compiling is the better bet
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -37,12 +37,13 @@ class Kernel:
         # numba would not notice a change to a helper in another file, so the name records them.
         function.__qualname__ += f"_{zlib.crc32(_helper_sources(function)):08x}"
 
-    def __call__(self, columns: int, *arguments: Any) -> Any:
-        is_worth_compiling = columns > TINY or self._interpreted_seconds > PATIENCE
+    def __call__(self, is_tiny: bool, *arguments: Any) -> Any:
+        is_worth_compiling = not is_tiny or self._interpreted_seconds > PATIENCE
         if is_worth_compiling or self._was_cached or self._compiled.signatures:
             return self._compiled(*arguments)
         start = time.perf_counter()
-        result = self._function(*arguments)
+        with np.errstate(all="ignore"):  # as in compiled code
+            result = self._function(*arguments)
         self._interpreted_seconds += time.perf_counter() - start
         return result
 

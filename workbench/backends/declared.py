@@ -57,6 +57,7 @@ class Declared:
         time_limit: float | None = None,
         max_iterations: int | None = None,
         balance: bool = False,
+        warm_start: bool = False,
     ) -> Answer:
         scaling, model = self._scaling, self._model
         self._tuning.value = value / scaling.tuning_unit
@@ -66,7 +67,7 @@ class Declared:
             tol=tol,
             time_limit=time_limit,
             max_iterations=max_iterations,
-            warm_start=max_iterations is None,
+            warm_start=warm_start,
             balance=balance,
         )
         coef = scaling.units * model.theta.value

@@ -75,9 +75,11 @@ def _free_directions(
     else:
         rises = np.abs(q - np.where(x >= 0, slope, -slope)) <= doubt
         falls = np.abs(q - np.where(x > 0, slope, -slope)) <= doubt
+    lower, upper = form.box(point.values[0])
+    is_loose = (slope == 0) & (lower < x) & (x < upper)  # whatever rounding has left in q
+    rises, falls = rises | is_loose, falls | is_loose
     if form.ridge is not None:
         rises, falls = (side & (level * form.ridge == 0) for side in (rises, falls))
-    lower, upper = form.box(point.values[0])
     tied = (rises | falls) & (slope > 0)
     return rises & (x < upper), falls & (x > lower), bool((doubt <= 1e-3 * slope)[tied].all())
 

@@ -78,6 +78,7 @@ class Points:
 
     def add(self, values: Array, candidates: Candidates | None) -> None:
         solver = self.solver
+        solver.require_time()
         certificates: list[Any] = [None] * len(values)
         coefs, intercepts = np.zeros((len(values), solver.problem.d)), np.zeros(len(values))
         if candidates is not None:

@@ -10,7 +10,7 @@ from problems.inputs import as_number
 from problems.restricted_eigenvalue import MAX_PATTERNS, MAX_PIECES, RestrictedEigenvalue
 from workbench.backends.eigenvalue.clock import Clock
 from workbench.backends.eigenvalue.declared import Declared
-from workbench.parallel import _one_blas_thread
+from workbench.parallel import one_blas_thread
 from workbench.progress import progress
 from workbench.solving.eigenvalue_result import EigenvalueResult
 from workbench.solving.eigenvalue_search import Search
@@ -92,7 +92,7 @@ def _countdown(time_limit: float | None) -> Iterator[Clock]:
     seconds = DEFAULT_TIME_LIMIT if time_limit is None else time_limit
     start, shown = perf_counter(), 0.0
     # NumPy and SciPy each have a pool of BLAS threads, and taking turns they stall one another.
-    with _one_blas_thread(), progress(seconds, "Restricted eigenvalue") as advance:
+    with one_blas_thread(), progress(seconds, "Restricted eigenvalue") as advance:
 
         def show() -> None:
             nonlocal shown

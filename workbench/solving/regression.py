@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from workbench.backends.declared import Answer, Declared
 
 CONIC_FALLBACKS = ("clarabel", "scs")
+ENOUGH_TO_REFINE = 10_000  # iterations
 
 
 def checked_settings(backend: Any, tol: Any, time_limit: Any) -> tuple[str, float, float | None]:
@@ -65,7 +66,7 @@ class Solver:
                 f'native cannot take {type(problem).__name__}. Use "auto" or a conic backend.'
             )
         self.backends = (backend,) if backend != "auto" else ("native",) * native + CONIC_FALLBACKS
-        self._declared: dict[str, Declared] = {}
+        self._declared: dict[tuple[str, bool], Declared] = {}
 
     @classmethod
     def checked(
@@ -82,12 +83,7 @@ class Solver:
         notes: tuple[str, ...] = ()
         for backend in self.backends:
             try:
-                fits = (
-                    self._native(value, start)
-                    if backend == "native"
-                    else self._conic(backend, value)
-                )
-                for fit in fits:
+                for fit in self._fits(backend, value, start):
                     if fit.certificate.optimal:
                         return replace(fit, notes=notes + fit.notes) if notes else fit
                     best = min(best or fit, fit, key=_shortcoming)
@@ -101,14 +97,20 @@ class Solver:
                 break
         if best is None:
             raise failures[0]
-        advice = "Try another backend or a larger tol."
-        if self.deadline.passed:
-            advice = f"The time limit of {self.deadline.seconds:g} s ran out. Raise time_limit."
         raise NotCertified(
             f"{best.backend} at {self.problem.tuning_name} {value:g}. "
-            f"{best.certificate.verdict()} {advice}",
+            f"{best.certificate.verdict()} {self._advice()}",
             best,
         )
+
+    def require_time(self) -> None:
+        if self.deadline.passed:
+            raise NotCertified(f"Not every point was reached. {self._advice()}")
+
+    def _advice(self) -> str:
+        if self.deadline.passed:
+            return f"The time limit of {self.deadline.seconds:g} s ran out. Raise time_limit."
+        return "Try another backend or a larger tol."
 
     def judge(self, values: Array, candidates: Candidates) -> tuple[Array, list[Certificate]]:
         """The intercept and the certificate of each candidate."""
@@ -116,6 +118,9 @@ class Solver:
         coefs, hints = candidates.coefs, candidates.multipliers
         intercepts = best_intercepts(self.problem, coefs)
         return intercepts, certify_points(self.problem, values, coefs, intercepts, hints, self.tol)
+
+    def _fits(self, backend: str, value: float, start: Array | None) -> Iterator[Fit]:
+        return self._native(value, start) if backend == "native" else self._conic(backend, value)
 
     def _native(self, value: float, start: Array | None) -> Iterator[Fit]:
         from workbench.backends.native.solver import proposals
@@ -137,25 +142,29 @@ class Solver:
     def _conic(self, backend: str, value: float) -> Iterator[Fit]:
         from workbench.backends.declared import Declared
 
-        if backend not in self._declared:
-            self._declared[backend] = Declared(self.problem, backend)
-        declared, failures = self._declared[backend], []
         is_refined = self.refine and isinstance(self.problem, StandardEstimator)
-        enough = DEFAULT_TOL if is_refined else min(self.tol, DEFAULT_TOL) / 100
-        # Asked for too much, a solver may give nothing, so its own default comes last.
-        attempts = ((enough, False), (enough / 1000, True), (enough / 1000, False), (None, False))
-        for tol, balance in attempts:
+        tol = DEFAULT_TOL if is_refined else min(self.tol, DEFAULT_TOL) / 100
+        attempts: tuple[tuple[bool, dict[str, Any]], ...] = (
+            (True, {"tol": tol, "max_iterations": ENOUGH_TO_REFINE if is_refined else None}),
+            (True, {"tol": tol / 1000, "balance": True}),
+            (False, {"tol": tol / 1000}),
+            (True, {}),  # asked for too much, a solver may give nothing
+        )
+        failures = []
+        for rescale, settings in attempts:
+            if (backend, rescale) not in self._declared:
+                self._declared[backend, rescale] = Declared(self.problem, backend, rescale=rescale)
+            declared, limit = self._declared[backend, rescale], self.deadline.remaining
             try:
-                limit = self.deadline.remaining
-                answer = declared.solve(value, tol=tol, time_limit=limit, balance=balance)
+                answer = declared.solve(value, time_limit=limit, warm_start=True, **settings)
             except BackendError as error:
                 failures.append(error)
+                if self.deadline.passed:
+                    raise BackendError(f"{backend} gave no point. {self._advice()}") from error
             else:
                 yield from self._from_answer(declared, value, answer)
-            if self.deadline.passed and not failures:
-                return
-            if self.deadline.passed or len(failures) == len(attempts):
-                raise failures[0]
+        if len(failures) == len(attempts):
+            raise failures[0]
 
     def _from_answer(self, declared: "Declared", value: float, answer: "Answer") -> Iterator[Fit]:
         raw = self.raw(declared, value, answer)
@@ -198,16 +207,13 @@ class Solver:
 
     def _refined(self, value: float, given: Fit) -> Iterator[Fit]:
         for fit in self._native(value, given.coef):
-            notes: tuple[str, ...] = ()
-            if runs_natively(self.problem) and fit.certificate.unique is False:
-                # Every backend should name the same support, whichever solution it came near.
-                usual = next(self._native(value, None))
-                if usual.certificate.optimal:
-                    fit, notes = (
-                        usual,
-                        ("Of the many solutions, this is the one that native picks.",),
-                    )
-            notes = (_changes(given, fit.coef), *notes)
+            # Every backend should name the same support, whichever solution it came near.
+            is_ambiguous = runs_natively(self.problem) and fit.certificate.unique is False
+            if is_ambiguous and (usual := next(self._native(value, None))).certificate.optimal:
+                fit = replace(
+                    usual, notes=("Of the many solutions, this is the one native picks.",)
+                )
+            notes = (_changes(given, fit.coef), *fit.notes)
             yield replace(fit, backend=given.backend, raw=given.raw, notes=notes)
 
     def _at(self, value: float) -> Estimator:
@@ -223,5 +229,5 @@ def _changes(given: Fit, coef: Array) -> str:
     moved = np.abs(coef - given.coef).max()
     return (
         f"{given.backend} said {given.raw.status!r}, with a gap of {given.certificate.gap:.1e}. "
-        f"Refinement set {zeroed:,} of its coefficients to zero and moved none by more than {moved:.1e}."
+        f"Refinement set {zeroed:,} coefficients to zero and moved none by more than {moved:.1e}."
     )

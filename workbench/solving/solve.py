@@ -10,6 +10,7 @@ from workbench.solving.regression import Solver, checked_settings
 
 if TYPE_CHECKING:
     from problems.restricted_eigenvalue import RestrictedEigenvalue
+    from workbench.solving.eigenvalue_result import EigenvalueResult
 
 
 @overload
@@ -27,7 +28,7 @@ def solve(
     tol: float = ...,
     time_limit: float | None = ...,
     refine: bool = ...,
-) -> Any: ...
+) -> "EigenvalueResult": ...
 def solve(
     problem: Any,
     backend: str = "auto",

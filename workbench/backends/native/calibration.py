@@ -84,6 +84,8 @@ def _search(
                 guess = max(crossing, 0.0) ** (1 / power)
                 if power > 1:
                     share = (guess - level) / (earlier.level - level)
+                elif not is_same_face and level and earlier.level:  # truer over many faces
+                    guess = level * (earlier.level / level) ** min(max(share, -20.0), 20.0)
                 if is_same_face and -1e-7 <= share <= 1:
                     return latest.towards(earlier, guess, share)
             if high == np.inf and is_same_face and excess >= earlier_excess - EPS * target.size:

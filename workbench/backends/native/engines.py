@@ -61,7 +61,7 @@ class ActiveSet:
             ahead = levels[done : done + (1 if is_large else 8) if has_ridge else None]
             support = self.factor, self.order, self.signs
             self.m, finished = solve_on_gram(
-                k,
+                loss.is_tiny,
                 gram,
                 at_zero,
                 x,
@@ -124,7 +124,7 @@ class Descent:
             burst = self._patience(state[:k])[1]
             while swept < MOST_SWEEPS and not self.deadline.passed:
                 limit = FEW_SWEEPS if self._has_crawled else burst
-                if descend(k, *setting, level, state, sizes, limit, *room):
+                if descend(columns.loss.is_tiny, *setting, level, state, sizes, limit, *room):
                     break
                 swept += limit
                 if not self._has_crawled and swept < self._patience(state[:k])[0]:

@@ -44,7 +44,7 @@ class Bases:
         for size in set(sizes.tolist()) - {1}:
             members = starts[:-1][sizes == size, None] + np.arange(size)
             grams, scratch = np.empty((len(members), size, size)), np.zeros(len(columns.loss.ones))
-            block_grams(k, columns.arrays(), members, scratch, grams)
+            block_grams(columns.loss.is_tiny, columns.arrays(), members, scratch, grams)
             across, down = weights[members][:, None, :], weights[members][:, :, None]
             values, vectors = np.linalg.eigh(grams / (down * across))
             basis = vectors.mT / across
@@ -83,7 +83,7 @@ def newton_steps(columns: WorkingSet, penalty: Penalty, x: Array, level: float) 
                 factor = np.linalg.cholesky(hessian, upper=True)
             except np.linalg.LinAlgError:
                 break
-        _solve_factored(len(x), factor, unmet)
+        _solve_factored(columns.loss.is_tiny, factor, unmet)
         move[free] = unmet
         share = penalty.share_before_a_kink(x, move)
         move = (x + share * move).clip(penalty.lower, penalty.upper) - x

@@ -178,7 +178,9 @@ def follow_path(
     def advance() -> int:
         nonlocal gram_rows, filled
         while (
-            j := _follow(d, gram_rows, row_of, point, terms, support, counters, state, out)
+            j := _follow(
+                loss.is_tiny, gram_rows, row_of, point, terms, support, counters, state, out
+            )
         ) >= 0:
             if filled == len(gram_rows):
                 gram_rows = np.concatenate([gram_rows, np.empty((room, d))])

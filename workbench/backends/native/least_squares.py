@@ -50,6 +50,12 @@ class LeastSquares:
         return not isinstance(self.matrix, np.ndarray)
 
     @cached_property
+    def is_tiny(self) -> bool:
+        """Whether plain Python would finish long before the compiler did."""
+        n, d = self.matrix.shape
+        return d <= 64 and n * d <= 50_000
+
+    @cached_property
     def size(self) -> float:
         """The response's norm, which is the scale of rounding in everything else."""
         return float(self.response @ self.response) ** 0.5
@@ -88,7 +94,7 @@ class LeastSquares:
         layout.flags.writeable = False  # one type for numba, whether or not the user's array is
         steps = tuple(stride // 8 for stride in self.matrix.strides)
         centred = len(self.ones) - self.added_rows
-        _gather(len(chosen), layout, steps, chosen, self.offsets, centred, self.root_weights, out)
+        _gather(self.is_tiny, layout, steps, chosen, self.offsets, centred, self.root_weights, out)
         return out
 
     def column(self, j: int) -> Array:

@@ -85,7 +85,7 @@ class SeparableSolver:
             else:
                 solved = self._solve_inside(levels[done:], self.precision)
             self._write(solved, out[done : done + len(solved)])
-            done += len(solved)
+            done = len(levels) if self.deadline.passed else done + len(solved)
         return out
 
     def _solve_and_check(self, levels: Array) -> Array:

@@ -88,7 +88,8 @@ class Native:
         if not self.is_calibrated or is_least_squares or not weights.any():
             return self._in_own_scale(self._lasso(self._level_for(value), True), value)
         reach = self.loss.norms[weights > 0] / weights[weights > 0]
-        floor = 1e-13 * (self.loss.size or 1.0) * reach[reach > 0].min(initial=1.0)
+        resolution = 1e-13 if self.form.rows is None else 1e-9  # stiff rows cost digits
+        floor = resolution * (self.loss.size or 1.0) * reach[reach > 0].min(initial=1.0)
         if self.form.role is Role.RADIUS:
             target = Target(lambda at: weights @ np.abs(at.x[: self.d]) - value, 1, value, floor)
         else:
