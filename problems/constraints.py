@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from problems.errors import InputError
-from problems.inputs import Array, Matrix, as_array, as_matrix, as_vector, require_finite
+from problems.inputs import Array, Matrix, as_array, as_matrix, as_vector, constant, require_finite
 
 if TYPE_CHECKING:
     import cvxpy as cp
@@ -130,7 +130,7 @@ def as_rows(value: Any, name: str, d: int) -> Matrix:
 
 def _bound(value: Any, name: str, d: int, absent: float) -> Array:
     if value is None:
-        return np.full(d, absent)
+        return constant(d, absent)
     bound = as_array(value, name)
     if bound.ndim == 0:
         bound = np.full(d, bound)

@@ -12,7 +12,7 @@ from problems.constraints import Constraints
 from problems.data import Data
 from problems.errors import InputError
 from problems.form import Form
-from problems.inputs import Array, Matrix, as_flag, as_nonnegative_vector, as_number
+from problems.inputs import Array, Matrix, as_flag, as_nonnegative_vector, as_number, constant
 
 if TYPE_CHECKING:
     import cvxpy as cp
@@ -92,7 +92,7 @@ class Estimator(ABC):
         self.standardize = as_flag(standardize, "standardize")
         self.data = Data(X, y, weights, self.intercept)
         self.penalty_factors = (
-            np.ones(self.d)
+            constant(self.d, 1.0)
             if penalty_factors is None
             else as_nonnegative_vector(penalty_factors, "penalty_factors", self.d, "column of X")
         )
@@ -224,7 +224,7 @@ class Estimator(ABC):
         return f"{type(self).__name__}(n={self.n}, d={self.d}, {self.tuning_name}={self.tuning})"
 
     def _scales_of(self, data: Data) -> Array:
-        return data.spreads if self.standardize else np.ones(data.d)
+        return data.spreads if self.standardize else constant(data.d, 1.0)
 
     @staticmethod
     def _copy(kind: type[Kind], kept: dict[str, Any], **attributes: Any) -> Kind:

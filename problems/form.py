@@ -16,7 +16,7 @@ import numpy as np
 from scipy import sparse
 
 from problems.constraints import Constraints
-from problems.inputs import Array, Matrix
+from problems.inputs import Array, Matrix, constant
 from problems.norms import L1Norm
 
 
@@ -47,8 +47,8 @@ class Form:
     def box(self, value: float) -> tuple[Array, Array]:
         """The bounds on x at this tuning value, infinite where there are none."""
         if self.bounds is None:
-            endless = np.full(len(self.norm.weights), np.inf)
-            return -endless, endless
+            size = len(self.norm.weights)
+            return constant(size, -np.inf), constant(size, np.inf)
         lower, upper = self.bounds
         if self.band is None:
             return lower, upper

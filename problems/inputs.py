@@ -14,6 +14,11 @@ Array: TypeAlias = NDArray[Any]
 Matrix: TypeAlias = Any  # a NumPy array or a SciPy sparse array
 
 
+def constant(length: int, value: float) -> Array:
+    """A read-only vector of one value, which takes no memory however wide the problem."""
+    return np.ndarray(length, np.float64, np.float64(value).tobytes(), strides=(0,))
+
+
 def as_array(value: Any, name: str) -> Array:
     """`value` as doubles, with no copy if it already is."""
     if isinstance(value, np.ma.MaskedArray) and np.ma.is_masked(value):
@@ -47,7 +52,7 @@ def as_matrix(value: Any, name: str) -> Matrix:
     canonical = getattr(matrix, "has_canonical_format", False)
     # SciPy sorts and merges entries in place, which must not happen to the caller's arrays.
     columns = sparse.csc_array(matrix, dtype=np.float64, copy=not canonical)
-    if canonical and matrix.format == "csc":
+    if canonical and value.format == "csc":
         columns.has_canonical_format = True
     columns.sum_duplicates()
     return columns

@@ -60,7 +60,7 @@ class CrossValidation(Displayed):
         return "\n".join(
             [
                 f"{len(self.fold_errors)}-fold cross-validation at {len(self.grid)} values",
-                f"  {'choice':<18} {name:>12} {'mean sq. error':>15} {'std. error':>12} {'not zero':>9}",
+                f"  {'choice':<18} {name:>12}  mean sq. error   std. error  not zero",
                 *(
                     f"  {label:<18} {self.grid[k]:>12.6g} {self.mean[k]:>15.6g} "
                     f"{self.standard_error[k]:>12.6g} {len(fit.support):>9}"

@@ -42,7 +42,7 @@ def compact(coefs: Array) -> Matrix:
     """A copy of these rows of coefficients, sparse if they are wide."""
     if coefs.shape[1] <= MOST_DENSE_COLUMNS:
         return coefs.copy()
-    used = coefs.any(axis=0).nonzero()[0]
+    used = np.flatnonzero(coefs.any(axis=0))
     rows = sparse.csr_array(coefs[:, used])
     return sparse.csr_array((rows.data, used[rows.indices], rows.indptr), shape=coefs.shape)
 

@@ -65,8 +65,8 @@ def _helper_sources(function: Callable[..., Any]) -> bytes:
     files, waiting = {function.__code__.co_filename}, [function]
     while waiting:
         for value in waiting.pop().__globals__.values():
-            if isinstance(value, FunctionType) and value.__module__.startswith("workbench."):
-                if value.__code__.co_filename not in files:
-                    files.add(value.__code__.co_filename)
-                    waiting.append(value)
+            is_ours = isinstance(value, FunctionType) and value.__module__.startswith("workbench.")
+            if is_ours and value.__code__.co_filename not in files:
+                files.add(value.__code__.co_filename)
+                waiting.append(value)
     return b"".join(Path(file).read_bytes() for file in sorted(files))

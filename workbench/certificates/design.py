@@ -35,7 +35,7 @@ class Design:
 
     def residuals(self, coefs: Array) -> Residuals:
         data = self.data
-        used = coefs.any(axis=0).nonzero()[0]
+        used = np.flatnonzero(coefs.any(axis=0))
         if 4 * len(used) > data.d or (len(coefs) == 1 and 16 * len(used) > data.d):
             r = data.response - coefs @ data.matrix.T
         else:
@@ -59,7 +59,7 @@ class Design:
         seen = (disagreement / data.norms[data.norms > 0]).max(initial=0.0)
         doubt = 16 * EPS * (data.y_norm + np.abs(coefs) @ data.norms) + 4 * seen
         intercepts = data.y_mean - coefs @ data.means if data.intercept else np.zeros(len(coefs))
-        used = coefs.any(axis=0).nonzero()[0]
+        used = np.flatnonzero(coefs.any(axis=0))
         return Residuals(np.sqrt(squares.clip(0)), correlations, intercepts, used, None, doubt)
 
     def correlations(self, u: Array) -> Array:

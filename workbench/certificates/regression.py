@@ -144,28 +144,25 @@ def _certificates(
     is_radius = form.role is Role.RADIUS
     penalties = finding.level if is_radius else points.values
     radii = points.norm if form.ridge is None else np.abs(points.coefs) @ problem.l1_weights
-    numbers = gap, objective, stationarity, feasibility, finding.complementarity, penalties, radii
     used = points.residuals.used
     on_support = points.coefs[:, used]  # a copy, which the caller cannot change later
     return [
         Certificate(
-            is_optimal,
-            *row[:2],
-            tol,
-            *row[2:5],
-            None if not row[2] else "intercept" if column < 0 else data.name(column),
-            *row[5:],
-            True,
-            partial(_decide_uniqueness, problem, value, used, coef, multipliers),
+            optimal=bool(optimal[k]),
+            gap=gap.item(k),
+            objective=objective.item(k),
+            tol=tol,
+            stationarity=stationarity.item(k),
+            feasibility=feasibility.item(k),
+            complementarity=finding.complementarity.item(k),
+            worst_column=(data.name(j) if j >= 0 else "intercept") if stationarity[k] else None,
+            penalty=penalties.item(k),
+            radius=radii.item(k),
+            _uniqueness=partial(
+                _decide_uniqueness, problem, value, used, on_support[k], multipliers
+            ),
         )
-        for is_optimal, row, column, value, coef in zip(
-            optimal.tolist(),
-            np.array(numbers).T.tolist(),
-            columns.tolist(),
-            points.values.tolist(),
-            on_support,
-            strict=True,
-        )
+        for k, (value, j) in enumerate(zip(points.values.tolist(), columns.tolist(), strict=True))
     ]
 
 

@@ -56,7 +56,7 @@ def sweep(
     for start in range(0, len(values), step):
         part = values[order[start : start + step]]
         try:
-            points.add(part, native and native.propose(part))
+            points.add(part, native.propose(part) if native else None)
         except BackendError:
             if not native:
                 raise
@@ -85,7 +85,7 @@ class Points:
             coefs, (intercepts, certificates) = candidates.coefs, solver.judge(values, candidates)
         for k, certificate in enumerate(certificates):
             if not (certificate and certificate.optimal):
-                fit = solver.fit(values[k], candidates and coefs[k])
+                fit = solver.fit(values[k], coefs[k] if candidates else None)
                 coefs[k], intercepts[k], certificates[k] = fit.coef, fit.intercept, fit.certificate
                 if fit.backend != solver.backends[0]:
                     self.notes.append(f"At {values[k]:g}, {fit.backend} had to take over.")

@@ -62,48 +62,68 @@ def _search(
     *,
     quick: bool,
 ) -> Solution:
-    low, high, feasible = -1.0, np.inf, None  # the bracket, and the solution at its upper end
-    earlier, earlier_excess, widths = None, 0.0, [np.inf, np.inf]
+    bracket, feasible = _Bracket(target.floor), None
+    earlier, earlier_excess = None, 0.0
     for _ in range(MOST_STEPS):
         excess, level = target.excess(latest), latest.level
         if abs(excess) <= 2 * EPS * target.size or (level == 0 and excess < 0):
             return latest
         if excess > 0:
-            low = level
+            bracket.low = level
         else:
-            high, feasible = level, latest
-        if high - low <= 4 * EPS * low or deadline.passed:
+            bracket.high, feasible = level, latest
+        if bracket.is_closed or deadline.passed:
             break
 
-        guess, is_same_face = -1.0, False
+        guess, is_same_face = None, False
         if earlier is not None:
             is_same_face = np.array_equal(latest.face, earlier.face)
+            has_stopped = is_same_face and excess >= earlier_excess - EPS * target.size
+            if has_stopped and feasible is None and excess <= 1e-11 * target.size:
+                return latest  # the constraints allow no smaller norm
             if excess != earlier_excess and level != earlier.level:
-                share, power = excess / (excess - earlier_excess), target.power
-                crossing = level**power + share * (earlier.level**power - level**power)
-                guess = max(crossing, 0.0) ** (1 / power)
-                if power > 1:
-                    share = (guess - level) / (earlier.level - level)
-                elif not is_same_face and level and earlier.level:  # truer over many faces
-                    guess = level * (earlier.level / level) ** min(max(share, -20.0), 20.0)
+                share = excess / (excess - earlier_excess)
+                guess = _secant(level, earlier.level, share, target.power, is_same_face)
+                share = share if target.power == 1 else (guess - level) / (earlier.level - level)
                 if is_same_face and -1e-7 <= share <= 1:
                     return latest.towards(earlier, guess, share)
-            if high == np.inf and is_same_face and excess >= earlier_excess - EPS * target.size:
-                if excess <= 1e-11 * target.size:  # the constraints allow nothing smaller
-                    return latest
-
-        if high == np.inf:
-            guess = (
-                guess if low < guess < 8 * low else max((8 if earlier else 1.5) * low, target.floor)
-            )
-        elif low < 0:
-            least = high / (100 if is_same_face and guess == 0 else 3)
-            guess = max(guess, least) if earlier and guess < high else high / 2
-            guess *= guess > target.floor
-        else:
-            widths.append(high - low)
-            if not low < guess < high or (widths[-1] > widths[-3] / 2 and not is_same_face):
-                guess = (low * high) ** 0.5 if low else high / 8
         earlier, earlier_excess = latest, excess
-        latest = solve(guess, not quick or low < 0)
+        latest = solve(bracket.next_level(guess, is_same_face), not quick or bracket.low < 0)
     return feasible or latest
+
+
+def _secant(level: float, other: float, share: float, power: int, is_same_face: bool) -> float:
+    """The level `share` of the way to the other, on the scale where the excess is linear."""
+    if power == 1 and not is_same_face and level and other:  # over many faces, nearly the log
+        return float(level * (other / level) ** min(max(share, -20.0), 20.0))
+    return float(max(level**power + share * (other**power - level**power), 0.0) ** (1 / power))
+
+
+@dataclass
+class _Bracket:
+    """The levels known to be too low and too high, which keep the secant's guesses safe."""
+
+    floor: float
+    low: float = -1.0
+    high: float = np.inf
+    widths: tuple[float, float] = (np.inf, np.inf)
+
+    @property
+    def is_closed(self) -> bool:
+        return self.high - self.low <= 4 * EPS * self.low
+
+    def next_level(self, guess: float | None, is_same_face: bool) -> float:
+        low, high = self.low, self.high
+        if high == np.inf:
+            if guess is not None and low < guess < 8 * low:
+                return guess
+            return max((1.5 if guess is None and not is_same_face else 8) * low, self.floor)
+        if low < 0:  # go down by degrees: a level that is too low admits columns for nothing
+            least = high / (100 if is_same_face and not guess else 3)
+            level = max(guess, least) if guess is not None and guess < high else high / 2
+            return level if level > self.floor else 0.0
+        is_slow = high - low > self.widths[0] / 2 and not is_same_face
+        self.widths = self.widths[1], high - low
+        if guess is not None and low < guess < high and not is_slow:
+            return guess
+        return (low * high) ** 0.5 if low else high / 8

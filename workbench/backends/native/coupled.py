@@ -18,6 +18,7 @@ from workbench.backends.candidate import Deadline
 from workbench.backends.native.calibration import Solution
 from workbench.backends.native.faces import Lifted, descend_faces
 from workbench.backends.native.least_squares import LeastSquares
+from workbench.backends.native.plan import Use
 from workbench.backends.native.separable import DUST, SeparableSolver
 
 STIFFNESS = 1e4  # the weight of a row of unit size, beside the data's total of one
@@ -62,7 +63,7 @@ class CoupledSolver:
         self.x, self.z = descend_faces(problem, level, x, self.z, self.deadline)
 
     def solve(self, level: float) -> None:
-        problem, face, last_mismatch = self.problem, None, np.inf
+        problem, face, last_mismatch = self.problem, np.empty(0), np.inf
         is_polished, polishes = False, 0
         for _ in range(MOST_ROUNDS if len(self.z) else 5):
             x = self._relaxed(level)
@@ -100,7 +101,7 @@ class CoupledSolver:
         if self._inner is None:
             loss = _stacked(self.problem, self._stiffness)
             self._inner = SeparableSolver(
-                loss, self.problem.penalty, self.x, self.precision, self.deadline
+                loss, self.problem.penalty, self.x, self.precision, self.deadline, Use.REPEATEDLY
             )
         if len(self.z):
             self._inner.loss.response[-len(self.z) :] = -self.z / np.sqrt(self._stiffness)

@@ -143,7 +143,7 @@ class Descent:
     def _patience(self, x: Array) -> tuple[float, int]:
         """The sweeps that cost as much as factorising x's support, and those to make at a time."""
         k, entries = len(x), self.columns.entries
-        m = max(np.count_nonzero(x), k // 3, 1)
+        m = max(int(np.count_nonzero(x)), k // 3, 1)
         sweep = m * (PER_COLUMN + entries / k * (8 if self.columns.is_sparse else 1))
         patience = min(
             (PER_FACTORISATION + m**3 / 10 + entries * k / 8) / sweep + 5, MOST_SWEEPS / 2
@@ -154,7 +154,7 @@ class Descent:
     def _known_line(self, x: Array, level: float) -> tuple[tuple[float, Array], ...]:
         """The states of the two solutions nearest in level, or else that of x, twice."""
         nearest = sorted(self._solved, key=lambda solved: abs(solved - level))[:2]
-        if len(nearest) < 2 or self.columns.loss.data is None:
+        if len(nearest) < 2:
             return ((level, self.columns.state(x)),) * 2
         padded = np.zeros((2, len(x)))
         for row, known in zip(padded, nearest[::-1], strict=True):

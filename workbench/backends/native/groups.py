@@ -56,7 +56,7 @@ class Bases:
 
 
 def newton_steps(columns: WorkingSet, penalty: Penalty, x: Array, level: float) -> Array:
-    """Towards the minimum over the groups in the model, keeping a factor for as long as it serves."""
+    """Towards the minimum over the groups in the model. A factor is kept while it serves."""
     free = penalty.free(x, level).nonzero()[0]
     if not len(free) or penalty.groups is None:
         return x

@@ -149,7 +149,7 @@ def follow_path(
     deadline: Deadline,
     report: Callable[[float], object],
 ) -> Knots:
-    """Every knot, given the solution `start` at all levels from `top` up. Reports the support's growth."""
+    """Every knot, from the solution `start` at `top` and above. Reports the support's growth."""
     (n, d), data = loss.matrix.shape, loss.data
     assert data is not None
     room, varies = max(min(np.count_nonzero(data.weights) - data.intercept, d), 1), loss.norms > 0

@@ -8,7 +8,7 @@ from scipy import sparse
 
 from problems.data import Data
 from problems.form import Form
-from problems.inputs import Array, Matrix
+from problems.inputs import Array, Matrix, constant
 from problems.norms import GroupNorm
 from workbench.backends.compiled import Kernel
 
@@ -147,7 +147,7 @@ class Penalty:
     @classmethod
     def of(cls, form: Form, value: float) -> "Penalty":
         weights = form.norm.weights
-        ridge = np.zeros(len(weights)) if form.ridge is None else form.ridge
+        ridge = constant(len(weights), 0.0) if form.ridge is None else form.ridge
         groups = form.norm.groups if isinstance(form.norm, GroupNorm) else None
         return cls(weights, ridge, *form.box(value), groups)
 

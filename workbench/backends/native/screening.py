@@ -1,4 +1,4 @@
-"""The check of all the columns outside the working set, which is where a wide fit spends its time."""
+"""The check of the columns outside the working set, where a wide fit spends most of its time."""
 
 from functools import cached_property
 

@@ -6,20 +6,16 @@ from problems.inputs import Array
 from workbench.backends.candidate import Deadline
 from workbench.backends.native.engines import ActiveSet, Descent, Engine
 from workbench.backends.native.least_squares import LeastSquares, Penalty
+from workbench.backends.native.plan import Use, starts_by_descent, takes_whole_gram
 from workbench.backends.native.screening import Screen
 from workbench.backends.native.working_set import WorkingSet
 
 DUST = 1e-14  # a coefficient that moves the fit by less than this share of the response
-SMALL_GRAM_WORK = 2e6  # n d^2, below which picking columns costs more than it saves
-SMALL_GRAM_FOR_SWEEP = 450  # columns
 MOST_FOR_GRAM = 3_000  # columns, past which a wide working set goes without a Gram matrix
-FEW_COLUMNS = 256
-MANY_CELLS = 4e6
 LEVELS_PER_CHECK = 8
 SPARE = 1.5  # columns admitted per violator: the runners-up often save a check
-QUOTA = 1.5
-GROW = 1.0
-SPARE_AHEAD = 2.0
+SPARE_AHEAD = 2.0  # the same per violator that is only predicted
+FEEBLE = 0.7  # of the level: a weaker runner-up is not worth admitting
 ROUGH = 0.1  # the precision that is enough to find violators
 
 
@@ -33,26 +29,15 @@ class SeparableSolver:
         start: Array | None,
         precision: float,
         deadline: Deadline,
-        *,
-        sweeping: bool = False,
-        once: bool = False,
+        use: Use,
     ) -> None:
-        (n, d), data = loss.matrix.shape, None if loss.is_sparse else loss.data
-        is_small = n * d * d <= SMALL_GRAM_WORK or (sweeping and d <= SMALL_GRAM_FOR_SWEEP)
-        takes_all = data is not None and (
-            is_small or (data.is_tall and (sweeping or data.has_gram))
-        )
-        if penalty.groups is not None:
-            loss, takes_all = loss.compressed() if takes_all and n > 4 * d else loss, False
+        takes_all, (n, d) = takes_whole_gram(loss, use), loss.matrix.shape
+        if takes_all and penalty.groups is not None:  # descent reads columns, so shorten them
+            loss, takes_all = loss.compressed() if n > 4 * d else loss, False
         self.loss, self.penalty, self.precision, self.deadline = loss, penalty, precision, deadline
         self.columns, self.screen = WorkingSet(loss), Screen(loss, penalty)
-        # A factor pays for itself over many levels. For one, descent gets the first try.
-        descends = d > FEW_COLUMNS and (
-            loss.is_sparse or (once and not takes_all and n * d >= MANY_CELLS and d > n / 4)
-        )
-        self.engine: Engine = (Descent if descends or penalty.groups is not None else ActiveSet)(
-            self.columns, deadline
-        )
+        descends = penalty.groups is not None or starts_by_descent(loss, use)
+        self.engine: Engine = (Descent if descends else ActiveSet)(self.columns, deadline)
 
         # Columns outside the working set rest at the point nearest zero.
         self._rest = np.minimum(np.maximum(penalty.lower, 0.0), penalty.upper)
@@ -105,10 +90,8 @@ class SeparableSolver:
                 return x
             if good < len(levels):
                 worst = strengths[good]
-                if good + 1 < len(levels):
-                    worst = (
-                        strengths[good:] * (levels[good] / levels[good:, None].clip(1e-300))
-                    ).max(axis=0)
+                for later in range(good + 1, np.count_nonzero(levels)):
+                    worst = np.maximum(worst, strengths[later] * (levels[good] / levels[later]))
                 violators = self._admit_strongest(worst, levels[good] - doubt, SPARE)
             if self.loss.is_sparse:  # a second solve costs more than a check, unless it is rare
                 is_easy = good == len(levels) and 30 * self.columns.entries < self.loss.matrix.nnz
@@ -120,25 +103,21 @@ class SeparableSolver:
 
     def _count_good(self, x: Array, correlations: Array, strengths: Array, levels: Array) -> int:
         """How many levels pass before an outsider is too strong by more than rounding."""
-        for k, (peak, level) in enumerate(
-            zip(strengths.max(axis=1).tolist(), levels.tolist(), strict=True)
-        ):
+        for k in (strengths.max(axis=1) > levels).nonzero()[0].tolist():
             noise = 0.0
-            if not level:  # the free columns' correlations should vanish, so theirs is all noise
+            if not levels[k]:  # the free columns' correlations should vanish, so they are noise
                 free = self.columns.columns[self._local.free(x[k], 0.0)]
                 noise = 10 * (np.abs(correlations[k, free]) / self.loss.norms[free]).max(initial=0)
-            if peak > level and self.screen.has_violator(strengths[k], level, noise):
+            if self.screen.has_violator(strengths[k], levels[k], noise):
                 return k
         return len(levels)
 
     def _expected_strengths(self, level: float) -> Array:
         """Correlations are piecewise linear in the level, so the last two checks predict them."""
+        if not self._checked and not self._x.any():
+            return self.screen.strengths(self.loss.at_zero)
         if not self._checked:
-            at_zero = not self._x.any()
-            x, nowhere = self._x[None], np.zeros(1)
-            return self.screen.strengths(
-                self.loss.at_zero if at_zero else self._correlations(x, nowhere)[0][0]
-            )
+            return self.screen.strengths(self._correlations(self._x[None], np.zeros(1))[0][0])
         (before, earlier), (last, latest) = self._checked[0], self._checked[-1]
         if before > last > level:
             latest = latest + (latest - earlier) * ((last - level) / (before - last))
@@ -167,12 +146,12 @@ class SeparableSolver:
             count = min(int(spare * violators) + quota // 8, quota, len(strengths))
             chosen = strengths.argpartition(-count)[-count:]
             chosen.sort()
-            self._admit(chosen[strengths[chosen] > 0.7 * level], self._rest)
+            self._admit(chosen[strengths[chosen] > FEEBLE * level], self._rest)
         return violators
 
     def _quota(self) -> int:
-        """A pass over all d columns costs about as much as a Gram matrix of 2 sqrt(d) of them."""
-        quota = max(int(QUOTA * len(self._rest) ** 0.5), int(GROW * np.count_nonzero(self._x)))
+        """A pass over all d columns costs about as much as a Gram matrix of 1.5 sqrt(d) of them."""
+        quota = max(int(1.5 * len(self._rest) ** 0.5), int(np.count_nonzero(self._x)))
         has_coped = not self.engine.is_exact and len(self._x) > 0 and self.penalty.groups is None
         return 4 * quota if has_coped else quota  # descent needs no Gram matrix
 

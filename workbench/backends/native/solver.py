@@ -12,6 +12,7 @@ from problems.inputs import Array
 from workbench.backends.candidate import Candidates, Deadline
 from workbench.backends.native.calibration import Solution, Target, calibrate
 from workbench.backends.native.least_squares import LeastSquares, Penalty
+from workbench.backends.native.plan import Use
 from workbench.backends.native.separable import SeparableSolver
 
 if TYPE_CHECKING:
@@ -59,15 +60,9 @@ class Native:
         else:
             if start is not None:
                 start = self.penalty.rounded(start, self.loss.norms, self.loss.size)
-            self._solver = SeparableSolver(
-                self.loss,
-                self.penalty,
-                start,
-                precision,
-                deadline,
-                sweeping=sweeping,
-                once=not (sweeping or self.is_calibrated) and start is None,
-            )
+            use = Use.ONCE if start is None and not self.is_calibrated else Use.REPEATEDLY
+            use = Use.PATH if sweeping else use
+            self._solver = SeparableSolver(self.loss, self.penalty, start, precision, deadline, use)
 
     def propose(self, values: Array) -> Candidates:
         if isinstance(self._solver, SeparableSolver) and not self.is_calibrated:
