@@ -270,7 +270,7 @@ def test_sparse_input_is_never_made_dense(work):
     rng, n, d = np.random.default_rng(0), 3000, 5000
     rows = sparse.random_array((n, d), density=0.002, format="csc", rng=rng)
     target = 5 + rows @ (20.0 * (np.arange(d) < 5)) + 0.01 * rng.normal(size=n)
-    work(rows[:, :100], target)  # so that imports and compiling are not counted
+    work(rows, target)  # so that imports and compiling are not counted
     tracemalloc.start()
     try:
         work(rows, target)

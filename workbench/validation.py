@@ -43,6 +43,7 @@ class CrossValidation(Displayed):
     one_se_index: int
     best: Fit
     one_se: Fit
+    seed: int
     notes: tuple[str, ...] = ()
 
     def to_frame(self) -> "pd.DataFrame":
@@ -133,7 +134,16 @@ def cross_validate(
         )
     fits = {k: solver.fit(float(values[k])) for k in {best, one_se}}
     return CrossValidation(
-        values, mean, standard_error, errors, best, one_se, fits[best], fits[one_se], tuple(notes)
+        values,
+        mean,
+        standard_error,
+        errors,
+        best,
+        one_se,
+        fits[best],
+        fits[one_se],
+        seed,
+        tuple(notes),
     )
 
 

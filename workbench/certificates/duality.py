@@ -152,7 +152,9 @@ class Points:
             x, (lower, upper) = self.penalty.x, self.penalty.bounds
             outside = np.maximum(lower - x, x - upper).clip(0)
             if outside.any():
-                worst = np.maximum(worst, (outside / (outside + self._term_sizes())).max(axis=1))
+                worst = np.maximum(
+                    worst, (outside / (outside + self._term_sizes() + 1e-300)).max(axis=1)
+                )
         return worst
 
     def at_residual(self, z: Array | None = None) -> Dual:

@@ -171,7 +171,7 @@ class Solver:
         given = Fit(
             raw.coef, raw.intercept, raw.certificate, self._at(value), declared.backend, raw
         )
-        if not self.refine:
+        if not self.refine or self.deadline.passed:
             yield given
             return
         if isinstance(self.problem, StandardEstimator):

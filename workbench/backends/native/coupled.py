@@ -18,11 +18,11 @@ from workbench.backends.candidate import Deadline
 from workbench.backends.native.calibration import Solution
 from workbench.backends.native.faces import Lifted, descend_faces
 from workbench.backends.native.least_squares import LeastSquares
-from workbench.backends.native.plan import Use
+from workbench.backends.native.plan import Use, starts_by_descent
 from workbench.backends.native.separable import DUST, SeparableSolver
 
 STIFFNESS = 1e4  # the weight of a row of unit size, beside the data's total of one
-# It stays at one where there is no loss to outweigh, and for groups, whose descent it would slow.
+# It stays at one where there is no loss to outweigh, and where it would slow coordinate descent.
 MOST_ROUNDS = 100
 
 
@@ -41,7 +41,8 @@ class CoupledSolver:
         self.problem = problem = Lifted.of(form, loss, 0.0)
         theta = np.zeros(problem.d) if start is None else start
         self.x, self.z = np.r_[theta, problem.rows @ theta], np.zeros(problem.rows.shape[0])
-        is_stiff = problem.has_loss and problem.penalty.groups is None
+        descends = problem.penalty.groups is not None or starts_by_descent(loss, Use.REPEATEDLY)
+        is_stiff = problem.has_loss and not descends
         self._stiffness = (STIFFNESS if is_stiff else 1.0) * problem.units[problem.d :] ** 2
         # A row must at least be felt through its weakest entry, and a Gram matrix has 16 digits.
         reach = abs(problem.rows).multiply(1 / problem.units[: problem.d]).tocsr()
@@ -63,27 +64,32 @@ class CoupledSolver:
         self.x, self.z = descend_faces(problem, level, x, self.z, self.deadline)
 
     def solve(self, level: float) -> None:
-        problem, face, last_mismatch = self.problem, np.empty(0), np.inf
-        is_polished, polishes = False, 0
+        problem, face, last_mismatch = self.problem, np.empty(0), np.full(len(self.z), np.inf)
+        is_polished, steady_rounds = False, 0
         for _ in range(MOST_ROUNDS if len(self.z) else 5):
             x = self._relaxed(level)
             if is_polished and self._confirms(x, self.x):
                 return
             mismatch, sizes = problem.mismatch(x)
-            relative = np.abs(mismatch) / np.where(sizes > 0, sizes, 1.0)
-            worst = relative.max(initial=0.0)
             self.x, self.z = x, self.z + self._stiffness * mismatch
-            if (len(mismatch) and worst <= 16 * EPS) or self.deadline.passed:
+            is_open = np.abs(mismatch) > 16 * EPS * sizes
+            if (len(mismatch) and not is_open.any()) or self.deadline.passed:
                 return
-            is_stuck = np.array_equal(problem.penalty.face(x), face) and worst > last_mismatch / 30
-            face, last_mismatch = problem.penalty.face(x), worst
-            is_polished = is_stuck or not len(mismatch)
+            last_face, face = face, problem.penalty.face(x)
+            steady_rounds = steady_rounds + 1 if np.array_equal(face, last_face) else 0
+            ratios = is_open * np.abs(mismatch) / np.maximum(last_mismatch, 1e-100)
+            is_soft = (
+                (ratios > 1 / 3)
+                & (np.abs(mismatch) > 1e-7 * sizes)
+                & (self._stiffness < self._stiffest)
+            )
+            is_slow = steady_rounds > (3 if is_soft.any() else 0) and (ratios > 1 / 30).any()
+            is_polished, last_mismatch = is_slow or not len(mismatch), np.abs(mismatch)
             if is_polished:
                 self.x, self.z = descend_faces(problem, level, x, self.z, self.deadline)
-                polishes, self._inner = polishes + 1, None
-                if polishes > 1:  # a face turned out wrong, so the rows that gave way are too soft
-                    softest = relative >= 1e-3 * worst
-                    self._stiffness = np.minimum(self._stiffness * 10.0**softest, self._stiffest)
+                self._inner, last_mismatch, steady_rounds = None, last_mismatch + np.inf, 0
+            elif is_soft.any():
+                self._inner, self._stiffness = None, self._stiffness * 10.0**is_soft
 
     def _confirms(self, x: Array, polished: Array) -> bool:
         """Whether the separable problem leaves the polished point on its face, or all but."""

@@ -23,6 +23,7 @@ FEW_SWEEPS = 4
 NEWTON_AS_SWEEPS = 30
 MOST_FOR_FACTOR = 6_000  # columns
 MOST_TO_REFACTOR_IN_KERNEL = 128
+DELICATE = 1e-6  # a typical threshold, per unit of the column and the response
 REMEMBERED = 18
 MOST_SWEEPS = 3_000  # per level; what is left then is for a method that uses curvature
 
@@ -43,41 +44,60 @@ class ActiveSet:
     def __init__(self, columns: WorkingSet, deadline: Deadline) -> None:
         self.columns, self.deadline = columns, deadline
         self.factor, self.order = np.empty((0, 0)), np.empty(0, dtype=np.int64)
-        self.signs, self.m = np.empty(0), 0
+        self.signs, self.m, self._has_ridge = np.empty(0), 0, False
 
     def solve(self, penalty: Penalty, x: Array, levels: Array, precision: float) -> Array:
-        k, loss = len(x), self.columns.loss
-        has_ridge = bool(penalty.ridge.any())
-        self._make_room(k, k if has_ridge else min(k, len(loss.response) + 2))
-        gram, at_zero, x = self.columns.gram(), self.columns.at_zero(), x.copy()
-        terms = penalty.terms
-        out, done, stalls = np.empty((len(levels), k)), 0, 0
-        noise = 4 * EPS * loss.size
+        columns, k, loss = self.columns, len(x), self.columns.loss
+        self._has_ridge = bool(penalty.ridge.any())
+        self._make_room(k, k if self._has_ridge else min(k, len(loss.response) + 2))
+        x, out = x.copy(), np.empty((len(levels), k))
+        at_zero = np.zeros(k), columns.at_zero(), loss.size
+        # A gradient from the Gram matrix is good to EPS times the response, and one from the
+        # residual to EPS times the residual. Only a tiny penalty can tell the difference.
+        delicate = DELICATE * loss.size * (loss.norms[columns.columns] @ penalty.weights)
+        coarse = np.count_nonzero(levels * (penalty.weights @ penalty.weights) > delicate)
+        self._run(penalty, x, levels[:coarse], at_zero, out)
+        for point in range(coarse, len(levels)):
+            for _ in range(3):
+                self._run(penalty, x, levels[point : point + 1], columns.exactly_at(x), out[point:])
+        return out
+
+    def _run(
+        self,
+        penalty: Penalty,
+        x: Array,
+        levels: Array,
+        known: tuple[Array, Array, float],
+        out: Array,
+    ) -> None:
+        """Call the kernel until it has done every level, moving `x` along."""
+        gram, is_tiny, done, stalls = self.columns.gram(), self.columns.loss.is_tiny, 0, 0
         while done < len(levels):
-            # A ridge changes the factor at every level. LAPACK is quicker than the kernel at that.
-            is_large = has_ridge and self.m > MOST_TO_REFACTOR_IN_KERNEL
-            if is_large and not stalls:
+            # A ridge changes the factor at every level, and LAPACK is quicker at a large one.
+            by_lapack = self._has_ridge and self.m > MOST_TO_REFACTOR_IN_KERNEL
+            if by_lapack and not stalls:
                 self._refactor(gram, levels[done] * penalty.ridge)
-            ahead = levels[done : done + (1 if is_large else 8) if has_ridge else None]
-            support = self.factor, self.order, self.signs
+            ahead = levels[done : done + (1 if by_lapack else 8) if self._has_ridge else None]
+            support, in_kernel = (
+                (self.factor, self.order, self.signs),
+                self._has_ridge and not by_lapack,
+            )
             self.m, finished = solve_on_gram(
-                loss.is_tiny,
+                is_tiny,
                 gram,
-                at_zero,
+                known,
                 x,
-                terms,
+                penalty.terms,
                 ahead,
-                noise,
                 support,
                 self.m,
-                has_ridge and not is_large,
+                in_kernel,
                 out[done:],
             )
             done, stalls = done + finished, 0 if finished else stalls + 1
-            if stalls > 20 + k**3 / 2e7 or (done < len(levels) and self.deadline.passed):
+            if stalls > 20 + len(x) ** 3 / 2e7 or (done < len(levels) and self.deadline.passed):
                 out[done:] = x
-                break
-        return out
+                return
 
     def _make_room(self, k: int, most: int) -> None:
         if k > len(self.signs):

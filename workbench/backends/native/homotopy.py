@@ -9,6 +9,7 @@ from problems.errors import BackendError, Unsupported
 from problems.inputs import Array, Matrix
 from workbench.backends.candidate import Deadline, compact, stacked
 from workbench.backends.compiled import Kernel, helper
+from workbench.backends.native.active_set import room_to_move
 from workbench.backends.native.cholesky import append, remove, solve_lower, solve_upper
 from workbench.backends.native.least_squares import LeastSquares, Penalty
 from workbench.backends.native.vectors import combine_rows, copy
@@ -78,7 +79,7 @@ def _follow(
     `state` holds the level, the entering column's sign and the level that counts as zero.
     """
     x, gradient, is_waiting = point
-    weights, lower, upper = penalty
+    weights = penalty[0]
     factor, order, signs = support
     d, room = len(x), len(factor)
     forward, step, work = np.empty(room), np.empty(room), np.empty(room)
@@ -111,12 +112,9 @@ def _follow(
         length, entering, sign = _next_entry(x, gradient, turning, penalty, is_waiting, level)
         leaving, stop = -1, 0.0
         for i in range(m):
-            j = order[i]
-            end = upper[j] if step[i] > 0 else lower[j]
-            if weights[j] > 0 and signs[j] * step[i] < 0 and signs[j] * end < 0:
-                end = 0.0
-            if step[i] != 0 and (end - x[j]) / step[i] <= length:
-                length, leaving, stop = max((end - x[j]) / step[i], 0.0), i, end
+            room_left, end = room_to_move(x, signs, penalty, order[i], step[i])
+            if room_left <= length and room_left < np.inf:
+                length, leaving, stop = room_left, i, end
         if level - length <= state[2]:
             length, leaving, entering = level, -1, -1
 

@@ -113,6 +113,13 @@ class WorkingSet:
             return self._dense[: len(self)] @ loss.response
         return loss.correlations(loss.response, self.columns)
 
+    def exactly_at(self, x: Array) -> tuple[Array, Array, float]:
+        """x, A'r on these columns from the residual itself, and the residual's norm."""
+        whole = np.zeros(len(self.loss.norms))
+        whole[self.columns] = x
+        r = self.loss.residual(whole)
+        return x.copy(), self.loss.correlations(r, self.columns), float(r @ r) ** 0.5
+
     def correlations_from_gram(self, x: Array) -> Array:
         """A'r on every column, for a row of points each."""
         assert self.loss.data is not None
