@@ -8,6 +8,7 @@ from collections.abc import Iterator
 import numpy as np
 from scipy import sparse
 
+from problems.data import EPS
 from problems.form import Loss, Role
 from problems.inputs import Array
 from workbench.certificates.certificate import FEASIBLE
@@ -66,6 +67,8 @@ def _on_the_face(point: Points, dual: Dual, level: Array) -> Iterator[tuple[Dual
         return  # dust everywhere: there is no support to speak of
     if dual.z is not None:
         wanted = penalty.subgradient(dual.q, level[:, None])
+        # A multiplier that contradicts its row's sign says that the row is zero but for rounding.
+        exact[d:] &= (np.abs(wanted - dual.q) <= 1e-3 * np.abs(dual.z).max())[0, d:]
         dual = point.at(_u(dual), np.where(exact, wanted, dual.q)[:, d:])
     adjustable = ~exact[d:]
     movable = sparse.csr_array((0, d)) if rows is None else rows[adjustable]
@@ -103,8 +106,11 @@ def _level_on_support(point: Points, dual: Dual) -> Array:
 
 
 def _admissible(point: Points, z: Array) -> Array:
-    """z within the range that the rows' own terms allow."""
-    d = point.data.d
+    """z within the range that the rows' own terms allow, and zero where it is only rounding."""
+    d, norms = point.data.d, point.data.norms
+    per_unit = sparse.diags_array(1 / np.where(norms > 0, norms, norms.max() or 1.0))
+    effects = np.abs(z) * np.sqrt((point.form.rows @ per_unit).power(2).sum(axis=1))
+    z = np.where(effects > EPS**1.25 * effects.max(), z, 0.0)
     level = point.values[0] if point.form.role is Role.LEVEL else 1.0
     reach = level * point.form.norm.weights[d:]
     unbounded = point.penalty.room(np.hstack([point.coefs, z]))[:, d:] == FAR

@@ -1,0 +1,93 @@
+"""The native solver on the shapes that switch its methods, and its compilation."""
+
+import os
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from scipy import sparse
+from sklearn.linear_model import ElasticNet, LassoLars
+
+import workbench as wb
+
+
+def draw(seed, n, d, shared=0.0):
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(n, d)) + shared * rng.normal(size=(n, 1))
+    return X, X[:, :5].sum(axis=1) + 0.5 * rng.normal(size=n)
+
+
+def largest_penalty(X, y):
+    return np.abs(X.T @ (y - y.mean())).max() / len(y)
+
+
+@pytest.mark.parametrize("order", "CF")
+@pytest.mark.parametrize(
+    ("n", "d", "shared"), [(200, 2500, 0), (400, 10_500, 0), (400, 10_500, 3), (3000, 300, 0)]
+)
+def test_each_shape_agrees_with_lars(n, d, shared, order):
+    X, y = draw(0, n, d, shared)
+    X, grid = np.asarray(X, order=order), largest_penalty(X, y) * np.geomspace(1, 0.03, 30)
+    truth = LassoLars(alpha=grid[-1]).fit(X, y).coef_
+    assert_allclose(wb.solve(wb.Lasso(X, y, grid[-1]), "native").coef, truth, atol=1e-7)
+    assert_allclose(wb.path(wb.Lasso(X, y), grid, "native").coef(29), truth, atol=1e-7)
+
+
+@pytest.mark.parametrize("is_sparse", [False, True])
+def test_an_elastic_net_with_a_large_support_agrees_with_scikit_learn(is_sparse):
+    X, y = draw(1, 150, 900)
+    X = sparse.csc_array(X * (np.abs(X) > 1.5)) if is_sparse else X
+    path = wb.path(wb.ElasticNet(X, y, l1_ratio=0.1), np.geomspace(2, 0.05, 20), "native")
+    truth = ElasticNet(alpha=0.05, l1_ratio=0.1, tol=1e-14, max_iter=10**5).fit(X, y).coef_
+    assert np.count_nonzero(truth) > 150
+    assert_allclose(path.coefs[-1], truth, atol=1e-7)
+
+
+@pytest.mark.parametrize("seed", [0, 7])
+@pytest.mark.parametrize("share", [1e-8, 1e-10, 1e-12])
+def test_a_tiny_penalty_on_wide_data_gives_the_interpolant_of_least_norm(seed, share):
+    from scipy.optimize import linprog
+
+    X, y = draw(seed, 100, 200)
+    least = linprog(np.ones(400), A_eq=np.c_[X, -X], b_eq=y).fun
+    fit = wb.solve(wb.Lasso(X, y, share * largest_penalty(X, y), intercept=False), "native")
+    assert fit.radius == pytest.approx(least, rel=1e-5)
+    slack = wb.solve(wb.ConstrainedLasso(X, y, 2 * least, intercept=False), "native")
+    assert slack.penalty == 0
+    assert_allclose(slack.predict(X), y, atol=1e-9)
+
+
+def test_a_spoilt_gram_matrix_cannot_vouch_for_a_path():
+    X, y = draw(2, 400, 12)
+    problem, grid = wb.Lasso(X, y), np.geomspace(1, 0.01, 12)
+    problem.data.gram[0, 1] = problem.data.gram[1, 0] = problem.data.gram[0, 1] + 0.01
+    truth = LassoLars(alpha=0.01).fit(X, y).coef_
+    assert_allclose(wb.path(problem, grid).coefs[-1], truth, atol=1e-8)
+
+
+def test_a_dantzig_penalty_that_the_bounds_cannot_meet_is_refused():
+    with pytest.raises(wb.InputError, match="infeasible"):
+        wb.DantzigSelector(*draw(3, 40, 6), 0.01, upper=0.1)
+
+
+COUNT_COMPILATIONS = """
+import sys, numpy as np, workbench as wb
+from numba.core import event
+X = np.random.default_rng(0).normal(size=(30, int(sys.argv[1])))
+with event.install_recorder("numba:compile") as recorder:
+    wb.solve(wb.Lasso(X, X[:, 0], 0.1))
+print(len(recorder.buffer))
+"""
+
+
+def test_only_the_first_process_with_a_sizeable_problem_compiles(tmp_path):
+    def compilations(columns):
+        command = [sys.executable, "-c", COUNT_COMPILATIONS, str(columns)]
+        environment = {**os.environ, "NUMBA_CACHE_DIR": str(tmp_path)}
+        return int(subprocess.check_output(command, env=environment))
+
+    assert compilations(10) == 0
+    assert compilations(100) > 0
+    assert compilations(100) == 0
