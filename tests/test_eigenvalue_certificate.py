@@ -14,7 +14,7 @@ import workbench as wb
 from problems.eigenvalue_cone import Cone, Dual, Evidence, Piece, Relaxation, Shift
 from workbench.backends.eigenvalue.clock import Clock
 from workbench.backends.eigenvalue.declared import Declared
-from workbench.certificates.eigenvalue import Checker
+from workbench.certificates.eigenvalue.certificate import Checker
 
 SUPPORT, ALPHA = (0, 2, 3), 0.5
 

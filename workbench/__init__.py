@@ -36,8 +36,7 @@ if TYPE_CHECKING:
         plot_mapping,
         plot_path,
     )
-    from workbench.solving.eigenvalue import decide_eigenvalue
-    from workbench.solving.eigenvalue_result import EigenvalueResult
+    from workbench.solving.eigenvalue import EigenvalueResult, decide_eigenvalue
     from workbench.solving.solve import available_backends, solve
     from workbench.tables.table import Table, read_table
     from workbench.validation import CrossValidation, cross_validate
@@ -47,7 +46,7 @@ _HOMES = {
     "Audit": "auditing",
     "Comparison": "comparison",
     "CrossValidation": "validation",
-    "EigenvalueResult": "solving.eigenvalue_result",
+    "EigenvalueResult": "solving.eigenvalue",
     "ExactPath": "paths.exact",
     "Lecture": "lecture.result",
     "Mapping": "mapping",

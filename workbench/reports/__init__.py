@@ -13,7 +13,7 @@ from workbench.fit import Fit
 from workbench.lecture.result import Lecture
 from workbench.paths.result import Path
 from workbench.reports import comparison, eigenvalue, lecture, regression
-from workbench.solving.eigenvalue_result import EigenvalueResult
+from workbench.solving.eigenvalue.result import EigenvalueResult
 from workbench.validation import CrossValidation
 
 _PAGES: dict[type, Any] = {

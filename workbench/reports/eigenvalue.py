@@ -3,7 +3,7 @@
 import numpy as np
 from matplotlib.axes import Axes
 
-from workbench.certificates.eigenvalue import Verdict
+from workbench.certificates.eigenvalue.certificate import Verdict
 from workbench.plots import style
 from workbench.plots.fits import plot_bars
 from workbench.reports.blocks import (
@@ -17,7 +17,7 @@ from workbench.reports.blocks import (
     verbatim,
     verdict,
 )
-from workbench.solving.eigenvalue_result import EigenvalueResult
+from workbench.solving.eigenvalue.result import EigenvalueResult
 
 _VERDICTS = {
     Verdict.HOLDS: "Holds: this design cannot hide a sparse error.",

@@ -14,8 +14,8 @@ from workbench.backends.eigenvalue.clock import Clock
 from workbench.backends.eigenvalue.declared import Declared, DeclaredSdp
 from workbench.backends.eigenvalue.shift import search_shift
 from workbench.backends.eigenvalue.witness import WitnessSearch
-from workbench.certificates.eigenvalue import Checker, EigenvalueCertificate
-from workbench.solving.eigenvalue_pieces import BranchAndBound, PieceSolver
+from workbench.certificates.eigenvalue.certificate import Checker, EigenvalueCertificate
+from workbench.solving.eigenvalue.pieces import BranchAndBound, PieceSolver
 
 FEW = 16  # pieces, which there is surely time to visit
 SMALL = 100  # columns, up to which that holds for a conic solver too

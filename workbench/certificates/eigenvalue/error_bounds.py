@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from problems.errors import InputError
 from problems.inputs import as_number
-from workbench.certificates.eigenvalue import EigenvalueCertificate
+from workbench.certificates.eigenvalue.certificate import EigenvalueCertificate
 
 CONE_CONSTANTS = {"penalised": 3, "constrained": 1}
 

@@ -11,8 +11,8 @@ from problems.eigenvalue_cone import Relaxation
 from problems.errors import InputError
 from problems.inputs import Array, as_count
 from problems.restricted_eigenvalue import RestrictedEigenvalue
-from workbench.certificates.eigenvalue import Bracket, EigenvalueCertificate, Verdict
-from workbench.certificates.eigenvalue_errors import ErrorBounds, error_bounds
+from workbench.certificates.eigenvalue.certificate import Bracket, EigenvalueCertificate, Verdict
+from workbench.certificates.eigenvalue.error_bounds import ErrorBounds, error_bounds
 from workbench.display import Displayed
 
 if TYPE_CHECKING:

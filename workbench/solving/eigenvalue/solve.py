@@ -12,8 +12,8 @@ from workbench.backends.eigenvalue.clock import Clock
 from workbench.backends.eigenvalue.declared import Declared
 from workbench.parallel import one_blas_thread
 from workbench.progress import progress
-from workbench.solving.eigenvalue_result import EigenvalueResult
-from workbench.solving.eigenvalue_search import Search
+from workbench.solving.eigenvalue.result import EigenvalueResult
+from workbench.solving.eigenvalue.search import Search
 
 DEFAULT_TIME_LIMIT = 30.0
 

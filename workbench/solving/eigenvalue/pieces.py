@@ -11,7 +11,7 @@ import numpy as np
 from problems.eigenvalue_cone import Dual, Piece
 from problems.restricted_eigenvalue import MAX_ENTRIES, MAX_PIECES
 from workbench.backends.eigenvalue.clock import Clock
-from workbench.certificates.eigenvalue import Checker
+from workbench.certificates.eigenvalue.certificate import Checker
 
 PATIENCE = 16  # rounds on one piece before it can be said to have stalled
 WORTHWHILE = 2e-3  # the least gain, as a share of the upper bound, that is worth as long again

@@ -1,0 +1,1 @@
+"""The check of a bracket on the restricted eigenvalue, and the error bounds that follow."""
