@@ -45,6 +45,20 @@ class Data:
         with np.errstate(over="ignore", invalid="ignore"):
             self._measure_response()
             self._measure_columns()
+        self._sample = self._sampled()
+
+    @property
+    def is_unchanged(self) -> bool:
+        """Whether X still seems to be what was measured. A few changed cells can go unseen."""
+        return self._sampled() == self._sample
+
+    def require_unchanged(self) -> None:
+        if not self.is_unchanged:
+            raise InputError("X has changed since the problem was declared. Declare it again.")
+
+    def _sampled(self) -> bytes:
+        entries = self.X.data if self.is_sparse else self.X.ravel(order="K")
+        return entries[:: entries.size // 512 | 1].tobytes()
 
     def name(self, column: int) -> str:
         return f"x{column}" if self.names is None else self.names[column]

@@ -91,3 +91,36 @@ def test_only_the_first_process_with_a_sizeable_problem_compiles(tmp_path):
     assert compilations(10) == 0
     assert compilations(100) > 0
     assert compilations(100) == 0
+
+
+@pytest.mark.parametrize(("n", "order", "weight"), [(1000, 3, 500.0), (300, 4, 1e4)])
+def test_trend_filtering_has_few_knots_and_is_no_worse_than_cvxpy(n, order, weight):
+    t = np.linspace(0, 1, n)
+    y = np.sign(np.sin(12 * t)) + 0.3 * np.random.default_rng(0).normal(size=n)
+    D = wb.differences(n, order)
+    problem = wb.GeneralizedLasso(sparse.eye_array(n), y, weight / n, D, intercept=False)
+    fit = wb.solve(problem)
+    assert np.count_nonzero(np.abs(D @ fit.coef) > 1e-12) < n / 20
+    assert fit.objective <= problem.to_cvxpy().solve(solver="CLARABEL") * (1 + 1e-8)
+
+
+def test_a_tie_leaves_no_dust():
+    X = [
+        [1, 1, 1, -1, 1, -1, 1, 1],
+        [-1, 1, -1, 0, 0, -1, 1, -1],
+        [-1, -1, 0, 0, -1, -1, -1, 1],
+        [1, 0, 1, -1, -1, 0, -1, 0],
+    ]
+    upper = [1, np.inf, 0.5, 0.5, np.inf, 0.5, 0.5, np.inf]
+    fit = wb.solve(wb.Lasso(X, [-3, 2, 3, 2], 0.3158312395177675, standardize=True, upper=upper))
+    assert fit.coef[0] == 0
+    assert fit.certificate.unique
+
+
+@pytest.mark.parametrize("verb", [wb.solve, wb.path, lambda p: wb.certify(p, np.zeros(8))])
+def test_data_changed_after_declaring_are_refused(verb):
+    X, y = draw(4, 50, 8)
+    problem = wb.Lasso(X, y, 0.1, standardize=True)
+    X *= 3
+    with pytest.raises(wb.InputError, match="X has changed"):
+        verb(problem)

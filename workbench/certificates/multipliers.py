@@ -67,7 +67,7 @@ def cheapest_multipliers(point: Points, unaided: Dual) -> Array | None:
         options={
             "primal_feasibility_tolerance": 1e-10,
             "dual_feasibility_tolerance": 1e-10,
-            "time_limit": 30.0,
+            "time_limit": 5.0,
         },
     )
     return (program.x[:m] / to_q[d:])[None] if program.success else None

@@ -53,6 +53,7 @@ def require_estimator(problem: Any, verb: str) -> None:
             f"{verb} takes a regression problem such as Lasso(X, y, penalty), "
             f"not a {type(problem).__name__}."
         )
+    problem.data.require_unchanged()
 
 
 def certify_points(
@@ -178,6 +179,8 @@ def _intercept_error(points: Points, residuals: Residuals, intercepts: Array) ->
 def _decide_uniqueness(
     problem: StandardEstimator, value: float, used: Array, on_support: Array, hint: Array | None
 ) -> bool | None:
+    if not problem.data.is_unchanged:
+        return None
     coef, design = np.zeros((1, problem.d)), Design(problem.data)
     coef[0, used] = on_support
     point = Points(problem, design, np.array([value]), coef, design.residuals(coef))

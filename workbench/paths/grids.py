@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from problems import ConstrainedLasso, Lasso
+from problems.data import EPS
 from problems.errors import InputError
 from problems.estimator import Estimator, StandardEstimator
 from problems.form import Loss
@@ -100,6 +101,7 @@ def most_penalised(problem: StandardEstimator) -> tuple[Array, float]:
     residuals = Design(problem.data).residuals(coef[None])
     pulls = residuals.correlations[0]
     pulls[np.where(pulls > 0, coef >= constraints.upper, coef <= constraints.lower)] = 0.0
+    pulls[np.abs(pulls) <= 64 * EPS * problem.data.y_norm * problem.data.norms] = 0.0
     top = float(form.norm.dual(pulls).max())
     if form.ridge is not None:  # near pure ridge nothing ever reaches zero
         top = min(top or np.inf, 1e3 * L1Norm(problem.l1_weights).dual(pulls).max())

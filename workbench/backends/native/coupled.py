@@ -16,14 +16,15 @@ from problems.form import Form
 from problems.inputs import Array
 from workbench.backends.candidate import Deadline
 from workbench.backends.native.calibration import Solution
-from workbench.backends.native.faces import Lifted, descend_faces
-from workbench.backends.native.least_squares import LeastSquares
+from workbench.backends.native.faces import Lifted, descend_faces, released
+from workbench.backends.native.least_squares import DUST, LeastSquares
 from workbench.backends.native.plan import Use, starts_by_descent
-from workbench.backends.native.separable import DUST, SeparableSolver
+from workbench.backends.native.separable import SeparableSolver
 
 STIFFNESS = 1e4  # the weight of a row of unit size, beside the data's total of one
 # It stays at one where there is no loss to outweigh, and where it would slow coordinate descent.
 MOST_ROUNDS = 100
+MOST_RELEASES = 300
 
 
 class CoupledSolver:
@@ -62,6 +63,14 @@ class CoupledSolver:
         problem = self.problem
         x = problem.penalty.rounded(self.x, problem.units, problem.loss.size)
         self.x, self.z = descend_faces(problem, level, x, self.z, self.deadline)
+
+    def change_faces(self, level: float) -> None:
+        """The active-set method, which copes with ill-conditioned rows where `solve` crawls."""
+        for _ in range(MOST_RELEASES):
+            x = released(self.problem, level, self.x, self.z)
+            if x is None or self.deadline.passed:
+                return
+            self.x, self.z = descend_faces(self.problem, level, x, self.z, self.deadline)
 
     def solve(self, level: float) -> None:
         problem, face, last_mismatch = self.problem, np.empty(0), np.full(len(self.z), np.inf)

@@ -85,6 +85,22 @@ def descend_faces(
     return x, z
 
 
+def released(problem: Lifted, level: float, x: Array, z: Array) -> Array | None:
+    """x with its most strongly pulled pinned coordinate set free, or None if x is optimal."""
+    penalty, loss = problem.penalty, problem.loss
+    pull = loss.correlations(loss.residual(x[: problem.d])) * problem.has_loss - z @ problem.rows
+    pull, kinks = np.r_[pull, z], level * penalty.weights
+    rise = (pull - np.where(x >= 0, kinks, -kinks)) * (x < penalty.upper)
+    fall = (np.where(x > 0, kinks, -kinks) - pull) * (x > penalty.lower)
+    excess = (np.maximum(rise, fall) - 1e-10 * kinks) / problem.units * ~penalty.free(x, level)
+    j = excess.argmax()
+    if excess[j] <= 1e-13 * np.abs(pull / problem.units).max():
+        return None
+    x = x.copy()
+    x[j] += np.copysign(max(2 * np.spacing(abs(x[j])), 1e-100), rise[j] - fall[j])
+    return x
+
+
 def _minimise_on_face(problem: Lifted, level: float, x: Array, z: Array) -> tuple[Array, Array]:
     d, penalty, loss, units = problem.d, problem.penalty, problem.loss, problem.units
     free = penalty.free(x, level)

@@ -201,7 +201,10 @@ def follow_path(
         status = advance()
         report(counters[0] - size)
         levels.append(out[0][: counters[1]].copy())
-        coefs.append(compact(out[1][: counters[1]]))
+        found = out[1][: counters[1]]
+        used = np.flatnonzero(found.any(axis=0) & varies)
+        found[:, used] = penalty.take(used).without_dust(found[:, used], loss.dust(used))
+        coefs.append(compact(found))
     at = np.concatenate(levels)
     is_last_at_level = np.append(at[1:] < at[:-1] * (1 - SAME_KNOT), True)
     return Knots(at[is_last_at_level], stacked(coefs)[is_last_at_level])

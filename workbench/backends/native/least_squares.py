@@ -12,6 +12,7 @@ from problems.inputs import Array, Matrix, constant
 from problems.norms import GroupNorm
 from workbench.backends.compiled import Kernel
 
+DUST = 1e-13  # a change that moves the fit by less than this share of the response
 ROUGH_ZERO = 1e-7  # relative to the fit
 
 
@@ -59,6 +60,10 @@ class LeastSquares:
     def size(self) -> float:
         """The response's norm, which is the scale of rounding in everything else."""
         return float(self.response @ self.response) ** 0.5
+
+    def dust(self, chosen: Array) -> Array:
+        """The size below which a change to each of these coefficients is rounding."""
+        return DUST * self.size / self.norms[chosen]
 
     def residual(self, x: Array) -> Array:
         used = x.nonzero()[0]
@@ -185,13 +190,16 @@ class Penalty:
         losses = -np.bincount(self.groups, self.weights**2 * x * move)
         return float((0.9 * squares[losses > 0] / losses[losses > 0]).min(initial=1.0))
 
+    def without_dust(self, x: Array, dust: Array) -> Array:
+        """x with what is within `dust` of zero or of a bound put onto it."""
+        x = np.where(np.abs(x) <= dust, 0.0, x)
+        x = np.where(x <= self.lower + dust * (x != 0), self.lower, x)
+        return np.where(x >= self.upper - dust * (x != 0), self.upper, x)
+
     def rounded(self, x: Array, units: Array, size: float) -> Array:
         """A conic solver's x, with what is nearly at a kink or a bound put onto it."""
         near = ROUGH_ZERO * max(size, np.abs(x * units).max())
-        x = np.where((self.block_norms(x * units) <= near) & (self.weights > 0), 0.0, x)
-        reach = near / np.where(units > 0, units, np.inf)
-        x = np.where(x <= self.lower + reach, self.lower, x)
-        return np.where(x >= self.upper - reach, self.upper, x)
+        return self.without_dust(x, near / np.where(units > 0, units, np.inf))
 
     def face(self, x: Array) -> Array:
         """A code for each coordinate: its sign, or its group's presence, and the bound it is on."""

@@ -10,7 +10,6 @@ from workbench.backends.native.plan import Use, starts_by_descent, takes_whole_g
 from workbench.backends.native.screening import Screen
 from workbench.backends.native.working_set import WorkingSet
 
-DUST = 1e-14  # a coefficient that moves the fit by less than this share of the response
 MOST_FOR_GRAM = 3_000  # columns, past which a wide working set goes without a Gram matrix
 LEVELS_PER_CHECK = 8
 SPARE = 1.5  # columns admitted per violator: the runners-up often save a check
@@ -179,5 +178,4 @@ class SeparableSolver:
 
     def _write(self, x: Array, out: Array) -> None:
         chosen = self.columns.columns[: x.shape[1]]
-        is_dust = np.abs(x) * self.loss.norms[chosen] <= DUST * self.loss.size
-        out[:, chosen] = np.where(is_dust, self._rest[chosen], x)
+        out[:, chosen] = self.penalty.take(chosen).without_dust(x, self.loss.dust(chosen))

@@ -27,7 +27,7 @@ def proposals(
     """Answers of growing care, each from the one before. `start` may be rough, with no zeros."""
     native, values = Native(problem, tol, deadline, start=start), np.array([value])
     if start is not None and problem.form.rows is not None and not native.is_calibrated:
-        yield native.on_starting_face(value)
+        yield from native.from_starting_face(value)
     found = native.propose(values)
     yield found
     yield Native(problem, tol, deadline, start=found.coefs[0], careful=True).propose(values)
@@ -69,13 +69,15 @@ class Native:
             return Candidates(self._solver.sweep(values))
         return self._candidates([self._solve(value) for value in values.tolist()])
 
-    def on_starting_face(self, value: float) -> Candidates:
-        """The best point with the zeros and active constraints that the start seems to have."""
+    def from_starting_face(self, value: float) -> Iterator[Candidates]:
+        """The best point with the zeros and active constraints of the start, then a better one."""
         assert not isinstance(self._solver, SeparableSolver)
-        level = self._level_for(value)
-        self._solver.descend_from_start(level)
-        solution = self._solver.solution(level)
-        return self._candidates([self._in_own_scale(solution, value)])
+        level, solver = self._level_for(value), self._solver
+        for step in (solver.descend_from_start, solver.change_faces):
+            step(level)
+            yield self._candidates([self._in_own_scale(solver.solution(level), value)])
+            if self.penalty.groups is not None:
+                return
 
     def _solve(self, value: float) -> Solution:
         weights = self.penalty.weights[: self.d]
