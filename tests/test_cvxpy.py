@@ -179,3 +179,34 @@ def test_only_verbose_prints(capfd):
     assert capfd.readouterr() == ("", "")
     solve(objective, verbose=True)
     assert "Certified optimal" in capfd.readouterr().out
+
+
+@pytest.mark.parametrize("diagonal", [np.diag, sparse.diags_array, cp.diag])
+def test_an_adaptive_lasso_with_a_diagonal_matrix_is_solved_natively(diagonal):
+    theta, weights = cp.Variable(D), np.linspace(0.5, 3, D)
+    loss = cp.sum_squares(X @ theta - Y) / (2 * N)
+    problem = solve(loss + 0.3 * cp.norm1(diagonal(weights) @ theta))
+    rescaled = linear_model.Lasso(0.3, fit_intercept=False, **EXACT).fit(X / weights, Y)
+    assert problem.solver_stats.solver_name == "native"
+    assert theta.value == pytest.approx(rescaled.coef_ / weights, rel=1e-7, abs=0)
+
+
+@pytest.mark.parametrize(
+    "box",
+    [
+        lambda t: cp.abs(t) <= 0.4,
+        lambda t: np.linspace(0.3, 2, D) >= cp.abs(0.1 - 2 * t),
+        lambda t: cp.norm(t, "inf") <= 0.4,
+        lambda t: cp.norm_inf(t[1:] + 0.1) <= 0.5,
+        lambda t: cp.abs(t[1]) <= 0.4,
+    ],
+)
+def test_bounds_on_magnitudes_are_solved_natively_with_their_duals(box):
+    theta = cp.Variable(D)
+    constraint = box(theta)
+    problem = solve(cp.sum_squares(X @ theta - Y) + 3 * cp.norm1(theta), constraint)
+    assert problem.solver_stats.solver_name == "native"
+    value, dual = problem.value, constraint.dual_value
+    assert value == pytest.approx(problem.solve(cp.CLARABEL), rel=1e-7)
+    assert np.max(dual) > 1
+    assert dual == pytest.approx(constraint.dual_value, rel=1e-3, abs=1e-3)

@@ -77,6 +77,8 @@ class Affine:
 
     def after(self, matrix: Matrix) -> "Affine":
         """matrix @ self."""
+        if is_diagonal(matrix):  # weights, which leave each entry to its own variable
+            return self.times(matrix.diagonal())
         offset = matrix @ self.offset if self.offset.any() else np.zeros(matrix.shape[0])
         return Affine(tuple(part.after(matrix) for part in self.parts), offset)
 
@@ -109,6 +111,13 @@ def stack(functions: Sequence[Affine], size: int) -> tuple[Matrix, Array]:
     cells = matrix.shape[0] * size
     offset = np.concatenate([function.offset for function in functions])
     return matrix.toarray() if cells <= 6 * matrix.nnz + 100_000 else matrix, offset
+
+
+def is_diagonal(matrix: Matrix) -> bool:
+    if matrix.shape[0] != matrix.shape[1]:
+        return False
+    stored = matrix.count_nonzero() if sparse.issparse(matrix) else np.count_nonzero(matrix)
+    return bool(stored == np.count_nonzero(matrix.diagonal()))
 
 
 def require_vector(expression: cp.Expression) -> None:

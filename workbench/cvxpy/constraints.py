@@ -6,7 +6,7 @@ import cvxpy as cp
 import numpy as np
 
 from problems.inputs import Array
-from workbench.cvxpy.affine import Affine, Layout, NoMatch, entries
+from workbench.cvxpy.affine import Affine, Layout, NoMatch, Part, entries, is_data
 from workbench.cvxpy.terms import Terms
 
 _BOUNDING_ATTRIBUTES = {"nonneg", "nonpos", "bounds"}
@@ -79,6 +79,9 @@ class FeasibleSet:
             return
         if kind not in (cp.constraints.Inequality, cp.constraints.NonNeg):
             raise NoMatch
+        if kind is cp.constraints.Inequality and _is_box(constraint):
+            self._add_box(constraint)
+            return
         sign = -1.0 if kind is cp.constraints.NonNeg else 1.0
         try:
             function = self._layout.read(constraint.expr).times(sign)
@@ -88,8 +91,20 @@ class FeasibleSet:
         part = function.entrywise
         if part is None or not part.scale.all():
             self.inequalities.append(Rows(constraint, function))
-            return
-        limit, above = -function.offset / part.scale, part.scale > 0
+        else:
+            self._add_bound(constraint, part, function.offset)
+
+    def _add_box(self, constraint: cp.Constraint) -> None:
+        """|f| <= width is f <= width and -f <= width."""
+        magnitude, width = constraint.args
+        inner = self._layout.read(magnitude.args[0])
+        for side in (inner, inner.times(-1.0)):
+            if (part := side.entrywise) is None or not part.scale.all():
+                raise NoMatch
+            self._add_bound(constraint, part, side.offset - entries(width, side.offset.size))
+
+    def _add_bound(self, constraint: cp.Constraint, part: Part, offset: Array) -> None:
+        limit, above = -offset / part.scale, part.scale > 0
         np.minimum.at(self.upper, part.columns[above], limit[above])
         np.maximum.at(self.lower, part.columns[~above], limit[~above])
         self.bounds.append(Bound(constraint, part.scale, part.columns, limit))
@@ -98,3 +113,9 @@ class FeasibleSet:
         if self.ball or terms.squares or terms.norms or terms.linear.any() or terms.ridge.any():
             raise NoMatch
         self.ball = Ball(constraint, terms.l1, -terms.constant)
+
+
+def _is_box(inequality: cp.Constraint) -> bool:
+    """Whether it is abs(f) <= data or norm(f, "inf") <= data, and f is not broadcast."""
+    left, right = inequality.args
+    return type(left) in (cp.abs, cp.norm_inf) and is_data(right) and left.size == inequality.size

@@ -36,12 +36,14 @@ def multipliers(match: Match, fit: Fit, z: Array) -> dict[int, Array] | None:
         columns = bound.columns
         pushed = np.flatnonzero(_at(z[columns], bound.limit) & (pull[columns] * bound.scale > 0))
         taken, first = np.unique(columns[pushed], return_index=True)
-        dual = duals[bound.constraint.id] = np.zeros(columns.size)
+        dual = np.zeros(columns.size)
         dual[pushed[first]] = pull[taken] / bound.scale[pushed[first]]
         pull[taken] = 0.0
-    pull[_at(z, np.where(pull > 0, feasible.upper, feasible.lower))] = (
-        0.0  # a variable's own bounds
-    )
+        # The two sides of a box share its dual, and so do all entries under one infinity norm.
+        dual = dual.reshape(bound.constraint.size, -1).sum(axis=1)
+        duals[bound.constraint.id] = duals.get(bound.constraint.id, 0.0) + dual
+    own_bounds = np.where(pull > 0, feasible.upper, feasible.lower)
+    pull[_at(z, own_bounds)] = 0.0
     return None if feasible.rows and not _is_balanced(match, pull, gradient) else duals
 
 

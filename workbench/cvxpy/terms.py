@@ -6,7 +6,6 @@ from cvxpy.atoms.affine.add_expr import AddExpression
 from cvxpy.atoms.elementwise.power import Power, PowerApprox
 from cvxpy.atoms.pnorm import Pnorm, PnormApprox
 from cvxpy.atoms.quad_form import QuadForm
-from scipy import sparse
 
 from problems.inputs import Array
 from workbench.cvxpy.affine import (
@@ -16,6 +15,7 @@ from workbench.cvxpy.affine import (
     data,
     entries,
     is_data,
+    is_diagonal,
     product,
     require_vector,
     scaling,
@@ -116,7 +116,6 @@ def _is_l2_norm(atom: cp.Expression) -> bool:
 def _diagonal(expression: cp.Expression) -> Array:
     matrix = data(expression)
     diagonal = matrix.diagonal()
-    stored = matrix.count_nonzero() if sparse.issparse(matrix) else np.count_nonzero(matrix)
-    if stored != np.count_nonzero(diagonal) or not (diagonal >= 0).all():
+    if not (is_diagonal(matrix) and (diagonal >= 0).all()):
         raise NoMatch
     return diagonal
