@@ -205,3 +205,42 @@ def test_too_many_levels(tmp_path):
     frame.to_csv(tmp_path / "t.csv", index=False)
     with pytest.raises(InputError, match=r"'town' has 1,001 levels.*--drop"):
         read_table(tmp_path / "t.csv", "y")
+
+
+def test_a_minus_sign_after_an_amount_makes_it_negative(read):
+    amounts = [f"{abs(x):.2f}{'-' if x < 0 else ''}" for x in -X]
+    np.testing.assert_array_equal(read(amounts).X["c"], -X)
+
+
+@pytest.mark.parametrize("cell", ["2-", "12.-", "-1.5-", "(1.5-"])
+def test_any_other_dash_after_a_number_is_refused(read, cell):
+    with pytest.raises(InputError, match="Row 2, column 'c' holds"):
+        read([cell, *X[1:]])
+
+
+@pytest.mark.parametrize(
+    ("layout", "unit"), [("CHF {}", "CHF"), ("Rs. {}", "Rs."), ("{} kg/m2", "kg/m2")]
+)
+def test_currency_codes_and_units_with_a_power_are_taken_off(read, layout, unit):
+    table = read([layout.format(value) for value in Y.round(4)])
+    np.testing.assert_array_equal(table.X["c"], Y.round(4))
+    assert table.encoding.predictors[1].unit == unit
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        ["#DIV/0!", "#VALUE!", "#DIV/0!", "1.5"],
+        [f"<{k}" if k % 3 < 2 else k for k in range(ROWS)],
+        [f"{k}.5*" for k in range(ROWS)],
+        [f"'{k}.5" for k in range(ROWS)],
+    ],
+)
+def test_measurements_that_are_mostly_stray_cells_are_still_refused(read, cells):
+    with pytest.raises(InputError, match="Row 2, column 'c' holds"):
+        read(cells)
+
+
+def test_bands_and_codes_are_not_taken_for_measurements(read):
+    assert list(read(["<5", "5-10", ">10"]).X) == ["x", "c=<5", "c=>10"]
+    assert list(read([f"INV {k}" for k in range(ROWS)]).X) == ["x"]

@@ -17,10 +17,16 @@ MISSING_NUMBER = (*MISSING_TEXT, "na", "n.a.", "NAN", ".", "?", "-", "--", "\u20
 
 _GAP = r"[\pZ'\x{2019}]"  # between thousands, in French and Swiss style
 _SIGN = r"[-+\x{2212}\x{2013}]"
+# Not any three capitals, or a code such as INV 1041 would be an amount.
+_CURRENCY_WORD = r"USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD|NZD|SEK|NOK|DKK|PLN|BRL|MXN|ZAR|(?:Rs|kr)\.?"
+_CURRENCY = rf"[A-Z]{{0,2}}\p{{Sc}}|(?:{_CURRENCY_WORD})\pZ"
+SPREADSHEET_ERROR = r"#[A-Z/0]+[!?]"
+# A limit of detection, or a decimal with a footnote's mark or in a spreadsheet's quotes.
+_QUALIFIED = r"[<>≤≥~]=? ?-?[\d.,]+|[^\pL\d]*\d+[.,]\d+[^\pL\d]*"
 NUMBER_WITH_UNIT = (
-    rf"(?P<open>\(?)(?P<sign>{_SIGN}?)(?P<currency>(?:[A-Z]{{0,2}}\p{{Sc}})?)\pZ?"
+    rf"(?P<open>\(?)(?P<sign>{_SIGN}?)(?P<currency>(?:{_CURRENCY})?)\pZ?"
     rf"(?P<inner_sign>{_SIGN}?)(?P<digits>[.,]?\d(?:[\d.,]|{_GAP}\d)*(?:[eE][-+]?\d+)?)"
-    r"\pZ?(?P<unit>(?:[%\p{Sc}]|[\pL°][\pL°/²³]{0,7})?)(?P<close>\)?)"
+    r"\pZ?(?P<unit>(?:[%\p{Sc}]|[\pL°][\pL°/²³]{0,7}(?:/c?m\^?[23])?)?)(?P<close>[-)]?)"
 )
 _OTHER_MARK = {".": ",", ",": "."}
 _SAMPLE_CELLS = 100_000
@@ -57,8 +63,9 @@ def _parts(text: Strings) -> dict[str, Strings]:
     sign = pc.binary_join_element_wise(
         *(fields[f] for f in ("open", "sign", "inner_sign", "close")), ""
     )
-    unit = pc.binary_join_element_wise(fields["currency"], fields["unit"], "")
-    return {"sign": sign, "digits": fields["digits"], "unit": unit}
+    currency = pc.utf8_trim_whitespace(fields["currency"])
+    unit = pc.binary_join_element_wise(currency, fields["unit"], "")
+    return {"sign": sign, "digits": fields["digits"], "unit": unit, "close": fields["close"]}
 
 
 def _commonest(text: Strings) -> str:
@@ -133,6 +140,8 @@ class NumberReader:
         unit = _commonest(parts["unit"])
         valid = {mark: matching(parts["digits"], _grammar(mark)) for mark in ".,"}
         well_formed = (valid["."] | valid[","]) & matching(parts["sign"], rf"{_SIGN}?|\(\)")
+        # Accounts write 12.50- for a negative amount, but 2- may be a grade and 12,- a price.
+        well_formed &= ~matching(parts["close"], "-") | matching(parts["digits"], r".*[.,]\d+")
         if (stray := present & ~(well_formed & flags(pc.equal(parts["unit"], unit)))).any():
             fault = f"is not a number in {unit} like the others" if unit else "is not a number"
             raise self._stray(stray, column, fault)
@@ -178,6 +187,10 @@ class NumberReader:
 def _is_mostly_numbers(text: Strings) -> bool:
     """Whether a column is numbers with some stray cells, rather than levels such as 4WD or 2nd."""
     counts = pc.value_counts(text.drop_null()[:_SAMPLE_CELLS])
+    # A failed formula is no level, however often it failed.
+    if (failed := matching(counts.field(0), SPREADSHEET_ERROR)).all():
+        return False
+    counts = counts.filter(~failed)
     values, cells = counts.field(0), counts.field(1).to_numpy()
     parts = _parts(values)
     well_formed = matching(parts["digits"], f"{_grammar('.')}|{_grammar(',')}")
@@ -186,6 +199,7 @@ def _is_mostly_numbers(text: Strings) -> bool:
         return True
     measured = well_formed & ~matching(parts["unit"], "(?i)st|nd|rd|th")
     alike = bare | measured & flags(pc.equal(parts["unit"], _commonest(parts["unit"])))
+    measured |= matching(values, _QUALIFIED)
     return bool(
         (alike.sum() >= 3 and alike.mean() > 0.5)
         or (measured.sum() > _MANY_VALUES and measured.mean() > 0.9)

@@ -12,12 +12,17 @@ import pyarrow.compute as pc
 from problems.inputs import Array
 from workbench.tables.cells import Strings, flags, flattened, matching
 from workbench.tables.names import counted, listed, tidy
-from workbench.tables.numerals import MISSING_NUMBER, NUMBER_WITH_UNIT, plain_numbers
+from workbench.tables.numerals import (
+    MISSING_NUMBER,
+    NUMBER_WITH_UNIT,
+    SPREADSHEET_ERROR,
+    plain_numbers,
+)
 
 _TOTAL = re.compile(r"(grand |sub-?)?(totals?|sum|summe|gesamt):?", re.IGNORECASE)
 _MEAN = re.compile(r"(mean|average|avg):?", re.IGNORECASE)
 # Whatever stands where a number was meant, #DIV/0! and 12 kg included.
-_NUMBER_LIKE = rf"{NUMBER_WITH_UNIT}|#[A-Z/0]+[!?]"
+_NUMBER_LIKE = rf"{NUMBER_WITH_UNIT}|{SPREADSHEET_ERROR}"
 
 
 @dataclass(frozen=True)

@@ -33,11 +33,16 @@ def read_cells(source: Source, form: Format, expected: Collection[str]) -> Cells
     content = read_bytes(source)
     if content.startswith(b"PAR1") and b"\0" in content:  # a CSV may start with a column PAR1
         return _read_parquet(content)
+    return find_table(read_grid(content, form, expected), form.header, expected)
+
+
+def read_grid(content: bytes, form: Format, expected: Collection[str] = ()) -> Grid:
+    """Every cell of a workbook's sheet or of delimited text."""
     if content.startswith(b"\xd0\xcf\x11\xe0"):
         raise InputError("This is an old or a password-protected workbook. Save it as xlsx or CSV.")
     if content.startswith(b"PK\x03\x04"):
-        return find_table(_read_workbook(content, form, expected), form.header, expected)
-    return find_table(read_delimited(content, form), form.header, expected)
+        return _read_workbook(content, form, expected)
+    return read_delimited(content, form)
 
 
 def read_bytes(source: Source) -> bytes:
@@ -48,8 +53,11 @@ def read_bytes(source: Source) -> bytes:
             return _read_within_limit(sys.stdin.buffer)
         path = Path(source).expanduser()
         require_within(path.stat().st_size, MAX_BYTES, "bytes")
-        with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
-            return _read_within_limit(file)
+        if path.suffix.lower() == ".gz":
+            with gzip.open(path) as unpacked:
+                return _read_within_limit(unpacked)
+        with path.open("rb") as file:
+            return file.read() if path.is_file() else _read_within_limit(file)
     except (OSError, EOFError, zlib.error) as error:
         reason = getattr(error, "strerror", None) or error
         raise InputError(
