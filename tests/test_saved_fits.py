@@ -12,7 +12,8 @@ import pytest
 from cli_support import DATA, PLOTS, record, refusal, run
 
 from problems import ESTIMATORS
-from workbench.cli.saved import MAX_BYTES
+from workbench.cli.saved import MAX_BYTES, MAX_ENTRIES
+from workbench.tables.limits import MAX_COLUMNS
 
 VERSION_1 = DATA / "saved_fit_v1.json"  # every later release must open this file as it is
 FRAME = pd.read_csv(PLOTS)
@@ -192,3 +193,24 @@ assert not solvers & set(sys.modules), solvers & set(sys.modules)
     command = [sys.executable, "-c", script, VERSION_1, PLOTS]
     process = subprocess.run(command, capture_output=True, check=False)
     assert process.returncode == 0, process.stderr
+
+
+@pytest.mark.parametrize(
+    ("entries", "fault"),
+    [(MAX_ENTRIES, "too large"), (20_000, "is damaged or is not a saved fit.")],
+)
+def test_a_small_file_of_very_many_entries_is_refused(altered, entries, fault):
+    fit = altered(lambda saved: saved["encoding"].update(predictors=[1] * entries))
+    assert fault in refusal("predict", fit, PLOTS)
+
+
+def test_the_widest_table_fits_within_the_limit_on_entries(altered):
+    def entries(columns):
+        def widen(saved):
+            saved["coef"] = {f"x{j}": 0.5 for j in range(columns)}
+            column = saved["encoding"]["target"]
+            saved["encoding"]["predictors"] = [{**column, "name": name} for name in saved["coef"]]
+
+        return sum(map(altered(widen).read_text().count, ",[{"))
+
+    assert entries(1) + (entries(2) - entries(1)) * MAX_COLUMNS < MAX_ENTRIES

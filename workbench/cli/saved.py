@@ -22,10 +22,13 @@ from workbench.cli.options import declare
 from workbench.cli.output import write_file
 from workbench.fit import Fit
 from workbench.tables.encoding import Encoding
+from workbench.tables.limits import MAX_COLUMNS
 from workbench.tables.names import level_key
 from workbench.tables.table import Table
 
 MAX_BYTES = 2**26
+MAX_ENTRIES = 7 * MAX_COLUMNS  # a column takes six
+_MOST_FAULTS = 10_000  # more take seconds to list
 
 
 class SavedFit(BaseModel):
@@ -87,7 +90,7 @@ class SavedFit(BaseModel):
                 content = file.read(MAX_BYTES + 1)
         except OSError as error:
             raise InputError(f"Cannot read the saved fit {name}: {error.strerror}.") from None
-        _require_size(len(content), name)
+        _require_size(content, name)
         try:
             return cls.model_validate_json(content.removeprefix(b"\xef\xbb\xbf"))
         except ValidationError as error:
@@ -95,7 +98,7 @@ class SavedFit(BaseModel):
 
     def save(self, name: str) -> None:
         text = self.model_dump_json(indent=2) + "\n"
-        _require_size(len(text.encode()), name)
+        _require_size(text.encode(), name)
         write_file(name, text)
 
     def encoding_with(self, missing: list[str]) -> Encoding:
@@ -112,12 +115,18 @@ class SavedFit(BaseModel):
         return declare(self.estimator, table, **conventions, **self.settings).at(self.tuning)
 
 
-def _require_size(size: int, name: str) -> None:
-    if size > MAX_BYTES:
-        raise InputError(f"{name} is too large: a saved fit is at most {MAX_BYTES >> 20} MiB.")
+def _require_size(content: bytes, name: str) -> None:
+    # Parsing takes memory for each entry, however few bytes it has.
+    if len(content) > MAX_BYTES or sum(map(content.count, b",[{")) > MAX_ENTRIES:
+        raise InputError(
+            f"{name} is too large: a saved fit is at most {MAX_BYTES >> 20} MiB, with "
+            f"{MAX_ENTRIES:,} entries."
+        )
 
 
 def _fault(error: ValidationError) -> str:
+    if error.error_count() > _MOST_FAULTS:
+        return "is damaged or is not a saved fit. Make one with workbench fit --save."
     faults = {fault["loc"]: fault for fault in error.errors()}
     if ("format",) in faults:
         return "is not a saved fit. Make one with workbench fit --save."
