@@ -37,7 +37,7 @@ def main() -> None:
     print(comparison := compare(arguments, 1.0))
     print(f"\nThe same problem, with its response multiplied by {TINY:g}.\n")
     print(compare(arguments, TINY))
-    write_report(arguments, comparison, "Solvers compared")
+    write_report(arguments, comparison, title="Solvers compared")
 
 
 if __name__ == "__main__":

@@ -226,3 +226,28 @@ assert not heavy & set(sys.modules), heavy & set(sys.modules)
 def test_reports_carry_the_notes_on_the_table(tmp_path, arguments):
     assert run(*arguments, *TABLE, "--report", tmp_path / "page.html").status == 0
     assert "Dropped 1 row" in (tmp_path / "page.html").read_text(encoding="utf-8")
+
+
+def test_the_eigenvalue_report_has_the_error_bounds_that_were_asked_for(tmp_path):
+    page = tmp_path / "page.html"
+    result = record("eigenvalue", *TABLE, "--support", "rain", "--noise", 0.4, "--report", page)
+    assert f"at most {result['error_bounds']['l2']:.4g}" in page.read_text(encoding="utf-8")
+
+
+def test_the_default_of_standardising_can_be_spelled_out():
+    fit = ("fit", *TABLE, "--penalty", 0.1)
+    assert record(*fit, "--standardize") == record(*fit) != record(*fit, "--no-standardize")
+
+
+@pytest.mark.parametrize(
+    ("name", "write"),
+    [
+        ("c.xlsx", lambda coef, file: coef.to_excel(file)),
+        ("c.csv", lambda coef, file: coef.reset_index().to_csv(file)),
+        ("c.csv", lambda coef, file: coef.reset_index(drop=True).to_csv(file)),
+        ("c.csv", lambda coef, file: coef.reset_index().rename(lambda k: k + 1).to_csv(file)),
+    ],
+)
+def test_audit_reads_coefficients_as_data_frames_are_saved(tmp_path, name, write):
+    write(pd.Series(record("fit", *TABLE, "--penalty", 0.1)["coef"]), tmp_path / name)
+    assert record("audit", tmp_path / name, *TABLE)["penalty"] == pytest.approx(0.1)

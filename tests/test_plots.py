@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -9,6 +10,7 @@ from scipy import sparse
 from teaching_support import Huber, new_axes, regression
 
 import workbench as wb
+from workbench.plots.solvers import plot_convergence
 
 X, y = regression()
 
@@ -109,3 +111,11 @@ assert "matplotlib.pyplot" not in sys.modules and dict(matplotlib.rcParams) == b
 assert wb.plot_path(path).figure.number == 1
 """
     subprocess.run([sys.executable, "-c", program], check=True)
+
+
+def test_a_short_range_of_seconds_has_no_colliding_labels():
+    row = next(iter(wb.compare(wb.Lasso(X, y, 0.1), ["native"])))
+    curve = SimpleNamespace(row=row, seconds=[3e-4, 2e-3], errors=[1.0, 1e-9])
+    ax = plot_convergence([curve], new_axes(), against="seconds")
+    ax.figure.draw_without_rendering()
+    assert not ax.get_xticklabels(minor=True)

@@ -13,7 +13,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         "coefficients",
         metavar="COEFFICIENTS",
         type=InputFile,
-        help="CSV or JSON with names and values; a name that is left out counts as zero",
+        help="CSV, xlsx or JSON with names and values; a name that is left out counts as zero",
     )
     options.add_table_options(parser)
     parser.add_argument("--intercept", type=float, help="the tool's, if the file does not have it")

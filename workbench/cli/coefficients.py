@@ -11,10 +11,9 @@ from pydantic import BaseModel, ConfigDict, FiniteFloat, TypeAdapter, Validation
 from problems.errors import InputError
 from problems.inputs import Array
 from workbench.tables.cells import Format
-from workbench.tables.delimited import read_delimited
 from workbench.tables.names import listed, quoted, tidy
 from workbench.tables.numerals import plain_numbers
-from workbench.tables.sources import read_bytes
+from workbench.tables.sources import read_bytes, read_grid
 
 _INTERCEPT_NAMES = ("intercept", "const", "constant", "cons")
 _Numbers = list[FiniteFloat] | dict[str, FiniteFloat]
@@ -31,7 +30,7 @@ def read_coefficients(path: str, features: Sequence[str]) -> tuple[Array, float 
     """The coefficients in the order of `features`, and the intercept if the file has one."""
     content = read_bytes(path)
     answer = _from_json(content, path) if re.match(rb"\s*[\[{]", content) else None
-    numbers = _from_csv(content, path) if answer is None else answer.coef
+    numbers = _from_table(content, path, features) if answer is None else answer.coef
     intercept = None if answer is None else answer.intercept
     if isinstance(numbers, list):
         if len(numbers) != len(features):
@@ -79,15 +78,17 @@ def _from_json(content: bytes, path: str) -> _Answer:
     return parsed if isinstance(parsed, _Answer) else _Answer(coef=parsed)
 
 
-def _from_csv(content: bytes, path: str) -> _Numbers:
+def _from_table(content: bytes, path: str, features: Sequence[str]) -> _Numbers:
     """Numbers alone, or names beside or above them. A header over the names is passed over."""
-    grid = read_delimited(content, Format()).text
+    grid = read_grid(content, Format()).text
     rows = [[tidy(cell or "") for cell in row.values()] for row in grid.to_pylist()]
     rows = [row for row in rows if any(row)]
     if len(rows) == 1 or (len(rows) == 2 and all(_number(cell) is not None for cell in rows[1])):
         rows = [list(column) for column in zip(*rows, strict=True)] if len(rows[0]) > 1 else rows
     if rows and (not rows[0][0] or _number(rows[0][-1]) is None):
         del rows[0]
+    if rows and len(rows[0]) > 1 and _are_row_numbers([row[0] for row in rows], features):
+        rows = [row[1:] for row in rows]
     if not rows or len(rows[0]) > 2:
         raise InputError(f"{path} must have a row for each coefficient: its name, then its value.")
     numbers = []
@@ -100,6 +101,12 @@ def _from_csv(content: bytes, path: str) -> _Numbers:
     if len(named := dict(zip((row[0] for row in rows), numbers, strict=True))) < len(rows):
         raise InputError(f"{path} has two coefficients of one name. Keep one of each.")
     return named
+
+
+def _are_row_numbers(labels: list[str], features: Sequence[str]) -> bool:
+    """As pandas and R write them beside a data frame."""
+    counts = [[str(first + k) for k in range(len(labels))] for first in (0, 1)]
+    return labels in counts and set(labels).isdisjoint(features)
 
 
 def _number(cell: str) -> float | None:

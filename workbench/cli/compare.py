@@ -37,7 +37,10 @@ def run(arguments: Namespace) -> int:
     comparison = wb.compare(problem, arguments.backends, seed=arguments.seed, **keywords)
 
     write_report(
-        arguments, comparison, f"Solvers compared on {table.y.name}", [*table.notes, *notes]
+        arguments,
+        comparison,
+        title=f"Solvers compared on {table.y.name}",
+        notes=[*table.notes, *notes],
     )
     certified = any(row.certified for row in comparison)
     record = {

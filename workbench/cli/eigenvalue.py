@@ -62,7 +62,8 @@ def run(arguments: Namespace) -> int:
     if arguments.noise and not holds:
         notes.append("Error bounds need a positive lower bound, so there are none.")
 
-    write_report(arguments, result, "Restricted eigenvalue", [*table.notes, *notes])
+    results = [result, bounds] if bounds else [result]
+    write_report(arguments, *results, title="Restricted eigenvalue", notes=[*table.notes, *notes])
     record = {
         "verdict": result.verdict,
         "lower": result.lower,
@@ -76,7 +77,7 @@ def run(arguments: Namespace) -> int:
         "error_bounds": bounds,
         **options.table_record(table, *notes),
     }
-    show(arguments, record, table, "\n".join(notes), result, bounds or "")
+    show(arguments, record, table, "\n".join(notes), *results)
     return NOT_CERTIFIED if result.verdict == "undecided" else CERTIFIED
 
 

@@ -77,7 +77,7 @@ def _write(arguments: Namespace, table: "Table", fit: wb.Fit, result: Any, *note
 
         name, settings = options.estimator_name(arguments), options.estimator_settings(arguments)
         SavedFit.of(fit, table, name, settings).save(arguments.save)
-    write_report(arguments, result, f"Fit of {table.y.name}", [*table.notes, *notes])
+    write_report(arguments, result, title=f"Fit of {table.y.name}", notes=[*table.notes, *notes])
 
 
 def _record(arguments: Namespace, table: "Table", fit: wb.Fit) -> dict[str, Any]:

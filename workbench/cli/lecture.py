@@ -37,7 +37,7 @@ def run(arguments: Namespace) -> int:
     given = {f.name: getattr(arguments, f.name) for f in fields(Settings) if f.name in arguments}
     with parallel_config("loky"):  # small draws spend their time in Python, where threads queue
         lecture = wb.run_lecture(arguments.parts, **given)
-    write_report(arguments, lecture, "Adapting to unknown sparsity")
+    write_report(arguments, lecture, title="Adapting to unknown sparsity")
     record = {
         "holds": lecture.holds,
         "settings": lecture.settings,

@@ -1,6 +1,6 @@
 """Options that several commands share, and the table and problem that they describe."""
 
-from argparse import ArgumentParser, Namespace
+from argparse import ArgumentParser, BooleanOptionalAction, Namespace
 from typing import TYPE_CHECKING, Any
 
 from problems import ESTIMATORS, ConstrainedLasso, Lasso
@@ -85,10 +85,10 @@ def add_problem_options(parser: ArgumentParser, *, tuning: bool = True) -> None:
 
 def add_standardize_option(group: Any) -> None:
     group.add_argument(
-        "--no-standardize",
-        dest="standardize",
-        action="store_false",
-        help="leave the columns in their own units",
+        "--standardize",
+        action=BooleanOptionalAction,
+        default=True,
+        help="penalise per standard deviation (the default), or in the columns' own units",
     )
 
 

@@ -94,12 +94,14 @@ def as_text(cell: str) -> str:
     return ";".join(f"'{p}" if p.lstrip(' "').startswith(_FORMULA_STARTS) else p for p in parts)
 
 
-def write_report(arguments: Namespace, result: Any, title: str, notes: Sequence[str] = ()) -> None:
+def write_report(
+    arguments: Namespace, *results: Any, title: str, notes: Sequence[str] = ()
+) -> None:
     """Write the page that --report asks for, if it does."""
     if arguments.report is not None:
         from workbench.reports import render
 
-        write_file(arguments.report, render(result, title=title, notes=notes))
+        write_file(arguments.report, render(*results, title=title, notes=notes))
 
 
 def show(arguments: Namespace, record: Mapping[str, Any], *sections: object) -> None:

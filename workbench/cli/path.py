@@ -33,7 +33,7 @@ def run(arguments: Namespace) -> int:
         columns = coefs.copy()
         columns.insert(0, "(intercept)", path.intercepts, allow_duplicates=True)
         write_csv(arguments.output, columns)
-    write_report(arguments, path, f"Path for {table.y.name}", table.notes)
+    write_report(arguments, path, title=f"Path for {table.y.name}", notes=table.notes)
     record = {
         **options.problem_record(arguments, path.problem),
         "penalties": path.penalties,

@@ -128,6 +128,6 @@ def _draw(curves: tuple[Curve, ...], k: int, figure: "Figure") -> None:
         ax.axvline(1, color=style.GREY, lw=0.6)
     for ax in (left, right):
         ax.set(yscale="log", ylabel="squared l2 error")
-    middle.set_ylabel("share of draws with the error in the cone")
+    middle.set_ylabel("share of errors in the cone")
     style.log_ticks(right, fixed.x)
     style.legend_below(right, columns=3)

@@ -42,6 +42,7 @@ def plot_convergence(
     ax = style.axes(ax)
     for curve in curves:
         ax.loglog(getattr(curve, against), np.maximum(curve.errors, FLOOR), **_look(curve.row))
+    ax.tick_params("x", which="minor", labelbottom=False)  # they collide over a short range
     ax.set(xlabel=against, ylabel="error, as a share of the optimum")
     return ax
 

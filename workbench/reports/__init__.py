@@ -8,11 +8,13 @@ from typing import Any
 import jinja2
 
 from problems.errors import InputError
+from workbench.certificates.eigenvalue.error_bounds import ErrorBounds
 from workbench.comparison import Comparison
 from workbench.fit import Fit
 from workbench.lecture.result import Lecture
 from workbench.paths.result import Path
 from workbench.reports import comparison, eigenvalue, lecture, regression
+from workbench.reports.blocks import Blocks
 from workbench.solving.eigenvalue.result import EigenvalueResult
 from workbench.validation import CrossValidation
 
@@ -21,6 +23,7 @@ _PAGES: dict[type, Any] = {
     CrossValidation: regression.validation_page,
     Path: regression.path_page,
     EigenvalueResult: eigenvalue.page,
+    ErrorBounds: eigenvalue.bounds_page,
     Comparison: comparison.page,
     Lecture: lecture.page,
 }
@@ -30,23 +33,28 @@ _PACKAGES = (
 )
 
 
-def render(result: Any, *, title: str, notes: Iterable[str] = ()) -> str:
+def render(result: Any, *further: Any, title: str, notes: Iterable[str] = ()) -> str:
     """The page for a fit, cross-validation, path, eigenvalue bracket, comparison or lecture.
 
-    `title` and `notes` are plain text.
+    `further` results, such as a bracket's error bounds, follow on the same page. `title` and
+    `notes` are plain text.
     """
-    page = next((page for kind, page in _PAGES.items() if isinstance(result, kind)), None)
-    if page is None:
-        kinds = ", ".join(kind.__name__ for kind in _PAGES)
-        raise InputError(f"There is no report for a {type(result).__name__}, only for: {kinds}.")
     templates = jinja2.Environment(loader=jinja2.PackageLoader(__name__, "."), autoescape=True)
     return templates.get_template("page.html").render(
         title=title,
         notes=[notes] if isinstance(notes, str) else list(notes),
-        blocks=list(page(result)),
+        blocks=[block for shown in (result, *further) for block in _blocks(shown)],
         seed=getattr(result, "seed", None),
         versions=[f"Python {platform.python_version()}", *_versions()],
     )
+
+
+def _blocks(result: Any) -> Blocks:
+    for kind, page in _PAGES.items():
+        if isinstance(result, kind):
+            return page(result)
+    kinds = ", ".join(kind.__name__ for kind in _PAGES)
+    raise InputError(f"There is no report for a {type(result).__name__}, only for: {kinds}.")
 
 
 def _versions() -> list[str]:

@@ -4,6 +4,7 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from workbench.certificates.eigenvalue.certificate import Verdict
+from workbench.certificates.eigenvalue.error_bounds import ErrorBounds
 from workbench.plots import style
 from workbench.plots.fits import plot_bars
 from workbench.reports.blocks import (
@@ -64,6 +65,11 @@ def page(result: EigenvalueResult) -> Blocks:
         "The direction in the cone that the design sees least, among those found. It has unit "
         f"length and changes the fitted values by a mean square of {result.upper:.3g}.",
     )
+
+
+def bounds_page(bounds: ErrorBounds) -> Blocks:
+    yield heading("Error bounds")
+    yield verbatim(str(bounds))
 
 
 def _plot_bounds(result: EigenvalueResult) -> Axes:
