@@ -42,6 +42,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     failed = []
     try:
         table = wb.read_table(options.table, options.target)
+        if table.y is None:
+            parser.error("Say which column to predict with --target COLUMN.")
         problem = wb.Lasso(table.X, table.y, options.penalty, standardize=True)
         for backend in options.backends:
             if not verify(problem, backend, options.tol):

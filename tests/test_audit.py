@@ -215,3 +215,30 @@ def test_command_exits_with_one_on_a_wrong_answer(tmp_path, answer):
 def test_command_names_bad_coefficients(tmp_path, content, words):
     (tmp_path / "coef").write_text(content)
     assert words in refusal("audit", tmp_path / "coef", PLOTS, "--target", "yield")
+
+
+@pytest.fixture
+def named():
+    rng = np.random.default_rng(5)
+    frame = pd.DataFrame(rng.normal(size=(40, 4)), columns=["<b>", "c", "d", "e"])
+    response = frame["<b>"] - frame["e"] + 0.1 * rng.normal(size=40)
+    coef = linear_model.Lasso(0.2, tol=1e-14).fit(frame, response).coef_
+    return frame, response, pd.Series(coef, frame.columns)
+
+
+def test_a_name_that_a_dict_leaves_out_counts_as_zero(named):
+    frame, response, coef = named
+    assert not coef.all()
+    found = wb.audit(frame, response, dict(coef[coef != 0][::-1]))
+    assert (found.optimal, found.penalty) == (True, pytest.approx(0.2))
+
+
+def test_names_that_partly_match_are_not_taken_by_position(named):
+    frame, response, coef = named
+    with pytest.raises(wb.InputError, match="coef names 'const'"):
+        wb.audit(frame, response, coef.rename({"c": "const"}))
+
+
+def test_an_audit_shows_itself_in_jupyter_with_names_as_text(named):
+    frame, response, coef = named
+    assert "Wrongly out: &lt;b&gt;" in wb.audit(frame, response, {"e": coef["e"]})._repr_html_()

@@ -3,6 +3,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import pytest
+from cli_support import PLOTS
 from regression_truth import BACKENDS
 
 import workbench as wb
@@ -28,7 +29,11 @@ def test_it_fails_when_the_mapping_does(monkeypatch):
     assert main(["--backends", "native"]) == 1
 
 
-def test_bad_input_has_its_own_status(capsys):
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [(["--penalty", "-1"], "penalty must be"), ([str(PLOTS)], "which column to predict")],
+)
+def test_bad_input_has_its_own_status(capsys, arguments, cause):
     with pytest.raises(SystemExit, match="2"):
-        main(["--penalty", "-1"])
-    assert "penalty must be" in capsys.readouterr().err
+        main(arguments)
+    assert cause in capsys.readouterr().err

@@ -5,7 +5,7 @@ penalty under which an answer is closest to optimal is the multiplier of the con
 radius is the answer's own l1 norm. One solve for each convention finds it.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from enum import StrEnum
 from itertools import product
@@ -14,10 +14,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from problems import ConstrainedLasso, Lasso
-from problems.errors import NotCertified
+from problems.errors import InputError, NotCertified
 from problems.inputs import Array, as_number, as_vector
 from workbench.certificates.certificate import DEFAULT_TOL, OBJECTIVE_FLOOR, Certificate
 from workbench.certificates.regression import certify
+from workbench.display import Displayed, listed
 from workbench.solving.solve import solve
 
 if TYPE_CHECKING:
@@ -47,7 +48,7 @@ class Convention:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Audit:
+class Audit(Displayed):
     """The lasso `problem` that `coef` comes closest to solving, and its true solution."""
 
     convention: Convention
@@ -135,8 +136,8 @@ class Audit:
                 "",
                 self._verdict(),
                 f"Largest coefficient error: {100 * self.coef_error:.3g}% of the largest one.",
-                f"Wrongly in: {_listed(self.wrongly_in)}.",
-                f"Wrongly out: {_listed(self.wrongly_out)}.",
+                f"Wrongly in: {listed(self.wrongly_in, _LISTED) or 'none'}.",
+                f"Wrongly out: {listed(self.wrongly_out, _LISTED) or 'none'}.",
                 "",
                 f"The same problem in other tools{where}:",
                 *(f"  {name:<34}{value:.6g}" for name, value in self.scales.items()),
@@ -164,13 +165,12 @@ def audit(
 ) -> Audit:
     """Find the convention and penalty under which `coef` is closest to a lasso solution.
 
-    With no `intercept`, both the best one and none at all are tried.
+    With no `intercept`, both the best one and none at all are tried. A dict or a series is
+    matched to the columns by name, and a name that a dict leaves out counts as zero.
     """
     tol = as_number(tol, "tol", positive=True)
     centred = Lasso(X, y, weights=weights)
-    if hasattr(coef, "keys") and set(coef.keys()) == set(centred.names()):
-        coef = [coef[name] for name in centred.names()]
-    coef = as_vector(coef, "coef", centred.d, "column of X")
+    coef = as_vector(_in_order(coef, centred.names()), "coef", centred.d, "column of X")
     if intercept is not None:
         intercept = float(as_vector(np.ravel(intercept), "intercept", 1, "fit")[0])
     total = float(centred.n if weights is None else np.sum(weights))
@@ -185,6 +185,24 @@ def audit(
     passing = [found for found in audits if found.optimal]
     best = passing[0] if passing else min(audits, key=lambda found: found.gap)
     return replace(best, alternatives=tuple(passing[1:]))
+
+
+def _in_order(coef: Any, names: list[str]) -> Any:
+    """Named coefficients in the columns' order. Tools often list only those that are not zero."""
+    named = {str(name): value for name, value in coef.items()} if hasattr(coef, "items") else {}
+    if not isinstance(coef, Mapping) and named.keys().isdisjoint(names):
+        return coef
+    if unknown := sorted(named.keys() - set(names)):
+        raise InputError(
+            f"coef names {listed(map(repr, unknown))}, but the columns of X are "
+            f"{listed(map(repr, names))}. Rename them, and pass an intercept as intercept."
+        )
+    if not isinstance(coef, Mapping) and not len(coef) == len(named) == len(names):
+        raise InputError(
+            "coef must have one value per column of X. To let the names that are left out count "
+            "as zero, pass a dict."
+        )
+    return [named.get(name, 0.0) for name in names]
 
 
 def _readings(
@@ -225,8 +243,3 @@ def _closest(
     is_optimal = gap <= tol * max(given.objective, floor) < np.inf
     certificate = replace(given, gap=gap, optimal=bool(is_optimal))
     return Audit(convention, problem, coef, solution.coef, certificate, total_weight)
-
-
-def _listed(names: list[str]) -> str:
-    rest = len(names) - _LISTED
-    return ", ".join(names[:_LISTED] or ["none"]) + (f" and {rest} more" if rest > 0 else "")

@@ -10,8 +10,9 @@ from pydantic import BaseModel, ConfigDict, FiniteFloat, TypeAdapter, Validation
 
 from problems.errors import InputError
 from problems.inputs import Array
+from workbench.display import listed
 from workbench.tables.cells import Format
-from workbench.tables.names import listed, quoted, tidy
+from workbench.tables.names import quoted, tidy
 from workbench.tables.numerals import plain_numbers
 from workbench.tables.sources import read_bytes, read_grid
 

@@ -18,7 +18,8 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(arguments: Namespace) -> int:
     from workbench.cli.saved import SavedFit
-    from workbench.tables.names import counted, listed
+    from workbench.display import listed
+    from workbench.tables.names import counted
     from workbench.tables.table import read_new_rows
 
     saved = SavedFit.load(arguments.fit)

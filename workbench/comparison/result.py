@@ -9,7 +9,7 @@ import numpy as np
 from problems.estimator import Estimator
 from problems.inputs import Array
 from workbench.certificates.certificate import OBJECTIVE_FLOOR, Certificate
-from workbench.display import Displayed, Grid, listed
+from workbench.display import Displayed, Grid, with_and
 from workbench.fit import Answer, Fit
 
 if TYPE_CHECKING:
@@ -193,7 +193,7 @@ class Comparison(Displayed):
         ]
         if misleading := [row.backend for row in able if row.misleads]:
             sentences.append(
-                f"Claimed success, but off by more than {WRONG:.2%}: {listed(misleading)}."
+                f"Claimed success, but off by more than {WRONG:.2%}: {with_and(misleading)}."
             )
         return sentences
 
@@ -210,7 +210,7 @@ class Comparison(Displayed):
         elif self.reference.certificate.unique is False:
             remarks.append("The solution is not unique, so a false entry may belong to another.")
         for message in dict.fromkeys(row.message for row in self.rows if row.message):
-            names = listed(row.backend for row in self.rows if row.message == message)
+            names = with_and(row.backend for row in self.rows if row.message == message)
             remarks.append(message if message.startswith(names) else f"{names}: {message}")
         return remarks
 

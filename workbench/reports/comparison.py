@@ -7,7 +7,7 @@ import numpy as np
 from workbench.comparison import contenders, experiments
 from workbench.comparison.experiments import Convergence
 from workbench.comparison.result import WRONG, Comparison, Row
-from workbench.display import Grid, listed
+from workbench.display import Grid, with_and
 from workbench.plots.solvers import plot_convergence, plot_scaling, plot_units
 from workbench.plots.style import legend_below
 from workbench.reports.blocks import Blocks, heading, new_figure, picture, prose, verdict
@@ -151,5 +151,5 @@ def _sizes(curves: Sequence[experiments.Scaling]) -> Blocks:
     times = (f"{curve.row.backend} {1e3 * curve.seconds[shared]:,.1f}" for curve in ranked)
     yield (
         f"At {curves[0].columns[shared]} columns, the largest size that all of them ran, the times "
-        f"in milliseconds were: {listed(times)}."
+        f"in milliseconds were: {with_and(times)}."
     )

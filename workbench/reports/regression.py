@@ -8,7 +8,7 @@ import problems
 from problems.errors import Unsupported
 from problems.estimator import Estimator
 from workbench import plots
-from workbench.display import Grid
+from workbench.display import Grid, listed
 from workbench.fit import Fit
 from workbench.paths.exact import ExactPath
 from workbench.paths.result import Path
@@ -175,8 +175,7 @@ def _changes(path: Path) -> Blocks:
         ]
 
     def named(columns: tuple[int, ...]) -> str:
-        names, rest = path.problem.names(columns[:MOST_CHANGES]), len(columns) - MOST_CHANGES
-        return ", ".join(names) + (f" and {rest} more" if rest > 0 else "")
+        return listed(path.problem.names(columns), MOST_CHANGES)
 
     rows = [
         (f"{path.penalties[k]:.6g}", f"{path.radii[k]:.6g}", named(entering), named(leaving))

@@ -43,7 +43,9 @@ def read_delimited(content: bytes, form: Format) -> Grid:
             text = re.sub(r"(?m)^ +| +(?= |\r|$)", "", text)
         width, _ = _commonest_width([line.strip(" \r\n") for line in sample], separator)
         require_shape(1, width)
-        grid = _parse(text, separator, width, max(map(len, sample), default=0))
+        # Most large files are ASCII, and need not be copied to make UTF-8 of them.
+        utf8 = content if text.isascii() and len(text) == len(content) else text.encode()
+        grid = _parse(utf8, separator, width, max(map(len, sample), default=0))
     except (csv.Error, pa.ArrowInvalid) as error:
         raise InputError(
             f"The file cannot be split into cells ({error}). Look for a quote that is never "
@@ -92,7 +94,7 @@ def _likeliest_separator(sample: list[str]) -> str:
     return " " if rows[best] < 2 and spaced >= max(2, len(lines) - 1) else best
 
 
-def _parse(text: str, separator: str, width: int, row_length: int) -> pa.Table:
+def _parse(utf8: bytes, separator: str, width: int, row_length: int) -> pa.Table:
     """Arrow reads the rows of the usual width; the others are padded and put back in place."""
     irregular: dict[int, str] = {}
 
@@ -103,12 +105,12 @@ def _parse(text: str, separator: str, width: int, row_length: int) -> pa.Table:
     names = [str(j) for j in range(width)]
     block = min(max(_LEAST_BLOCK_BYTES, _LEAST_BLOCK_ROWS * row_length), MAX_BYTES)
     grid = pyarrow.csv.read_csv(
-        pa.py_buffer((text or "\n").encode()),
+        pa.py_buffer(utf8 or b"\n"),
         # Rows have numbers only when they are read in order.
         pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=block),
         pyarrow.csv.ParseOptions(
             delimiter=separator,
-            newlines_in_values='"' in text,
+            newlines_in_values=b'"' in utf8,
             ignore_empty_lines=False,
             invalid_row_handler=set_aside,
         ),

@@ -10,9 +10,10 @@ import pyarrow.compute as pc
 
 from problems.errors import InputError
 from problems.inputs import Array
+from workbench.display import listed
 from workbench.tables.cells import Cells
 from workbench.tables.limits import require_shape
-from workbench.tables.names import level_key, listed, quoted, tidy
+from workbench.tables.names import level_key, quoted, tidy
 from workbench.tables.numerals import MISSING_NUMBER, MISSING_TEXT, NumberReader
 
 

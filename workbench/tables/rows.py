@@ -10,8 +10,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from problems.inputs import Array
+from workbench.display import listed
 from workbench.tables.cells import Strings, flags, flattened, matching
-from workbench.tables.names import counted, listed, tidy
+from workbench.tables.names import counted, tidy
 from workbench.tables.numerals import (
     MISSING_NUMBER,
     NUMBER_WITH_UNIT,

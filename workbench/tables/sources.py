@@ -15,11 +15,12 @@ import numpy as np
 import pyarrow as pa
 
 from problems.errors import InputError
+from workbench.display import listed
 from workbench.tables.cells import Cells, Format, Grid, from_rows
 from workbench.tables.delimited import read_delimited
 from workbench.tables.layout import SEARCHED_ROWS, distinct_columns, find_table
 from workbench.tables.limits import MAX_BYTES, MAX_WORKBOOK_CELLS, require_shape, require_within
-from workbench.tables.names import Names, listed, name_key, quoted
+from workbench.tables.names import Names, name_key, quoted
 
 Source: TypeAlias = str | os.PathLike[str]
 

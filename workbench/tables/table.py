@@ -9,11 +9,12 @@ import pandas as pd
 
 from problems.errors import InputError
 from problems.inputs import Array
+from workbench.display import listed
 from workbench.tables.cells import Format
 from workbench.tables.columns import LeftOut, read_predictor
 from workbench.tables.encoding import ColumnReader, Encoding, Values, design_matrix
 from workbench.tables.limits import MAX_LEVELS
-from workbench.tables.names import counted, listed, quoted
+from workbench.tables.names import counted, quoted
 from workbench.tables.sources import DIABETES, Source, read_cells
 
 Texts = str | Iterable[str]

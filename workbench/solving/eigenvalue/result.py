@@ -1,6 +1,5 @@
 """A bracket on the restricted eigenvalue, and what it says in words."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from decimal import ROUND_CEILING, ROUND_FLOOR, Context
 from typing import TYPE_CHECKING
@@ -13,7 +12,7 @@ from problems.inputs import Array, as_count
 from problems.restricted_eigenvalue import RestrictedEigenvalue
 from workbench.certificates.eigenvalue.certificate import Bracket, EigenvalueCertificate, Verdict
 from workbench.certificates.eigenvalue.error_bounds import ErrorBounds, error_bounds
-from workbench.display import Displayed
+from workbench.display import Displayed, listed
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -123,7 +122,7 @@ class EigenvalueResult(Displayed):
 
     def __str__(self) -> str:
         problem, bounds = self.problem, self.certificate.bounds
-        support = _listed([problem.names[j] for j in self.support])
+        support = listed([problem.names[j] for j in self.support], LISTED)
         size = problem.sparsity
         where = f"the support {support}" if problem.support else f"all supports of size {size}"
         facts = {
@@ -153,12 +152,8 @@ class EigenvalueResult(Displayed):
             )
         if len(columns := self.witness_columns) == 1:
             return f"The condition fails: the column {columns[0]} is zero."
-        return f"The condition fails: the columns {_listed(columns)} cancel, to within rounding."
-
-
-def _listed(names: Sequence[str]) -> str:
-    rest = len(names) - LISTED
-    return ", ".join(names[:LISTED]) + (f" and {rest} more" if rest > 0 else "")
+        names = listed(columns, LISTED)
+        return f"The condition fails: the columns {names} cancel, to within rounding."
 
 
 def _interval(bracket: Bracket) -> str:
