@@ -3,7 +3,6 @@
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Unpack
 
-from problems.errors import InputError
 from problems.estimator import Options, StandardEstimator
 from problems.form import Form, Role
 from problems.norms import L1Norm
@@ -38,16 +37,5 @@ class ConstrainedLasso(StandardEstimator):
         return self.tuning
 
     @cached_property
-    def least_radius(self) -> float:
-        """The smallest radius that the bounds and constraints can meet."""
+    def least_tuning(self) -> float:
         return self.constraints.least_norm(self.l1_weights)
-
-    def checked_tuning(self, value: Any) -> float:
-        radius = super().checked_tuning(value)
-        if radius < self.least_radius * (1 - 1e-12):
-            raise InputError(
-                f"radius {radius:g} is infeasible: the bounds (lower, upper) and constraints "
-                f"force an l1 norm of at least {self.least_radius:g}. "
-                "Raise the radius or relax them."
-            )
-        return radius

@@ -54,11 +54,11 @@ class Constraints:
         if above.any():
             declared.append(theta[above] <= self.upper[above])
         if self.rows is not None:
-            equal = self.floor == self.ceiling
-            if equal.any():
+            is_equal, says_something = self.floor == self.ceiling, np.diff(self.rows.indptr) > 0
+            if (equal := is_equal & says_something).any():
                 declared.append(self.rows[equal] @ theta == self.ceiling[equal])
-            if not equal.all():
-                declared.append(self.rows[~equal] @ theta <= self.ceiling[~equal])
+            if (unequal := ~is_equal & says_something).any():
+                declared.append(self.rows[unequal] @ theta <= self.ceiling[unequal])
         return declared
 
     def in_units(self, units: Array) -> "Constraints":

@@ -1,12 +1,13 @@
 """The least l1 norm whose residual is nearly uncorrelated with every column."""
 
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from scipy import sparse
 
 from problems.constraints import Constraints
-from problems.errors import InputError, Unsupported
+from problems.errors import Unsupported
 from problems.estimator import StandardEstimator
 from problems.form import Form, Loss, Role
 from problems.norms import L1Norm
@@ -52,21 +53,20 @@ class DantzigSelector(StandardEstimator):
             band=np.r_[zeros, self.scales],
         )
 
-    def checked_tuning(self, value: Any) -> float:
-        penalty = super().checked_tuning(value)
-        if self.constraints.has_bounds or self.constraints.rows is not None:
-            (lower, upper), d = self.form.box(penalty), self.d
-            assert self.form.rows is not None
-            rows = sparse.vstack([self.form.rows, -self.form.rows], format="csr")
-            ceiling = np.r_[upper[d:], -lower[d:]]
-            rows, ceiling = rows[ceiling < np.inf], ceiling[ceiling < np.inf]
-            both = Constraints(lower[:d], upper[:d], rows, np.full(len(ceiling), -np.inf), ceiling)
-            units = 1 / np.where(self.data.norms > 0, self.data.norms, 1.0)
-            try:
-                both.in_units(units).least_norm(np.ones(d))
-            except InputError:
-                raise InputError(
-                    f"penalty {penalty:g} is infeasible: within the bounds and constraints, no "
-                    "coefficients keep every correlation that small. Raise it or relax them."
-                ) from None
-        return penalty
+    @cached_property
+    def least_tuning(self) -> float:
+        """A linear program in (theta, penalty): constraints can keep correlations from zero."""
+        form, d, data = self.form, self.d, self.data
+        if not self.constraints.has_bounds and self.constraints.rows is None:
+            return 0.0
+        assert form.rows is not None and form.band is not None
+        (lower, upper), band = form.box(0.0), -form.band[d:, None]
+        rows = sparse.block_array([[form.rows, band], [-form.rows, band]], format="csr")
+        ceiling = np.r_[upper[d:], -lower[d:]]
+        rows, ceiling = rows[ceiling < np.inf], ceiling[ceiling < np.inf]
+        bounds = np.r_[lower[:d], 0.0], np.r_[upper[:d], np.inf]
+        both = Constraints(*bounds, rows, np.full(len(ceiling), -np.inf), ceiling)
+        unit = L1Norm(self.scales).dual(data.norms).max() or 1.0
+        units = np.r_[1 / np.where(data.norms > 0, data.norms, 1.0), unit]
+        least = both.in_units(units).least_norm(np.r_[np.zeros(d), unit])
+        return least * (1 + 1e-9)  # clear of the program's own tolerance

@@ -111,7 +111,7 @@ class Data:
         """Set `means`, `spreads`, `norms` (of A's columns), `matrix`, `offsets` and A'b."""
         self.means, squares, self.correlations = self._moments(self.X)
         if not SMALLEST_SIZE**2 <= squares.min() <= squares.max() <= LARGEST_SIZE**2:
-            _require_moderate(self.X, squares, self.weights, "X")
+            self._require_moderate(self.X, squares, "X")
         variances = squares - self.means**2
         distant = variances * LARGEST_IMPLICIT_MEAN**2 < squares
         matrix, offsets = self.X, self.means
@@ -132,7 +132,7 @@ class Data:
         """Set `y_mean`, the centred `response`, and `y_norm` (of b)."""
         square = float(self.weights @ self.y**2)
         if not SMALLEST_SIZE**2 <= square <= LARGEST_SIZE**2:
-            _require_moderate(self.y[:, None], np.array([square]), self.weights, "y")
+            self._require_moderate(self.y[:, None], np.array([square]), "y")
         self.y_mean, self.response = 0.0, self.y
         if self.intercept:
             rough = float(self.weights @ self.y)
@@ -143,6 +143,21 @@ class Data:
         self.y_norm = float(self.weights @ self.response**2) ** 0.5
         if self.y_norm <= EPS * abs(self.y_mean):
             self.y_norm, self.response = 0.0, np.zeros(self.n)
+
+    def _require_moderate(self, X: Matrix, squares: Array, name: str) -> None:
+        """Refuse what the mean squares hint at: NaN, infinity, or extreme magnitudes."""
+        extreme = np.flatnonzero(~(squares <= LARGEST_SIZE**2))
+        if extreme.size:
+            require_finite(X, name)
+        else:
+            small = np.flatnonzero(squares < SMALLEST_SIZE**2)
+            extreme = small[abs(X[:, small]).T @ self.weights > 0]
+        if extreme.size:
+            subject = name if name == "y" else f"Column {self.name(extreme[0])!r} of X"
+            raise InputError(
+                f"{subject} has a typical size outside {SMALLEST_SIZE:g} to {LARGEST_SIZE:g}. "
+                "Change its units."
+            )
 
     def _moments(self, X: Matrix) -> tuple[Array, Array, Array]:
         """Each column's weighted mean, mean square and mean product with the response."""
@@ -199,19 +214,3 @@ def _minus(X: Matrix, shifts: Array) -> Matrix:
     # A column whose mean dwarfs its spread has hardly a zero, so this adds few entries.
     ones = sparse.csc_array(np.ones((X.shape[0], 1)))
     return sparse.csc_array(X - ones @ sparse.csc_array(shifts[None, :]))
-
-
-def _require_moderate(X: Matrix, squares: Array, weights: Array, name: str) -> None:
-    """Refuse what the mean squares hint at: NaN, infinity, or extreme magnitudes."""
-    extreme = np.flatnonzero(~(squares <= LARGEST_SIZE**2))
-    if extreme.size:
-        require_finite(X, name)
-    else:
-        small = np.flatnonzero(squares < SMALLEST_SIZE**2)
-        extreme = small[abs(X[:, small]).T @ weights > 0]
-    if extreme.size:
-        subject = name if name == "y" else f"Column {extreme[0]} of {name}"
-        raise InputError(
-            f"{subject} has a typical size outside {SMALLEST_SIZE:g} to {LARGEST_SIZE:g}. "
-            "Change its units."
-        )

@@ -159,8 +159,19 @@ class Estimator(ABC):
         """A value that needs no tuning, for the estimators that have one."""
         return None
 
+    @cached_property
+    def least_tuning(self) -> float:
+        """The smallest tuning value that the bounds and constraints can meet."""
+        return 0.0
+
     def checked_tuning(self, value: Any) -> float:
-        return as_number(value, self.tuning_name)
+        value = as_number(value, self.tuning_name)
+        if value < self.least_tuning * (1 - 1e-12):
+            raise InputError(
+                f"{self.tuning_name} {value:g} is infeasible: the bounds (lower, upper) and "
+                f"constraints need at least {self.least_tuning:g}. Raise it or relax them."
+            )
+        return value
 
     def at(self, value: float) -> Self:
         """The same problem at another tuning value."""
@@ -242,6 +253,11 @@ class StandardEstimator(Estimator):
                 f"{cls.__name__} changes the declaration but would inherit the optimality "
                 "conditions of another problem. Derive it from Estimator instead."
             )
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name in self.__dict__:  # its conditions would still be those of the old value
+            raise InputError(f"{name} cannot be changed. Declare the problem again.")
+        self.__dict__[name] = value
 
     @abstractmethod
     def conditions(self) -> Form:

@@ -124,3 +124,30 @@ def test_data_changed_after_declaring_are_refused(verb):
     X *= 3
     with pytest.raises(wb.InputError, match="X has changed"):
         verb(problem)
+
+
+@pytest.mark.parametrize("penalty", [1.0, 1e-3])
+def test_wide_ridge_agrees_with_its_closed_form(penalty):
+    X, y = draw(5, 60, 900)
+    truth = X.T @ np.linalg.solve(X @ X.T + 60 * penalty * np.eye(60), y)
+    fit = wb.solve(wb.ElasticNet(X, y, penalty, l1_ratio=0, intercept=False), "native")
+    assert_allclose(fit.coef, truth, atol=1e-8)
+
+
+@pytest.mark.parametrize("kind", [wb.Lasso, wb.ElasticNet, wb.SqrtLasso])
+def test_idle_bounds_do_not_loosen_the_gap_of_a_dusty_answer(kind):
+    problem = kind(*draw(6, 60, 20), 0.3, lower=-10, upper=10)
+    dust = 1e-14 * np.random.default_rng(0).normal(size=20)
+    assert wb.certify(problem, wb.solve(problem).coef + dust).optimal
+
+
+@pytest.mark.parametrize("eye", [np.eye, sparse.eye_array])
+def test_refinement_does_not_wander_where_the_intercept_cancels_the_coefficients(eye):
+    y = np.repeat([-1.0, 1.0, 0.0], 100) + 0.3 * np.random.default_rng(0).normal(size=300)
+    fit = wb.solve(wb.GeneralizedLasso(eye(300), y, 0.005, wb.differences(300)))
+    assert abs(fit.coef.mean() - fit.raw.coef.mean()) < 1e-3
+
+
+def test_a_declared_problem_cannot_be_changed():
+    with pytest.raises(wb.InputError, match="l1_ratio cannot be changed"):
+        wb.ElasticNet(*draw(7, 20, 6), 0.5).l1_ratio = 0.1

@@ -1,11 +1,11 @@
 """`cross_validate`: choosing the tuning value by held-out error."""
 
+from collections.abc import Iterator, Sized
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from problems import ConstrainedLasso
 from problems.data import rows_of
 from problems.errors import InputError
 from problems.estimator import Estimator
@@ -157,8 +157,7 @@ def _fold_errors(
     deadline: Deadline,
 ) -> Array:
     fold = problem.on_rows(train)
-    if isinstance(fold, ConstrainedLasso):  # its own scales may ask for a slightly larger ball
-        values = np.maximum(values, fold.least_radius)
+    values = np.maximum(values, fold.least_tuning)  # its own rows may need a little more room
     fitted = sweep(Solver(fold, backend, tol, deadline), values).fitted(rows_of(problem.X, test))
     fitted -= problem.y[test, None]
     return problem.weights[test] @ np.square(fitted, out=fitted) / problem.weights[test].sum()
@@ -167,6 +166,7 @@ def _fold_errors(
 def _splits(problem: Estimator, folds: Any, seed: int, groups: Any) -> list[tuple[Array, Array]]:
     """(train, test) rows for each fold that has any weight to test on."""
     n, rows = problem.n, np.arange(problem.n)
+    folds = list(folds) if isinstance(folds, Iterator) else folds
     if hasattr(folds, "split") and not isinstance(folds, str):
         try:
             pairs = list(folds.split(problem.X, problem.y, groups))
@@ -188,7 +188,7 @@ def _splits(problem: Estimator, folds: Any, seed: int, groups: Any) -> list[tupl
 
 
 def _fold_labels(problem: Estimator, folds: Any, seed: int, groups: Any) -> Array:
-    if np.ndim(folds):
+    if isinstance(folds, Sized) and not isinstance(folds, str):
         return as_codes(folds, "folds", problem.n, "row of X")
     count = as_count(folds, "folds", 2)
     units = np.arange(problem.n) if groups is None else as_codes(groups, "groups", problem.n, "row")

@@ -75,14 +75,19 @@ class Penalty:
         excess = q - subgradient
         # Within rounding, q is exact for data that differ from X in their last digits.
         unmet = np.where(np.abs(excess) > noise, excess, 0.0)
+        curvature = None if self.ridge is None else level * self.ridge
         against_bounds: Array | float = 0.0
         if self.bounds is not None:
-            room = self.room(unmet)  # a near bound takes the excess more cheaply than scaling does
-            held = (room < FAR) & (room * norm.weights <= norm(x)[:, None])
+            # A bound takes the excess where that costs less than leaving it, or than scaling.
+            room = self.room(unmet)
+            is_too_strong = (norm.dual(subgradient + unmet) > level) | (norm.weights == 0)
+            reach = np.where(is_too_strong, norm(x)[:, None], norm.weights * np.abs(x))
+            held = (room < FAR) & (room * norm.weights <= reach)
+            if curvature is not None:
+                held &= 2 * room * curvature <= np.abs(unmet)
             against_bounds = np.vecdot(np.abs(unmet), held * room)
             unmet[held] = 0.0
         q = subgradient + unmet
-        curvature = None if self.ridge is None else level * self.ridge
         limiting = unmet != 0 if curvature is None else (unmet != 0) & (curvature == 0)
         scale = cap
         if limiting.any():

@@ -29,22 +29,28 @@ def certify(
     """The certificate for anybody's coefficients. With no `intercept`, the best one is assumed."""
     require_estimator(problem, "certify")
     value, tol = problem.required_tuning(), as_number(tol, "tol", positive=True)
-    names = problem.data.names
-    if hasattr(coef, "keys") and names is not None and set(map(str, coef.keys())) == set(names):
-        by_name = {str(name): number for name, number in coef.items()}
-        coef = [by_name[name] for name in names]
-    coef = as_vector(coef, "coef", problem.d, "column of X")
-    if intercept is not None:
-        intercept = as_vector(as_array(intercept, "intercept").reshape(-1), "intercept", 1, "fit")
-        if intercept[0] and not problem.intercept:
-            raise InputError(
-                f"intercept is {intercept[0]:g}, but the problem has none. "
-                "Declare it with intercept=True."
-            )
+    coef, intercept = as_answer(problem, coef, intercept)
+    if intercept and not problem.intercept:
+        raise InputError(
+            f"intercept is {intercept:g}, but the problem has none. Declare it with intercept=True."
+        )
     if not isinstance(problem, StandardEstimator):
-        return certify_own(problem, value, coef, None if intercept is None else intercept[0], tol)
+        return certify_own(problem, value, coef, intercept, tol)
+    intercepts = None if intercept is None else np.array([intercept])
     with np.errstate(over="ignore", invalid="ignore"):  # an absurd answer is merely not optimal
-        return certify_points(problem, np.array([value]), coef[None], intercept, None, tol)[0]
+        return certify_points(problem, np.array([value]), coef[None], intercepts, None, tol)[0]
+
+
+def as_answer(problem: Estimator, coef: Any, intercept: Any) -> tuple[Array, float | None]:
+    """Someone's coefficients in the problem's order, by name if they have names."""
+    if hasattr(coef, "keys") and set(map(str, coef.keys())) == set(problem.names()):
+        by_name = {str(name): number for name, number in coef.items()}
+        coef = [by_name[name] for name in problem.names()]
+    if intercept is not None:
+        intercept = as_vector(
+            as_array(intercept, "intercept").ravel(), "intercept", 1, "fit"
+        ).item()
+    return as_vector(coef, "coef", problem.d, "column of X"), intercept
 
 
 def require_estimator(problem: Any, verb: str) -> None:

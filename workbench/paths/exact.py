@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from problems import Lasso
-from problems.errors import InputError, Unsupported
+from problems.errors import InputError, NotCertified, Unsupported
 from problems.estimator import Estimator
 from problems.inputs import Array, as_number
-from workbench.backends.candidate import Candidates, dense
+from workbench.backends.candidate import Candidates, dense, stacked
 from workbench.certificates.certificate import DEFAULT_TOL
 from workbench.certificates.regression import require_estimator
 from workbench.paths.grids import most_penalised, penalised
@@ -18,6 +18,9 @@ from workbench.paths.result import Path
 from workbench.paths.sweep import MOST_CELLS, Points
 from workbench.progress import progress
 from workbench.solving.regression import Solver
+
+MOST_HALVINGS = 80
+MOST_POINTS = 5_000
 
 
 @dataclass(frozen=True)
@@ -95,8 +98,36 @@ def exact_path(
         max(min(MOST_CELLS // lasso.d, 128), 1),
         len(knots.levels) - 1,
     )
+    is_sound = True
     # The last knot goes alone: at penalty zero every column has to be looked at.
     for start, end in pairwise([*range(0, last, step), last, last + 1]):
         part = slice(start, end)
-        points.add(knots.levels[part], Candidates(dense(knots.coefs[part])))
-    return points.as_path(ExactPath, knots.levels, np.arange(len(knots.levels)))
+        is_sound &= points.add(knots.levels[part], Candidates(dense(knots.coefs[part])))
+    levels = knots.levels if is_sound else _with_failing_midpoints(points, knots.levels)
+    order = np.argsort(-levels)
+    return points.as_path(ExactPath, levels[order], order)
+
+
+def _with_failing_midpoints(points: Points, levels: Array) -> Array:
+    """Add points until every segment's midpoint is certified. Returns the levels, as added.
+
+    A knot that had to be solved again is off the homotopy's line, so the segments next to it
+    cannot be trusted. That happens when columns are dependent to within rounding.
+    """
+    points.notes.append("Some columns nearly cancel, so not every point of this path is a knot.")
+    checked = 0
+    for _ in range(MOST_HALVINGS):
+        order, coefs = np.argsort(-levels), stacked(points.coefs)
+        segments = np.c_[order[:-1], order[1:]]
+        above, below = segments[segments.max(axis=1) >= checked].T
+        middles = (levels[above] + levels[below]) / 2
+        between = dense(coefs[above] + coefs[below]) / 2
+        certificates = points.solver.judge(middles, Candidates(between))[1]
+        fails = np.array([not certificate.optimal for certificate in certificates])
+        if not fails.any():
+            return levels
+        if len(levels) > MOST_POINTS:
+            break
+        points.add(middles[fails], Candidates(between[fails]))
+        checked, levels = len(levels), np.r_[levels, middles[fails]]
+    raise NotCertified("The columns are too nearly dependent for an exact path. Use path.")

@@ -12,7 +12,7 @@ from problems.errors import InputError
 from problems.estimator import Estimator, StandardEstimator
 from problems.form import Loss
 from problems.inputs import Array, as_array, as_count, as_nonnegative_vector
-from problems.norms import L1Norm
+from problems.norms import GroupNorm, L1Norm
 from workbench.backends.candidate import Deadline
 from workbench.certificates.certificate import DEFAULT_TOL
 from workbench.certificates.design import Design
@@ -20,7 +20,7 @@ from workbench.solving.regression import Solver, runs_natively
 
 POINTS = 100
 MOST_POINTS = 100_000
-MOST_DECADES = 9
+MOST_FURTHER_DECADES = 6
 
 
 @dataclass(frozen=True)
@@ -28,32 +28,37 @@ class DefaultGrid:
     """Penalties evenly spaced in their logarithm, or radii evenly spaced over the same range."""
 
     problem: Estimator
-    top: float
-    decades: int
     values: Array
+    last_penalty: float
+    points_per_decade: int
+    decades_left: int = MOST_FURTHER_DECADES
 
     @classmethod
     def of(cls, problem: Estimator, points: int, backend: str) -> "DefaultGrid":
-        top, decades = largest_penalty(problem, backend), 3 if problem.n > problem.d else 2
-        values = top * np.logspace(0, -decades, points)
+        lasso = penalised(problem)
+        top = largest_penalty(lasso, backend)
+        # One column in large units sets the top, and must not keep the rest from entering.
+        unevenness = int(np.log10(max(top / _typical_penalty(lasso), 1.0)))
+        decades = (3 if problem.n > problem.d else 2) + unevenness
+        last = max(top / 10.0**decades, lasso.least_tuning)
+        values = np.geomspace(top, last, points)
         if isinstance(problem, ConstrainedLasso):
-            values = np.linspace(
-                problem.least_radius, _radius_at(problem, top / 10**decades), points
-            )
-        return cls(problem, top, decades, values)
+            values = np.linspace(problem.least_tuning, _radius_at(problem, last), points)
+        return cls(problem, values, last, max(points // decades, 1))
 
     def extended(self) -> "DefaultGrid | None":
         """The grid with one more decade of penalties, or None if it is as long as it gets."""
-        if self.decades >= MOST_DECADES:
-            return None
-        points, last = max(len(self.values) // self.decades, 1), self.values[-1]
-        further = last * np.logspace(0, -1, points + 1)[1:]
+        start, points, last = self.values[-1], self.points_per_decade + 1, self.last_penalty / 10
         if isinstance(self.problem, ConstrainedLasso):
-            end = _radius_at(self.problem, self.top / 10 ** (self.decades + 1))
-            if end <= last * (1 + 1e-9):
-                return None
-            further = np.linspace(last, end, points + 1)[1:]
-        return replace(self, decades=self.decades + 1, values=np.r_[self.values, further])
+            further = np.linspace(start, _radius_at(self.problem, last), points)
+            has_room = further[-1] > start * (1 + 1e-9)
+        else:
+            further = np.geomspace(start, max(last, self.problem.least_tuning), points)
+            has_room = further[-1] < start * (1 - 1e-9)
+        if not (has_room and self.decades_left):
+            return None
+        values = np.r_[self.values, further[1:]]
+        return replace(self, values=values, last_penalty=last, decades_left=self.decades_left - 1)
 
 
 def grid_for(problem: Estimator, grid: Any, backend: str) -> Array | DefaultGrid:
@@ -104,38 +109,65 @@ def most_penalised(problem: StandardEstimator) -> tuple[Array, float]:
     pulls[np.abs(pulls) <= 64 * EPS * problem.data.y_norm * problem.data.norms] = 0.0
     top = float(form.norm.dual(pulls).max())
     if form.ridge is not None:  # near pure ridge nothing ever reaches zero
-        top = min(top or np.inf, 1e3 * L1Norm(problem.l1_weights).dual(pulls).max())
+        top = min(top or np.inf, 1e3 * _halving_ridges(problem).max(initial=0.0))
     if form.loss is Loss.ROOT and top:
         top /= residuals.norms[0]
     return coef, float(top) or 1.0
 
 
+def _halving_ridges(problem: StandardEstimator) -> Array:
+    """For each column with a ridge, the penalty that halves its coefficient."""
+    ridge, norms = problem.form.ridge, problem.data.norms
+    if ridge is None:
+        return np.empty(0)
+    counted = ridge[: problem.d] * norms > 0
+    return norms[counted] ** 2 / ridge[: problem.d][counted]
+
+
+def _typical_penalty(problem: Estimator) -> float:
+    """The largest penalty as it would be if every column were in the median one's units."""
+    data, weights, halving = problem.data, problem.l1_weights, np.empty(0)
+    pull = L1Norm(data.norms).dual(data.correlations).max()
+    if isinstance(problem, StandardEstimator):
+        form, halving = problem.form, _halving_ridges(problem)
+        weights = form.norm.weights[: problem.d] if runs_natively(problem) else weights
+        pull /= (data.y_norm or 1.0) if form.loss is Loss.ROOT else 1.0
+    counted = weights * data.norms * pull > 0
+    entering = pull * data.norms[counted] / weights[counted]
+    return min(
+        (float(np.median(each)) for each in (entering, halving) if len(each)), default=np.inf
+    )
+
+
 def _search_for_largest(problem: Estimator, backend: str) -> float:
-    pulls = Design(problem.data).residuals(np.zeros((1, problem.d))).correlations[0]
-    top = float(L1Norm(problem.l1_weights).dual(pulls).max()) or 1.0
-    solver = Solver(
-        problem, "auto" if runs_natively(problem) else backend, DEFAULT_TOL, Deadline(None)
+    guess = float(L1Norm(problem.l1_weights).dual(problem.data.correlations).max())
+    top = guess = max(guess, 2 * problem.least_tuning) or 1.0
+    backend = "auto" if runs_natively(problem) else backend
+    solver = Solver(problem, backend, DEFAULT_TOL, Deadline(None))
+    # Under a curved penalty the fit only approaches its limit.
+    is_curved = isinstance(problem, StandardEstimator) and (
+        problem.form.ridge is not None or isinstance(problem.form.norm, GroupNorm)
     )
 
     def differ(first: Array, second: Array) -> bool:
         change = np.abs(first - second) @ problem.data.norms
-        return bool(change > 1e-6 * problem.data.y_norm)
+        return bool(change > (1e-2 if is_curved else 1e-5) * problem.data.y_norm)
 
     here = solver.fit(top).coef
     for _ in range(10):
         if not differ(here, beyond := solver.fit(16 * top).coef):
             break
         top, here = 16 * top, beyond
-    for _ in range(30):
-        if differ(here, solver.fit(top / 2).coef):
-            break
+    for _ in range(20):
+        if top / 2 < problem.least_tuning or differ(here, solver.fit(top / 2).coef):
+            return top
         top /= 2
-    return top
+    return guess  # the constraints leave the penalty nothing to do
 
 
 def _radius_at(problem: ConstrainedLasso, penalty: float) -> float:
     coef = _fit(penalised(problem), "auto", penalty)
-    return max(float(problem.l1_weights @ np.abs(coef)), problem.least_radius)
+    return max(float(problem.l1_weights @ np.abs(coef)), problem.least_tuning)
 
 
 def _fit(problem: Estimator, backend: str, value: float) -> Array:

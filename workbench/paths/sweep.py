@@ -17,6 +17,7 @@ from workbench.progress import progress
 from workbench.solving.regression import Solver
 
 MOST_CELLS = 2_000_000  # of dense coefficients held at once
+SMALL_FORM = 400  # coefficients and rows
 
 
 def path(
@@ -46,24 +47,32 @@ def sweep(
     """Solve from the most regularised value to the least, each time from the answer before."""
     problem, native = solver.problem, None
     order = np.argsort(values if problem.tuning_name == "radius" else -values, kind="stable")
-    if solver.backends[0] == "native":
+    is_native, points = solver.backends[0] == "native", Points(solver)
+    continues = not is_native and solver.backend == "auto" and _is_small_form(problem)
+    if is_native or continues:
         from workbench.backends.native.solver import Native
 
         assert isinstance(problem, StandardEstimator)
         native = Native(problem, solver.tol, solver.deadline, sweeping=len(values) > 4)
-    points = Points(solver)
-    step = max(MOST_CELLS // problem.d, 1) if native else 1
+    if continues:
+        points.notes.append("Where it could, refinement reached a point from the one before.")
+    step = max(MOST_CELLS // problem.d, 1) if is_native else 1
     for start in range(0, len(values), step):
-        part = values[order[start : start + step]]
-        try:
-            points.add(part, native.propose(part) if native else None)
-        except BackendError:
-            if not native:
-                raise
-            native = None  # the solver moves on from there, or gives the same error
-            points.add(part, None)
+        part, candidates = values[order[start : start + step]], None
+        if native:
+            try:
+                candidates = native.propose(part)
+            except BackendError:
+                native = None  # the solver moves on from here, or gives the same error
+        if not points.add(part, candidates) and continues:
+            native = None
         advance(len(part))
     return points.as_path(Path, values, np.argsort(order))
+
+
+def _is_small_form(problem: Estimator) -> bool:
+    """Whether refinement alone is likely to beat a conic solver, given a nearby answer."""
+    return isinstance(problem, StandardEstimator) and len(problem.form.norm.weights) <= SMALL_FORM
 
 
 class Points:
@@ -76,22 +85,24 @@ class Points:
         self.certificates: list[Certificate] = []
         self.notes: list[str] = []
 
-    def add(self, values: Array, candidates: Candidates | None) -> None:
+    def add(self, values: Array, candidates: Candidates | None) -> bool:
+        """True if every candidate passed as it came."""
         solver = self.solver
         solver.require_time()
         certificates: list[Any] = [None] * len(values)
         coefs, intercepts = np.zeros((len(values), solver.problem.d)), np.zeros(len(values))
         if candidates is not None:
             coefs, (intercepts, certificates) = candidates.coefs, solver.judge(values, candidates)
-        for k, certificate in enumerate(certificates):
-            if not (certificate and certificate.optimal):
-                fit = solver.fit(values[k], coefs[k] if candidates else None)
-                coefs[k], intercepts[k], certificates[k] = fit.coef, fit.intercept, fit.certificate
-                if fit.backend != solver.backends[0]:
-                    self.notes.append(f"At {values[k]:g}, {fit.backend} had to take over.")
+        failed = [k for k, found in enumerate(certificates) if not (found and found.optimal)]
+        for k in failed:
+            fit = solver.fit(values[k], coefs[k] if candidates else None)
+            coefs[k], intercepts[k], certificates[k] = fit.coef, fit.intercept, fit.certificate
+            if fit.backend != solver.backends[0]:
+                self.notes.append(f"At {values[k]:g}, {fit.backend} had to take over.")
         self.coefs.append(compact(coefs))
         self.intercepts.append(intercepts)
         self.certificates += certificates
+        return not failed
 
     def as_path(self, kind: type[Any], values: Array, places: Array) -> Any:
         """The path in which `values[i]` has the point that was added at `places[i]`."""

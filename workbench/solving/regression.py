@@ -144,11 +144,12 @@ class Solver:
 
         is_refined = self.refine and isinstance(self.problem, StandardEstimator)
         tol = DEFAULT_TOL if is_refined else min(self.tol, DEFAULT_TOL) / 100
+        brief, patient = (ENOUGH_TO_REFINE, 10 * ENOUGH_TO_REFINE) if is_refined else (None, None)
         attempts: tuple[tuple[bool, dict[str, Any]], ...] = (
-            (True, {"tol": tol, "max_iterations": ENOUGH_TO_REFINE if is_refined else None}),
-            (True, {"tol": tol / 1000, "balance": True}),
-            (False, {"tol": tol / 1000}),
-            (True, {}),  # asked for too much, a solver may give nothing
+            (True, {"tol": tol, "max_iterations": brief}),
+            (True, {"tol": tol / 1000, "max_iterations": patient, "balance": True}),
+            (False, {"tol": tol / 1000, "max_iterations": patient}),
+            (True, {"max_iterations": patient}),  # asked for too much, a solver may give nothing
         )
         failures = []
         for rescale, settings in attempts:
@@ -208,10 +209,14 @@ class Solver:
     def _refined(self, value: float, given: Fit) -> Iterator[Fit]:
         for fit in self._native(value, given.coef):
             # Every backend should name the same support, whichever solution it came near.
-            is_ambiguous = runs_natively(self.problem) and fit.certificate.unique is False
+            is_ambiguous = (
+                runs_natively(self.problem)
+                and fit.certificate.optimal
+                and not fit.certificate.unique
+            )
             if is_ambiguous and (usual := next(self._native(value, None))).certificate.optimal:
                 fit = replace(
-                    usual, notes=("Of the many solutions, this is the one native picks.",)
+                    usual, notes=("Of the possible solutions, this is the one native picks.",)
                 )
             notes = (_changes(given, fit.coef), *fit.notes)
             yield replace(fit, backend=given.backend, raw=given.raw, notes=notes)

@@ -10,7 +10,7 @@ from workbench.solving.regression import Solver, checked_settings
 
 if TYPE_CHECKING:
     from problems.restricted_eigenvalue import RestrictedEigenvalue
-    from workbench.solving.eigenvalue_result import EigenvalueResult
+    from workbench.solving.eigenvalue import EigenvalueResult
 
 
 @overload

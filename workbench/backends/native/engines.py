@@ -13,6 +13,8 @@ from workbench.backends.native.cholesky import LEAST_PIVOT
 from workbench.backends.native.descent import descend
 from workbench.backends.native.groups import Bases, newton_steps
 from workbench.backends.native.least_squares import Penalty
+from workbench.backends.native.plan import is_wide_ridge
+from workbench.backends.native.ridge import step_in_row_space
 from workbench.backends.native.working_set import WorkingSet
 
 # Work is counted in the multiply-adds of a dense sweep.
@@ -141,35 +143,39 @@ class Descent:
             if before != last and abs(level - last) <= 2 * abs(before - last):
                 state = state + (earlier - state) * ((level - last) / (before - last))
             state, sizes, swept = state.copy(), (norms, level * slopes + noise), 0
-            burst = self._patience(state[:k])[1]
+            burst = self._patience(penalty, state[:k])[1]
             while swept < MOST_SWEEPS and not self.deadline.passed:
                 limit = FEW_SWEEPS if self._has_crawled else burst
                 if descend(columns.loss.is_tiny, *setting, level, state, sizes, limit, *room):
                     break
                 swept += limit
-                if not self._has_crawled and swept < self._patience(state[:k])[0]:
+                if not self._has_crawled and swept < self._patience(penalty, state[:k])[0]:
                     continue
-                if penalty.groups is None:
+                if penalty.groups is None and not self._is_wide_ridge(penalty):
                     x[:] = state[:k]
                     return None
+                newton = step_in_row_space if penalty.groups is None else newton_steps
                 self._has_crawled, swept = True, swept + NEWTON_AS_SWEEPS
-                state = columns.state(newton_steps(columns, penalty, state[:k], level))
+                state = columns.state(newton(columns, penalty, state[:k], level))
             line = line[1], (level, state)
             out[point] = state[:k].clip(penalty.lower, penalty.upper)
             self._solved[level] = out[point]
         self._solved = dict(list(self._solved.items())[-REMEMBERED:])
         return out
 
-    def _patience(self, x: Array) -> tuple[float, int]:
+    def _is_wide_ridge(self, penalty: Penalty) -> bool:
+        return not self.columns.is_sparse and is_wide_ridge(self.columns.loss, penalty)
+
+    def _patience(self, penalty: Penalty, x: Array) -> tuple[float, int]:
         """The sweeps that cost as much as factorising x's support, and those to make at a time."""
-        k, entries = len(x), self.columns.entries
+        k, entries, n = len(x), self.columns.entries, len(self.columns.loss.ones)
         m = max(int(np.count_nonzero(x)), k // 3, 1)
         sweep = m * (PER_COLUMN + entries / k * (8 if self.columns.is_sparse else 1))
-        patience = min(
-            (PER_FACTORISATION + m**3 / 10 + entries * k / 8) / sweep + 5, MOST_SWEEPS / 2
-        )
+        order, products = (n, m * n * n) if self._is_wide_ridge(penalty) else (m, entries * k)
+        patience = (PER_FACTORISATION + order**3 / 10 + products / 8) / sweep + 5
+        patience = min(patience, MOST_SWEEPS / 2)
         burst = int(min(max(WORK_PER_CALL / sweep, 10), patience + 1))
-        return (np.inf if m > MOST_FOR_FACTOR else patience), burst
+        return (np.inf if order > MOST_FOR_FACTOR else patience), burst
 
     def _known_line(self, x: Array, level: float) -> tuple[tuple[float, Array], ...]:
         """The states of the two solutions nearest in level, or else that of x, twice."""

@@ -14,6 +14,7 @@ from scipy import sparse
 from scipy.sparse.linalg import splu
 
 from problems.constraints import row_sizes
+from problems.data import EPS
 from problems.form import Form, Loss
 from problems.inputs import Array, Matrix
 from workbench.backends.candidate import Deadline
@@ -21,6 +22,7 @@ from workbench.backends.native.least_squares import LeastSquares, Penalty
 
 REGULARISATIONS = (1e-10, 1e-19)  # the second only if the first leaves refinement crawling
 REFINEMENTS = 12
+ENOUGH = 64  # units of rounding left in the equations
 NEWTON_STEPS = 30
 MOST_DROPS = 50
 
@@ -115,18 +117,27 @@ def _minimise_on_face(problem: Lifted, level: float, x: Array, z: Array) -> tupl
     binding = sparse.diags_array(1 / sizes) @ binding
     factor = _design_factor(problem, columns, scale)
     is_curved = penalty.groups is not None and level > 0
+
+    def unmet() -> tuple[Array, Array, float]:
+        """What is left of the face's equations, and the worst of it in units of rounding."""
+        pull = -(z @ problem.rows) - level * _slopes(penalty, x, signs)[:d]
+        if problem.has_loss:
+            pull += loss.correlations(loss.residual(x[:d]))
+        terms = (np.abs(z) @ abs(problem.rows))[columns] * scale + loss.size * problem.has_loss
+        mismatch, spans = problem.mismatch(x)
+        errors = np.r_[pull[columns] * scale, mismatch[pinned]]
+        worst = np.abs(errors) / (EPS * np.r_[terms, spans[pinned]] + 1e-300)
+        return errors[: len(columns)], -mismatch[pinned] / sizes, float(worst.max())
+
+    best = np.inf, x.copy(), z.copy()
     for regularisation in REGULARISATIONS:
-        solve, last_length = None, np.inf
+        solve, last_length, (pull, gaps, error) = None, np.inf, unmet()
         for _ in range(NEWTON_STEPS if is_curved else REFINEMENTS):
-            slopes, curvature = _derivatives(penalty, x, signs, columns)
             if solve is None or is_curved:
+                curvature = _curvature(penalty, x, columns)
                 hessian = level * curvature.multiply(scale).multiply(scale[:, None])
                 solve = _saddle_solver(factor, hessian, binding, regularisation)
-            pull = -(z @ problem.rows)
-            if problem.has_loss:
-                pull += loss.correlations(loss.residual(x[:d]))
-            unmet = (x[d:][pinned] - held @ x[:d]) / sizes
-            step, dual_step = solve((pull[columns] - level * slopes) * scale, unmet)
+            step, dual_step = solve(pull, gaps)
             length, size = np.abs(step).max(), np.abs(x[columns] / scale).max() + loss.size
             move = np.zeros(len(x))
             move[columns] = step * scale
@@ -137,32 +148,35 @@ def _minimise_on_face(problem: Lifted, level: float, x: Array, z: Array) -> tupl
             is_outside = ((x < penalty.lower) | (x > penalty.upper)).any()
             if share < 1e-6 or (is_curved and is_outside):
                 return x, z
-            if length <= 1e-15 * size or (length <= 1e-5 * size and length > last_length / 1.5):
+            pull, gaps, error = unmet()
+            if error <= 4 or (length <= 1e-5 * size and length > last_length / 1.5):
                 break
             last_length = length if share == 1 else np.inf
-        if length <= 1e-12 * size or _is_noise(factor, binding, step):
+        # With little regularisation, rounding alone moves x far along what nothing resists.
+        if error < best[0] / 10:
+            best = error, x.copy(), z.copy()
+        if error <= ENOUGH:
             break
-    return x, z
+    return best[1], best[2]
 
 
-def _is_noise(factor: Matrix, binding: Matrix, step: Array) -> bool:
-    """Whether a step only wanders along directions that nothing resists."""
-    felt = np.r_[factor[:, : len(step)] @ step, binding @ step]
-    return bool(np.linalg.norm(felt) <= 1e-11 * np.linalg.norm(step))
-
-
-def _derivatives(penalty: Penalty, x: Array, signs: Array, columns: Array) -> tuple[Array, Matrix]:
-    """The penalty's gradient and Hessian on the free columns."""
-    weights, ridge = penalty.weights[columns], penalty.ridge[columns]
+def _slopes(penalty: Penalty, x: Array, signs: Array) -> Array:
+    """The penalty's gradient, wherever it has one."""
     if penalty.groups is None:
-        return weights * signs[columns] + ridge * x[columns], sparse.diags_array(ridge).tocsr()
+        return penalty.weights * signs + penalty.ridge * x
+    lengths = penalty.block_norms(penalty.weights * x)
+    return penalty.weights**2 * x / np.where(lengths > 0, lengths, np.inf)
+
+
+def _curvature(penalty: Penalty, x: Array, columns: Array) -> Matrix:
+    """The penalty's Hessian on these columns."""
+    if penalty.groups is None:
+        return sparse.diags_array(penalty.ridge[columns]).tocsr()
     lengths = penalty.block_norms(penalty.weights * x)[columns]
     lengths[lengths == 0] = np.inf
-    slopes = weights**2 * x[columns] / lengths
-    radial = sparse.csr_array(
-        (slopes / lengths**0.5, (penalty.groups[columns], np.arange(len(columns))))
-    )
-    return slopes, sparse.diags_array(weights**2 / lengths) - radial.T @ radial
+    places = penalty.groups[columns], np.arange(len(columns))
+    radial = sparse.csr_array((_slopes(penalty, x, x)[columns] / lengths**0.5, places))
+    return sparse.diags_array(penalty.weights[columns] ** 2 / lengths) - radial.T @ radial
 
 
 def _design_factor(problem: Lifted, columns: Array, scale: Array) -> Matrix:

@@ -2,12 +2,13 @@
 
 from enum import Enum, auto
 
-from workbench.backends.native.least_squares import LeastSquares
+from workbench.backends.native.least_squares import LeastSquares, Penalty
 
 SMALL_GRAM_WORK = 2e6  # n d^2, below which picking columns costs more than it saves
 FEW_COLUMNS = 256
 FEW_COLUMNS_FOR_A_PATH = 450
 MANY_CELLS = 4e6
+MANY_IN_PLAY = 600  # columns
 
 
 class Use(Enum):
@@ -31,3 +32,8 @@ def starts_by_descent(loss: LeastSquares, use: Use) -> bool:
     n, d = loss.matrix.shape
     is_large_and_wide = n * d >= MANY_CELLS and 4 * d > n and not takes_whole_gram(loss, use)
     return d > FEW_COLUMNS and (loss.is_sparse or (use is Use.ONCE and is_large_and_wide))
+
+
+def is_wide_ridge(loss: LeastSquares, in_play: Penalty) -> bool:
+    """Whether a ridge has let in so many columns that it is cheaper to factorise the rows."""
+    return len(in_play.ridge) > max(3 * len(loss.ones), MANY_IN_PLAY) and bool(in_play.ridge.any())

@@ -6,11 +6,10 @@ from problems.inputs import Array
 from workbench.backends.candidate import Deadline
 from workbench.backends.native.engines import ActiveSet, Descent, Engine
 from workbench.backends.native.least_squares import LeastSquares, Penalty
-from workbench.backends.native.plan import Use, starts_by_descent, takes_whole_gram
+from workbench.backends.native.plan import Use, is_wide_ridge, starts_by_descent, takes_whole_gram
 from workbench.backends.native.screening import Screen
 from workbench.backends.native.working_set import WorkingSet
 
-MOST_FOR_GRAM = 3_000  # columns, past which a wide working set goes without a Gram matrix
 LEVELS_PER_CHECK = 8
 SPARE = 1.5  # columns admitted per violator: the runners-up often save a check
 SPARE_AHEAD = 2.0  # the same per violator that is only predicted
@@ -157,7 +156,7 @@ class SeparableSolver:
     def _admit(self, new: Array, start: Array) -> None:
         if not len(new):
             return
-        groups, (n, d), data = self.penalty.groups, self.loss.matrix.shape, self.loss.data
+        groups, data = self.penalty.groups, self.loss.data
         if groups is not None:
             is_chosen = np.bincount(groups[new], minlength=groups.max() + 1) > 0
             new = (is_chosen[groups] & (self.loss.norms > 0)).nonzero()[0]
@@ -165,16 +164,20 @@ class SeparableSolver:
         elif self.loss.is_sparse:  # loops of equal length in a row are predicted, and run faster
             starts = self.loss.matrix.indptr
             new = new[np.argsort(starts[new + 1] - starts[new], kind="stable")]
-        k = len(self.columns) + len(new)
-        if self.engine.is_exact and not self.columns.reads_data_gram:
-            if data is not None and data.is_tall and 2 * k > d:
-                self.columns.use_data_gram()
-            elif k > max(MOST_FOR_GRAM, 4 * n) and self.penalty.ridge.any():
-                self.engine = Descent(self.columns, self.deadline)
+        is_exact = self.engine.is_exact and not self.columns.reads_data_gram
+        if (
+            is_exact
+            and data is not None
+            and data.is_tall
+            and 2 * (len(self._x) + len(new)) > data.d
+        ):
+            self.columns.use_data_gram()
         self.columns.extend(new)
         self.screen.admit(new)
         self._x = np.concatenate([self._x, start[new]])
         self._local = self.penalty.take(self.columns.columns)
+        if is_exact and not self.loss.is_sparse and is_wide_ridge(self.loss, self._local):
+            self.engine = Descent(self.columns, self.deadline)
 
     def _write(self, x: Array, out: Array) -> None:
         chosen = self.columns.columns[: x.shape[1]]

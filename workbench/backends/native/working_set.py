@@ -29,6 +29,11 @@ class WorkingSet:
         return self._sparse is not None
 
     @property
+    def dense(self) -> Array:
+        """The columns of A, as rows."""
+        return self._dense[: len(self)]
+
+    @property
     def entries(self) -> int:
         return self._sparse.nnz if self.is_sparse else len(self) * len(self.loss.ones)
 
@@ -61,9 +66,7 @@ class WorkingSet:
     def state(self, x: Array) -> Array:
         """x, its residual before centring, and that residual's mean."""
         loss = self.loss
-        residual = loss.response - x @ (
-            self._sparse if self.is_sparse else self._dense[: len(self)]
-        )
+        residual = loss.response - x @ (self._sparse if self.is_sparse else self.dense)
         return np.concatenate([x, residual, [residual @ loss.ones * self.is_sparse]])
 
     def gram(self) -> Array:
@@ -94,13 +97,13 @@ class WorkingSet:
             )
         if self.loss.data is not None and self.reads_data_gram:
             return self.loss.data.gram[self.columns[old:]].take(self.columns, axis=1)
-        return self._dense[old : len(self)] @ self._dense[: len(self)].T
+        return self._dense[old : len(self)] @ self.dense.T
 
     def residuals(self, x: Array) -> Array:
         """response - A x, for one point or a row of them each."""
         loss = self.loss
         if self._sparse is None:
-            return loss.response - x @ self._dense[: len(self)]
+            return loss.response - x @ self.dense
         centring = (x @ loss.offsets[self.columns])[..., None] * loss.ones
         return loss.response - x @ self._sparse + centring
 
@@ -110,7 +113,7 @@ class WorkingSet:
         if loss.data is not None:
             return loss.at_zero[self.columns]
         if self._sparse is None:
-            return self._dense[: len(self)] @ loss.response
+            return self.dense @ loss.response
         return loss.correlations(loss.response, self.columns)
 
     def exactly_at(self, x: Array) -> tuple[Array, Array, float]:
