@@ -15,9 +15,9 @@ import numpy as np
 
 from problems import ConstrainedLasso, Lasso
 from problems.errors import InputError, NotCertified
-from problems.inputs import Array, as_number, as_vector
+from problems.inputs import Array, as_number
 from workbench.certificates.certificate import DEFAULT_TOL, OBJECTIVE_FLOOR, Certificate
-from workbench.certificates.regression import certify
+from workbench.certificates.regression import as_answer, certify
 from workbench.display import Displayed, listed
 from workbench.solving.solve import solve
 
@@ -170,9 +170,7 @@ def audit(
     """
     tol = as_number(tol, "tol", positive=True)
     centred = Lasso(X, y, weights=weights)
-    coef = as_vector(_in_order(coef, centred.names()), "coef", centred.d, "column of X")
-    if intercept is not None:
-        intercept = float(as_vector(np.ravel(intercept), "intercept", 1, "fit")[0])
+    coef, intercept = as_answer(centred, _in_order(coef, centred.names()), intercept)
     total = float(centred.n if weights is None else np.sum(weights))
     audits: list[Audit] = []
     for convention, own_coef, own_intercept in _readings(centred, coef, intercept):
