@@ -14,6 +14,12 @@ if TYPE_CHECKING:
     import cvxpy as cp
 
 INFEASIBLE = 2  # scipy.optimize.linprog's status
+# An unfinished program proves nothing, and leaves the question to the solver and the certificate.
+LINEAR_PROGRAM = {
+    "primal_feasibility_tolerance": 1e-10,
+    "dual_feasibility_tolerance": 1e-10,
+    "time_limit": 5.0,
+}
 
 
 @dataclass(frozen=True)
@@ -93,7 +99,8 @@ class Constraints:
             A_eq=split[equal],
             b_eq=unit.ceiling[equal],
             bounds=np.c_[np.r_[unit.lower, -unit.upper], np.r_[unit.upper, -unit.lower]].clip(0),
-            options={"primal_feasibility_tolerance": 1e-10, "dual_feasibility_tolerance": 1e-10},
+            method="highs-ipm",  # the simplex method can stall for minutes on dense rows
+            options=LINEAR_PROGRAM,
         )
         if program.status == INFEASIBLE:
             raise InputError(

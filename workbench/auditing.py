@@ -5,7 +5,7 @@ penalty under which an answer is closest to optimal is the multiplier of the con
 radius is the answer's own l1 norm. One solve for each convention finds it.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from enum import StrEnum
 from itertools import product
@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from problems import ConstrainedLasso, Lasso
-from problems.errors import InputError, NotCertified
+from problems.errors import NotCertified
 from problems.inputs import Array, as_number
 from workbench.certificates.certificate import DEFAULT_TOL, OBJECTIVE_FLOOR, Certificate
 from workbench.certificates.regression import as_answer, certify
@@ -170,7 +170,7 @@ def audit(
     """
     tol = as_number(tol, "tol", positive=True)
     centred = Lasso(X, y, weights=weights)
-    coef, intercept = as_answer(centred, _in_order(coef, centred.names()), intercept)
+    coef, intercept = as_answer(centred, coef, intercept)
     total = float(centred.n if weights is None else np.sum(weights))
     audits: list[Audit] = []
     for convention, own_coef, own_intercept in _readings(centred, coef, intercept):
@@ -183,24 +183,6 @@ def audit(
     passing = [found for found in audits if found.optimal]
     best = passing[0] if passing else min(audits, key=lambda found: found.gap)
     return replace(best, alternatives=tuple(passing[1:]))
-
-
-def _in_order(coef: Any, names: list[str]) -> Any:
-    """Named coefficients in the columns' order. Tools often list only those that are not zero."""
-    named = {str(name): value for name, value in coef.items()} if hasattr(coef, "items") else {}
-    if not isinstance(coef, Mapping) and named.keys().isdisjoint(names):
-        return coef
-    if unknown := sorted(named.keys() - set(names)):
-        raise InputError(
-            f"coef names {listed(map(repr, unknown))}, but the columns of X are "
-            f"{listed(map(repr, names))}. Rename them, and pass an intercept as intercept."
-        )
-    if not isinstance(coef, Mapping) and not len(coef) == len(named) == len(names):
-        raise InputError(
-            "coef must have one value per column of X. To let the names that are left out count "
-            "as zero, pass a dict."
-        )
-    return [named.get(name, 0.0) for name in names]
 
 
 def _readings(

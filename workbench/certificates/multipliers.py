@@ -3,6 +3,7 @@
 import numpy as np
 from scipy import sparse
 
+from problems.constraints import LINEAR_PROGRAM
 from problems.form import Role
 from problems.inputs import Array
 from problems.norms import GroupNorm
@@ -64,10 +65,6 @@ def cheapest_multipliers(point: Points, unaided: Dual) -> Array | None:
         A_eq=balance,
         b_eq=q * to_q,
         bounds=ranges,
-        options={
-            "primal_feasibility_tolerance": 1e-10,
-            "dual_feasibility_tolerance": 1e-10,
-            "time_limit": 5.0,
-        },
+        options=LINEAR_PROGRAM,
     )
     return (program.x[:m] / to_q[d:])[None] if program.success else None

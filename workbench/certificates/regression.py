@@ -1,6 +1,6 @@
 """Certificates for answers to regression problems, recomputed from the data."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -18,6 +18,7 @@ from workbench.certificates.dual_search import attempts, without_unpenalised
 from workbench.certificates.duality import Dual, Finding, Points
 from workbench.certificates.own_estimator import certify_own
 from workbench.certificates.uniqueness import is_unique
+from workbench.display import listed
 
 FEWEST_POINTS_FOR_GRAM = 8
 MOST_CELLS = 2_000_000  # of residuals held at once
@@ -43,14 +44,30 @@ def certify(
 
 def as_answer(problem: Estimator, coef: Any, intercept: Any) -> tuple[Array, float | None]:
     """Someone's coefficients in the problem's order, by name if they have names."""
-    if hasattr(coef, "keys") and set(map(str, coef.keys())) == set(problem.names()):
-        by_name = {str(name): number for name, number in coef.items()}
-        coef = [by_name[name] for name in problem.names()]
+    coef = _in_order(coef, problem.names()) if hasattr(coef, "items") else coef
     if intercept is not None:
         intercept = as_vector(
             as_array(intercept, "intercept").ravel(), "intercept", 1, "fit"
         ).item()
     return as_vector(coef, "coef", problem.d, "column of X"), intercept
+
+
+def _in_order(coef: Any, names: list[str]) -> Any:
+    """Named coefficients in the columns' order. Tools often list only those that are not zero."""
+    named = {str(name): value for name, value in coef.items()}
+    if not isinstance(coef, Mapping) and named.keys().isdisjoint(names):
+        return coef
+    if unknown := sorted(named.keys() - set(names)):
+        raise InputError(
+            f"coef names {listed(map(repr, unknown))}, but the columns of X are "
+            f"{listed(map(repr, names))}. Rename them, and pass an intercept as intercept."
+        )
+    if not isinstance(coef, Mapping) and not len(coef) == len(named) == len(names):
+        raise InputError(
+            "coef must have one value per column of X. To let the names that are left out count "
+            "as zero, pass a dict."
+        )
+    return [named.get(name, 0.0) for name in names]
 
 
 def require_estimator(problem: Any, verb: str) -> None:
