@@ -10,6 +10,7 @@ from problems.inputs import Array, Matrix
 from workbench.backends.native.least_squares import LeastSquares, Penalty
 
 WORTH_SAVING = 400_000  # cells of X, below which a pass is cheaper than avoiding one
+FEWEST_FOR_SINGLE = 3  # levels in one check
 SINGLE_ROUNDING = 1e-6
 SINGLE_RANGE = 1e12
 
@@ -44,7 +45,7 @@ class Screen:
         """A'r, good enough to find every violator, and how much too low a strength may be."""
         if self._is_large and len(levels) == 1:
             return self._updated(residuals[0], levels[0])[None], 0.0
-        if self._is_large and self._single is not None:
+        if self._is_large and len(levels) >= FEWEST_FOR_SINGLE and self._single is not None:
             size = np.sqrt(np.vecdot(residuals, residuals).max())
             doubt = SINGLE_ROUNDING * size * self._widest
             if 0 < doubt <= 1e-4 * levels.min():
