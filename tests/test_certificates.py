@@ -215,3 +215,12 @@ for problem, coef in pickle.load(open("answers", "rb")):
 assert not [name for name in sys.modules if name.startswith("workbench.backends")]
 """
     subprocess.run([sys.executable, "-c", program], cwd=tmp_path, check=True)
+
+
+def test_the_gap_covers_an_intercept_that_is_off_only_in_its_last_digits():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(40, 4))
+    problem = wb.Lasso(X + 1e9, X[:, 0] + rng.normal(size=40), 0.1)
+    fit = wb.solve(problem)
+    moved = fit.intercept + 2e-6
+    assert wb.certify(problem, fit.coef, moved).gap >= (moved - fit.intercept) ** 2 / 2 / 4

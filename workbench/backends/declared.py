@@ -88,16 +88,13 @@ class Declared:
             violations = [np.max(constraint.violation()) for constraint in program.constraints]
             return np.array([self.objective(), *violations])
 
-        effects = np.abs(answer.coef) * self._data.norms
-        before = cost()
+        effects, before = np.abs(answer.coef) * self._data.norms, cost()
+        size = max(effects.max(), self._data.y_norm)
+        rounding = np.full(len(before), 1e-12 * np.abs(answer.coef).max())
+        rounding[0] = 1e-12 * abs(before[0])
         for share in (100 * DUST, DUST):
-            theta.value = np.where(
-                effects > share * max(effects.max(), self._data.y_norm), answer.coef, 0
-            )
-            allowed = (
-                1e-12 * np.r_[abs(before[0]), np.full(len(before) - 1, np.abs(answer.coef).max())]
-            )
-            if (cost() <= before + allowed).all():
+            theta.value = np.where(effects > share * size, answer.coef, 0)
+            if (cost() <= before + rounding).all():
                 return Answer(theta.value, answer.intercept, answer.run)
         theta.value = answer.coef
         return answer

@@ -153,7 +153,9 @@ def _certificates(
     objective, gap, feasibility = points.objective, finding.gap, points.infeasibility()
     stationarity, columns = finding.stationarity, finding.worst_column
     if intercepts is not None and data.intercept:
-        error = _intercept_error(points, points.residuals, intercepts)
+        error, rounding = _intercept_error(points, points.residuals, intercepts)
+        if form.loss is Loss.SQUARES:  # counted, but never so as to fail what no double can pass
+            gap = gap + np.minimum(rounding**2 / 2, tol / 10 * objective)
         if error.any():
             extra = points.loss(np.hypot(points.r_norm, error)) - points.loss(points.r_norm)
             objective, gap = objective + extra, gap + extra
@@ -190,13 +192,15 @@ def _certificates(
     ]
 
 
-def _intercept_error(points: Points, residuals: Residuals, intercepts: Array) -> Array:
-    """The distance from the best intercept, less what a double cannot express."""
+def _intercept_error(
+    points: Points, residuals: Residuals, intercepts: Array
+) -> tuple[Array, Array]:
+    """The distance from the best intercept beyond rounding, and the size of that rounding."""
     data = points.data
     used = residuals.used
     size = np.abs(points.coefs[:, used]) @ (np.abs(data.means[used]) + data.norms[used])
-    size += abs(data.y_mean) + data.y_norm
-    return np.maximum(np.abs(intercepts - residuals.intercepts) - 16 * EPS * size, 0.0)
+    rounding = 16 * EPS * (size + abs(data.y_mean) + data.y_norm)
+    return np.maximum(np.abs(intercepts - residuals.intercepts) - rounding, 0.0), rounding
 
 
 def _decide_uniqueness(

@@ -20,7 +20,7 @@ from workbench.backends.native.working_set import WorkingSet
 # Work is counted in the multiply-adds of a dense sweep.
 WORK_PER_CALL = 5e8
 PER_COLUMN = 200
-PER_FACTORISATION = 3e5
+PER_FACTORISATION = 1.5e6
 FEW_SWEEPS = 4
 NEWTON_AS_SWEEPS = 30
 MOST_FOR_FACTOR = 6_000  # columns
@@ -154,9 +154,13 @@ class Descent:
                 if penalty.groups is None and not self._is_wide_ridge(penalty):
                     x[:] = state[:k]
                     return None
-                newton = step_in_row_space if penalty.groups is None else newton_steps
                 self._has_crawled, swept = True, swept + NEWTON_AS_SWEEPS
-                state = columns.state(newton(columns, penalty, state[:k], level))
+                if penalty.groups is None:
+                    state = columns.state(step_in_row_space(columns, penalty, state[:k], level))
+                else:
+                    state = columns.state(
+                        newton_steps(columns, penalty, state[:k], level, sizes[1])
+                    )
             line = line[1], (level, state)
             out[point] = state[:k].clip(penalty.lower, penalty.upper)
             self._solved[level] = out[point]

@@ -55,7 +55,9 @@ class Bases:
             self.bases[entries] = basis.reshape(len(members), -1)
 
 
-def newton_steps(columns: WorkingSet, penalty: Penalty, x: Array, level: float) -> Array:
+def newton_steps(
+    columns: WorkingSet, penalty: Penalty, x: Array, level: float, slacks: Array
+) -> Array:
     """Towards the minimum over the groups in the model. A factor is kept while it serves."""
     free = penalty.free(x, level).nonzero()[0]
     if not len(free) or penalty.groups is None:
@@ -64,6 +66,7 @@ def newton_steps(columns: WorkingSet, penalty: Penalty, x: Array, level: float) 
     gram, gradient = rows.take(free, axis=1), columns.at_zero()[free] - rows @ x
     left, right = (penalty.groups[free, None] == penalty.groups[free]).nonzero()
     squares, norms = penalty.weights[free] ** 2, np.sqrt(gram.diagonal())
+    enough = slacks[free] / 4
     x, move, factor, error = x.copy(), np.zeros(len(x)), None, np.inf
     for _ in range(NEWTON_STEPS):
         lengths = penalty.block_norms(penalty.weights * x)[free]
@@ -71,7 +74,7 @@ def newton_steps(columns: WorkingSet, penalty: Penalty, x: Array, level: float) 
         slopes = squares * x[free] / lengths
         unmet = gradient - level * slopes
         last_error, error = error, np.abs(unmet / norms).max()
-        if error <= 1e-14 * columns.loss.size:
+        if (np.abs(unmet) <= enough).all():
             break
         if factor is None or error > last_error / 4:
             hessian = gram.copy()

@@ -19,6 +19,9 @@ SAME_KNOT = 1e-12  # events this close, relative to the level, happen together
 MOST_CELLS = 400_000_000  # of the Gram matrix's rows for the columns that have entered
 KNOTS_PER_CALL = 64
 PAUSED, FINISHED = -1, -2
+# What the kernel keeps between calls: the places in `counters`, and those in `state`.
+SIZE, KNOTS, ENTERING, STEPS_LEFT = range(4)
+LEVEL, SIGN, NEGLIGIBLE = range(3)
 
 
 @dataclass(frozen=True)
@@ -57,9 +60,9 @@ def _next_entry(
 @helper
 def _write_knot(out: tuple[Array, Array], counters: Array, level: float, x: Array) -> None:
     levels, coefs = out
-    levels[counters[1]] = level
-    copy(coefs[counters[1]], x)
-    counters[1] += 1
+    levels[counters[KNOTS]] = level
+    copy(coefs[counters[KNOTS]], x)
+    counters[KNOTS] += 1
 
 
 @Kernel
@@ -73,31 +76,29 @@ def _follow(
     state: Array,
     out: tuple[Array, Array],
 ) -> int:
-    """Advance until `out` is full, the path ends, or a column's Gram row is needed and returned.
-
-    `counters` holds m, the knots written, the column about to enter and the steps left.
-    `state` holds the level, the entering column's sign and the level that counts as zero.
-    """
+    """Advance until `out` is full or the path ends, or return a column whose row is needed."""
     x, gradient, is_waiting = point
     weights = penalty[0]
     factor, order, signs = support
     d, room = len(x), len(factor)
     forward, step, work = np.empty(room), np.empty(room), np.empty(room)
     turning, rows = np.empty(d), np.empty(room, np.int64)
-    while counters[1] < len(out[0]) and counters[3] > 0:
-        m, entering, level = counters[0], counters[2], state[0]
+    while counters[KNOTS] < len(out[0]) and counters[STEPS_LEFT] > 0:
+        m, entering, level = counters[SIZE], counters[ENTERING], state[LEVEL]
         if entering >= 0:
             if row_of[entering] < 0:
                 return entering
             row = gram_rows[row_of[entering]]
-            is_waiting[entering], counters[2] = False, -1
+            is_waiting[entering], counters[ENTERING] = False, -1
             has_entered = (
                 m < room and append(factor, order, m, row, row[entering], work) > DEPENDENT
             )
             if has_entered:
-                order[m], signs[entering] = entering, state[1]
-                counters[0] = m + 1
-            if state[1] == 0:  # one of the unpenalised columns, which enter before the path starts
+                order[m], signs[entering] = entering, state[SIGN]
+                counters[SIZE] = m + 1
+            if (
+                state[SIGN] == 0
+            ):  # one of the unpenalised columns, which enter before the path starts
                 return PAUSED
             if has_entered:
                 _write_knot(out, counters, level, x)
@@ -115,10 +116,10 @@ def _follow(
             room_left, end = room_to_move(x, signs, penalty, order[i], step[i])
             if room_left <= length and room_left < np.inf:
                 length, leaving, stop = room_left, i, end
-        if level - length <= state[2]:
+        if level - length <= state[NEGLIGIBLE]:
             length, leaving, entering = level, -1, -1
 
-        state[0], counters[3] = level - length, counters[3] - 1
+        state[LEVEL], counters[STEPS_LEFT] = level - length, counters[STEPS_LEFT] - 1
         for i in range(m):
             x[order[i]] += length * step[i]
         for j in range(d):
@@ -126,15 +127,15 @@ def _follow(
         if leaving >= 0:
             x[order[leaving]] = stop
             remove(factor, order, m, leaving, forward, work)
-            counters[0] = m - 1
+            counters[SIZE] = m - 1
             is_waiting[:] = True  # a column that was dependent may no longer be
             for j in order[: m - 1]:
                 is_waiting[j] = False
         else:
-            counters[2], state[1] = entering, sign
-        if counters[2] < 0:
-            _write_knot(out, counters, state[0], x)
-        if state[0] == 0:
+            counters[ENTERING], state[SIGN] = entering, sign
+        if counters[ENTERING] < 0:
+            _write_knot(out, counters, state[LEVEL], x)
+        if state[LEVEL] == 0:
             return FINISHED
     return PAUSED
 
@@ -161,11 +162,8 @@ def follow_path(
     else:
         gram_rows, row_of, filled = np.empty((room, d)), np.full(d, -1), 0
     x = start.copy()
-    point = (
-        x,
-        (loss.correlations(loss.residual(x)) if x.any() else loss.at_zero) * varies,
-        varies.copy(),
-    )
+    gradient = loss.correlations(loss.residual(x)) if x.any() else loss.at_zero
+    point = x, gradient * varies, varies.copy()
     terms = penalty.weights, np.where(varies, penalty.lower, x), np.where(varies, penalty.upper, x)
     support = np.empty((room, room)), np.empty(room, np.int64), np.zeros(d)
     reach = (loss.norms / np.where(penalty.weights > 0, penalty.weights, np.nan))[varies]
@@ -175,11 +173,8 @@ def follow_path(
 
     def advance() -> int:
         nonlocal gram_rows, filled
-        while (
-            j := _follow(
-                loss.is_tiny, gram_rows, row_of, point, terms, support, counters, state, out
-            )
-        ) >= 0:
+        kept = point, terms, support, counters, state, out
+        while (j := _follow(loss.is_tiny, gram_rows, row_of, *kept)) >= 0:
             if filled == len(gram_rows):
                 gram_rows = np.concatenate([gram_rows, np.empty((room, d))])
             gram_rows[filled] = loss.correlations(loss.column(j))
@@ -187,24 +182,25 @@ def follow_path(
         return j
 
     for j in np.flatnonzero(varies & (terms[0] == 0) & (terms[1] < x) & (x < terms[2])):
-        counters[2] = j
+        counters[ENTERING] = j
         advance()
     levels, coefs, status = [], [], PAUSED
     while status != FINISHED:
-        if deadline.passed or counters[3] <= 0:
+        if deadline.passed or counters[STEPS_LEFT] <= 0:
             cause = "its time limit" if deadline.passed else "its limit on steps"
             raise BackendError(
-                f"exact_path met {cause} at penalty {state[0]:g}. Use path on a grid."
+                f"exact_path met {cause} at penalty {state[LEVEL]:g}. Use path on a grid."
             )
-        counters[1] = 0
-        size = counters[0]
+        counters[KNOTS] = 0
+        size = counters[SIZE]
         status = advance()
-        report(counters[0] - size)
-        levels.append(out[0][: counters[1]].copy())
-        found = out[1][: counters[1]]
+        report(counters[SIZE] - size)
+        levels.append(out[0][: counters[KNOTS]].copy())
+        found = out[1][: counters[KNOTS]]
         used = np.flatnonzero(found.any(axis=0) & varies)
         found[:, used] = penalty.take(used).without_dust(found[:, used], loss.dust(used))
         coefs.append(compact(found))
     at = np.concatenate(levels)
     is_last_at_level = np.append(at[1:] < at[:-1] * (1 - SAME_KNOT), True)
-    return Knots(at[is_last_at_level], stacked(coefs)[is_last_at_level])
+    kept = slice(None) if is_last_at_level.all() else is_last_at_level
+    return Knots(at[kept], stacked(coefs)[kept])

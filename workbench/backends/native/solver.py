@@ -51,7 +51,7 @@ class Native:
         self.deadline, self._start = deadline, start
         self.is_calibrated = self.form.role is Role.RADIUS or self.form.loss is Loss.ROOT
         self._latest: Solution | None = None
-        precision = min(tol, 1e-8) / (400 if careful else 8)
+        precision = min(tol, 1e-8) / (400 if careful else 4)
         self._solver: SeparableSolver | CoupledSolver
         if careful or self.form.rows is not None:
             from workbench.backends.native import coupled  # SciPy's sparse solvers are slow to load

@@ -83,21 +83,23 @@ class WorkingSet:
             room = min(2 * k if k < 1000 else k + k // 2, len(self.loss.norms))
             kept, self._gram = self._gram[:old, :old], np.empty((room, room))
             self._gram[:old, :old] = kept
-        self._gram[old:k, :k] = products = self._products(old)
-        self._gram[:old, old:k] = products[:, :old].T
+        self._write_products(old, self._gram[old:k, :k])
+        self._gram[:old, old:k] = self._gram[old:k, :old].T
         self._in_gram = k
         return self._gram
 
-    def _products(self, old: int) -> Array:
+    def _write_products(self, old: int, out: Array) -> None:
         """The inner products of the columns from `old` on with all of them."""
         if self._sparse is not None:
             offsets = self.loss.offsets[self.columns]
-            return (self._sparse[old:] @ self._sparse.T).toarray() - np.outer(
-                offsets[old:], offsets
-            )
-        if self.loss.data is not None and self.reads_data_gram:
-            return self.loss.data.gram[self.columns[old:]].take(self.columns, axis=1)
-        return self._dense[old : len(self)] @ self.dense.T
+            out[:] = (self._sparse[old:] @ self._sparse.T).toarray()
+            out -= np.outer(offsets[old:], offsets)
+        elif self.loss.data is not None and self.reads_data_gram:
+            out[:] = self.loss.data.gram[self.columns[old:]].take(self.columns, axis=1)
+        else:
+            new = self.dense[old:]
+            np.matmul(new, self.dense[:old].T, out=out[:, :old])
+            np.matmul(new, new.T, out=out[:, old:])  # apart, as BLAS then does only half of it
 
     def residuals(self, x: Array) -> Array:
         """response - A x, for one point or a row of them each."""

@@ -1,0 +1,15 @@
+"""The public names that live in `problems`, so that users import only `workbench`."""
+
+from problems import (
+    ConstrainedLasso,
+    DantzigSelector,
+    ElasticNet,
+    GeneralizedLasso,
+    GroupLasso,
+    Lasso,
+    SqrtLasso,
+)
+from problems.errors import BackendError, InputError, NotCertified, Unsupported, WorkbenchError
+from problems.estimator import Estimator, Optimality
+from problems.generalized_lasso import differences
+from problems.restricted_eigenvalue import RestrictedEigenvalue
