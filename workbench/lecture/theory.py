@@ -13,8 +13,10 @@ from workbench.lecture.draws import Error
 
 Sides = Callable[[Error], tuple[float, float]]
 
-ON, OFF = r"\|\Delta_S\|_1", r"\|\Delta_{S^c}\|_1"
-L1, L2 = r"\|\Delta\|_1", r"\|\Delta\|_2"
+ON = r"\|\Delta_S\|_1"
+OFF = r"\|\Delta_{S^c}\|_1"
+L1 = r"\|\Delta\|_1"
+L2 = r"\|\Delta\|_2"
 
 
 def has_oracle_radius(error: Error) -> bool:
