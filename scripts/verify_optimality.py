@@ -9,7 +9,6 @@ from collections.abc import Sequence
 
 import workbench as wb
 
-BACKENDS = ("native", "clarabel", "ecos", "scs", "osqp")
 HEADINGS = ("gap", "stationarity", "feasibility", "slackness")
 
 
@@ -17,7 +16,10 @@ def verify(problem: wb.Lasso, backend: str, tol: float) -> bool:
     """Print one backend's checks: of its own answers, and of those answers after refinement."""
     try:
         mapping = wb.check_mapping(problem, backend, tol)
-    except (wb.NotCertified, wb.BackendError, wb.Unsupported) as error:
+    except wb.Unsupported as error:
+        print(f"{backend}: skipped. {error}")
+        return True
+    except (wb.NotCertified, wb.BackendError) as error:
         print(f"{backend}: FAILED. {error}")
         return False
     print(f"{backend:<26}", *(f"{heading:>12}" for heading in HEADINGS))
@@ -36,7 +38,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     parser.add_argument("--target", help="the column to predict")
     parser.add_argument("--penalty", type=float, default=1.0, help="on standardised columns")
     parser.add_argument("--tol", type=float, default=1e-8, help="the largest relative gap")
-    installed = [name for name in BACKENDS if name in wb.available_backends()]
+    installed = wb.available_backends()
     parser.add_argument("--backends", nargs="+", default=installed, help=" ".join(installed))
     options = parser.parse_args(arguments)
     failed = []

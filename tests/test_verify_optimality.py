@@ -14,8 +14,9 @@ main = runpy.run_path(str(Path(__file__).parents[1] / "scripts/verify_optimality
 def test_every_backend_passes(capsys):
     assert main([]) == 0
     printed = capsys.readouterr().out
-    assert printed.count("The mapping holds") == len(BACKENDS)
-    assert all(name in printed for name in BACKENDS)
+    skipped = printed.count(": skipped.")  # those with no quadratic objective
+    assert printed.count("The mapping holds") + skipped == len(wb.available_backends())
+    assert not any(f"{name}: skipped." in printed for name in BACKENDS)
 
 
 def test_it_fails_when_an_answer_is_not_certified(capsys):
