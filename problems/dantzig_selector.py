@@ -67,6 +67,6 @@ class DantzigSelector(StandardEstimator):
         bounds = np.r_[lower[:d], 0.0], np.r_[upper[:d], np.inf]
         both = Constraints(*bounds, rows, np.full(len(ceiling), -np.inf), ceiling)
         unit = L1Norm(self.scales).dual(data.norms).max() or 1.0
-        units = np.r_[1 / np.where(data.norms > 0, data.norms, 1.0), unit]
+        units = np.r_[1 / data.units, unit]
         least = both.in_units(units).least_norm(np.r_[np.zeros(d), unit])
         return least * (1 + 1e-9)  # clear of the program's own tolerance

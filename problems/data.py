@@ -63,6 +63,11 @@ class Data:
     def name(self, column: int) -> str:
         return f"x{column}" if self.names is None else self.names[column]
 
+    @property
+    def units(self) -> Array:
+        """What to divide each column by for unit norm: one for a column that does not vary."""
+        return np.where(self.norms > 0, self.norms, 1.0)
+
     @cached_property
     def gram(self) -> Array:
         """A'A, dense."""

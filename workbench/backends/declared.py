@@ -107,7 +107,7 @@ def to_unit_size(problem: StandardEstimator) -> Rescaling:
     """
     data, form = problem.data, problem.form
     y_unit, varies = data.y_norm or 1.0, data.norms > 0
-    norms = np.where(varies, data.norms, 1.0)
+    norms = data.units
     if data.is_sparse:  # centring would fill it in, so the intercept stays a variable
         X, shifts = data.matrix @ sparse.diags_array(varies / norms), data.means - data.offsets
     else:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
+from problems.constraints import row_sizes
 from problems.data import EPS, Data
 from problems.inputs import Array, Matrix
 
@@ -90,10 +91,9 @@ class Design:
     ) -> tuple[Array, Array]:
         """The smallest (du, dz) with A'du + rows' dz = defects on the chosen columns."""
         data, n = self.data, self.data.n
-        units = np.where(data.norms > 0, data.norms, 1.0)[chosen]
+        units = data.units[chosen]
         rows = rows[:, chosen] @ sparse.diags_array(1 / units)
-        lengths = np.sqrt(rows.power(2).sum(axis=1))
-        lengths[lengths == 0] = 1.0
+        lengths = row_sizes(rows)
         rows = sparse.diags_array(1 / lengths) @ rows
         cells = (n + rows.shape[0]) * len(chosen)
         if data.is_sparse and with_data and cells > MOST_DENSE_CELLS:

@@ -204,7 +204,7 @@ class Points:
         strongest = np.abs(dual.q[0]) if len(level) == 1 else _largest_over_level(dual.q, level)
         matters = form.norm.dual(strongest) > (level[0] if len(level) == 1 else 1.0)
         matters |= form.norm.weights == 0
-        matters[self.used] = matters[0] = True
+        matters[self.used] = matters[0] = True  # so that there is always a worst column
         chosen = matters.nonzero()[0]
         penalty = self.penalty.take(chosen)
         cap = np.ones_like(column)
@@ -229,8 +229,6 @@ class Points:
             reach = np.where(room < FAR, room, np.abs(penalty.x))
             slack += np.vecdot(violation[:, len(columns) :], reach[:, len(columns) :])
         violation = violation[:, : len(columns)] / self._correlation_units(columns)
-        if not len(columns):
-            violation, columns = np.zeros_like(column), np.zeros(1, dtype=int)
         empty = np.maximum(self.objective, self.loss(self.data.y_norm) or EPS**4)
         return Finding(gap, level, violation.max(1), columns[violation.argmax(1)], slack / empty)
 

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import sparse
 
-from problems.constraints import LINEAR_PROGRAM
+from problems.constraints import LINEAR_PROGRAM, row_sizes
 from problems.form import Role
 from problems.inputs import Array
 from problems.norms import GroupNorm
@@ -31,14 +31,13 @@ def cheapest_multipliers(point: Points, unaided: Dual) -> Array | None:
         weights = weights * (form.norm.sizes(x) == 0)
 
     # The program's tolerances are absolute, so each equation is brought to unit size.
-    norms = np.where(point.data.norms > 0, point.data.norms, 1.0)
+    norms = point.data.units
     rows = form.rows @ sparse.diags_array(1 / norms)
-    lengths = np.sqrt(rows.power(2).sum(axis=1))
-    per_q = np.r_[norms, 1 / np.where(lengths > 0, lengths, 1.0)]
+    per_q = np.r_[norms, 1 / row_sizes(rows)]
     q_size = np.abs(q / per_q).max() or np.abs(level * weights / per_q).max() or 1.0
     x_size = np.abs(x * per_q).max() or 1.0
     to_x, to_q = per_q / x_size, 1 / (per_q * q_size)
-    m, total = len(lengths), len(x)
+    m, total = rows.shape[0], len(x)
     eye, reach = sparse.eye_array(total), sparse.csr_array((weights * to_q)[:, None])
     coupling = sparse.vstack([(sparse.diags_array(per_q[d:]) @ rows).T, -sparse.eye_array(m)])
     # Unknowns: z, the subgradient, pushes up and down, defects up and down, and the level.

@@ -88,7 +88,7 @@ def _moves(point: Points, dual: Dual, rises: Array, falls: Array) -> sparse.csr_
     """A column for each free move of theta, of unit effect. A group can only stretch."""
     norm, d = point.form.norm, point.data.d
     free = (rises | falls)[:d].nonzero()[0]
-    norms = np.where(point.data.norms > 0, point.data.norms, 1.0)[free]
+    norms = point.data.units[free]
     labels, steps = free, np.ones(len(free))
     if isinstance(norm, GroupNorm) and point.values[0] > 0:
         labels, weights = norm.groups[free], norm.weights[free]

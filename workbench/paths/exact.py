@@ -80,7 +80,8 @@ def exact_path(
 ) -> ExactPath:
     """The whole path of a `Lasso` or `ConstrainedLasso`, each knot certified."""
     from workbench.backends.native.homotopy import follow_path
-    from workbench.backends.native.least_squares import LeastSquares, Penalty
+    from workbench.backends.native.least_squares import LeastSquares
+    from workbench.backends.native.penalty import Penalty
 
     require_estimator(problem, "exact_path")
     lasso = penalised(problem)

@@ -12,7 +12,7 @@ from workbench.backends.native.anderson import new_history
 from workbench.backends.native.cholesky import LEAST_PIVOT
 from workbench.backends.native.descent import descend
 from workbench.backends.native.groups import Bases, newton_steps
-from workbench.backends.native.least_squares import Penalty
+from workbench.backends.native.penalty import Penalty
 from workbench.backends.native.plan import is_wide_ridge
 from workbench.backends.native.ridge import step_in_row_space
 from workbench.backends.native.working_set import WorkingSet

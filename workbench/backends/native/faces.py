@@ -18,7 +18,8 @@ from problems.data import EPS
 from problems.form import Form, Loss
 from problems.inputs import Array, Matrix
 from workbench.backends.candidate import Deadline
-from workbench.backends.native.least_squares import LeastSquares, Penalty
+from workbench.backends.native.least_squares import LeastSquares
+from workbench.backends.native.penalty import Penalty
 
 REGULARISATIONS = (1e-10, 1e-19)  # the second only if the first leaves refinement crawling
 REFINEMENTS = 12

@@ -11,7 +11,8 @@ from workbench.backends.candidate import Deadline, compact, stacked
 from workbench.backends.compiled import Kernel, helper
 from workbench.backends.native.active_set import room_to_move
 from workbench.backends.native.cholesky import append, remove, solve_lower, solve_upper
-from workbench.backends.native.least_squares import LeastSquares, Penalty
+from workbench.backends.native.least_squares import LeastSquares
+from workbench.backends.native.penalty import Penalty
 from workbench.backends.native.vectors import combine_rows, copy
 
 DEPENDENT = 1e-12  # the share of a column that must be new for it to enter
@@ -162,7 +163,7 @@ def follow_path(
     else:
         gram_rows, row_of, filled = np.empty((room, d)), np.full(d, -1), 0
     x = start.copy()
-    gradient = loss.correlations(loss.residual(x)) if x.any() else loss.at_zero
+    gradient = loss.correlations_at(x)
     point = x, gradient * varies, varies.copy()
     terms = penalty.weights, np.where(varies, penalty.lower, x), np.where(varies, penalty.upper, x)
     support = np.empty((room, room)), np.empty(room, np.int64), np.zeros(d)

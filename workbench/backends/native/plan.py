@@ -2,7 +2,8 @@
 
 from enum import Enum, auto
 
-from workbench.backends.native.least_squares import LeastSquares, Penalty
+from workbench.backends.native.least_squares import LeastSquares
+from workbench.backends.native.penalty import Penalty
 
 SMALL_GRAM_WORK = 2e6  # n d^2, below which picking columns costs more than it saves
 FEW_COLUMNS = 256

@@ -3,7 +3,7 @@
 import numpy as np
 
 from problems.inputs import Array
-from workbench.backends.native.least_squares import Penalty
+from workbench.backends.native.penalty import Penalty
 from workbench.backends.native.working_set import WorkingSet
 
 LEAST_RIDGE = 1e-9  # of a column's squared norm: an unpenalised column has none of its own

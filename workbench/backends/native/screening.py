@@ -7,7 +7,8 @@ from scipy import sparse
 
 from problems.data import EPS
 from problems.inputs import Array, Matrix
-from workbench.backends.native.least_squares import LeastSquares, Penalty
+from workbench.backends.native.least_squares import LeastSquares
+from workbench.backends.native.penalty import Penalty
 
 WORTH_SAVING = 400_000  # cells of X, below which a pass is cheaper than avoiding one
 FEWEST_FOR_SINGLE = 3  # levels in one check

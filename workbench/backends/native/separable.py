@@ -5,7 +5,8 @@ import numpy as np
 from problems.inputs import Array
 from workbench.backends.candidate import Deadline
 from workbench.backends.native.engines import ActiveSet, Descent, Engine
-from workbench.backends.native.least_squares import LeastSquares, Penalty
+from workbench.backends.native.least_squares import LeastSquares
+from workbench.backends.native.penalty import Penalty
 from workbench.backends.native.plan import Use, is_wide_ridge, starts_by_descent, takes_whole_gram
 from workbench.backends.native.screening import Screen
 from workbench.backends.native.working_set import WorkingSet

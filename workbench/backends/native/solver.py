@@ -11,7 +11,8 @@ from problems.form import Loss, Role
 from problems.inputs import Array
 from workbench.backends.candidate import Candidates, Deadline
 from workbench.backends.native.calibration import Solution, Target, calibrate
-from workbench.backends.native.least_squares import LeastSquares, Penalty
+from workbench.backends.native.least_squares import LeastSquares
+from workbench.backends.native.penalty import Penalty
 from workbench.backends.native.plan import Use
 from workbench.backends.native.separable import SeparableSolver
 
@@ -119,7 +120,7 @@ class Native:
         if self.form.loss is Loss.ROOT:
             return value * max(self._r_norm(theta), 1e-4 * self.loss.size)
         weights = self.penalty.weights[: self.d]
-        correlations = self.loss.correlations(self.loss.residual(theta))
+        correlations = self.loss.correlations_at(theta)
         norm = weights @ np.abs(theta)
         if norm > 0 and value > 0 and correlations @ theta > 0:
             return float(correlations @ theta / norm)
