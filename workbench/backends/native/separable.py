@@ -4,7 +4,8 @@ import numpy as np
 
 from problems.inputs import Array
 from workbench.backends.candidate import Deadline
-from workbench.backends.native.engines import ActiveSet, Descent, Engine
+from workbench.backends.native.descent.engine import Descent
+from workbench.backends.native.engines import ActiveSet, Engine
 from workbench.backends.native.least_squares import LeastSquares
 from workbench.backends.native.penalty import Penalty
 from workbench.backends.native.plan import Use, is_wide_ridge, starts_by_descent, takes_whole_gram

@@ -7,7 +7,7 @@ import numpy as np
 from problems.inputs import Array
 from workbench.backends.compiled import Kernel
 from workbench.backends.native.cholesky import solve_lower, solve_upper
-from workbench.backends.native.descent import Blocks, block_grams
+from workbench.backends.native.descent.sweeps import Blocks, block_grams
 from workbench.backends.native.penalty import Penalty
 from workbench.backends.native.working_set import WorkingSet
 

@@ -8,8 +8,8 @@ import numpy as np
 
 from problems.inputs import Array
 from workbench.backends.compiled import Kernel, helper
-from workbench.backends.native.anderson import MEMORY, History, extrapolate
-from workbench.backends.native.group_steps import minimise_group
+from workbench.backends.native.descent.anderson import MEMORY, History, extrapolate
+from workbench.backends.native.descent.group_steps import minimise_group
 from workbench.backends.native.vectors import add_multiple, copy, dot
 
 FULL_EVERY = 8  # sweeps; the others pass over the zeros

@@ -1,0 +1,1 @@
+"""The engine for groups, and for supports too large to factorise."""
