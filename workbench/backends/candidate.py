@@ -14,10 +14,22 @@ MOST_DENSE_COLUMNS = 10_000  # a path with more is stored sparsely
 
 @dataclass(frozen=True)
 class Candidates:
-    """Proposed answers, one row per tuning value."""
+    """Proposed answers, one row per tuning value.
+
+    Where `columns` is given, `coefs[:, i]` belongs to `columns[i]`, and all else is zero.
+    """
 
     coefs: Array
     multipliers: Array | None = None  # of the standard form's rows: hints for the checker
+    columns: Array | None = None  # distinct, in any order
+
+    def scattered(self, d: int) -> Array:
+        """The coefficients of all `d` columns."""
+        if self.columns is None:
+            return self.coefs
+        coefs = np.zeros((len(self.coefs), d))
+        coefs[:, self.columns] = self.coefs
+        return coefs
 
 
 class Deadline:

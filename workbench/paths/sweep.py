@@ -92,7 +92,8 @@ class Points:
         certificates: list[Any] = [None] * len(values)
         coefs, intercepts = np.zeros((len(values), solver.problem.d)), np.zeros(len(values))
         if candidates is not None:
-            coefs, (intercepts, certificates) = candidates.coefs, solver.judge(values, candidates)
+            coefs = candidates.scattered(solver.problem.d)
+            intercepts, certificates = solver.judge(values, candidates)
         failed = [k for k, found in enumerate(certificates) if not (found and found.optimal)]
         for k in failed:
             fit = solver.fit(values[k], coefs[k] if candidates else None)

@@ -115,7 +115,7 @@ class Solver:
     def judge(self, values: Array, candidates: Candidates) -> tuple[Array, list[Certificate]]:
         """The intercept and the certificate of each candidate."""
         assert isinstance(self.problem, StandardEstimator)
-        coefs, hints = candidates.coefs, candidates.multipliers
+        coefs, hints = candidates.scattered(self.problem.d), candidates.multipliers
         intercepts = best_intercepts(self.problem, coefs)
         return intercepts, certify_points(self.problem, values, coefs, intercepts, hints, self.tol)
 
@@ -132,7 +132,7 @@ class Solver:
             if not np.isfinite(candidate.coefs).all():
                 raise BackendError("native lost all precision. Try clarabel.")
             intercepts, (certificate,) = self.judge(np.array([value]), candidate)
-            answer = candidate.coefs[0], float(intercepts[0]), certificate
+            answer = candidate.scattered(problem.d)[0], float(intercepts[0]), certificate
             raw = Raw(
                 *answer, "time limit" if self.deadline.passed else "finished", None, 0, seconds
             )
