@@ -316,11 +316,8 @@ def test_not_certified_carries_the_best_fit_between_processes():
     assert_allclose(fit.coef, COEF, atol=1e-9)
 
 
-@pytest.mark.parametrize(
-    ("program", "allowed"),
-    [("", set()), ("wb.solve(wb.Lasso([[1], [2], [4]], [1, 2, 3], 0.1))", {"numba"})],
-)
-def test_heavy_packages_load_only_when_needed(program, allowed):
+@pytest.mark.parametrize("program", ["", "wb.solve(wb.Lasso([[1], [2], [4]], [1, 2, 3], 0.1))"])
+def test_heavy_packages_load_only_when_needed(program):
     lines = f"import sys, workbench as wb\n{program}\nprint(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", lines], text=True).split()
-    assert {"cvxpy", "numba", "sklearn", "pandas", "matplotlib"} & set(loaded) <= allowed
+    assert not {"cvxpy", "numba", "sklearn", "pandas", "matplotlib"} & set(loaded)

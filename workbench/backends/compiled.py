@@ -1,22 +1,26 @@
 """Kernels that numba compiles, once per installation, and that tiny problems do not wait for."""
 
+import sys
+import threading
 import time
 import zlib
 from collections.abc import Callable
 from functools import cached_property
 from pathlib import Path
 from types import FunctionType
-from typing import Any, TypeVar
+from typing import Any, ClassVar, TypeVar
 
-import numba
 import numpy as np
-from numba.extending import register_jitable
 
 # Sums may be reordered so that they vectorise, but infinities keep their meaning.
 _OPTIONS = {"fastmath": {"reassoc", "contract"}, "error_model": "numpy"}
+LOADING = 0.7  # seconds that it takes to import numba and read a first kernel from its cache
 PATIENCE = 2.0  # seconds of interpreting, after which compiling is the better bet
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+
+_unregistered_helpers: list[Callable[..., Any]] = []
+_registering = threading.Lock()
 
 
 def helper(function: Function) -> Function:
@@ -24,12 +28,14 @@ def helper(function: Function) -> Function:
 
     It cannot allocate: in return its slices cost no reference counting.
     """
-    register_jitable(_nrt=False, forceinline=True, **_OPTIONS)(function)
+    _unregistered_helpers.append(function)
     return function
 
 
 class Kernel:
-    """A function of arrays. Until it is in numba's cache, tiny problems run it as plain Python."""
+    """A function of arrays. Tiny problems run it as plain Python until that has cost enough."""
+
+    _all_interpreted_seconds: ClassVar[float] = 0.0  # every kernel gains from loading numba
 
     def __init__(self, function: Callable[..., Any]) -> None:
         self._function = function
@@ -38,17 +44,31 @@ class Kernel:
         function.__qualname__ += f"_{zlib.crc32(_helper_sources(function)):08x}"
 
     def __call__(self, is_tiny: bool, *arguments: Any) -> Any:
-        is_worth_compiling = not is_tiny or self._interpreted_seconds > PATIENCE
-        if is_worth_compiling or self._was_cached or self._compiled.signatures:
+        if not is_tiny or self._is_worth_waiting_for():
             return self._compiled(*arguments)
         start = time.perf_counter()
         with np.errstate(all="ignore"):  # as in compiled code
             result = self._function(*arguments)
-        self._interpreted_seconds += time.perf_counter() - start
+        seconds = time.perf_counter() - start
+        self._interpreted_seconds += seconds
+        Kernel._all_interpreted_seconds += seconds
         return result
+
+    def _is_worth_waiting_for(self) -> bool:
+        if self._interpreted_seconds > PATIENCE:
+            return True
+        is_worth_loading = "numba" in sys.modules or Kernel._all_interpreted_seconds > LOADING
+        return is_worth_loading and (self._was_cached or bool(self._compiled.signatures))
 
     @cached_property
     def _compiled(self) -> Any:
+        import numba
+        from numba.extending import register_jitable
+
+        with _registering:
+            while _unregistered_helpers:
+                function = _unregistered_helpers.pop()
+                register_jitable(_nrt=False, forceinline=True, **_OPTIONS)(function)
         try:
             return numba.njit(self._function, cache=True, nogil=True, **_OPTIONS)
         except RuntimeError:  # numba found no folder that it can write to

@@ -1,0 +1,35 @@
+"""When a kernel is interpreted, loaded from numba's cache, or compiled."""
+
+import os
+import subprocess
+import sys
+
+PROGRAM = """
+import sys
+from workbench.backends import compiled
+
+@compiled.helper
+def doubled(x):
+    return 2 * x
+
+@compiled.Kernel
+def is_compiled(x):
+    return doubled(x) < 0  # only a machine integer overflows
+
+compiled.LOADING, compiled.PATIENCE = map(float, sys.argv[1:])
+print(is_compiled(True, 2**62), is_compiled(True, 2**62), "numba" in sys.modules)
+"""
+
+
+def test_tiny_problems_load_or_compile_once_interpreting_has_cost_as_much(tmp_path):
+    (tmp_path / "program.py").write_text(PROGRAM)
+
+    def outcome(loading, patience):
+        command = [sys.executable, tmp_path / "program.py", str(loading), str(patience)]
+        environment = {**os.environ, "NUMBA_CACHE_DIR": str(tmp_path)}
+        return subprocess.check_output(command, env=environment, text=True).strip()
+
+    assert outcome(loading=0, patience="inf") == "False False True"  # nothing to load yet
+    assert outcome(loading="inf", patience=0) == "False True True"
+    assert outcome(loading=0, patience="inf") == "False True True"
+    assert outcome(loading="inf", patience="inf") == "False False False"
