@@ -5,6 +5,8 @@ returns the exit status. Only the chosen one is imported, so that `--help` is in
 """
 
 import argparse
+import atexit
+import gc
 import io
 import signal
 import sys
@@ -29,6 +31,10 @@ INTERRUPTED, PIPE_CLOSED = 128 + signal.SIGINT, 141  # as a shell reports these 
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run a command and return its exit status."""
+    if argv is None:  # the process is the command's own
+        # Searching the libraries' many objects for cycles, at exit too, takes a fifth of a run.
+        gc.set_threshold(100_000)
+        atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # for names that a terminal lacks
     try:
