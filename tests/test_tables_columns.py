@@ -244,3 +244,14 @@ def test_measurements_that_are_mostly_stray_cells_are_still_refused(read, cells)
 def test_bands_and_codes_are_not_taken_for_measurements(read):
     assert list(read(["<5", "5-10", ">10"]).X) == ["x", "c=<5", "c=>10"]
     assert list(read([f"INV {k}" for k in range(ROWS)]).X) == ["x"]
+
+
+def test_decimal_commas_are_read_through_every_block_of_a_long_file(tmp_path):
+    values = np.random.default_rng(0).normal(size=(40_000, 2))
+    text = pd.DataFrame(values, columns=["x.1", "y"]).to_csv(sep=";", decimal=",", index=False)
+    (file := tmp_path / "long.csv").write_text(text)
+    table = read_table(file, "y")
+    assert np.array_equal(np.c_[table.X, table.y], values)
+    file.write_text(text + "1.25;0,5\n")
+    with pytest.raises(InputError, match=r"Row 40002, column 'x\.1' holds '1\.25'"):
+        read_table(file, "y")

@@ -43,8 +43,8 @@ def read_delimited(content: bytes, form: Format) -> Grid:
             text = re.sub(r"(?m)^ +| +(?= |\r|$)", "", text)
         width, _ = _commonest_width([line.strip(" \r\n") for line in sample], separator)
         require_shape(1, width)
-        # Most large files are ASCII, and need not be copied to make UTF-8 of them.
-        utf8 = content if text.isascii() and len(text) == len(content) else text.encode()
+        is_unchanged = decoded.encoding == "utf_8" and not decoded.bom and separator != " "
+        utf8 = content if is_unchanged else text.encode()
         grid = _parse(utf8, separator, width, max(map(len, sample), default=0))
     except (csv.Error, pa.ArrowInvalid) as error:
         raise InputError(

@@ -56,6 +56,21 @@ def plain_numbers(column: Strings, missing: Collection[str] = ()) -> Array | Non
         return None
 
 
+def commas_as_points(column: Strings) -> Strings:
+    """A chunk's bytes are replaced at once, in a fraction of Arrow's time cell by cell."""
+    chunks = []
+    for chunk in column.chunks:
+        validity, ends, text = chunk.buffers()
+        buffers = [validity, ends, pa.py_buffer(bytes(text or b"").replace(b",", b"."))]
+        chunks.append(pa.Array.from_buffers(pa.string(), len(chunk), buffers, offset=chunk.offset))
+    return pa.chunked_array(chunks, pa.string())
+
+
+def _has_point(column: Strings) -> bool:
+    # Joining the chunks leaves out the bytes of rows that were sliced away, such as the header.
+    return b"." in bytes(pa.concat_arrays(column.chunks).buffers()[2] or b"")
+
+
 def _parts(text: Strings) -> dict[str, Strings]:
     """Each cell's sign, digits and unit, which are null unless it is such a number."""
     parts = pc.extract_regex(text, f"^{NUMBER_WITH_UNIT}$")
@@ -121,10 +136,10 @@ class NumberReader:
     def _quickly(self, column: Strings) -> Array | None:
         if self._trusts_points or column.type != pa.string():
             return plain_numbers(column, self.missing)
-        if pc.any(pc.match_substring(column, ".")).as_py():
+        if _has_point(column):
             return None
         if self._table_marks == {","}:
-            column = pc.replace_substring(column, ",", ".")
+            column = commas_as_points(column)
         return plain_numbers(column, self.missing)
 
     def _carefully(self, column: int, required: bool) -> Numbers | None:

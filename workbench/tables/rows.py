@@ -17,6 +17,7 @@ from workbench.tables.numerals import (
     MISSING_NUMBER,
     NUMBER_WITH_UNIT,
     SPREADSHEET_ERROR,
+    commas_as_points,
     plain_numbers,
 )
 
@@ -108,6 +109,6 @@ def _ends_in_summary(body: pa.Table, numeric: Array) -> bool:
 def _numbers(body: pa.Table, chosen: Array) -> Iterator[tuple[Array, float]]:
     """For the chosen columns that are easily read, the numbers above the last row and in it."""
     for j in np.flatnonzero(chosen).tolist():
-        values = plain_numbers(pc.replace_substring(body.column(j), ",", "."), MISSING_NUMBER)
+        values = plain_numbers(commas_as_points(body.column(j)), MISSING_NUMBER)
         if values is not None:
             yield values[:-1][np.isfinite(values[:-1])], values[-1]
