@@ -18,6 +18,7 @@ from scipy import linalg, sparse
 from sklearn.linear_model import lars_path
 
 import workbench as wb
+from workbench.backends.native.homotopy import knots as homotopy
 
 X, y = draw(0)
 TOP = largest_penalty(X, y)
@@ -101,8 +102,16 @@ def test_a_path_that_cannot_be_certified_raises():
         wb.path(wb.Lasso(X, y), [0.2], tol=1e-300, backend="native")
 
 
+@pytest.fixture(params=["Gram matrix", "columns"])
+def either_table(request, monkeypatch):
+    """Small problems are also followed in the way that wide ones are."""
+    if request.param == "columns":
+        monkeypatch.setattr(homotopy, "WIDE", 0)
+        monkeypatch.setattr(homotopy, "FEW_COLUMNS", 0)
+
+
 @pytest.mark.parametrize("seed", range(4))
-@pytest.mark.parametrize(("n", "d"), [(40, 10), (15, 40)])
+@pytest.mark.parametrize(("n", "d"), [(40, 10), (15, 40), (30, 900)])
 def test_the_knots_are_those_of_lars(seed, n, d):
     rows, target = draw(seed, n, d, correlation=0.8)
     centred = 1e3 * (rows - rows.mean(axis=0)), 1e3 * (target - target.mean())
@@ -122,7 +131,7 @@ def test_events_name_the_columns_that_enter_and_leave():
     assert any(event.leaving for event in path.events)
 
 
-def test_tied_columns_enter_at_one_knot():
+def test_tied_columns_enter_at_one_knot(either_table):
     rows = linalg.hadamard(8)[:, 1:5].astype(float)
     path = wb.exact_path(wb.Lasso(rows, rows @ [2, -2, 2, 1]))
     assert_allclose(path.penalties, [2, 1, 0])
@@ -158,7 +167,7 @@ def awkward(kind, seed):
         "kept from zero",
     ],
 )
-def test_no_knot_is_missing(kind, seed):
+def test_no_knot_is_missing(kind, seed, either_table):
     rows, target, bounds = awkward(kind, seed)
     path = wb.exact_path(wb.Lasso(rows, target, **bounds))
     assert path.penalties[-1] == 0
@@ -171,12 +180,27 @@ def test_no_knot_is_missing(kind, seed):
 
 
 @pytest.mark.parametrize("options", [name for name in option_sets(40, 8) if name != "linear"])
-def test_the_exact_path_is_the_mapping(options):
+def test_the_exact_path_is_the_mapping(options, either_table):
     lasso, ball = case_of("lasso", options), case_of("constrained-lasso", options)
     path = wb.exact_path(ball.problem())
     assert_allclose(path.coef_at(lasso.value), lasso.solution().coef, atol=1e-8)
     assert_allclose(path.coef_at(path.penalty_at(ball.value)), ball.solution().coef, atol=1e-8)
     assert path.penalty_at(path.radius_at(lasso.value)) == pytest.approx(lasso.value, rel=1e-10)
+
+
+@pytest.mark.parametrize("options", [name for name in option_sets(40, 8) if name != "linear"])
+def test_a_wide_exact_path_skips_no_column_that_enters(options):
+    rows, target = draw(1, 25, 700, correlation=0.3)
+    rows *= np.geomspace(5, 0.05, 700)
+    settings = option_sets(25, 700)[options]
+    # Sparse input has every column looked at in every step.
+    wide, full = (
+        wb.exact_path(wb.Lasso(store(rows), target, **settings))
+        for store in (np.asarray, sparse.csc_array)
+    )
+    assert not wide.notes
+    assert_allclose(wide.penalties, full.penalties, rtol=1e-7)
+    assert_allclose(wide.coefs, full.coefs, atol=1e-7)
 
 
 def test_the_flat_ends_of_the_exact_path():

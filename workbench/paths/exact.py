@@ -79,7 +79,7 @@ def exact_path(
     problem: Estimator, tol: float = DEFAULT_TOL, time_limit: float | None = None
 ) -> ExactPath:
     """The whole path of a `Lasso` or `ConstrainedLasso`, each knot certified."""
-    from workbench.backends.native.homotopy import follow_path
+    from workbench.backends.native.homotopy.knots import follow_path
     from workbench.backends.native.least_squares import LeastSquares
     from workbench.backends.native.penalty import Penalty
 
@@ -94,16 +94,12 @@ def exact_path(
     loss, penalty = LeastSquares.of(lasso.data), Penalty.of(lasso.form, 0.0)
     with progress(min(lasso.n, lasso.d), "exact path") as advance:
         knots = follow_path(loss, penalty, *most_penalised(lasso), solver.deadline, advance)
-    points, step, last = (
-        Points(solver),
-        max(min(MOST_CELLS // lasso.d, 128), 1),
-        len(knots.levels) - 1,
-    )
-    is_sound = True
+    points, is_sound = Points(solver), True
+    step, last = max(MOST_CELLS // lasso.d, 1), len(knots.levels) - 1
     # The last knot goes alone: at penalty zero every column has to be looked at.
     for start, end in pairwise([*range(0, last, step), last, last + 1]):
         part = slice(start, end)
-        is_sound &= points.add(knots.levels[part], Candidates(dense(knots.coefs[part])))
+        is_sound &= points.add(knots.levels[part], knots.candidates(part))
     levels = knots.levels if is_sound else _with_failing_midpoints(points, knots.levels)
     order = np.argsort(-levels)
     return points.as_path(ExactPath, levels[order], order)

@@ -1,0 +1,1 @@
+"""The lasso path followed exactly, from knot to knot, as the level falls to zero."""

@@ -1,0 +1,119 @@
+"""Setting the kernel up for the problem's shape, and collecting its knots."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from problems.errors import BackendError, Unsupported
+from problems.inputs import Array
+from workbench.backends.candidate import Candidates, Deadline
+from workbench.backends.native.homotopy.entries import SAME_KNOT, new_watch
+from workbench.backends.native.homotopy.steps import (
+    ENTERING,
+    FINISHED,
+    KNOTS,
+    LEVEL,
+    PAUSED,
+    SIZE,
+    STEPS_LEFT,
+    take_steps,
+)
+from workbench.backends.native.least_squares import LeastSquares
+from workbench.backends.native.penalty import Penalty
+
+MOST_CELLS = 400_000_000  # of the table's rows for the columns that have entered
+KNOTS_PER_CALL = 32
+WIDE = 2  # columns per row, from which the columns serve better than their Gram matrix
+FEW_COLUMNS = 500  # whose Gram matrix is cheap, however few the rows
+
+
+@dataclass(frozen=True)
+class Knots:
+    levels: Array
+    coefs: Array
+    columns: Array  # those that `coefs` holds. The others are zero all along
+
+    def candidates(self, part: slice) -> Candidates:
+        used = self.coefs[part].any(axis=0)
+        return Candidates(self.coefs[part, used], columns=self.columns[used])
+
+
+def follow_path(
+    loss: LeastSquares,
+    penalty: Penalty,
+    start: Array,
+    top: float,
+    deadline: Deadline,
+    report: Callable[[float], object],
+) -> Knots:
+    """Every knot, from the solution `start` at `top` and above. Reports the support's growth."""
+    (n, d), data = loss.matrix.shape, loss.data
+    assert data is not None
+    room, varies = max(min(np.count_nonzero(data.weights) - data.intercept, d), 1), loss.norms > 0
+    if room * d > MOST_CELLS:
+        raise Unsupported(
+            f"exact_path needs min(n, d) * d to be at most {MOST_CELLS:,}, and it is {room * d:,}. "
+            "Use path on a grid."
+        )
+    x, row_of, filled = start.copy(), np.arange(d), d
+    holds_columns = not loss.is_sparse and d > max(WIDE * n, FEW_COLUMNS)
+    if holds_columns:
+        table = loss.write_columns(row_of, np.empty((d, n)))
+    elif not loss.is_sparse and d * d <= MOST_CELLS:
+        table = np.ascontiguousarray(data.gram)
+    else:
+        table, row_of, filled = np.empty((room, d)), np.full(d, -1), 0
+    tracked = loss.residual(x) if holds_columns else loss.correlations_at(x) * varies
+    terms = penalty.weights, np.where(varies, penalty.lower, x), np.where(varies, penalty.upper, x)
+    resting, watch = (x, varies.copy(), terms), new_watch(data.units)
+    signs = np.zeros(d)
+    support = np.empty((room, room)), np.empty(room, np.int64), signs
+    reach = (loss.norms / np.where(penalty.weights > 0, penalty.weights, np.nan))[varies]
+    negligible = 1e-12 * loss.size * np.nanmin(np.append(reach, top / (loss.size or 1.0)))
+    counters, state = np.array([0, 0, -1, 1000 + 100 * room]), np.array([2 * top, 0.0, negligible])
+    out = np.empty(KNOTS_PER_CALL), np.empty((KNOTS_PER_CALL, d))
+
+    def advance() -> int:
+        nonlocal table, filled
+        kept = holds_columns, tracked, resting, support, watch, counters, state, out
+        while (j := take_steps(loss.is_tiny, table, row_of, *kept)) >= 0:
+            if filled == len(table):
+                table = np.concatenate([table, np.empty((room, d))])
+            table[filled] = loss.correlations(loss.column(j))
+            row_of[j], filled = filled, filled + 1
+        return j
+
+    is_free = varies & (terms[0] == 0) & (terms[1] < x) & (x < terms[2])
+    for j in np.flatnonzero(is_free):
+        counters[ENTERING] = j
+        advance()
+    parts, status, starts_in, dust = [], PAUSED, is_free | (start != 0), np.zeros(d)
+    dust[varies] = loss.dust(varies)
+    while status != FINISHED:
+        if deadline.passed or counters[STEPS_LEFT] <= 0:
+            cause = "its time limit" if deadline.passed else "its limit on steps"
+            raise BackendError(
+                f"exact_path met {cause} at penalty {state[LEVEL]:g}. Use path on a grid."
+            )
+        counters[KNOTS] = 0
+        size = counters[SIZE]
+        status = advance()
+        report(counters[SIZE] - size)
+        used, count = np.flatnonzero(starts_in | (signs != 0)), counters[KNOTS]
+        found = out[1][:count].take(used, axis=1)
+        found = penalty.take(used).without_dust(found, dust[used])
+        parts.append(Knots(out[0][:count].copy(), found, used))
+    return _joined(parts)
+
+
+def _joined(parts: list[Knots]) -> Knots:
+    """One knot for each level, on the columns of the last part, which has them all."""
+    levels, columns = np.concatenate([part.levels for part in parts]), parts[-1].columns
+    coefs, first = np.zeros((len(levels), len(columns))), 0
+    for part in parts:
+        coefs[first : first + len(part.levels), columns.searchsorted(part.columns)] = part.coefs
+        first += len(part.levels)
+    is_last_at_level = np.append(levels[1:] < levels[:-1] * (1 - SAME_KNOT), True)
+    kept = slice(None) if is_last_at_level.all() else is_last_at_level
+    return Knots(levels[kept], coefs[kept], columns)

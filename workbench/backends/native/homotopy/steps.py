@@ -1,0 +1,120 @@
+"""The kernel that steps from knot to knot.
+
+It works from a `table` with one row for each column, and keeps one vector up to date. Either the
+rows are those of the Gram matrix and it tracks the gradient, or they are the columns themselves and
+it tracks the residual.
+"""
+
+import numpy as np
+
+from problems.inputs import Array
+from workbench.backends.compiled import Kernel, helper
+from workbench.backends.native.active_set import room_to_move
+from workbench.backends.native.cholesky import append, remove, solve_lower, solve_upper
+from workbench.backends.native.homotopy.entries import (
+    Resting,
+    Watch,
+    next_entry,
+    next_entry_of_those_due,
+)
+from workbench.backends.native.vectors import combine_rows, copy, dot
+
+DEPENDENT = 1e-12  # the share of a column that must be new for it to enter
+PAUSED, FINISHED = -1, -2
+# What the kernel keeps between calls: the places in `counters`, and those in `state`.
+SIZE, KNOTS, ENTERING, STEPS_LEFT = range(4)
+LEVEL, SIGN, NEGLIGIBLE = range(3)
+
+
+@helper
+def _write_knot(out: tuple[Array, Array], counters: Array, level: float, x: Array) -> None:
+    levels, coefs = out
+    levels[counters[KNOTS]] = level
+    copy(coefs[counters[KNOTS]], x)
+    counters[KNOTS] += 1
+
+
+@Kernel
+def take_steps(
+    table: Array,
+    row_of: Array,
+    holds_columns: bool,
+    tracked: Array,
+    resting: Resting,
+    support: tuple[Array, Array, Array],
+    watch: Watch,
+    counters: Array,
+    state: Array,
+    out: tuple[Array, Array],
+) -> int:
+    """Advance until `out` is full or the path ends, or return a column whose row is needed."""
+    x, is_waiting, penalty = resting
+    weights = penalty[0]
+    factor, order, signs = support
+    room = len(factor)
+    forward, step, work = np.empty(room), np.empty(room), np.empty(room)
+    change, products, rows = np.empty(len(tracked)), np.empty(len(x)), np.empty(room, np.int64)
+    while counters[KNOTS] < len(out[0]) and counters[STEPS_LEFT] > 0:
+        m, entering, level = counters[SIZE], counters[ENTERING], state[LEVEL]
+        if entering >= 0:
+            if row_of[entering] < 0:
+                return entering
+            row = table[row_of[entering]]
+            if holds_columns:
+                for i in range(m + 1):
+                    j = order[i] if i < m else entering
+                    products[j] = dot(table[j], row)
+                row = products
+            is_waiting[entering], counters[ENTERING] = False, -1
+            has_entered = (
+                m < room and append(factor, order, m, row, row[entering], work) > DEPENDENT
+            )
+            if has_entered:
+                order[m], signs[entering] = entering, state[SIGN]
+                counters[SIZE] = m + 1
+            if state[SIGN] == 0:  # an unpenalised column, which enters before the path starts
+                return PAUSED
+            if has_entered:
+                _write_knot(out, counters, level, x)
+            continue
+
+        for i in range(m):
+            forward[i], rows[i] = weights[order[i]] * signs[order[i]], row_of[order[i]]
+        solve_lower(factor, m, forward)
+        solve_upper(factor, m, forward, step)
+        change[:] = 0.0
+        combine_rows(change, table, rows[:m], step)
+        length, leaving, stop = np.inf, -1, 0.0
+        for i in range(m):
+            room_left, end = room_to_move(x, signs, penalty, order[i], step[i])
+            if room_left <= length and room_left < np.inf:
+                length, leaving, stop = room_left, i, end
+        until_entry, entering, sign = (
+            next_entry_of_those_due(table, tracked, change, resting, level, length, watch)
+            if holds_columns
+            else next_entry(watch[0], tracked, change, resting, level)
+        )
+        if until_entry < length:
+            length, leaving = until_entry, -1
+        if level - length <= state[NEGLIGIBLE]:
+            length, leaving, entering = level, -1, -1
+
+        state[LEVEL], counters[STEPS_LEFT] = level - length, counters[STEPS_LEFT] - 1
+        for i in range(m):
+            x[order[i]] += length * step[i]
+        for i in range(len(tracked)):
+            tracked[i] -= length * change[i]
+        if leaving >= 0:
+            x[order[leaving]] = stop
+            remove(factor, order, m, leaving, forward, work)
+            counters[SIZE] = m - 1
+            is_waiting[:] = True  # a column that was dependent may no longer be
+            for j in order[: m - 1]:
+                is_waiting[j] = False
+        else:
+            counters[ENTERING], state[SIGN] = entering, sign
+        if counters[ENTERING] < 0:
+            _write_knot(out, counters, state[LEVEL], x)
+        if state[LEVEL] == 0:
+            return FINISHED
+    return PAUSED
