@@ -140,6 +140,18 @@ def test_frames_and_sparse_input_give_the_same_fit(name):
     assert not hasattr(model.fit(X, y), "feature_names_in_")
 
 
+@pytest.mark.parametrize("kind", [np.float32, int, bool, "Float64", object])
+def test_a_frame_with_columns_of_several_types(kind):
+    frame = pd.DataFrame(X).add_prefix("c").astype({"c0": kind})
+    model = ours.Lasso(0.1).fit(frame, y)
+    assert_allclose(model.coef_, ours.Lasso(0.1).fit(frame.to_numpy(float), y).coef_, atol=1e-9)
+    assert list(model.feature_names_in_) == list(frame)
+    with pytest.raises(wb.InputError, match="inconsistent numbers of samples"):
+        model.fit(frame, y[1:])
+    with pytest.raises(wb.InputError, match="X has NaN at row 0, column 1"):
+        model.fit(frame.assign(c1=np.nan), y)
+
+
 def test_grid_search_over_a_pipeline():
     def search(lasso):
         pipeline = make_pipeline(StandardScaler(), lasso)

@@ -66,7 +66,12 @@ class _Regressor(RegressorMixin, BaseEstimator):
             self.__dict__.pop("feature_names_in_", None)
             return X, y
         checks = {"accept_sparse": "csc", "ensure_all_finite": False, "y_numeric": True}
-        return self._validated(X, y, multi_output=multi_output, **checks)
+        if not _is_frame_of_numbers(X):
+            return self._validated(X, y, multi_output=multi_output, **checks)
+        # scikit-learn would examine a frame column by column, which takes longer than the fit.
+        values = self._validated(X.to_numpy(np.float64), y, multi_output=multi_output, **checks)
+        self._validated(X, y, skip_check_array=True)  # keeps the names
+        return values
 
     def _validated(self, *data: Any, **checks: Any) -> Any:
         try:
@@ -266,6 +271,12 @@ def _is_plain(value: Any, ndim: int) -> bool:
     """Whether scikit-learn's checks, which cost as much as a small fit, would add nothing."""
     is_doubles = type(value) is np.ndarray and value.dtype == np.float64
     return is_doubles and value.ndim == ndim and value.size > 0
+
+
+def _is_frame_of_numbers(value: Any) -> bool:
+    if not (hasattr(value, "columns") and hasattr(value, "iloc") and value.size):
+        return False
+    return all(isinstance(kind, np.dtype) and kind.kind in "biuf" for kind in set(value.dtypes))
 
 
 def _one_or_stacked(values: list[Any]) -> Any:
