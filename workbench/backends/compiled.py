@@ -1,5 +1,6 @@
 """Kernels that numba compiles, once per installation, and that tiny problems do not wait for."""
 
+import importlib
 import sys
 import threading
 import time
@@ -14,6 +15,7 @@ import numpy as np
 
 # Sums may be reordered so that they vectorise, but infinities keep their meaning.
 _OPTIONS = {"fastmath": {"reassoc", "contract"}, "error_model": "numpy"}
+_EXTENSION = Path(__file__).with_name("simd.py")  # of numba, so it is loaded with numba
 LOADING = 0.7  # seconds that it takes to import numba and read a first kernel from its cache
 PATIENCE = 2.0  # seconds of interpreting, after which compiling is the better bet
 
@@ -65,6 +67,7 @@ class Kernel:
         import numba
         from numba.extending import register_jitable
 
+        importlib.import_module(f"{__package__}.{_EXTENSION.stem}")
         with _registering:
             while _unregistered_helpers:
                 function = _unregistered_helpers.pop()
@@ -82,7 +85,7 @@ class Kernel:
 
 def _helper_sources(function: Callable[..., Any]) -> bytes:
     """The files of the functions that the kernel's module imports, and that those import."""
-    files, waiting = {function.__code__.co_filename}, [function]
+    files, waiting = {function.__code__.co_filename, str(_EXTENSION)}, [function]
     while waiting:
         for value in waiting.pop().__globals__.values():
             is_ours = isinstance(value, FunctionType) and value.__module__.startswith("workbench.")

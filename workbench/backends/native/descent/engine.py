@@ -4,17 +4,18 @@ import numpy as np
 
 from problems.data import EPS
 from problems.inputs import Array
+from workbench.backends import lanes
 from workbench.backends.candidate import Deadline
-from workbench.backends.native.descent.anderson import new_history
 from workbench.backends.native.descent.groups import Bases, newton_steps
+from workbench.backends.native.descent.products import Columns
 from workbench.backends.native.descent.ridge import step_in_row_space
-from workbench.backends.native.descent.sweeps import descend
+from workbench.backends.native.descent.sweeps import Blocks, State, Task, descend
 from workbench.backends.native.penalty import Penalty
 from workbench.backends.native.plan import is_wide_ridge
 from workbench.backends.native.working_set import WorkingSet
 
 # Work is counted in the multiply-adds of a dense sweep.
-WORK_PER_CALL = 5e8
+WORK_PER_CALL = 2e9
 PER_COLUMN = 200
 PER_FACTORISATION = 1.5e6
 FEW_SWEEPS = 4
@@ -22,6 +23,8 @@ NEWTON_AS_SWEEPS = 30
 MOST_FOR_FACTOR = 6_000  # columns
 REMEMBERED = 18
 MOST_SWEEPS = 3_000  # per level; what is left then is for a method that uses curvature
+FEWEST_FOR_LANES = 3  # levels
+TRUST = 1e-4  # of an error: what is left of it before single precision could mislead
 
 
 class Descent:
@@ -32,65 +35,141 @@ class Descent:
     def __init__(self, columns: WorkingSet, deadline: Deadline) -> None:
         self.columns, self.deadline, self.bases = columns, deadline, Bases()
         self._solved: dict[float, Array] = {}  # the latest few solutions, by level
+        self._rounded = np.empty(0, np.float32)
+        self._in_rounded = 0
         self._has_crawled = False
 
     def solve(self, penalty: Penalty, x: Array, levels: Array, precision: float) -> Array | None:
-        columns, k = self.columns, len(x)
-        norms, out = columns.loss.norms[columns.columns], np.empty((len(levels), k))
-        setting = columns.arrays(), self.bases.blocks(columns, penalty), penalty.terms
-        room = new_history(k, k + len(columns.loss.ones) + 1), np.empty((3, k))
-        slopes = precision * (penalty.weights + penalty.ridge * np.abs(x))
-        noise = 16 * EPS * columns.loss.size * norms
-        line = self._known_line(x, levels[0])
-        for point, level in enumerate(levels.tolist()):
-            (before, earlier), (last, state) = line
-            if before != last and abs(level - last) <= 2 * abs(before - last):
-                state = state + (earlier - state) * ((level - last) / (before - last))
-            state, sizes, swept = state.copy(), (norms, level * slopes + noise), 0
-            burst = self._patience(penalty, state[:k])[1]
-            while swept < MOST_SWEEPS and not self.deadline.passed:
-                limit = FEW_SWEEPS if self._has_crawled else burst
-                if descend(columns.loss.is_tiny, *setting, level, state, sizes, limit, *room):
-                    break
-                swept += limit
-                if not self._has_crawled and swept < self._patience(penalty, state[:k])[0]:
-                    continue
-                if penalty.groups is None and not self._is_wide_ridge(penalty):
-                    x[:] = state[:k]
-                    return None
-                self._has_crawled, swept = True, swept + NEWTON_AS_SWEEPS
-                if penalty.groups is None:
-                    state = columns.state(step_in_row_space(columns, penalty, state[:k], level))
-                else:
-                    state = columns.state(
-                        newton_steps(columns, penalty, state[:k], level, sizes[1])
-                    )
-            line = line[1], (level, state)
-            out[point] = state[:k].clip(penalty.lower, penalty.upper)
-            self._solved[level] = out[point]
-        self._solved = dict(list(self._solved.items())[-REMEMBERED:])
+        task, blocks = self._task(penalty, x, precision), self.bases.blocks(self.columns, penalty)
+        out, done = np.zeros((len(levels), len(x))), 0
+        while done < len(levels):
+            is_alone = self._has_crawled or len(levels) - done < FEWEST_FOR_LANES
+            batch = slice(done, done + (1 if is_alone else lanes.WIDTH))
+            points, values = out[batch], levels[batch].tolist()
+            for point, level in zip(points, values, strict=True):
+                self._predict(penalty, x, level, point)
+            if self._has_crawled:
+                self._alternate(task, blocks, penalty, values[0], points)
+                done += 1
+            elif self._descend_patiently(task, blocks, penalty, values, points):
+                done += len(values)
+            elif penalty.groups is not None or self._is_wide_ridge(penalty):
+                self._has_crawled = True
+            else:
+                x[:] = out[0]
+                return None
+            self._solved.update(zip(values, points.copy(), strict=True))
+            self._solved = dict(list(self._solved.items())[-REMEMBERED:])
         return out
+
+    def _descend_patiently(
+        self, task: Task, blocks: Blocks | None, penalty: Penalty, levels: list[float], x: Array
+    ) -> bool:
+        """False if it is time to use curvature instead."""
+        swept = 0
+        while True:
+            patience, burst = self._patience(penalty, x)
+            if swept >= patience:
+                return False
+            if self._descend(task, blocks, levels, x, burst) or swept >= MOST_SWEEPS:
+                return True
+            swept += burst
+
+    def _alternate(
+        self, task: Task, blocks: Blocks | None, penalty: Penalty, level: float, x: Array
+    ) -> None:
+        """A few sweeps to find the face, then Newton's method on it, and so on."""
+        slacks = level * task.slopes + task.noise * task.norms
+        for _ in range(MOST_SWEEPS // (FEW_SWEEPS + NEWTON_AS_SWEEPS)):
+            if self._descend(task, blocks, [level], x, FEW_SWEEPS):
+                return
+            if penalty.groups is None:
+                x[0] = step_in_row_space(self.columns, penalty, x[0], level)
+            else:
+                x[0] = newton_steps(self.columns, penalty, x[0], level, slacks)
+
+    def _descend(
+        self, task: Task, blocks: Blocks | None, levels: list[float], x: Array, sweeps: int
+    ) -> bool:
+        """Move each row of x towards its level's solution. True once there, or out of time."""
+        (count, k), rows = x.shape, len(task.response)
+        width = () if count == 1 else (lanes.WIDTH,)
+        widest = 1 if blocks is None else self.bases.widest
+        double = lanes.zeros((3 * k + rows + 4 * widest, *width))
+        single = lanes.zeros((2 * rows + widest, *width), np.float32)
+        state = State(
+            *(double[:k], double[k : 2 * k], double[2 * k : 3 * k], double[3 * k : 3 * k + rows]),
+            *(single[:rows], single[rows : 2 * rows], double[3 * k + rows :], single[2 * rows :]),
+        )
+        by_level = state.x.reshape(k, -1).T
+        by_level[:count], by_level[count:] = x, x[-1]  # spare lanes repeat the last level
+        padded = np.array(levels + levels[-1:] * (len(by_level) - count)).reshape(1, *width)
+        visits = np.empty(k if blocks is None else len(blocks[0]) - 1, np.uint32)
+        is_settled = descend(self.columns.loss.is_tiny, task, blocks, padded, state, visits, sweeps)
+        x[:] = by_level[:count]
+        return bool(is_settled) or self.deadline.passed
+
+    def _task(self, penalty: Penalty, x: Array, precision: float) -> Task:
+        loss, columns = self.columns.loss, self.columns.arrays()
+        norms, response = loss.norms[self.columns.columns], loss.response
+        rounded = self._round(columns, norms)
+        # Centring on the fly cancels digits, twice over.
+        cancelled = float(np.abs(rounded[3]).max()) ** 2 * self.columns.is_sparse
+        return Task(
+            columns,
+            rounded,
+            norms,
+            np.append(response, response @ loss.ones),
+            unit=float((response @ response) ** 0.5 + np.abs(x) @ norms) or 1.0,
+            trust=min(TRUST * (1 + cancelled), 0.5),
+            terms=penalty.terms,
+            slopes=precision * (penalty.weights + penalty.ridge * np.abs(x)),
+            noise=16 * EPS * loss.size,
+        )
+
+    def _round(self, columns: Columns, norms: Array) -> Columns:
+        """The columns in single precision, which has the range for them once they have unit norm."""
+        (starts, rows, values, offsets), old = columns, self._in_rounded
+        first, end = starts[old], starts[-1]
+        if end > len(self._rounded):
+            kept, self._rounded = self._rounded[:first], np.empty(len(values), np.float32)
+            self._rounded[:first] = kept
+        new, target = values[first:end], self._rounded[first:end]
+        if self.columns.is_sparse:
+            scales = np.repeat(1 / norms[old:], np.diff(starts[old:]).astype(np.int64))
+        else:
+            scales, n = 1 / norms[old:, None], len(self.columns.loss.ones)
+            new, target = new.reshape(-1, n), target.reshape(-1, n)
+        np.multiply(new, scales, out=target)
+        self._in_rounded = len(norms)
+        return starts, rows, self._rounded, (offsets / norms).astype(np.float32)
+
+    def _predict(self, penalty: Penalty, x: Array, level: float, out: Array) -> None:
+        """Follow the line through the two solutions nearest in level, or else start from x."""
+        nearest = sorted(self._solved, key=lambda solved: abs(solved - level))[:2]
+        known = self._solved[nearest[0]] if nearest else x
+        out[:], out[: len(known)] = x, known
+        if len(nearest) < 2:
+            return
+        last, before = nearest
+        if 0 < abs(level - last) <= 2 * lanes.WIDTH * abs(before - last):
+            earlier = self._solved[before][: len(known)]
+            known, line = known[: len(earlier)], out[: len(earlier)]
+            line += (earlier - known) * ((level - last) / (before - last))
+            line *= line * known > 0 if penalty.groups is None else known != 0
 
     def _is_wide_ridge(self, penalty: Penalty) -> bool:
         return not self.columns.is_sparse and is_wide_ridge(self.columns.loss, penalty)
 
     def _patience(self, penalty: Penalty, x: Array) -> tuple[float, int]:
         """The sweeps that cost as much as factorising x's support, and those to make at a time."""
-        k, entries, n = len(x), self.columns.entries, len(self.columns.loss.ones)
-        m = max(int(np.count_nonzero(x)), k // 3, 1)
+        (count, k), entries, n = x.shape, self.columns.entries, len(self.columns.loss.ones)
+        m = max(int(np.count_nonzero(x[-1])), k // 3, 1)
         sweep = m * (PER_COLUMN + entries / k * (8 if self.columns.is_sparse else 1))
         order, products = (n, m * n * n) if self._is_wide_ridge(penalty) else (m, entries * k)
         patience = (PER_FACTORISATION + order**3 / 10 + products / 8) / sweep + 5
+        if penalty.groups is not None:
+            patience *= count
         patience = min(patience, MOST_SWEEPS / 2)
-        burst = int(min(max(WORK_PER_CALL / sweep, 10), patience + 1))
+        burst = int(min(max(WORK_PER_CALL / sweep, 32), patience + 1))
         return (np.inf if order > MOST_FOR_FACTOR else patience), burst
-
-    def _known_line(self, x: Array, level: float) -> tuple[tuple[float, Array], ...]:
-        """The states of the two solutions nearest in level, or else that of x, twice."""
-        nearest = sorted(self._solved, key=lambda solved: abs(solved - level))[:2]
-        if len(nearest) < 2:
-            return ((level, self.columns.state(x)),) * 2
-        padded = np.zeros((2, len(x)))
-        for row, known in zip(padded, nearest[::-1], strict=True):
-            row[: len(self._solved[known])] = self._solved[known]
-        return tuple(zip(nearest[::-1], map(self.columns.state, padded), strict=True))

@@ -8,21 +8,23 @@ import numpy as np
 
 from problems.inputs import Array
 from workbench.backends.compiled import helper
+from workbench.backends.lanes import Lanes, anywhere, at_least, choose, clip
+
+# Newton's error is about the square of its last step, which shrinks as descent converges.
+LAST_STEP = 0.01
 
 
 @helper
-def _length(pull: Array, curvatures: Array, level: float, guess: float) -> float:
-    """The h > 0 with ||pull / (curvatures * h + level)|| = 1, by Newton's method on 1 / that."""
-    h = guess
+def _length(pull: Array, curvatures: Array, level: Lanes, h: Lanes) -> Lanes:
+    """The h with ||pull / (curvatures * h + level)|| = 1, or zero, by Newton's method on 1 / that."""
     for _ in range(60):
         square, slope = 0.0, 0.0
         for i in range(len(pull)):
             inverse = 1 / (curvatures[i] * h + level)
-            square += (pull[i] * inverse) ** 2
-            slope += (pull[i] * inverse) ** 2 * curvatures[i] * inverse
-        step = square * (np.sqrt(square) - 1) / slope
-        h = max(h + step, 0.0)
-        if not abs(step) > 1e-7 * h:
+            term = pull[i] * pull[i] * inverse * inverse
+            square, slope = square + term, slope + term * curvatures[i] * inverse
+        before, h = h, at_least(h + square / slope * (np.sqrt(square) - 1), 0.0)
+        if not anywhere(abs(h - before) > LAST_STEP * h):
             break
     return h
 
@@ -34,29 +36,33 @@ def minimise_group(
     bounded: tuple[Array, Array, Array],
     basis: Array,
     curvatures: Array,
-    level: float,
+    level: Lanes,
     out: Array,
     pull: Array,
 ) -> None:
     """The exact minimum, or if that breaks a bound, one proximal gradient step."""
     weights, lower, upper = bounded
-    size, length, strength = len(x), 0.0, 0.0
+    size, length = len(x), 0.0
     for i in range(size):
-        total = 0.0
+        total, direction = 0.0, basis[i * size :]
         for j in range(size):
-            total += basis[i * size + j] * (gradient[j] + curvatures[i] * weights[j] ** 2 * x[j])
-        pull[i], out[i] = total if curvatures[i] > 0 else 0.0, 0.0
-        length, strength = length + (weights[i] * x[i]) ** 2, strength + pull[i] ** 2
-    if strength > level**2:
-        damping = level / _length(pull, curvatures, level, np.sqrt(length)) if level else 0.0
-        for i in range(size):
-            share = pull[i] / (curvatures[i] + damping) if curvatures[i] > 0 else 0.0
-            for j in range(size):
-                out[j] += share * basis[i * size + j]
+            total += direction[j] * (gradient[j] + curvatures[i] * weights[j] ** 2 * x[j])
+        pull[i] = total * (1.0 if curvatures[i] > 0 else 0.0)
+        length += weights[i] ** 2 * x[i] * x[i]
+    damping = at_least(level / _length(pull, curvatures, level, np.sqrt(length)), 1e-300)
     for i in range(size):
-        if out[i] < lower[i] or out[i] > upper[i]:
-            _step_within_bounds(x, gradient, bounded, curvatures[size - 1], level, out)
-            return
+        pull[i] /= curvatures[i] + damping
+    excess = 0.0
+    for j in range(size):
+        total, directions = 0.0, basis[j:]
+        for i in range(size):
+            total += directions[i * size] * pull[i]
+        out[j] = total
+        excess += abs(total - clip(total, lower[j], upper[j]))
+    if anywhere(excess > 0):
+        _step_within_bounds(x, gradient, bounded, curvatures[size - 1], level, pull)
+        for j in range(size):
+            out[j] = choose(excess > 0, pull[j], out[j])
 
 
 @helper
@@ -65,21 +71,18 @@ def _step_within_bounds(
     gradient: Array,
     bounded: tuple[Array, Array, Array],
     bend: float,
-    level: float,
+    level: Lanes,
     out: Array,
 ) -> None:
     weights, lower, upper = bounded
-    low, high = 0.0, 1.0  # bracket the factor by which the penalty shrinks the step's end
+    low, width = 0.0, 1.0  # bracket the factor by which the penalty shrinks the step's end
     for _ in range(55):
-        shrink, length = (low + high) / 2, 0.0
+        width /= 2
+        shrink, length = low + width, 0.0
         for i in range(len(x)):
             end = x[i] + gradient[i] / (bend * weights[i] ** 2)
-            out[i] = min(max(shrink * end, lower[i]), upper[i])
-            length += (weights[i] * out[i]) ** 2
-        if np.sqrt(length) * bend * (1 - shrink) > level * shrink:
-            low = shrink
-        else:
-            high = shrink
-    if low == 0:
-        for i in range(len(x)):
-            out[i] = min(max(0.0, lower[i]), upper[i])
+            out[i] = clip(shrink * end, lower[i], upper[i])
+            length += weights[i] ** 2 * out[i] * out[i]
+        low = choose(np.sqrt(length) * bend * (1 - shrink) > level * shrink, shrink, low)
+    for i in range(len(x)):
+        out[i] = choose(low > 0, out[i], min(max(0.0, lower[i]), upper[i]))

@@ -7,7 +7,8 @@ import numpy as np
 from problems.inputs import Array
 from workbench.backends.compiled import Kernel
 from workbench.backends.native.cholesky import solve_lower, solve_upper
-from workbench.backends.native.descent.sweeps import Blocks, block_grams
+from workbench.backends.native.descent.products import Columns, correlation, subtract
+from workbench.backends.native.descent.sweeps import Blocks
 from workbench.backends.native.penalty import Penalty
 from workbench.backends.native.working_set import WorkingSet
 
@@ -22,11 +23,12 @@ class Bases:
     basis_starts: Array = field(default_factory=lambda: np.zeros(1, np.int64))
     bases: Array = field(default_factory=lambda: np.empty(0))
     curvatures: Array = field(default_factory=lambda: np.empty(0))
+    widest: int = 1
 
-    def blocks(self, columns: WorkingSet, penalty: Penalty) -> Blocks:
+    def blocks(self, columns: WorkingSet, penalty: Penalty) -> Blocks | None:
         if penalty.groups is None:
-            self.starts = np.arange(len(columns) + 1)
-        elif self.starts[-1] < len(columns):
+            return None
+        if self.starts[-1] < len(columns):
             self._diagonalise_new(columns, penalty.groups, penalty.weights)
         return self.starts, self.basis_starts, self.bases, self.curvatures
 
@@ -34,6 +36,7 @@ class Bases:
         old, k = self.starts[-1], len(columns)
         starts = old + np.diff(groups[old:], prepend=-1, append=-1).nonzero()[0]
         sizes = np.diff(starts)
+        self.widest = max(self.widest, int(sizes.max()))
         places = self.basis_starts[-1] + np.concatenate([[0], np.cumsum(sizes**2)])
         self.starts = np.concatenate([self.starts[:-1], starts])
         self.basis_starts = np.concatenate([self.basis_starts[:-1], places])
@@ -43,8 +46,9 @@ class Bases:
         )
         for size in set(sizes.tolist()) - {1}:
             members = starts[:-1][sizes == size, None] + np.arange(size)
-            grams, scratch = np.empty((len(members), size, size)), np.zeros(len(columns.loss.ones))
-            block_grams(columns.loss.is_tiny, columns.arrays(), members, scratch, grams)
+            grams = np.empty((len(members), size, size))
+            scratch = np.zeros(len(columns.loss.ones) + 1)
+            _block_grams(columns.loss.is_tiny, columns.arrays(), members, scratch, grams)
             across, down = weights[members][:, None, :], weights[members][:, :, None]
             values, vectors = np.linalg.eigh(grams / (down * across))
             basis = vectors.mT / across
@@ -53,6 +57,18 @@ class Bases:
             self.curvatures[members] = np.where(values > 1e-14 * gross, values, 0.0)
             entries = places[:-1][sizes == size, None] + np.arange(size**2)
             self.bases[entries] = basis.reshape(len(members), -1)
+
+
+@Kernel
+def _block_grams(columns: Columns, members: Array, residual: Array, out: Array) -> None:
+    """The Gram matrix of each row of `members`. `residual` is scratch space, all zero."""
+    for block in range(len(members)):
+        for i, j in enumerate(members[block]):
+            subtract(columns, j, -1.0, residual)
+            for other in range(i + 1):
+                product = correlation(columns, members[block, other], residual)
+                out[block, i, other] = out[block, other, i] = product
+            subtract(columns, j, 1.0, residual)
 
 
 def newton_steps(

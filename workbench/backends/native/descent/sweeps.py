@@ -1,160 +1,220 @@
-"""Coordinate descent on the columns themselves, a block at a time, with extrapolation.
+"""Coordinate descent with momentum, a block at a time, for one level or for lanes of them.
 
-`state` is x, the residual before centring, and the residual's mean: all linear in x, so one
-extrapolation moves them together. The last step is always a plain sweep, which leaves exact zeros.
+The gradient is its value at an anchor, in double precision, plus its change since, in single. That
+halves the work, and a new anchor is dropped before rounding could show.
 """
+
+from typing import NamedTuple
 
 import numpy as np
 
 from problems.inputs import Array
 from workbench.backends.compiled import Kernel, helper
-from workbench.backends.native.descent.anderson import MEMORY, History, extrapolate
+from workbench.backends.lanes import (
+    Lanes,
+    anywhere,
+    at_least,
+    by_lane,
+    choose,
+    clip,
+    largest,
+    single,
+)
 from workbench.backends.native.descent.group_steps import minimise_group
-from workbench.backends.native.vectors import add_multiple, copy, dot
+from workbench.backends.native.descent.products import (
+    Columns,
+    correlation,
+    correlations,
+    subtract,
+    subtract_all,
+)
 
 FULL_EVERY = 8  # sweeps; the others pass over the zeros
+ANCHOR_EVERY = 64  # sweeps at most, as rounding adds up
+SPARSE_RUN = 32  # blocks that stay together in a shuffle: short columns need to be read in order
 
-# Where each column's entries start, their rows (none if dense), their values, and its mean.
-Columns = tuple[Array, Array, Array, Array]
 # Where each block starts, where its basis starts, the bases, and their curvatures.
 Blocks = tuple[Array, Array, Array, Array]
 Terms = tuple[Array, Array, Array, Array]  # weights, ridge, lower, upper
 
 
-@helper
-def _correlation(columns: Columns, j: int, residual: Array, mean: float) -> float:
-    starts, rows, values, offsets = columns
-    if not len(rows):
-        return dot(values[starts[j] : starts[j + 1]], residual)
-    total = -offsets[j] * mean
-    for entry in range(starts[j], starts[j + 1]):
-        total += values[entry] * residual[rows[entry]]
-    return total
+class Task(NamedTuple):
+    columns: Columns
+    rounded: Columns  # in single precision, and of unit norm
+    norms: Array
+    response: Array  # followed by its mean
+    unit: float  # of the residual's change
+    trust: float  # how far the error may fall on one anchor
+    terms: Terms
+    slopes: Array  # a correlation counts as right within level * slopes + noise * norms
+    noise: float
+
+
+class State(NamedTuple):
+    """Each entry is a number or a row of lanes."""
+
+    x: Array
+    velocity: Array
+    anchor: Array  # the gradient there
+    residual: Array  # at the anchor
+    change: Array  # of the residual since then, at x + momentum * velocity
+    earlier: Array  # the same after the sweep before
+    scratch: Array
+    steps: Array
 
 
 @helper
-def _subtract(columns: Columns, j: int, step: float, residual: Array, mean: float) -> float:
-    """Take `step` times column j off the residual, and return its new mean."""
-    starts, rows, values, offsets = columns
-    if not len(rows):
-        add_multiple(residual, -step, values[starts[j] : starts[j + 1]])
-        return mean
-    for entry in range(starts[j], starts[j + 1]):
-        residual[rows[entry]] -= step * values[entry]
-    return mean - step * offsets[j]
+def _drop_anchor(task: Task, state: State) -> None:
+    for i in range(len(state.residual)):
+        state.residual[i] = task.response[i]
+        state.change[i] = state.earlier[i] = 0.0
+    for first in range(0, len(state.x), 4):
+        four, size = state.x[first : first + 4], 0.0
+        for j in range(len(four)):
+            size += abs(four[j])
+            state.velocity[first + j] = 0.0
+        if anywhere(size > 0):
+            subtract_all(task.columns, first, four, state.residual)
+    correlations(task.columns, 0, state.residual, state.anchor)
+
+
+@helper
+def _move(
+    task: Task, state: State, j: int, level: Lanes, ahead: Lanes, new: Lanes, tally: tuple
+) -> tuple[Lanes, tuple]:
+    """Put x[j] at `new`. Returns the step that the residual must follow, and the new tally."""
+    (error, length, agreement), norm = tally, task.norms[j]
+    step, velocity = (new - ahead) * (norm / task.unit), new - state.x[j]
+    state.x[j], state.velocity[j] = new, velocity
+    bend, slack = norm**2 + level * task.terms[1][j], level * task.slopes[j] + task.noise * norm
+    error = at_least(abs(new - ahead) * bend / slack, error)
+    return single(step), (error, length + step * step, agreement + step * velocity * norm)
 
 
 @helper
 def _sweep(
-    columns: Columns,
-    blocks: Blocks,
-    penalty: Terms,
-    level: float,
-    state: Array,
-    visits: Array,
-    sizes: tuple[Array, Array],
-    moves: Array,
-    scratch: Array,
-) -> bool:
-    """One pass over these blocks. True if no correlation was off by more than its slack."""
-    (starts, basis_starts, bases, curvatures), (weights, ridge, lower, upper) = blocks, penalty
-    (norms, slacks), k, is_settled = sizes, len(weights), True
-    x, residual, mean, news = state[:k], state[k:-1], state[-1], scratch[0]
-    for j in range(k):
-        moves[j] = 0.0
+    task: Task, blocks: Blocks | None, level: Lanes, momentum: Lanes, state: State, visits: Array
+) -> tuple[Lanes, Lanes, Lanes]:
+    """The largest error in slacks, the move's squared length, and its product with the velocity."""
+    (weights, ridge, lower, upper), tally = task.terms, (0 * level, 0 * level, 0 * level)
     for block in visits:
-        a, b = starts[block], starts[block + 1]
-        if b - a == 1:
-            pull = _correlation(columns, a, residual, mean) + norms[a] ** 2 * x[a]
-            kink = level * weights[a]
-            new = (pull - min(max(pull, -kink), kink)) / (norms[a] ** 2 + level * ridge[a])
-            news[a] = min(max(new, lower[a]), upper[a])
-        else:
-            for j in range(a, b):
-                scratch[1, j] = _correlation(columns, j, residual, mean)
-            own, basis = (weights[a:b], lower[a:b], upper[a:b]), bases[basis_starts[block] :]
-            gradient, pulls = scratch[1, a:b], scratch[2, a:b]
-            minimise_group(x[a:b], gradient, own, basis, curvatures[a:b], level, news[a:b], pulls)
-        for j in range(a, b):
-            step = news[j] - x[j]
-            if step != 0:
-                is_settled &= abs(step) * (norms[j] ** 2 + level * ridge[j]) <= slacks[j]
-                x[j], moves[j] = news[j], step * norms[j]
-                mean = _subtract(columns, j, step, residual, mean)
-    state[-1] = mean
-    return is_settled
+        j = block
+        if blocks is not None:
+            j = blocks[0][block]
+            if blocks[0][block + 1] > j + 1:
+                tally = _visit_group(task, blocks, block, level, momentum, state, tally)
+                continue
+        ahead, norm = state.x[j] + momentum * state.velocity[j], task.norms[j]
+        pull = state.anchor[j] + norm**2 * ahead
+        pull += norm * task.unit * correlation(task.rounded, j, state.change)
+        kink, inverse = level * weights[j], 1 / (norm**2 + level * ridge[j])
+        new = clip((pull - clip(pull, -kink, kink)) * inverse, lower[j], upper[j])
+        step, tally = _move(task, state, j, level, ahead, new, tally)
+        if anywhere(step != 0):
+            subtract(task.rounded, j, step, state.change)
+    return tally
 
 
 @helper
-def _is_no_worse(state: Array, base: Array, starts: Array, penalty: Terms, level: float) -> bool:
-    """Whether the objective at `state` is no higher, summed by differences to keep its digits."""
-    weights, ridge, lower, upper = penalty
-    k, change, outside = len(weights), 0.0, 0
-    for j in range(k):
-        outside += (state[j] < lower[j]) | (state[j] > upper[j])
-        change += ridge[j] * (state[j] - base[j]) * (state[j] + base[j]) / 2
-    if len(starts) > k:  # no groups
-        for j in range(k):
-            change += weights[j] * (abs(state[j]) - abs(base[j]))
-    for block in range(0 if len(starts) > k else len(starts) - 1):
-        new, old, difference = 0.0, 0.0, 0.0
-        for j in range(starts[block], starts[block + 1]):
-            new, old = new + (weights[j] * state[j]) ** 2, old + (weights[j] * base[j]) ** 2
-            difference += weights[j] ** 2 * (state[j] - base[j]) * (state[j] + base[j])
-        if difference != 0:
-            change += difference / (np.sqrt(new) + np.sqrt(old))
-    after, before, loss = state[k:-1], base[k:-1], (base[-1] - state[-1]) * (state[-1] + base[-1])
-    for i in range(len(after)):
-        loss += (after[i] - before[i]) * (after[i] + before[i])
-    return not outside and level * change + loss / 2 <= 1e-15 * dot(after, after)
+def _visit_group(
+    task: Task,
+    blocks: Blocks,
+    block: int,
+    level: Lanes,
+    momentum: Lanes,
+    state: State,
+    tally: tuple,
+) -> tuple:
+    (starts, basis_starts, bases, curvatures), (weights, _, lower, upper) = blocks, task.terms
+    a, b = starts[block], starts[block + 1]
+    size, room = b - a, state.scratch
+    ahead, gradient, news = room[:size], room[size : 2 * size], room[2 * size : 3 * size]
+    pull, steps, moved = room[3 * size : 4 * size], state.steps[:size], 0.0
+    correlations(task.rounded, a, state.change, steps)
+    for i in range(size):
+        ahead[i] = state.x[a + i] + momentum * state.velocity[a + i]
+        gradient[i] = state.anchor[a + i] + task.norms[a + i] * task.unit * steps[i]
+    own, basis = (weights[a:b], lower[a:b], upper[a:b]), bases[basis_starts[block] :]
+    minimise_group(ahead, gradient, own, basis, curvatures[a:b], level, news, pull)
+    for i in range(size):
+        steps[i], tally = _move(task, state, a + i, level, ahead[i], news[i], tally)
+        moved += abs(steps[i])
+    if anywhere(moved > 0):
+        subtract_all(task.rounded, a, steps, state.change)
+    return tally
+
+
+@helper
+def _list_moving(blocks: Blocks | None, state: State, visits: Array) -> int:
+    """Put first in `visits` the blocks that are not at rest at zero, and count them."""
+    count = 0
+    for block in range(len(visits)):
+        a, b, size = block, block + 1, 0.0
+        if blocks is not None:
+            a, b = blocks[0][block], blocks[0][block + 1]
+        for j in range(a, b):
+            size += abs(state.x[j]) + abs(state.velocity[j])
+        visits[count] = block
+        count += anywhere(size > 0)
+    return count
+
+
+@helper
+def _shuffle(visits: Array, run: int, seed: int) -> int:
+    """In a fixed order, correlated columns converge slowly and momentum can make them diverge."""
+    for last in range(len(visits) // run - 1, 0, -1):
+        seed = (seed * 1_664_525 + 1_013_904_223) % 2**32
+        here, there = visits[last * run :], visits[(seed * (last + 1) >> 32) * run :]
+        for i in range(run):
+            here[i], there[i] = there[i], here[i]
+    return seed
 
 
 @Kernel
 def descend(
-    columns: Columns,
-    blocks: Blocks,
-    penalty: Terms,
-    level: float,
-    state: Array,
-    sizes: tuple[Array, Array],
-    most_sweeps: int,
-    history: History,
-    scratch: Array,
-) -> bool:
-    """Sweep until every column is settled, and say whether that was reached.
-
-    `sizes` holds each column's norm, and the slack within which its correlation counts as right.
-    """
-    starts, everything = blocks[0], np.arange(len(blocks[0]) - 1)
-    in_model, count, is_settled, remembered = np.empty(len(everything), np.int64), 0, False, 0
+    task: Task, blocks: Blocks | None, levels: Array, arrays: State, visits: Array, most_sweeps: int
+) -> int:
+    """Sweep until every column is settled. Returns how many sweeps that took, or else zero."""
+    x, velocity, anchor, residual, change, earlier, scratch, steps = arrays
+    state = State(
+        by_lane(x),
+        by_lane(velocity),
+        by_lane(anchor),
+        by_lane(residual),
+        by_lane(change),
+        by_lane(earlier),
+        by_lane(scratch),
+        by_lane(steps),
+    )
+    level, seed, count, age = by_lane(levels)[0], 0, 0, ANCHOR_EVERY
+    momentum = rate = length = 0 * level
+    error, anchored, has_grown = 0.0, 0.0, True
     for sweep in range(most_sweeps):
-        is_full, slot = is_settled or sweep % FULL_EVERY == 0, remembered % MEMORY
-        visits, moves = everything if is_full else in_model[:count], history[1][slot]
-        is_settled = _sweep(columns, blocks, penalty, level, state, visits, sizes, moves, scratch)
+        if age == ANCHOR_EVERY or max(error, 1.0) < task.trust * anchored:
+            _drop_anchor(task, state)
+            age, anchored = 0, 0.0
+        is_full = has_grown or error <= 1 or age % FULL_EVERY == 0
         if is_full:
-            count = 0
-            for block in everything:
-                in_model[count], is_used = block, False
-                for j in range(starts[block], starts[block + 1]):
-                    is_used |= state[j] != 0
-                count += is_used
-        if is_settled and is_full:
-            return True
-        if not is_settled and sweep < most_sweeps - 1:
-            extrapolate(state, history, remembered)
-            remembered += 1
-            if not _is_no_worse(state, history[0][slot], starts, penalty, level):
-                copy(state, history[0][slot])
-    return False
-
-
-@Kernel
-def block_grams(columns: Columns, members: Array, residual: Array, out: Array) -> None:
-    """The Gram matrix of each row of `members`. `residual` is scratch space, all zero."""
-    for block in range(len(members)):
-        for i, j in enumerate(members[block]):
-            mean = _subtract(columns, j, -1.0, residual, 0.0)
-            for other in range(i + 1):
-                product = _correlation(columns, members[block, other], residual, mean)
-                out[block, i, other] = out[block, other, i] = product
-            _subtract(columns, j, 1.0, residual, mean)
+            for block in range(len(visits)):
+                visits[block] = block
+        chosen = visits[: len(visits) if is_full else count]
+        is_long = len(task.columns[1]) > 0 and len(chosen) > 16 * SPARSE_RUN
+        seed = _shuffle(chosen, SPARSE_RUN if is_long else 1, seed)
+        errors, square, agreement = _sweep(task, blocks, level, momentum, state, chosen)
+        error, age = largest(errors), age + 1
+        anchored = max(anchored, error)
+        if is_full:
+            if error <= 1 and task.trust * anchored <= 1:
+                return sweep + 1
+            before, count = count, _list_moving(blocks, state, visits)
+            has_grown = count > 1.01 * before
+        # The momentum that would be best if the sweeps went on converging at this rate.
+        if sweep:
+            rate = (rate + clip(np.sqrt(square) / length, 0.0, 1.0)) / 2
+        length, momentum = np.sqrt(square), choose(agreement > 0, rate / (2 - rate), 0.0)
+        share = single(momentum)
+        for i in range(len(state.change)):
+            push = share * (state.change[i] - state.earlier[i])
+            state.earlier[i] = state.change[i]
+            state.change[i] += push
+    return 0
