@@ -31,7 +31,9 @@ def by_lane(array: Array) -> Array:
 
 
 def choose(condition: Lanes, if_so: Lanes, if_not: Lanes) -> Lanes:
-    return np.where(condition, if_so, if_not)[()]
+    if isinstance(condition, np.ndarray):
+        return np.where(condition, if_so, if_not)
+    return if_so if condition else if_not
 
 
 def anywhere(condition: Lanes) -> bool:

@@ -19,7 +19,7 @@ WORK_PER_CALL = 2e9
 PER_COLUMN = 200
 PER_FACTORISATION = 1.5e6
 FEW_SWEEPS = 4
-NEWTON_AS_SWEEPS = 30
+MOST_TURNS = 60
 MOST_FOR_FACTOR = 6_000  # columns
 REMEMBERED = 18
 MOST_SWEEPS = 3_000  # per level; what is left then is for a method that uses curvature
@@ -80,8 +80,8 @@ class Descent:
     ) -> None:
         """A few sweeps to find the face, then Newton's method on it, and so on."""
         slacks = level * task.slopes + task.noise * task.norms
-        for _ in range(MOST_SWEEPS // (FEW_SWEEPS + NEWTON_AS_SWEEPS)):
-            if self._descend(task, blocks, [level], x, FEW_SWEEPS):
+        for turn in range(MOST_TURNS):
+            if self._descend(task, blocks, [level], x, FEW_SWEEPS + turn**2):
                 return
             if penalty.groups is None:
                 x[0] = step_in_row_space(self.columns, penalty, x[0], level)
@@ -128,7 +128,7 @@ class Descent:
         )
 
     def _round(self, columns: Columns, norms: Array) -> Columns:
-        """The columns in single precision, which has the range for them once they have unit norm."""
+        """The columns in single precision, whose range is enough once they have unit norm."""
         (starts, rows, values, offsets), old = columns, self._in_rounded
         first, end = starts[old], starts[-1]
         if end > len(self._rounded):

@@ -16,7 +16,7 @@ LAST_STEP = 0.01
 
 @helper
 def _length(pull: Array, curvatures: Array, level: Lanes, h: Lanes) -> Lanes:
-    """The h with ||pull / (curvatures * h + level)|| = 1, or zero, by Newton's method on 1 / that."""
+    """The h with ||pull / (curvatures * h + level)|| = 1, or zero. Newton's, on 1 / that."""
     for _ in range(60):
         square, slope = 0.0, 0.0
         for i in range(len(pull)):
