@@ -95,7 +95,7 @@ class SeparableSolver:
                 violators = self._admit_strongest(worst, levels[good] - doubt, SPARE)
             if self.loss.is_sparse:  # a second solve costs more than a check, unless it is rare
                 is_easy = good == len(levels) and 30 * self.columns.entries < self.loss.matrix.nnz
-                self._levels_per_check = 2 * LEVELS_PER_CHECK if is_easy else 1
+                self._levels_per_check = (2 if is_easy else 1) * LEVELS_PER_CHECK
             if good and not is_rough:
                 latest = [(levels[k], correlations[k]) for k in range(max(good - 2, 0), good)]
                 self._checked = [*self._checked, *latest][-2:]
