@@ -39,6 +39,9 @@ class Target:
     size: float  # of the terms of the excess
     floor: float  # a level below this is as good as zero
 
+    def is_met(self, solution: Solution) -> bool:
+        return abs(self.excess(solution)) <= 100 * EPS * self.size
+
 
 def calibrate(
     solve: Callable[[float, bool], Solution], target: Target, start: Solution, deadline: Deadline

@@ -4,7 +4,7 @@ import numpy as np
 
 from problems.inputs import Array
 from workbench.backends.compiled import helper
-from workbench.backends.native.vectors import add_four, dot
+from workbench.backends.native.vectors import add_four, dot, dot_four
 
 # A dependent column gets this pivot. Its Newton step is then a long slide along the null space,
 # which ends where another column reaches zero and leaves.
@@ -12,36 +12,62 @@ LEAST_PIVOT = 1e-14
 
 
 @helper
+def _eliminate_four(factor: Array, m: int, start: int, v: Array) -> None:
+    end = min(start + 4, m)
+    for i in range(start, end):
+        v[i] /= factor[i, i]
+        for j in range(i + 1, end):
+            v[j] -= v[i] * factor[i, j]
+    if end < m:
+        a, b, c, d = start, start + 1, start + 2, start + 3
+        rows = factor[a, end:m], factor[b, end:m], factor[c, end:m], factor[d, end:m]
+        add_four(v[end:m], (-v[a], -v[b], -v[c], -v[d]), rows)
+
+
+@helper
 def solve_lower(factor: Array, m: int, v: Array) -> None:
     for start in range(0, m, 4):
-        end = min(start + 4, m)
-        for i in range(start, end):
-            v[i] /= factor[i, i]
-            for j in range(i + 1, end):
-                v[j] -= v[i] * factor[i, j]
-        if end < m:
-            a, b, c, d = start, start + 1, start + 2, start + 3
-            rows = factor[a, end:m], factor[b, end:m], factor[c, end:m], factor[d, end:m]
-            add_four(v[end:m], (-v[a], -v[b], -v[c], -v[d]), rows)
+        _eliminate_four(factor, m, start, v)
+
+
+@helper
+def solve_lower_each(factor: Array, m: int, vectors: Array) -> None:
+    """`solve_lower` on each row of `vectors`, for one trip through the factor."""
+    for start in range(0, m, 4):
+        for i in range(len(vectors)):
+            _eliminate_four(factor, m, start, vectors[i])
 
 
 @helper
 def solve_upper(factor: Array, m: int, forward: Array, v: Array) -> None:
-    for i in range(m - 1, -1, -1):
-        v[i] = (forward[i] - dot(factor[i, i + 1 : m], v[i + 1 : m])) / factor[i, i]
+    for end in range(m, 0, -4):
+        a, b, c, d = max(end - 4, 0), max(end - 3, 0), max(end - 2, 0), end - 1
+        rows = factor[a, end:m], factor[b, end:m], factor[c, end:m], factor[d, end:m]
+        known = dot_four(v[end:m], rows)
+        for i in range(d, a - 1, -1):
+            rest = forward[i] - known[i - end + 4]
+            for j in range(i + 1, end):
+                rest -= factor[i, j] * v[j]
+            v[i] = rest / factor[i, i]
+
+
+@helper
+def write_column(factor: Array, m: int, solved: Array, diagonal: float) -> float:
+    """Write column m from its `solve_lower`. Returns the share of the column that is new."""
+    for i in range(m):
+        factor[i, m] = solved[i]
+    share = 1.0 - dot(solved[:m], solved[:m]) / diagonal
+    factor[m, m] = np.sqrt(max(share, LEAST_PIVOT) * diagonal)
+    return share
 
 
 @helper
 def append(factor: Array, order: Array, m: int, row: Array, diagonal: float, work: Array) -> float:
-    """Write column m of the factor. Returns the share of the new column that is new."""
+    """`write_column` for the column with this row of the Gram matrix."""
     for i in range(m):
         work[i] = row[order[i]]
     solve_lower(factor, m, work)
-    for i in range(m):
-        factor[i, m] = work[i]
-    share = 1.0 - dot(work[:m], work[:m]) / diagonal
-    factor[m, m] = np.sqrt(max(share, LEAST_PIVOT) * diagonal)
-    return share
+    return write_column(factor, m, work, diagonal)
 
 
 @helper

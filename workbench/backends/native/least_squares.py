@@ -9,8 +9,11 @@ from scipy import sparse
 from problems.data import Data
 from problems.inputs import Array, Matrix
 from workbench.backends.compiled import Kernel
+from workbench.backends.native.vectors import dot_rows
 
 DUST = 1e-13  # a change that moves the fit by less than this share of the response
+TINY_WIDTH = 64
+TINY_CELLS = 50_000
 
 
 @dataclass
@@ -25,6 +28,12 @@ class LeastSquares:
     response: Array
     data: Data | None = None  # whose Gram matrix is that of A
     added_rows: int = 0  # at the end, which are not data and so are not centred
+
+    def __post_init__(self) -> None:
+        self.is_sparse = not isinstance(self.matrix, np.ndarray)
+        # Whether plain Python would finish before numba loaded. A Gram matrix has no rows to visit.
+        (n, d), has_gram = self.matrix.shape, self.data is not None and not self.is_sparse
+        self.is_tiny = d <= TINY_WIDTH and (has_gram or n * d <= TINY_CELLS)
 
     @classmethod
     def of(cls, data: Data) -> "LeastSquares":
@@ -44,19 +53,9 @@ class LeastSquares:
         return LeastSquares(matrix, ones, 0 * ones, 0 * self.offsets, self.norms, response)
 
     @cached_property
-    def is_sparse(self) -> bool:
-        return not isinstance(self.matrix, np.ndarray)
-
-    @cached_property
-    def is_tiny(self) -> bool:
-        """Whether plain Python would finish long before the compiler did."""
-        n, d = self.matrix.shape
-        return d <= 64 and n * d <= 50_000
-
-    @cached_property
     def size(self) -> float:
         """The response's norm, which is the scale of rounding in everything else."""
-        return float(self.response @ self.response) ** 0.5
+        return float(self.response.dot(self.response)) ** 0.5
 
     def dust(self, chosen: Array) -> Array:
         """The size below which a change to each of these coefficients is rounding."""
@@ -75,19 +74,41 @@ class LeastSquares:
     def correlations_at(self, x: Array) -> Array:
         return self.correlations(self.residual(x)) if x.any() else self.at_zero
 
-    @property
-    def gather_cost(self) -> int:
-        """About how many columns a pass covers in the time that picking out one takes."""
-        return 4 if self.is_sparse or self.matrix.flags.f_contiguous else 16
+    def passes_for(self, residuals: int, chosen: Array | None = None) -> float:
+        """About what `correlations` costs, in passes over the matrix with one residual."""
+        each = 0.8 if self.is_sparse else 0.3
+        if chosen is None:
+            return 1.5 + each * residuals
+        picking = 4 if self.is_sparse else 1 if self.matrix.flags.f_contiguous else 10
+        return (picking + each * residuals) * len(chosen) / len(self.norms)
 
     def correlations(self, residuals: Array, chosen: Array | None = None) -> Array:
         """A'r, for one residual or for a row of them each, on all columns or the chosen."""
-        rows = self._transposed if chosen is None else self._transposed[chosen]
+        weighted, rows = residuals * self.root_weights, self._transposed
+        if self.is_sparse:
+            products = ((rows if chosen is None else rows[chosen]) @ weighted.T).T
+        elif chosen is None:
+            products = weighted @ self.matrix
+        elif rows.flags.c_contiguous and rows.size > TINY_CELLS:
+            products = np.empty((*weighted.shape[:-1], len(chosen)))
+            _pick(
+                False,
+                self._layout.reshape(rows.shape),
+                chosen,
+                np.atleast_2d(weighted),
+                np.atleast_2d(products),
+            )
+        else:
+            products = weighted @ self.matrix.take(chosen, axis=1)
         offsets = self.offsets if chosen is None else self.offsets[chosen]
-        weighted = residuals * self.root_weights
-        products = (rows @ weighted.T).T if self.is_sparse else weighted @ rows.T
-        products -= (residuals @ self.ones)[..., None] * offsets
+        products -= np.multiply.outer(residuals @ self.ones, offsets)
         return products
+
+    @cached_property
+    def _layout(self) -> Array:
+        layout = self.matrix.ravel(order="K")
+        layout.flags.writeable = False  # one type for numba, whether or not the user's array is
+        return layout
 
     @cached_property
     def _transposed(self) -> Matrix:
@@ -95,11 +116,10 @@ class LeastSquares:
 
     def write_columns(self, chosen: Array, out: Array) -> Array:
         """Dense columns of A, as the rows of `out`."""
-        layout = self.matrix.ravel(order="K")
-        layout.flags.writeable = False  # one type for numba, whether or not the user's array is
-        steps = tuple(stride // 8 for stride in self.matrix.strides)
-        centred = len(self.ones) - self.added_rows
-        _gather(self.is_tiny, layout, steps, chosen, self.offsets, centred, self.root_weights, out)
+        down, across = self.matrix.strides
+        where = self._layout, (down // 8, across // 8), chosen
+        centring = self.offsets, len(self.ones) - self.added_rows, self.root_weights
+        _gather(self.is_tiny and out.size <= TINY_CELLS, *where, *centring, out)
         return out
 
     def column(self, j: int) -> Array:
@@ -111,6 +131,14 @@ class LeastSquares:
         rows = sparse.csr_array(self._transposed[chosen])
         rows.data *= self.root_weights[rows.indices]
         return rows
+
+
+@Kernel
+def _pick(rows: Array, chosen: Array, vectors: Array, out: Array) -> None:
+    """vectors @ rows[chosen].T, without a copy."""
+    for start in range(0, len(chosen), 4):
+        for i in range(len(vectors)):
+            dot_rows(out[i, start:], rows, chosen[start : start + 4], vectors[i])
 
 
 @Kernel

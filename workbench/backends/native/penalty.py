@@ -21,19 +21,30 @@ class Penalty:
     lower: Array
     upper: Array
     groups: Array | None
+    has_ridge: bool
+    is_bounded: bool
 
     @classmethod
     def of(cls, form: Form, value: float) -> "Penalty":
         weights = form.norm.weights
         ridge = constant(len(weights), 0.0) if form.ridge is None else form.ridge
         groups = form.norm.groups if isinstance(form.norm, GroupNorm) else None
-        return cls(weights, ridge, *form.box(value), groups)
-
-    def take(self, chosen: Array) -> "Penalty":
-        groups = None if self.groups is None else self.groups[chosen]
-        return Penalty(
-            self.weights[chosen], self.ridge[chosen], self.lower[chosen], self.upper[chosen], groups
+        return cls(
+            weights,
+            ridge,
+            *form.box(value),
+            groups,
+            form.ridge is not None,
+            form.bounds is not None,
         )
+
+    def take(self, chosen: Array | slice) -> "Penalty":
+        groups = None if self.groups is None else self.groups[chosen]
+        terms = self.weights[chosen], self.ridge[chosen], self.lower[chosen], self.upper[chosen]
+        return Penalty(*terms, groups, self.has_ridge, self.is_bounded)
+
+    def within_bounds(self, x: Array) -> Array:
+        return np.minimum(np.maximum(x, self.lower), self.upper) if self.is_bounded else x
 
     def block_norms(self, values: Array) -> Array:
         """For each coordinate, the l2 norm of `values` over its group."""
@@ -45,7 +56,7 @@ class Penalty:
 
     @cached_property
     def blocks_a_sign(self) -> bool:
-        return not (self.lower.all() and self.upper.all())
+        return self.is_bounded and not (self.lower.all() and self.upper.all())
 
     @property
     def terms(self) -> tuple[Array, Array, Array, Array]:
@@ -66,6 +77,8 @@ class Penalty:
     def without_dust(self, x: Array, dust: Array) -> Array:
         """x with what is within `dust` of zero or of a bound put onto it."""
         x = np.where(np.abs(x) <= dust, 0.0, x)
+        if not self.is_bounded:
+            return x
         x = np.where(x <= self.lower + dust * (x != 0), self.lower, x)
         return np.where(x >= self.upper - dust * (x != 0), self.upper, x)
 

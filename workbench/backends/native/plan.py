@@ -2,10 +2,10 @@
 
 from enum import Enum, auto
 
-from workbench.backends.native.least_squares import LeastSquares
+from workbench.backends.native.least_squares import TINY_WIDTH, LeastSquares
 from workbench.backends.native.penalty import Penalty
 
-SMALL_GRAM_WORK = 2e6  # n d^2, below which picking columns costs more than it saves
+CACHED_CELLS = 50_000
 FEW_COLUMNS = 256
 FEW_COLUMNS_FOR_A_PATH = 450
 MANY_CELLS = 4e6
@@ -22,10 +22,21 @@ def takes_whole_gram(loss: LeastSquares, use: Use) -> bool:
     """Whether to work on the Gram matrix of all columns from the start."""
     if loss.data is None or loss.is_sparse:
         return False
-    (n, d), is_tall = loss.matrix.shape, loss.data.is_tall
+    d, is_tall = len(loss.norms), loss.data.is_tall
     if use is Use.PATH:
         return is_tall or d <= FEW_COLUMNS_FOR_A_PATH
-    return n * d * d <= SMALL_GRAM_WORK or (is_tall and loss.data.has_gram)
+    return d <= TINY_WIDTH or (is_tall and loss.data.has_gram)
+
+
+def has_outgrown_columns(loss: LeastSquares, count: int) -> bool:
+    """Whether a working set of this many columns had better move to the whole Gram matrix."""
+    return loss.data is not None and loss.data.is_tall and 2 * count > loss.data.d
+
+
+def needs_no_gram(loss: LeastSquares, penalty: Penalty, use: Use) -> bool:
+    """Whether a look at all columns costs so little that every step can take one."""
+    is_brief = use is not Use.PATH and loss.data is not None and not penalty.has_ridge
+    return is_brief and not loss.is_sparse and loss.matrix.size <= CACHED_CELLS
 
 
 def starts_by_descent(loss: LeastSquares, use: Use) -> bool:
@@ -37,4 +48,4 @@ def starts_by_descent(loss: LeastSquares, use: Use) -> bool:
 
 def is_wide_ridge(loss: LeastSquares, in_play: Penalty) -> bool:
     """Whether a ridge has let in so many columns that it is cheaper to factorise the rows."""
-    return len(in_play.ridge) > max(3 * len(loss.ones), MANY_IN_PLAY) and bool(in_play.ridge.any())
+    return in_play.has_ridge and len(in_play.ridge) > max(3 * len(loss.ones), MANY_IN_PLAY)

@@ -3,17 +3,16 @@
 from functools import cached_property
 
 import numpy as np
-from scipy import sparse
 
 from problems.data import EPS
-from problems.inputs import Array, Matrix
+from problems.inputs import Array
 from workbench.backends.native.least_squares import LeastSquares
 from workbench.backends.native.penalty import Penalty
+from workbench.backends.native.suspects import Passes
 
-WORTH_SAVING = 400_000  # cells of X, below which a pass is cheaper than avoiding one
-FEWEST_FOR_SINGLE = 3  # levels in one check
-SINGLE_ROUNDING = 1e-6
-SINGLE_RANGE = 1e12
+WORTH_SAVING = 400_000  # multiply-adds, below which a pass is cheaper than avoiding one
+WORTH_A_PASS = 0.3  # of its cost: unlike a look at the suspects, a pass informs later checks
+EVERY = slice(None)
 
 
 class Screen:
@@ -21,74 +20,60 @@ class Screen:
 
     def __init__(self, loss: LeastSquares, penalty: Penalty) -> None:
         self.loss, self.penalty = loss, penalty
-        self._varies = loss.norms > 0
-        self._per_weight = self._varies / np.where(penalty.weights > 0, penalty.weights, np.inf)
-        self._is_large = loss.matrix.size >= WORTH_SAVING
-        self._reference: tuple[Array, Array] | None = None  # a residual and its correlations
-
-    @property
-    def has_outsiders(self) -> bool:
-        return bool(self._per_weight.any())
+        self._per_weight = np.zeros(len(loss.norms))
+        np.divide(np.sign(loss.norms), penalty.weights, self._per_weight, where=penalty.weights > 0)
+        self._rounding = 4 * EPS * loss.size * loss.norms
 
     def admit(self, columns: Array) -> None:
         self._per_weight[columns] = 0.0
 
-    def strengths(self, correlations: Array) -> Array:
-        penalty = self.penalty
+    def strengths(self, correlations: Array, among: Array | slice = EVERY) -> Array:
+        """Of what is more than rounding in these columns' correlations."""
+        penalty, sizes = self.penalty, np.abs(correlations)
         if penalty.blocks_a_sign:
-            blocked = np.where(correlations > 0, penalty.upper == 0, penalty.lower == 0)
-            correlations = np.where(blocked, 0.0, correlations)
+            sizes *= np.where(correlations > 0, penalty.upper[among], penalty.lower[among]) != 0
+        sizes -= self._rounding[among]
+        sizes *= self._per_weight[among]
         if penalty.groups is None:
-            return np.abs(correlations) * self._per_weight
-        return penalty.block_norms(correlations * self._per_weight) * self._varies
+            return sizes
+        return penalty.take(among).block_norms(sizes.clip(0)) * np.sign(self._per_weight[among])
 
-    def correlations(self, residuals: Array, levels: Array) -> tuple[Array, float]:
-        """A'r, good enough to find every violator, and how much too low a strength may be."""
-        if self._is_large and len(levels) == 1:
-            return self._updated(residuals[0], levels[0])[None], 0.0
-        if self._is_large and len(levels) >= FEWEST_FOR_SINGLE and self._single is not None:
-            size = np.sqrt(np.vecdot(residuals, residuals).max())
-            doubt = SINGLE_ROUNDING * size * self._widest
-            if 0 < doubt <= 1e-4 * levels.min():
-                weighted = (residuals * (self.loss.root_weights / size)).astype(np.float32)
-                return np.multiply(weighted @ self._single, size, order="C"), doubt
-        return self.loss.correlations(residuals), 0.0
-
-    def has_violator(self, strengths: Array, level: float, noise: float) -> bool:
-        """Whether some strength is above the level by more than rounding."""
-        margins = (noise + 4 * EPS * self.loss.size) * self.loss.norms * self._per_weight
-        return bool((strengths > level * (1 + 1e-12) + margins).any())
-
-    def _updated(self, r: Array, level: float) -> Array:
-        """After a small move of r, only the columns that were nearly violators need a new look."""
+    def check(self, residual: Array, level: float) -> Array:
+        """Every column's strength, which is right wherever it is near the level or above."""
         loss = self.loss
-        if self._reference is not None:
-            earlier, correlations = self._reference
-            moved = r - earlier
-            most = (np.abs(correlations) + (moved @ moved) ** 0.5 * loss.norms) * self._per_weight
-            suspects = (self.penalty.block_norms(most) > level).nonzero()[0]
-            if len(suspects) * loss.gather_cost < len(most):
-                correlations = correlations.copy()
-                correlations[suspects] = loss.correlations(r, suspects)
-                return correlations
-        self._reference = r, loss.correlations(r)
-        return self._reference[1]
+        if loss.matrix.size < WORTH_SAVING or not level:
+            return self.strengths(loss.correlations(residual))
+        suspects = self._suspects(residual[None], np.array([level]))
+        if loss.passes_for(1, suspects) > WORTH_A_PASS:
+            return self.strengths(self._pass(residual))
+        strengths = np.zeros(len(loss.norms))
+        strengths[suspects] = self.strengths(loss.correlations(residual, suspects), suspects)
+        return strengths
+
+    def check_each(self, residuals: Array, levels: Array) -> tuple[Array, Array]:
+        """The largest strength at each level, and each column's largest as a share of its level."""
+        loss, count, chosen = self.loss, len(levels), None
+        if loss.matrix.size * count >= WORTH_SAVING:
+            suspects = self._suspects(residuals, levels)
+            if loss.passes_for(count, suspects) > 1:
+                self._pass(residuals[-1])
+                suspects = self._suspects(residuals, levels)
+            chosen = suspects if loss.passes_for(count, suspects) < loss.passes_for(count) else None
+        among, worst = EVERY if chosen is None else chosen, np.zeros(len(loss.norms))
+        strengths = self.strengths(loss.correlations(residuals, chosen), among)
+        worst[among] = (strengths / levels[:, None]).max(axis=0)
+        return strengths.max(axis=1, initial=0.0), worst
+
+    def _pass(self, residual: Array) -> Array:
+        correlations = self.loss.correlations(residual)
+        self._passes.add(residual, correlations)
+        return correlations
+
+    def _suspects(self, residuals: Array, levels: Array) -> Array:
+        most = self._passes.most(residuals, levels, self._per_weight)
+        most = most if self.penalty.groups is None else self.penalty.block_norms(most)
+        return (most > 1).nonzero()[0]
 
     @cached_property
-    def _widest(self) -> float:
-        stored_norms = self.loss.norms + np.abs(self.loss.offsets)
-        return float(self.penalty.block_norms(stored_norms * self._per_weight).max())
-
-    @cached_property
-    def _single(self) -> Matrix | None:
-        """The matrix in single precision. Residuals are centred, so it need not be."""
-        loss = self.loss
-        norms, matrix = loss.norms[self._varies], loss.matrix
-        if loss.data is None or not 1 / SINGLE_RANGE < norms.min() <= norms.max() < SINGLE_RANGE:
-            return None
-        if matrix is not loss.data.X or np.abs(loss.offsets).max() > SINGLE_RANGE:
-            return None  # there is a centred copy already, and one copy is the limit
-        if not loss.is_sparse:
-            return matrix.astype(np.float32)
-        entries = matrix.data.astype(np.float32)
-        return sparse.csc_array((entries, matrix.indices, matrix.indptr), shape=matrix.shape)
+    def _passes(self) -> Passes:
+        return Passes(self.loss.norms, self.loss.response, self.loss.at_zero)

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from workbench.backends.native.coupled import CoupledSolver
 
 NO_MULTIPLIERS = np.empty(0)
+WELL_ABOVE = 1e9  # times the floor: the levels at which a Newton step for the radius is trusted
 
 
 def proposals(
@@ -31,7 +32,9 @@ def proposals(
         yield from native.from_starting_face(value)
     found = native.propose(values)
     yield found
-    yield Native(problem, tol, deadline, start=found.coefs[0], careful=True).propose(values)
+    yield Native(problem, tol, deadline, start=found.scattered(problem.d)[0], careful=True).propose(
+        values
+    )
 
 
 class Native:
@@ -67,7 +70,7 @@ class Native:
 
     def propose(self, values: Array) -> Candidates:
         if isinstance(self._solver, SeparableSolver) and not self.is_calibrated:
-            return Candidates(self._solver.sweep(values))
+            return self._solver.sweep(values)
         return self._candidates([self._solve(value) for value in values.tolist()])
 
     def from_starting_face(self, value: float) -> Iterator[Candidates]:
@@ -92,9 +95,19 @@ class Native:
             target = Target(lambda at: weights @ np.abs(at.x[: self.d]) - value, 1, value, floor)
         else:
             target = Target(lambda at: (value * self._r_norm(at.x)) ** 2 - at.level**2, 2, 0, floor)
-        start = self._latest or self._lasso(self._first_level(value), True)
-        self._latest = calibrate(self._lasso, target, start, self.deadline)
+        start = self._approach(value, floor) or self._latest
+        if start is None or not target.is_met(start):
+            start = start or self._lasso(self._first_level(value), True)
+            start = calibrate(self._lasso, target, start, self.deadline)
+        self._latest = start
         return self._in_own_scale(self._latest, value)
+
+    def _approach(self, value: float, floor: float) -> Solution | None:
+        """A start for `calibrate` that usually meets the radius already."""
+        if self.form.role is not Role.RADIUS or not isinstance(self._solver, SeparableSolver):
+            return None
+        found = self._solver.approach(value, WELL_ABOVE * floor) if value else None
+        return found and Solution(*found, NO_MULTIPLIERS, self.penalty.face(found[1]))
 
     def _lasso(self, level: float, check: bool) -> Solution:
         if not isinstance(self._solver, SeparableSolver):

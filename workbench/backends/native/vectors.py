@@ -47,3 +47,24 @@ def combine_rows(target: Array, matrix: Array, rows: Array, scales: Array) -> No
         add_four(target, (scales[i], scales[i + 1], scales[i + 2], scales[i + 3]), sources)
     for i in range(count - count % 4, count):
         add_multiple(target, scales[i], matrix[rows[i], :k])
+
+
+@helper
+def dot_four(left: Array, rights: tuple[Array, ...]) -> tuple[float, float, float, float]:
+    """Four `dot`s for one trip through `left`."""
+    p, q, r, s = rights
+    a = b = c = d = 0.0
+    for i in range(len(left)):
+        a, b, c, d = a + left[i] * p[i], b + left[i] * q[i], c + left[i] * r[i], d + left[i] * s[i]
+    return a, b, c, d
+
+
+@helper
+def dot_rows(out: Array, matrix: Array, rows: Array, v: Array) -> None:
+    """Set out[i] to the product of matrix[rows[i]] and `v`, for every i."""
+    count = len(rows)
+    for i in range(0, count - 3, 4):
+        four = matrix[rows[i]], matrix[rows[i + 1]], matrix[rows[i + 2]], matrix[rows[i + 3]]
+        out[i], out[i + 1], out[i + 2], out[i + 3] = dot_four(v, four)
+    for i in range(count - count % 4, count):
+        out[i] = dot(v, matrix[rows[i]])

@@ -8,14 +8,15 @@ from problems.inputs import Array, Matrix
 from workbench.backends.native.least_squares import LeastSquares
 
 MOST_GRAM_COLUMNS = 20_000  # 3.2 GB
+NOTHING = np.empty((0, 0))
 
 
 class WorkingSet:
     """Columns only ever join, so whatever is computed from them stays valid."""
 
-    def __init__(self, loss: LeastSquares) -> None:
-        self.loss = loss
-        self.columns = np.empty(0, dtype=np.int64)
+    def __init__(self, loss: LeastSquares, needs_no_gram: bool = False) -> None:
+        self.loss, self._needs_no_gram = loss, needs_no_gram
+        self.columns, self.norms = np.empty(0, dtype=np.int64), np.empty(0)
         self._dense = np.empty((0, len(loss.response)))
         self._sparse: Matrix = loss.sparse_columns(self.columns) if loss.is_sparse else None
         self._gram, self._in_gram = np.empty((0, 0)), 0
@@ -44,6 +45,7 @@ class WorkingSet:
 
     def extend(self, new: Array) -> None:
         old, self.columns = len(self), np.concatenate([self.columns, new])
+        self.norms = self.loss.norms[self.columns]
         if self._sparse is not None:
             rows = self.loss.sparse_columns(new)
             self._sparse = sparse.vstack([self._sparse, rows], format="csr") if old else rows
@@ -68,6 +70,12 @@ class WorkingSet:
         loss = self.loss
         residual = loss.response - x @ (self._sparse if self.is_sparse else self.dense)
         return np.concatenate([x, residual, [residual @ loss.ones * self.is_sparse]])
+
+    def products(self) -> tuple[Array, Array, Array]:
+        """The Gram matrix or else the columns, and their norms."""
+        if self._needs_no_gram and not self.reads_data_gram:
+            return NOTHING, self.dense, self.norms
+        return self.gram(), NOTHING, self.norms
 
     def gram(self) -> Array:
         """A square array whose leading block is the Gram matrix."""
@@ -107,7 +115,7 @@ class WorkingSet:
         if self._sparse is None:
             return loss.response - x @ self.dense
         centring = (x @ loss.offsets[self.columns])[..., None] * loss.ones
-        return loss.response - x @ self._sparse + centring
+        return np.subtract(loss.response + centring, x @ self._sparse, order="C")
 
     def at_zero(self) -> Array:
         """A' response on these columns."""
@@ -124,8 +132,3 @@ class WorkingSet:
         whole[self.columns] = x
         r = self.loss.residual(whole)
         return x.copy(), self.loss.correlations(r, self.columns), float(r @ r) ** 0.5
-
-    def correlations_from_gram(self, x: Array) -> Array:
-        """A'r on every column, for a row of points each."""
-        assert self.loss.data is not None
-        return self.loss.at_zero - x @ self.loss.data.gram[self.columns]

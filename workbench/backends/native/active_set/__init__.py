@@ -1,0 +1,1 @@
+"""The exact engine: Newton steps on a support that gains and loses columns."""

@@ -1,0 +1,77 @@
+"""The active-set method on a working set, with the factor that it keeps between calls."""
+
+import numpy as np
+
+from problems.inputs import Array
+from workbench.backends.candidate import Deadline
+from workbench.backends.native.active_set.steps import Progress, solve_levels
+from workbench.backends.native.penalty import Penalty
+from workbench.backends.native.working_set import WorkingSet
+
+DELICATE = 1e-6  # a typical threshold, per unit of the column and the response
+NO_SUPPORT = np.empty((0, 0)), np.empty(0, dtype=np.int64), np.empty(0)
+
+
+class ActiveSet:
+    is_exact = True
+
+    def __init__(self, columns: WorkingSet, deadline: Deadline) -> None:
+        self.columns, self.deadline = columns, deadline
+        self._support = NO_SUPPORT
+        self._progress: Progress = 0, 0.0, 0.0, 0.0
+
+    @property
+    def level(self) -> float:
+        """The level of the latest solution."""
+        return self._progress[1]
+
+    def solve(
+        self, penalty: Penalty, x: Array, levels: Array, precision: float, radius: float = np.inf
+    ) -> Array:
+        """The solution at each level, a row each. A `radius` raises the level to stay within it."""
+        columns, k, size = self.columns, len(x), self.columns.loss.size
+        self._make_room(k, k if penalty.has_ridge else min(k, len(columns.loss.response) + 2))
+        x, out = x.copy(), np.empty((len(levels), k))
+        # A gradient from the Gram matrix is good to EPS times the response, and one from the
+        # residual to EPS times the residual. Only a tiny penalty can tell the difference.
+        weights = penalty.weights
+        delicate = DELICATE * size * columns.norms.dot(weights) / (weights.dot(weights) or np.inf)
+        coarse = np.count_nonzero(levels > delicate) if delicate else 0
+        self._run(penalty, x, levels[:coarse], radius, (np.zeros(k), columns.at_zero(), size), out)
+        for point in range(coarse, len(levels)):
+            for _ in range(3):
+                known = columns.exactly_at(x)
+                self._run(penalty, x, levels[point : point + 1], radius, known, out[point:])
+        return out
+
+    def _run(
+        self,
+        penalty: Penalty,
+        x: Array,
+        levels: Array,
+        radius: float,
+        known: tuple[Array, Array, float],
+        out: Array,
+    ) -> None:
+        """Call the kernel until it has done every level, moving `x` along."""
+        setting, done, stalls = (self.columns.products(), known, x, penalty.terms), 0, 0
+        while done < len(levels):
+            kept = self._support, self._progress, out[done:]
+            self._progress, finished = solve_levels(
+                self.columns.loss.is_tiny, *setting, levels[done:], radius, *kept
+            )
+            done, stalls = done + finished, 0 if finished else stalls + 1
+            if done < len(levels) and (stalls > 20 + len(x) ** 3 / 2e7 or self.deadline.passed):
+                out[done:] = x
+                return
+
+    def _make_room(self, k: int, most: int) -> None:
+        (factor, order, signs), m = self._support, self._progress[0]
+        if k > len(signs):
+            signs = np.concatenate([signs, np.zeros(k - len(signs))])
+        if most > len(factor):
+            room = (most + most // 2) | 8  # a power of two would thrash the cache
+            kept = factor[:m, :m], order[:m]
+            factor, order = np.empty((room, room)), np.empty(room, dtype=np.int64)
+            factor[:m, :m], order[:m] = kept
+        self._support = factor, order, signs

@@ -1,0 +1,85 @@
+"""The inner products of the working set's columns, and what the active set makes of them.
+
+They come from a Gram matrix, or where that is empty, from the columns as they are needed.
+"""
+
+import numpy as np
+
+from problems.inputs import Array
+from workbench.backends.compiled import helper
+from workbench.backends.native.cholesky import solve_lower_each, write_column
+from workbench.backends.native.vectors import add_multiple, combine_rows, copy, dot, dot_rows
+
+Products = tuple[Array, Array, Array]  # the Gram matrix, the columns as rows, and their norms
+Support = tuple[Array, Array, Array]  # the factor, its columns in order, and a sign for each
+
+
+@helper
+def _write_products(products: Products, j: int, others: Array, out: Array) -> None:
+    gram, columns, _ = products
+    if not len(gram):
+        dot_rows(out, columns, others, columns[j])
+        return
+    for i, other in enumerate(others):
+        out[i] = gram[j, other]
+
+
+@helper
+def project(products: Products, support: Support, m: int, entering: Array, block: Array) -> None:
+    """Begin to append several columns to the factor, each in its row of `block`."""
+    factor, order, _ = support
+    for i, j in enumerate(entering):
+        _write_products(products, j, order[:m], block[i])
+    solve_lower_each(factor, m, block[: len(entering)])
+
+
+@helper
+def complete(
+    products: Products, support: Support, m: int, j: int, ridge: float, own: Array, joined: Array
+) -> float:
+    """Write column j, which `project` began in `own`, as column m. Returns its share that is new.
+
+    `joined` holds the columns that were appended since, and has a last row for this one.
+    """
+    (gram, _, norms), (factor, order, _) = products, support
+    before = m - (len(joined) - 1)
+    _write_products(products, j, order[before:m], own[before:])
+    for i in range(before, m):
+        own[i] = (own[i] - dot(own[:i], joined[i - before])) / factor[i, i]
+    copy(joined[-1, :m], own)
+    return write_column(factor, m, own, (gram[j, j] if len(gram) else norms[j] ** 2) + ridge)
+
+
+@helper
+def refactor(
+    products: Products, support: Support, m: int, ridge: Array, level: float, block: Array
+) -> None:
+    order = support[1]
+    for before in range(0, m, len(block)):
+        entering = order[before : min(before + len(block), m)]
+        project(products, support, before, entering, block)
+        for i, j in enumerate(entering):
+            complete(products, support, before + i, j, level * ridge[j], block[i], block[: i + 1])
+
+
+@helper
+def move_gradient(
+    products: Products, gradient: Array, x: Array, anchor: Array, room: tuple[Array, Array, Array]
+) -> float:
+    """Bring `gradient` and `anchor` to `x`. Returns the length of the terms that this added."""
+    (gram, columns, norms), (moved, moves, change) = products, room
+    count, square = 0, 0.0
+    for j in range(len(x)):
+        if x[j] != anchor[j]:
+            moved[count], moves[count], anchor[j] = j, anchor[j] - x[j], x[j]
+            count, square = count + 1, square + (moves[count] * norms[j]) ** 2
+    if len(gram):
+        combine_rows(gradient, gram, moved[:count], moves)
+    elif count:
+        change[:] = 0.0
+        combine_rows(change, columns, moved[:count], moves)
+        for j in range(len(x)):
+            moved[j] = j
+        dot_rows(moves, columns, moved, change)
+        add_multiple(gradient, 1.0, moves)
+    return np.sqrt(square)
