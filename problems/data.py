@@ -4,7 +4,7 @@ With row weights w that sum to one, the loss is ||b - A theta||^2 / 2, where
 A = sqrt(w) (X - means) and b = sqrt(w) (y - mean). A is never formed: it is `matrix - offsets`.
 """
 
-from collections.abc import Iterator
+from copy import copy
 from functools import cached_property
 from typing import Any
 
@@ -21,13 +21,13 @@ from problems.inputs import (
     column_names,
     require_finite,
 )
+from problems.matrices import CACHED_CELLS, moments, rows_of, spans
 
 EPS = float(np.finfo(np.float64).eps)
 # Centring on the fly loses digits as mean / spread grows, so past this a centred copy is made.
 LARGEST_IMPLICIT_MEAN = 256.0
 # Past these the squares of entries, and products of those, leave the range of a double.
 SMALLEST_SIZE, LARGEST_SIZE = 1e-70, 1e70
-CACHED_CELLS = 2**18
 
 
 class Data:
@@ -38,7 +38,7 @@ class Data:
         self.names = column_names(X)
         self.n, self.d = self.X.shape
         self.is_sparse = not isinstance(self.X, np.ndarray)
-        self.y = as_vector(y, "y", self.n, "row of X")
+        self.y = as_vector(y, "y", self.n, "row of X", finite=False)  # its size will tell
         self.intercept = intercept
         self.is_weighted = weights is not None
         self.weights = _normalised(weights, self.n)
@@ -69,6 +69,27 @@ class Data:
         return np.where(self.norms > 0, self.norms, 1.0)
 
     @cached_property
+    def has_constant_columns(self) -> bool:
+        """Whether some column of A is zero."""
+        return not self.norms[self.norms.argmin()]
+
+    # An intercept sets these two at once. Without one they are seldom needed, and cost a pass.
+    @cached_property
+    def means(self) -> Array:
+        return self._means_and_spreads[0]
+
+    @cached_property
+    def spreads(self) -> Array:
+        """The columns' standard deviations."""
+        return self._means_and_spreads[1]
+
+    @cached_property
+    def _means_and_spreads(self) -> tuple[Array, Array]:
+        centred = copy(self)
+        centred._centre(self.weights @ self.X, self.norms**2)
+        return centred.means, centred.spreads
+
+    @cached_property
     def gram(self) -> Array:
         """A'A, dense."""
         if self.is_sparse:
@@ -76,8 +97,11 @@ class Data:
         elif self.is_weighted or (np.abs(self.offsets) > self.norms).any():
             return self._gram_of(np.arange(self.n))
         else:
-            products = self.matrix.T @ self.matrix / self.n
-        return products - np.outer(self.offsets, self.offsets)
+            products = self.matrix.T @ self.matrix
+            products *= 1 / self.n
+        for span in spans(self.d * self.intercept, CACHED_CELLS // 16 // self.d):
+            products[span] -= self.offsets[span, None] * self.offsets
+        return products
 
     @property
     def has_gram(self) -> bool:
@@ -94,7 +118,7 @@ class Data:
         if self.has_gram and self.is_tall and counts.max() == 1 and 2 * len(rows) > self.n:
             # Nothing is copied: the other rows lose their weight and leave the Gram matrix.
             part = Data(self.X, self.y, self.weights * counts, self.intercept)
-            moved = (part.means - self.means) * self.intercept
+            moved = part.means - self.means if self.intercept else 0.0
             gram = self.gram - self._gram_of(np.flatnonzero(counts == 0))
             part.gram = gram / (self.weights @ counts) - np.outer(moved, moved)
         else:
@@ -105,7 +129,7 @@ class Data:
 
     def _gram_of(self, rows: Array) -> Array:
         gram = np.zeros((self.d, self.d))
-        for span in _spans(len(rows), max(4096, self.d)):
+        for span in spans(len(rows), max(4096, self.d)):
             block = rows_of(self.matrix, rows[span])
             block -= self.offsets
             block *= np.sqrt(self.weights[rows[span], None])
@@ -113,39 +137,47 @@ class Data:
         return gram
 
     def _measure_columns(self) -> None:
-        """Set `means`, `spreads`, `norms` (of A's columns), `matrix`, `offsets` and A'b."""
-        self.means, squares, self.correlations = self._moments(self.X)
-        if not SMALLEST_SIZE**2 <= squares.min() <= squares.max() <= LARGEST_SIZE**2:
+        """Set `matrix`, `offsets`, `norms` (of A's columns) and `correlations`, which is A'b."""
+        vectors = [self.weights * self.response] + [self.weights] * self.intercept
+        self.correlations, *means, squares = self._moments(self.X, *vectors)
+        least, most = squares[squares.argmin()], squares[squares.argmax()]
+        if not SMALLEST_SIZE**2 <= least <= most <= LARGEST_SIZE**2:
             self._require_moderate(self.X, squares, "X")
-        variances = squares - self.means**2
-        distant = variances * LARGEST_IMPLICIT_MEAN**2 < squares
-        matrix, offsets = self.X, self.means
-        if distant.any():
-            matrix = _minus(self.X, np.where(distant, self.means, 0.0))
-            offsets, centred_squares, correlations = self._moments(matrix)
-            self.correlations = correlations if self.intercept else self.correlations
-            variances = centred_squares - offsets**2
-            self.means = np.where(distant, self.means + offsets, self.means)
-            variances[variances <= EPS**2 * squares] = 0.0  # rounding, not variation
-        self.spreads = np.sqrt(variances)
+        self.matrix = self.X
         if self.intercept:
-            self.matrix, self.offsets, self.norms = matrix, offsets, self.spreads
+            self._centre(means[0], squares)
         else:
-            self.matrix, self.offsets, self.norms = self.X, np.zeros(self.d), np.sqrt(squares)
+            self.offsets, self.norms = np.zeros(self.d), np.sqrt(squares)
+
+    def _centre(self, means: Array, squares: Array) -> None:
+        self.means = self.offsets = means
+        variances = squares - means * means
+        distant = variances * LARGEST_IMPLICIT_MEAN**2 < squares
+        if np.count_nonzero(distant):
+            self.matrix = _minus(self.X, np.where(distant, means, 0.0))
+            self.correlations, self.offsets, centred_squares = self._moments(
+                self.matrix, self.weights * self.response, self.weights
+            )
+            variances = centred_squares - self.offsets**2
+            self.means = np.where(distant, means + self.offsets, means)
+            variances[variances <= EPS**2 * squares] = 0.0  # rounding, not variation
+        self.spreads = self.norms = np.sqrt(variances)
 
     def _measure_response(self) -> None:
         """Set `y_mean`, the centred `response`, and `y_norm` (of b)."""
-        square = float(self.weights @ self.y**2)
+        y, mean = self.y, self.weights.dot
+        square = float(mean(y * y))
         if not SMALLEST_SIZE**2 <= square <= LARGEST_SIZE**2:
-            self._require_moderate(self.y[:, None], np.array([square]), "y")
-        self.y_mean, self.response = 0.0, self.y
+            require_finite(y, "y")
+            self._require_moderate(y[:, None], np.array([square]), "y")
+        self.y_mean = 0.0
         if self.intercept:
-            rough = float(self.weights @ self.y)
-            self.response = self.y - rough
-            left = float(self.weights @ self.response)
-            self.response -= left
-            self.y_mean = rough + left
-        self.y_norm = float(self.weights @ self.response**2) ** 0.5
+            rough = float(mean(y))
+            y = y - rough
+            left = float(mean(y))
+            y -= left
+            self.y_mean, square = rough + left, float(mean(y * y))
+        self.response, self.y_norm = y, square**0.5
         if self.y_norm <= EPS * abs(self.y_mean):
             self.y_norm, self.response = 0.0, np.zeros(self.n)
 
@@ -164,38 +196,8 @@ class Data:
                 "Change its units."
             )
 
-    def _moments(self, X: Matrix) -> tuple[Array, Array, Array]:
-        """Each column's weighted mean, mean square and mean product with the response."""
-        w, wy = self.weights, self.weights * self.response
-        if self.is_sparse:
-            rows = X.T
-            sums = rows @ w, rows @ wy
-            rows.data = X.data**2
-            return sums[0], rows @ w, sums[1]
-        # In blocks that fit the cache, X comes from memory once and needs no temporary of its size.
-        if X.size <= CACHED_CELLS:
-            return self._block_moments(X, w, wy)
-        if X.flags.f_contiguous:
-            spans = _spans(self.d, CACHED_CELLS // self.n)
-            whole = np.hstack([self._block_moments(X[:, span], w, wy) for span in spans])
-        else:
-            whole = np.zeros((3, self.d))
-            for span in _spans(self.n, max(CACHED_CELLS // self.d, 16)):
-                whole += self._block_moments(X[span], w[span], wy[span])
-        return whole[0], whole[1], whole[2]
-
-    def _block_moments(self, X: Array, w: Array, wy: Array) -> tuple[Array, Array, Array]:
-        means, products = w @ X, wy @ X
-        if self.is_weighted:
-            return means, w @ X**2, products
-        sums = np.vecdot(X.T, X.T) if X.flags.f_contiguous else np.einsum("ij,ij->j", X, X)
-        return means, sums / self.n, products
-
-
-def rows_of(X: Matrix, rows: Array) -> Matrix:
-    """A copy of these rows, gathered along X's own memory layout."""
-    is_by_column = isinstance(X, np.ndarray) and not X.flags.c_contiguous
-    return X.T.take(rows, axis=1).T if is_by_column else X[rows]
+    def _moments(self, X: Matrix, *vectors: Array) -> list[Array]:
+        return moments(X, vectors, self.weights if self.is_weighted else None)
 
 
 def _normalised(weights: Any, n: int) -> Array:
@@ -206,11 +208,6 @@ def _normalised(weights: Any, n: int) -> Array:
         raise InputError("weights are all zero. Give at least one row a positive weight.")
     weights /= weights.max()
     return weights / weights.sum()
-
-
-def _spans(total: int, step: int) -> Iterator[slice]:
-    step = max(step, 1)
-    return (slice(start, start + step) for start in range(0, total, step))
 
 
 def _minus(X: Matrix, shifts: Array) -> Matrix:

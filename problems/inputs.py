@@ -1,6 +1,7 @@
 """Users' arguments turned into arrays of doubles, or refused with a message that names them."""
 
 import math
+import struct
 from numbers import Integral, Real
 from typing import Any, TypeAlias
 
@@ -16,7 +17,7 @@ Matrix: TypeAlias = Any  # a NumPy array or a SciPy sparse array
 
 def constant(length: int, value: float) -> Array:
     """A read-only vector of one value, which takes no memory however wide the problem."""
-    return np.ndarray(length, np.float64, np.float64(value).tobytes(), strides=(0,))
+    return np.ndarray(length, np.float64, struct.pack("d", value), 0, (0,))
 
 
 def as_array(value: Any, name: str) -> Array:
@@ -36,7 +37,8 @@ def as_matrix(value: Any, name: str) -> Matrix:
     """An array, data frame or sparse matrix as a contiguous array or a CSC array of doubles."""
     if hasattr(value, "columns") and hasattr(value, "iloc"):
         value = _frame_values(value, name)
-    matrix = value if sparse.issparse(value) else as_array(value, name)
+    is_sparse = not isinstance(value, np.ndarray) and sparse.issparse(value)
+    matrix = value if is_sparse else as_array(value, name)
     if matrix.ndim != 2:
         raise InputError(
             f"{name} must have rows and columns, but its shape is {matrix.shape}. "
@@ -45,7 +47,7 @@ def as_matrix(value: Any, name: str) -> Matrix:
     if 0 in matrix.shape:
         missing = "rows" if matrix.shape[0] == 0 else "columns"
         raise InputError(f"{name} has no {missing}. Give it at least one.")
-    if not sparse.issparse(matrix):
+    if not is_sparse:
         return matrix if matrix.flags.forc else np.ascontiguousarray(matrix)
     if matrix.dtype.kind == "c":
         raise InputError(f"{name} must hold real numbers, not {matrix.dtype.name} values.")
@@ -123,7 +125,7 @@ def as_number(value: Any, name: str, *, positive: bool = False) -> float:
     """A finite number that is at least zero, or above zero if `positive`."""
     if isinstance(value, np.ndarray) and value.ndim == 0:
         value = value.item()
-    is_number = isinstance(value, Real) and not isinstance(value, bool)
+    is_number = isinstance(value, (float, Real)) and not isinstance(value, bool)
     if not (is_number and math.isfinite(value) and (value > 0 if positive else value >= 0)):
         wanted = "above zero" if positive else "zero or more"
         raise InputError(f"{name} must be a finite number, {wanted}, but it is {value!r}.")
@@ -137,7 +139,7 @@ def as_count(value: Any, name: str, minimum: int = 1) -> int:
 
 
 def as_flag(value: Any, name: str) -> bool:
-    if not isinstance(value, bool | np.bool_):
+    if not isinstance(value, (bool, np.bool_)):
         raise InputError(f"{name} must be True or False, but it is {value!r}.")
     return bool(value)
 

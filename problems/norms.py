@@ -18,22 +18,27 @@ class L1Norm:
     weights: Array
 
     def __call__(self, x: Array) -> Array:
-        return self.terms(x).sum(axis=-1)
+        return np.abs(x) @ self.weights
 
     def sizes(self, x: Array) -> Array:
         """The size of the block that each coordinate belongs to: here, itself."""
         return np.abs(x)
 
+    def is_in_model(self, x: Array) -> Array:
+        """Whether the block that each coordinate belongs to is not zero."""
+        return x.astype(bool, copy=False)
+
     def direction(self, x: Array) -> Array:
         """The norm's gradient, taken as zero at a kink."""
         return self.weights * np.sign(x)
 
-    def terms(self, x: Array) -> Array:
-        return self.direction(x) * x
-
     def dual(self, q: Array) -> Array:
         """The penalty at which the correlations `q` would be just strong enough to enter."""
         return self.sizes(q * self._reciprocals)
+
+    def keeps_out(self, q: Array, level: float) -> Array:
+        """Which penalised coordinates `q` is too weak to bring in at this level. Never a NaN."""
+        return np.abs(q) <= level * self.weights
 
     def clip(self, q: Array, level: Array) -> Array:
         """`q` drawn into the subdifferential at zero of `level` times the norm."""
@@ -57,6 +62,15 @@ class GroupNorm(L1Norm):
     """The sum over groups of the l2 norm of weights * x. `groups` holds integer labels."""
 
     groups: Array
+
+    def __call__(self, x: Array) -> Array:
+        return np.vecdot(self.direction(x), x)
+
+    def is_in_model(self, x: Array) -> Array:
+        return self.sizes(x.astype(float, copy=False)) > 0
+
+    def keeps_out(self, q: Array, level: float) -> Array:
+        return self.dual(q) <= level
 
     def sizes(self, x: Array) -> Array:
         order, starts, block_of = self._blocks

@@ -198,7 +198,7 @@ def _readings(
     for units, ratio in ((Units.SCALED, 1.0), (Units.SAMPLE_SCALED, (1 - 1 / data.n) ** 0.5)):
         own = ratio * per_spread
         # On centred columns, an intercept of zero means that y was centred too.
-        own_intercept = intercept - data.means @ own if intercept else None
+        own_intercept = intercept - float(data.means @ own) if intercept else None
         yield Convention(True, True, units), own, own_intercept
 
 

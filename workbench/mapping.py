@@ -11,6 +11,7 @@ from problems.estimator import Estimator
 from workbench.certificates.certificate import DEFAULT_TOL, Certificate
 from workbench.certificates.design import Design
 from workbench.certificates.regression import certify, require_estimator
+from workbench.certificates.residuals import Coefs, Residuals
 from workbench.display import Displayed
 from workbench.fit import Fit
 from workbench.solving.solve import solve
@@ -99,8 +100,7 @@ def compare_forms(fit: Fit, twin_fit: Fit) -> Mapping:
     is_forward = isinstance(fit.problem, Lasso)
     penalised, constrained = (fit, twin_fit) if is_forward else (twin_fit, fit)
     data, tol = fit.problem.data, fit.certificate.tol
-    residuals = Design(data).residuals(np.stack([fit.coef, twin_fit.coef])).vectors
-    assert residuals is not None
+    residuals = Residuals.of(Design(data), Coefs.of(np.stack([fit.coef, twin_fit.coef]))).vectors
     apart = float(np.linalg.norm(residuals[0] - residuals[1]))
     norms = penalised.certificate.radius, constrained.certificate.radius
     # Strong convexity puts each fit's fitted values within sqrt(2 gap) of the optimal ones.

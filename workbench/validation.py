@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from problems.data import rows_of
 from problems.errors import InputError
 from problems.estimator import Estimator
 from problems.inputs import Array, as_codes, as_count
+from problems.matrices import rows_of
 from workbench.backends.candidate import Deadline
 from workbench.certificates.certificate import DEFAULT_TOL
 from workbench.certificates.regression import require_estimator

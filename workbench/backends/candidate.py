@@ -12,7 +12,7 @@ from problems.inputs import Array, Matrix
 MOST_DENSE_COLUMNS = 10_000  # a path with more is stored sparsely
 
 
-@dataclass(frozen=True)
+@dataclass
 class Candidates:
     """Proposed answers, one row per tuning value.
 
@@ -30,6 +30,17 @@ class Candidates:
         coefs = np.zeros((len(self.coefs), d))
         coefs[:, self.columns] = self.coefs
         return coefs
+
+    def stored(self, d: int) -> Matrix:
+        """The same as a path holds them: sparse if they are wide."""
+        if d <= MOST_DENSE_COLUMNS:
+            return self.scattered(d)
+        used = np.flatnonzero(self.coefs.any(axis=0))
+        columns = used if self.columns is None else self.columns[used]
+        order = columns.argsort()
+        rows = sparse.csr_array(self.coefs[:, used[order]])
+        entries = rows.data, columns[order][rows.indices], rows.indptr
+        return sparse.csr_array(entries, shape=(len(self.coefs), d))
 
 
 class Deadline:
@@ -52,11 +63,8 @@ class Deadline:
 
 def compact(coefs: Array) -> Matrix:
     """A copy of these rows of coefficients, sparse if they are wide."""
-    if coefs.shape[1] <= MOST_DENSE_COLUMNS:
-        return coefs.copy()
-    used = np.flatnonzero(coefs.any(axis=0))
-    rows = sparse.csr_array(coefs[:, used])
-    return sparse.csr_array((rows.data, used[rows.indices], rows.indptr), shape=coefs.shape)
+    stored = Candidates(coefs).stored(coefs.shape[1])
+    return coefs.copy() if stored is coefs else stored
 
 
 def stacked(parts: list[Matrix]) -> Matrix:

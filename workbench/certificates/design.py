@@ -1,7 +1,7 @@
 """The checker's own linear algebra with A and b. Each row of an array is one point."""
 
+from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
 
 import numpy as np
 from scipy import sparse
@@ -9,21 +9,11 @@ from scipy import sparse
 from problems.constraints import row_sizes
 from problems.data import EPS, Data
 from problems.inputs import Array, Matrix
+from problems.matrices import CACHED_CELLS, rows_of, spans
 
+ALL = slice(None)
 MANY = 50_000
 MOST_DENSE_CELLS = 1_000_000  # of a block of sparse columns that is factorised densely
-
-
-@dataclass(frozen=True)
-class Residuals:
-    """r = b - A theta, at the best intercept for each theta."""
-
-    norms: Array
-    correlations: Array  # A'r
-    intercepts: Array
-    used: Array  # the columns with a non-zero coefficient
-    vectors: Array | None  # None when they came from the Gram matrix...
-    doubt: Array | None = None  # ...where a correlation may be off by this times its column's norm
 
 
 class Design:
@@ -32,52 +22,57 @@ class Design:
         self.root_weights = np.sqrt(data.weights)
         # The most that rounding moves a correlation, per unit of the residual's norm.
         self.rounding = (16 + data.n**0.5) * EPS
-        self.stored_norms = data.norms + np.abs(data.offsets)
 
-    def residuals(self, coefs: Array) -> Residuals:
+    def stored_norms(self, chosen: Array | slice = ALL) -> Array:
+        """At least the norms of the columns before centring, which set the size of rounding."""
+        return self.data.norms[chosen] + np.abs(self.data.offsets[chosen])
+
+    def fitted(self, x: Array, used: Array) -> Array:
+        """`matrix` times the coefficients `x` of the columns `used`."""
         data = self.data
-        used = np.flatnonzero(coefs.any(axis=0))
-        if 4 * len(used) > data.d or (len(coefs) == 1 and 16 * len(used) > data.d):
-            r = data.response - coefs @ data.matrix.T
+        if data.is_sparse:
+            return np.ascontiguousarray((data.matrix[:, used] @ x.T).T)
+        if not self._is_worth_gathering(len(x), len(used)):
+            coefs = np.zeros((len(x), data.d))
+            coefs[:, used] = x
+            return coefs @ data.matrix.T
+        parts = (x[:, span] @ rows for span, rows in self._gathered(used, len(x)))
+        fitted = next(parts)
+        for part in parts:
+            fitted += part
+        return fitted
+
+    def correlations(self, u: Array, chosen: Array | slice = ALL) -> Array:
+        """A'u on the chosen columns. A constant column's is exactly zero."""
+        data, weighted = self.data, u * self.root_weights
+        if isinstance(chosen, slice) or not self._is_worth_gathering(len(u), len(chosen)):
+            products = (weighted @ data.matrix)[:, chosen]
+        elif data.is_sparse:
+            products = np.ascontiguousarray(weighted @ data.matrix[:, chosen])
         else:
-            r = data.response - coefs[:, used] @ data.matrix[:, used].T
-        intercepts = np.zeros(len(coefs))
+            products = np.hstack([weighted @ rows.T for _, rows in self._gathered(chosen, len(u))])
         if data.intercept:
-            level = r @ data.weights
-            r -= level[:, None]
-            intercepts = data.y_mean + level - coefs[:, used] @ (data.means - data.offsets)[used]
-        r *= self.root_weights
-        return Residuals(np.sqrt(np.vecdot(r, r)), self.correlations(r), intercepts, used, r)
-
-    def residuals_from_gram(self, coefs: Array) -> Residuals:
-        """The same without a pass over X per point. One direct pass tests the Gram matrix."""
-        data = self.data
-        probe, at_zero = coefs.mean(axis=0), data.correlations * (data.norms > 0)
-        at_probe = self.residuals(probe[None]).correlations[0]
-        correlations = at_zero - coefs @ data.gram
-        squares = data.y_norm**2 - np.vecdot(coefs, at_zero + correlations)
-        disagreement = np.abs(at_zero - probe @ data.gram - at_probe)[data.norms > 0]
-        seen = (disagreement / data.norms[data.norms > 0]).max(initial=0.0)
-        doubt = 16 * EPS * (data.y_norm + np.abs(coefs) @ data.norms) + 4 * seen
-        intercepts = data.y_mean - coefs @ data.means if data.intercept else np.zeros(len(coefs))
-        used = np.flatnonzero(coefs.any(axis=0))
-        return Residuals(np.sqrt(squares.clip(0)), correlations, intercepts, used, None, doubt)
-
-    def correlations(self, u: Array) -> Array:
-        """A'u. A constant column's is exactly zero."""
-        weighted = u * self.root_weights
-        products = weighted @ self.data.matrix
-        if self.data.intercept:
-            sums = weighted.sum(axis=1, keepdims=True)
-            if products.size < MANY or not self._is_negligible(sums[:, 0], u):
-                products -= sums * self.data.offsets
-        if not self.data.norms.all():
-            products[:, self.data.norms == 0] = 0.0
+            sums = u @ self.root_weights
+            if products.size < MANY or not self._is_negligible(sums, u):
+                products -= sums[:, None] * data.offsets[chosen]
+        if data.has_constant_columns:
+            products[:, data.norms[chosen] == 0] = 0.0
         return products
 
     def _is_negligible(self, sums: Array, u: Array) -> bool:
         """Whether u is so well centred that centring the columns would change only rounding."""
         return bool((np.abs(sums) <= 2 * EPS * np.sqrt(np.vecdot(u, u))).all())
+
+    def _is_worth_gathering(self, points: int, columns: int) -> bool:
+        """Costs are in passes over X: a product takes about one for every three points."""
+        data, product = self.data, max(points / 3, 1)
+        gathering = 3 if data.is_sparse or data.matrix.flags.f_contiguous else 12
+        return columns * (gathering + product) < data.d * product
+
+    def _gathered(self, chosen: Array, points: int) -> Iterator[tuple[slice, Array]]:
+        """Columns of a dense `matrix` as rows, in blocks that are still in the cache when used."""
+        for span in spans(len(chosen) or 1, max(CACHED_CELLS // self.data.n, 4 * points)):
+            yield span, rows_of(self.data.matrix.T, chosen[span])
 
     def columns(self, chosen: Array) -> Array:
         """Columns of A, dense."""

@@ -12,26 +12,41 @@ from problems.data import EPS
 from problems.form import Loss, Role
 from problems.inputs import Array
 from workbench.certificates.certificate import FEASIBLE
-from workbench.certificates.duality import FAR, Dual, Points
+from workbench.certificates.duality import Dual, Finding, Points
 from workbench.certificates.multipliers import cheapest_multipliers
+from workbench.certificates.penalty import FAR
 
 ROUNDS = 8
 
 
 def without_unpenalised(points: Points, dual: Dual) -> Dual:
     """`dual` with the unpenalised columns projected out: no scaling can mend their correlation."""
-    d = points.data.d
-    if points.form.norm.weights[:d].all() or points.form.loss is Loss.NONE:
+    d, norm = len(points.columns), points.penalty.norm
+    if np.count_nonzero(norm.weights[:d]) == d or points.form.loss is Loss.NONE:
         return dual
     free = _is_flat(points, np.ones(1)) & _is_inside(points).all(axis=0)
-    columns = (free[:d] & (points.data.norms > 0)).nonzero()[0]
-    if not len(columns) or dual.u is None:
+    places = (free[:d] & (points.data.norms[points.columns] > 0)).nonzero()[0]
+    if not len(places) or dual.correlations.u is None:
         return dual
-    du, _ = points.design.least_move(columns, dual.q[:, columns], sparse.csr_array((0, d)))
+    no_rows = sparse.csr_array((0, points.data.d))
+    du, _ = points.design.least_move(points.columns[places], dual.q[:, places], no_rows)
     return points.at(dual.u - du, dual.z)
 
 
-def attempts(point: Points, hint: Array | None) -> Iterator[tuple[Dual, Array]]:
+def best_dual(point: Points, hint: Array | None, tol: float) -> tuple[Dual, Finding]:
+    """The first dual point that brings the relative gap within `tol`, or else the best."""
+    best, enough = None, tol * max(point.objective[0], point.floor)
+    for dual, level in _attempts(point, hint):
+        finding = point.find(dual, level)
+        if best is None or not best[1].gap[0] <= finding.gap[0]:
+            best = dual, finding
+        if best[1].gap[0] <= enough:
+            break
+    assert best is not None
+    return best
+
+
+def _attempts(point: Points, hint: Array | None) -> Iterator[tuple[Dual, Array]]:
     """Dual points for a single answer, each with its level, cheapest first."""
     for dual in _starts(point, hint):
         if point.form.role is Role.RADIUS and point.norm[0] < point.values[0] * (1 - FEASIBLE):
@@ -61,7 +76,7 @@ def _starts(point: Points, hint: Array | None) -> Iterator[Dual]:
 def _on_the_face(point: Points, dual: Dual, level: Array) -> Iterator[tuple[Dual, Array]]:
     """Move the dual point by the least amount that makes the support's equations exact."""
     penalty, d, rows = point.penalty, point.data.d, point.form.rows
-    smooth = (penalty.norm.sizes(penalty.x)[0] > 0) | _is_flat(point, level)
+    smooth = penalty.norm.is_in_model(penalty.x)[0] | _is_flat(point, level)
     exact = smooth & _is_inside(point)[0]
     if (exact & ~_is_flat(point, level))[:d].sum() > 2 * point.data.n + len(exact) - d:
         return  # dust everywhere: there is no support to speak of
@@ -69,7 +84,7 @@ def _on_the_face(point: Points, dual: Dual, level: Array) -> Iterator[tuple[Dual
         wanted = penalty.subgradient(dual.q, level[:, None])
         # A multiplier that contradicts its row's sign says that the row is zero but for rounding.
         exact[d:] &= (np.abs(wanted - dual.q) <= 1e-3 * np.abs(dual.z).max())[0, d:]
-        dual = point.at(_u(dual), np.where(exact, wanted, dual.q)[:, d:])
+        dual = point.at(dual.u, np.where(exact, wanted, dual.q)[:, d:])
     adjustable = ~exact[d:]
     movable = sparse.csr_array((0, d)) if rows is None else rows[adjustable]
     for attempt in range(ROUNDS):
@@ -93,7 +108,7 @@ def _on_the_face(point: Points, dual: Dual, level: Array) -> Iterator[tuple[Dual
             z = z.copy()
             z[:, adjustable] -= dz
             z = _admissible(point, z)
-        dual = point.at(_u(dual) - du, z)
+        dual = point.at(dual.u - du, z)
         yield dual, level
 
 
@@ -118,15 +133,10 @@ def _admissible(point: Points, z: Array) -> Array:
 
 
 def _is_flat(points: Points, level: Array) -> Array:
-    weights, ridge = points.form.norm.weights, points.form.ridge
+    weights, ridge = points.penalty.norm.weights, points.penalty.ridge
     return level * (weights if ridge is None else weights + ridge) == 0
 
 
 def _is_inside(points: Points) -> Array:
     x, bounds = points.penalty.x, points.penalty.bounds
     return np.ones(x.shape, dtype=bool) if bounds is None else (bounds[0] < x) & (x < bounds[1])
-
-
-def _u(dual: Dual) -> Array:
-    assert dual.u is not None
-    return dual.u

@@ -8,18 +8,35 @@ import numpy as np
 from scipy import sparse
 
 from problems.constraints import row_sizes
+from problems.data import EPS
+from problems.estimator import StandardEstimator
 from problems.form import Loss, Role
 from problems.inputs import Array
 from problems.norms import GroupNorm
 from workbench.certificates.certificate import FEASIBLE
+from workbench.certificates.design import Design
+from workbench.certificates.dual_search import best_dual
 from workbench.certificates.duality import Dual, Points
+from workbench.certificates.residuals import Coefs, Residuals
 
 MOST_WORK = 2e10  # rows times columns squared, in the one factorisation
 TIE = 1e-9
 
 
-def is_unique(point: Points, dual: Dual, level: float, gap: float) -> bool | None:
-    """None if the ties cannot be told from near ties, or are too many to factorise."""
+def decide_uniqueness(
+    problem: StandardEstimator, value: float, coefs: Coefs, k: int, hint: Array | None
+) -> bool | None:
+    """For point `k`. None if ties cannot be told from near ties, or are too many to factorise."""
+    if not problem.data.is_unchanged:
+        return None
+    design = Design(problem.data)
+    residuals = Residuals.of(design, Coefs.of(coefs.values[k : k + 1], coefs.used))
+    point = Points(problem, design, np.array([value]), residuals)
+    dual, finding = best_dual(point, hint, 64 * EPS)
+    return _is_unique(point, dual, float(finding.level[0]), float(finding.gap[0]))
+
+
+def _is_unique(point: Points, dual: Dual, level: float, gap: float) -> bool | None:
     rises, falls, is_sharp = _free_directions(point, dual, level, gap)
     moves = _moves(point, dual, rises, falls)
     d, rows = point.data.d, point.form.rows
@@ -33,7 +50,7 @@ def is_unique(point: Points, dual: Dual, level: float, gap: float) -> bool | Non
     blocks = [np.zeros((1, moves.shape[1]))]
     if point.form.loss is not Loss.NONE:
         blocks.append(point.design.columns(columns) @ moves[columns])
-    if point.form.loss is Loss.ROOT and point.r_norm[0] > 0 and dual.u is not None:
+    if point.form.loss is Loss.ROOT and point.r_norm[0] > 0:
         blocks[1] -= np.outer(dual.u[0], dual.u[0] @ blocks[1])  # its loss is linear along r
     effects = moves  # on x
     if rows is not None:
@@ -70,7 +87,7 @@ def _free_directions(
     if isinstance(form.norm, GroupNorm):
         reach = form.norm.dual(q) + form.norm.dual(doubt)
         ties = np.where(slope > 0, reach >= level, np.abs(q) <= doubt)
-        in_model = (form.norm.sizes(x) > 0) | (slope == 0)
+        in_model = form.norm.is_in_model(x) | (slope == 0)
         rises, falls = ties & (in_model | (q >= 0)), ties & (in_model | (q <= 0))
     else:
         rises = np.abs(q - np.where(x >= 0, slope, -slope)) <= doubt

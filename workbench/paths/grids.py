@@ -16,6 +16,7 @@ from problems.norms import GroupNorm, L1Norm
 from workbench.backends.candidate import Deadline
 from workbench.certificates.certificate import DEFAULT_TOL
 from workbench.certificates.design import Design
+from workbench.certificates.residuals import Coefs, Residuals
 from workbench.solving.regression import Solver, runs_natively
 
 POINTS = 100
@@ -100,11 +101,11 @@ def most_penalised(problem: StandardEstimator) -> tuple[Array, float]:
             np.where(free, constraints.upper, coef),
         )
         only_free = problem.changed(
-            Lasso, constraints=replace(constraints, lower=lower, upper=upper)
+            Lasso, constraints=replace(constraints, lower=lower, upper=upper, has_bounds=True)
         )
         coef = _fit(only_free, "auto", 1.0)
-    residuals = Design(problem.data).residuals(coef[None])
-    pulls = residuals.correlations[0]
+    residuals = Residuals.of(Design(problem.data), Coefs.of(coef[None]))
+    pulls = residuals.correlations.whole[0]
     pulls[np.where(pulls > 0, coef >= constraints.upper, coef <= constraints.lower)] = 0.0
     pulls[np.abs(pulls) <= 64 * EPS * problem.data.y_norm * problem.data.norms] = 0.0
     top = float(form.norm.dual(pulls).max())

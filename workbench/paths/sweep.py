@@ -8,7 +8,7 @@ import numpy as np
 from problems.errors import BackendError
 from problems.estimator import Estimator, StandardEstimator
 from problems.inputs import Array, Matrix
-from workbench.backends.candidate import Candidates, compact, stacked
+from workbench.backends.candidate import Candidates, compact, dense, stacked
 from workbench.certificates.certificate import DEFAULT_TOL, Certificate
 from workbench.certificates.regression import require_estimator
 from workbench.paths.grids import DefaultGrid, grid_for
@@ -87,20 +87,33 @@ class Points:
 
     def add(self, values: Array, candidates: Candidates | None) -> bool:
         """True if every candidate passed as it came."""
-        solver = self.solver
+        solver, count, d = self.solver, len(values), self.solver.problem.d
         solver.require_time()
-        certificates: list[Any] = [None] * len(values)
-        coefs, intercepts = np.zeros((len(values), solver.problem.d)), np.zeros(len(values))
-        if candidates is not None:
-            coefs = candidates.scattered(solver.problem.d)
-            intercepts, certificates = solver.judge(values, candidates)
+        certificates: list[Any]
+        if candidates is None:
+            coefs, intercepts, certificates = (
+                compact(np.zeros((count, d))),
+                np.zeros(count),
+                [None] * count,
+            )
+        else:
+            coefs, (intercepts, certificates) = (
+                candidates.stored(d),
+                solver.judge(values, candidates),
+            )
         failed = [k for k, found in enumerate(certificates) if not (found and found.optimal)]
+        parts, places = [coefs], np.arange(count)
         for k in failed:
-            fit = solver.fit(values[k], coefs[k] if candidates else None)
-            coefs[k], intercepts[k], certificates[k] = fit.coef, fit.intercept, fit.certificate
+            fit = solver.fit(values[k], dense(coefs[[k]])[0] if candidates else None)
+            places[k], intercepts[k], certificates[k] = (
+                count + len(parts) - 1,
+                fit.intercept,
+                fit.certificate,
+            )
+            parts.append(compact(fit.coef[None]))
             if fit.backend != solver.backends[0]:
                 self.notes.append(f"At {values[k]:g}, {fit.backend} had to take over.")
-        self.coefs.append(compact(coefs))
+        self.coefs.append(stacked(parts)[places] if failed else coefs)
         self.intercepts.append(intercepts)
         self.certificates += certificates
         return not failed

@@ -13,8 +13,11 @@ from problems.form import Loss
 from problems.inputs import Array, as_flag, as_number
 from workbench.backends.candidate import Candidates, Deadline
 from workbench.certificates.certificate import DEFAULT_TOL, Certificate
+from workbench.certificates.checker import Checker
+from workbench.certificates.design import ALL
 from workbench.certificates.own_estimator import certify_own, from_residuals, has_conditions
-from workbench.certificates.regression import certify_points
+from workbench.certificates.regression import certify_standard
+from workbench.certificates.residuals import Coefs
 from workbench.fit import Fit, Raw
 
 if TYPE_CHECKING:
@@ -45,12 +48,13 @@ def runs_natively(problem: Estimator) -> bool:
     if not isinstance(problem, StandardEstimator):
         return False
     form = problem.form
-    return form.loss is not Loss.NONE and not form.norm.weights[problem.d :].any()
+    penalises_rows = form.rows is not None and form.norm.weights[problem.d :].any()
+    return form.loss is not Loss.NONE and not penalises_rows
 
 
-def best_intercepts(problem: Estimator, coefs: Array) -> Array:
+def best_intercepts(problem: Estimator, coefs: Array, columns: Array | slice = ALL) -> Array:
     data = problem.data
-    return data.y_mean - coefs @ data.means if data.intercept else np.zeros(len(coefs))
+    return data.y_mean - coefs @ data.means[columns] if data.intercept else np.zeros(len(coefs))
 
 
 class Solver:
@@ -115,9 +119,10 @@ class Solver:
     def judge(self, values: Array, candidates: Candidates) -> tuple[Array, list[Certificate]]:
         """The intercept and the certificate of each candidate."""
         assert isinstance(self.problem, StandardEstimator)
-        coefs, hints = candidates.scattered(self.problem.d), candidates.multipliers
-        intercepts = best_intercepts(self.problem, coefs)
-        return intercepts, certify_points(self.problem, values, coefs, intercepts, hints, self.tol)
+        coefs = Coefs.of(candidates.coefs, candidates.columns)
+        intercepts = best_intercepts(self.problem, coefs.values, coefs.used)
+        checker = Checker(self.problem, self.tol)
+        return intercepts, checker.certify(values, coefs, intercepts, candidates.multipliers)
 
     def _fits(self, backend: str, value: float, start: Array | None) -> Iterator[Fit]:
         return self._native(value, start) if backend == "native" else self._conic(backend, value)
@@ -187,15 +192,7 @@ class Solver:
         """A conic solver's answer as it came, with its certificate."""
         problem, coef, run = self.problem, answer.coef, answer.run
         if isinstance(problem, StandardEstimator):
-            with np.errstate(over="ignore", invalid="ignore"):
-                (certificate,) = certify_points(
-                    problem,
-                    np.array([value]),
-                    coef[None],
-                    np.array([answer.intercept]),
-                    None,
-                    self.tol,
-                )
+            certificate = certify_standard(problem, value, coef, answer.intercept, self.tol)
         elif has_conditions(problem):
             certificate = certify_own(problem, value, coef, answer.intercept, self.tol)
         else:

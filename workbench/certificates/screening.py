@@ -1,0 +1,118 @@
+"""Which columns are too strongly correlated with a residual, without the product for every point.
+
+Divided by their penalties, the residuals along a path lie close together. So a few passes over X
+bound every column's correlation at all of the points, and only the columns that this bound does not
+clear are looked at point by point.
+"""
+
+import numpy as np
+from scipy import sparse
+
+from problems.inputs import Array
+from problems.matrices import CACHED_CELLS, column_blocks, spans
+from problems.norms import L1Norm
+from workbench.certificates.design import Design
+
+MOST_ANCHORS = 16
+FEWEST_POINTS_DENSE, FEWEST_POINTS_SPARSE = 16, 4
+LEAST_WORK_DENSE, LEAST_WORK_SPARSE = 1e7, 1e6  # multiplications that screening would save
+WIDEST_RANGE = 1e30  # of the levels that can be brought to one scale without overflow
+
+
+class Correlations:
+    """A'u for each row of u, worked out only for the columns that need it where that pays."""
+
+    def __init__(self, design: Design, u: Array | None, whole: Array | None = None) -> None:
+        self.design, self.u, self._whole = design, u, whole
+
+    @property
+    def whole(self) -> Array:
+        if self._whole is None:
+            assert self.u is not None
+            self._whole = self.design.correlations(self.u)
+        return self._whole
+
+    def times(self, scales: Array) -> "Correlations":
+        assert self.u is not None
+        return Correlations(self.design, self.u * scales)
+
+    def on(self, columns: Array) -> Array:
+        if self._whole is None and self.u is not None and self._pays(len(self.u), len(columns)):
+            return self.design.correlations(self.u, columns)
+        return self.whole.take(columns, axis=1)
+
+    def violators(self, norm: L1Norm, levels: Array, is_known: Array) -> Array:
+        """A mask of the further columns that are stronger than the level at some point."""
+
+        def uncleared(strongest: Array, level: float) -> Array:
+            return ~(norm.keeps_out(strongest, level) | is_known)
+
+        if len(levels) == 1:
+            return uncleared(self.whole[0], levels[0])
+        top = levels.max()
+        if not top < WIDEST_RANGE * levels.min():
+            return ~is_known
+        scales = top / levels[:, None]
+        if self.u is None or self._whole is not None:
+            return uncleared(_largest(self.whole, scales), top)
+        u = self.u * scales
+        most = bound_on_correlations(self.design, u)
+        suspects = uncleared(most, top).nonzero()[0]
+        for span in spans(len(suspects), 4 * CACHED_CELLS // len(u)):
+            most[suspects[span]] = np.abs(self.design.correlations(u, suspects[span])).max(axis=0)
+        return uncleared(most, top)
+
+    def _pays(self, points: int, columns: int) -> bool:
+        data = self.design.data
+        if 2 * columns > data.d:
+            return False
+        work = points * max(data.matrix.size, data.d)
+        if data.is_sparse:
+            return points >= FEWEST_POINTS_SPARSE and work >= LEAST_WORK_SPARSE
+        return points >= FEWEST_POINTS_DENSE and work >= LEAST_WORK_DENSE
+
+
+def bound_on_correlations(design: Design, u: Array) -> Array:
+    """For each column, a number that |A'u| does not exceed at any row of u, rounding included."""
+    bound = _over_box(design, u) if design.data.is_sparse else _over_chords(design, u)
+    bound += 2 * design.rounding * np.sqrt(np.vecdot(u, u).max()) * design.stored_norms()
+    return bound
+
+
+def _over_chords(design: Design, u: Array) -> Array:
+    """With u = (1 - t) u0 + t u1 + e, |a'u| <= max(|a'u0|, |a'u1|) + ||a|| ||e||."""
+    ends = np.linspace(0, len(u) - 1, min(len(u) // 4, MOST_ANCHORS), dtype=int)
+    anchors, chord_of = u[ends], np.arange(len(ends) - 1).repeat(np.diff(ends))
+    chords, e = np.diff(anchors, axis=0)[chord_of], u[:-1] - anchors[chord_of]
+    t = np.vecdot(e, chords) / np.vecdot(chords, chords).clip(1e-300)
+    chords *= t.clip(0, 1)[:, None]
+    e -= chords
+    strays = np.sqrt(np.maximum.reduceat(np.vecdot(e, e), ends[:-1]))
+    bound, at_anchors = np.zeros(design.data.d), np.abs(design.correlations(anchors))
+    for stray, first, second in zip(strays, at_anchors[:-1], at_anchors[1:], strict=True):
+        np.maximum(bound, np.maximum(first, second) + stray * design.data.norms, out=bound)
+    return bound
+
+
+def _over_box(design: Design, u: Array) -> Array:
+    """With every v within `radius` of `middle`, |x'v| <= |x'middle| + |x|'radius.
+
+    A sparse column meets few rows, so this is far tighter than a bound by norms.
+    """
+    data, root = design.data, design.root_weights
+    highest, lowest = u.max(axis=0) * root, u.min(axis=0) * root
+    middle, radius = (highest + lowest) / 2, (highest - lowest) / 2
+    bound = np.abs(u @ root).max() * np.abs(data.offsets)  # what centring the columns can add
+    for span, rows in column_blocks(data.matrix):
+        sizes = sparse.csr_array((np.abs(rows.data), rows.indices, rows.indptr), rows.shape)
+        bound[span] += np.abs(rows @ middle) + sizes @ radius
+    return bound
+
+
+def _largest(q: Array, scales: Array) -> Array:
+    """For each column, the largest |q| * scale over the points."""
+    largest = np.empty(q.shape[1])
+    for span in spans(len(largest), CACHED_CELLS // 8 // len(q)):
+        block = np.multiply(q[:, span], scales, order="C")
+        largest[span] = np.abs(block, out=block).max(axis=0)
+    return largest
