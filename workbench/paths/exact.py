@@ -19,6 +19,7 @@ from workbench.paths.sweep import MOST_CELLS, Points
 from workbench.progress import progress
 from workbench.solving.regression import Solver
 
+KNOTS_PER_BATCH = 128
 MOST_HALVINGS = 80
 MOST_POINTS = 5_000
 
@@ -95,7 +96,9 @@ def exact_path(
     with progress(min(lasso.n, lasso.d), "exact path") as advance:
         knots = follow_path(loss, penalty, *most_penalised(lasso), solver.deadline, advance)
     points, is_sound = Points(solver), True
-    step, last = max(MOST_CELLS // lasso.d, 1), len(knots.levels) - 1
+    last = len(knots.levels) - 1
+    # Early knots use few columns, so batches save work, unless each costs a pass over a tall X.
+    step = max(min(MOST_CELLS // lasso.d, last if lasso.data.is_tall else KNOTS_PER_BATCH), 1)
     # The last knot goes alone: at penalty zero every column has to be looked at.
     for start, end in pairwise([*range(0, last, step), last, last + 1]):
         part = slice(start, end)

@@ -68,7 +68,7 @@ def follow_path(
     terms = penalty.weights, np.where(varies, penalty.lower, x), np.where(varies, penalty.upper, x)
     resting, watch = (x, varies.copy(), terms), new_watch(data.units)
     signs = np.zeros(d)
-    support = np.empty((room, room)), np.empty(room, np.int64), signs
+    support = np.empty((room, room)), np.empty(room, np.int64), signs, np.empty(room)
     reach = (loss.norms / np.where(penalty.weights > 0, penalty.weights, np.nan))[varies]
     negligible = 1e-12 * loss.size * np.nanmin(np.append(reach, top / (loss.size or 1.0)))
     counters, state = np.array([0, 0, -1, 1000 + 100 * room]), np.array([2 * top, 0.0, negligible])

@@ -10,14 +10,14 @@ import numpy as np
 from problems.inputs import Array
 from workbench.backends.compiled import Kernel, helper
 from workbench.backends.native.active_set.steps import room_to_move
-from workbench.backends.native.cholesky import append, remove, solve_lower, solve_upper
+from workbench.backends.native.cholesky import remove, solve_lower, solve_upper, write_column
 from workbench.backends.native.homotopy.entries import (
     Resting,
     Watch,
     next_entry,
     next_entry_of_those_due,
 )
-from workbench.backends.native.vectors import combine_rows, copy, dot
+from workbench.backends.native.vectors import combine_rows, copy, dot, dot_rows
 
 DEPENDENT = 1e-12  # the share of a column that must be new for it to enter
 PAUSED, FINISHED = -1, -2
@@ -41,7 +41,7 @@ def take_steps(
     holds_columns: bool,
     tracked: Array,
     resting: Resting,
-    support: tuple[Array, Array, Array],
+    support: tuple[Array, Array, Array, Array],
     watch: Watch,
     counters: Array,
     state: Array,
@@ -50,10 +50,10 @@ def take_steps(
     """Advance until `out` is full or the path ends, or return a column whose row is needed."""
     x, is_waiting, penalty = resting
     weights = penalty[0]
-    factor, order, signs = support
+    factor, order, signs, forward = support  # `forward` solves factor' forward = weights * signs
     room = len(factor)
-    forward, step, work = np.empty(room), np.empty(room), np.empty(room)
-    change, products, rows = np.empty(len(tracked)), np.empty(len(x)), np.empty(room, np.int64)
+    step, work = np.empty(room), np.empty(room)
+    change, rows = np.empty(len(tracked)), np.empty(room, np.int64)
     while counters[KNOTS] < len(out[0]) and counters[STEPS_LEFT] > 0:
         m, entering, level = counters[SIZE], counters[ENTERING], state[LEVEL]
         if entering >= 0:
@@ -61,17 +61,18 @@ def take_steps(
                 return entering
             row = table[row_of[entering]]
             if holds_columns:
-                for i in range(m + 1):
-                    j = order[i] if i < m else entering
-                    products[j] = dot(table[j], row)
-                row = products
+                dot_rows(work, table, order[:m], row)
+            else:
+                for i in range(m):
+                    work[i] = row[order[i]]
             is_waiting[entering], counters[ENTERING] = False, -1
-            has_entered = (
-                m < room and append(factor, order, m, row, row[entering], work) > DEPENDENT
-            )
+            solve_lower(factor, m, work)
+            diagonal = dot(row, row) if holds_columns else row[entering]
+            has_entered = m < room and write_column(factor, m, work, diagonal) > DEPENDENT
             if has_entered:
-                order[m], signs[entering] = entering, state[SIGN]
-                counters[SIZE] = m + 1
+                order[m], signs[entering], counters[SIZE] = entering, state[SIGN], m + 1
+                slope = weights[entering] * state[SIGN]
+                forward[m] = (slope - dot(work[:m], forward[:m])) / factor[m, m]
             if state[SIGN] == 0:  # an unpenalised column, which enters before the path starts
                 return PAUSED
             if has_entered:
@@ -79,8 +80,7 @@ def take_steps(
             continue
 
         for i in range(m):
-            forward[i], rows[i] = weights[order[i]] * signs[order[i]], row_of[order[i]]
-        solve_lower(factor, m, forward)
+            rows[i] = row_of[order[i]]
         solve_upper(factor, m, forward, step)
         change[:] = 0.0
         combine_rows(change, table, rows[:m], step)
