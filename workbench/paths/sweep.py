@@ -7,6 +7,7 @@ import numpy as np
 
 from problems.errors import BackendError
 from problems.estimator import Estimator, StandardEstimator
+from problems.form import Loss, Role
 from problems.inputs import Array, Matrix
 from workbench.backends.candidate import Candidates, compact, dense, stacked
 from workbench.certificates.certificate import DEFAULT_TOL, Certificate
@@ -56,7 +57,7 @@ def sweep(
         native = Native(problem, solver.tol, solver.deadline, sweeping=len(values) > 4)
     if continues:
         points.notes.append("Where it could, refinement reached a point from the one before.")
-    step = max(MOST_CELLS // problem.d, 1) if is_native else 1
+    step = max(MOST_CELLS // _candidate_width(problem), 1) if is_native else 1
     for start in range(0, len(values), step):
         part, candidates = values[order[start : start + step]], None
         if native:
@@ -68,6 +69,14 @@ def sweep(
             native = None
         advance(len(part))
     return points.as_path(Path, values, np.argsort(order))
+
+
+def _candidate_width(problem: Estimator) -> int:
+    """About how many columns `native` hands over: for a plain penalty, only its working set."""
+    assert isinstance(problem, StandardEstimator)
+    form = problem.form
+    is_plain = form.rows is None and form.role is Role.LEVEL and form.loss is Loss.SQUARES
+    return min(problem.d, 2 * problem.n) if is_plain else problem.d
 
 
 def _is_small_form(problem: Estimator) -> bool:
