@@ -36,7 +36,10 @@ def certify_standard(
 ) -> Certificate:
     intercepts = None if intercept is None else np.array([intercept])
     with np.errstate(over="ignore", invalid="ignore"):  # an absurd answer is merely not optimal
-        return Checker(problem, tol).certify(np.array([value]), Coefs.of(coef[None]), intercepts)[0]
+        (verdict,) = Checker(problem, tol).judge(
+            np.array([value]), Coefs.of(coef[None]), intercepts
+        )
+    return verdict.certificate()
 
 
 def as_answer(problem: Estimator, coef: Any, intercept: Any) -> tuple[Array, float | None]:

@@ -11,6 +11,7 @@ from problems.estimator import Estimator
 from problems.inputs import Array, Matrix
 from workbench.backends.candidate import dense
 from workbench.certificates.certificate import Certificate
+from workbench.certificates.verdicts import Verdict
 from workbench.display import Displayed
 from workbench.fit import matching_rows
 
@@ -29,11 +30,17 @@ class Path(Displayed):
     grid: Array
     coefs: Matrix
     intercepts: Array
-    certificates: tuple[Certificate, ...]
+    _verdicts: list[Verdict | Certificate]
     notes: tuple[str, ...] = ()
 
     def __len__(self) -> int:
         return len(self.grid)
+
+    @cached_property
+    def certificates(self) -> tuple[Certificate, ...]:
+        return tuple(
+            each.certificate() if isinstance(each, Verdict) else each for each in self._verdicts
+        )
 
     @cached_property
     def penalties(self) -> Array:

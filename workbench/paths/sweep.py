@@ -1,6 +1,6 @@
 """`path`: certified solutions on a grid."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -12,6 +12,7 @@ from problems.inputs import Array, Matrix
 from workbench.backends.candidate import Candidates, compact, dense, stacked
 from workbench.certificates.certificate import DEFAULT_TOL, Certificate
 from workbench.certificates.regression import require_estimator
+from workbench.certificates.verdicts import Verdict
 from workbench.paths.grids import DefaultGrid, grid_for
 from workbench.paths.result import Path
 from workbench.progress import progress
@@ -91,40 +92,25 @@ class Points:
         self.solver = solver
         self.coefs: list[Matrix] = []
         self.intercepts: list[Array] = []
-        self.certificates: list[Certificate] = []
+        self.verdicts: list[Verdict | Certificate] = []
         self.notes: list[str] = []
 
     def add(self, values: Array, candidates: Candidates | None) -> bool:
         """True if every candidate passed as it came."""
-        solver, count, d = self.solver, len(values), self.solver.problem.d
+        solver = self.solver
         solver.require_time()
-        certificates: list[Any]
         if candidates is None:
-            coefs, intercepts, certificates = (
-                compact(np.zeros((count, d))),
-                np.zeros(count),
-                [None] * count,
-            )
-        else:
-            coefs, (intercepts, certificates) = (
-                candidates.stored(d),
-                solver.judge(values, candidates),
-            )
-        failed = [k for k, found in enumerate(certificates) if not (found and found.optimal)]
-        parts, places = [coefs], np.arange(count)
+            for value in values.tolist():
+                self._append(*self._solved(value, None))
+            return False
+        intercepts, verdicts = solver.judge(values, candidates)
+        coefs, start = candidates.stored(solver.problem.d), 0
+        failed = [k for k, verdict in enumerate(verdicts) if not verdict.optimal]
         for k in failed:
-            fit = solver.fit(values[k], dense(coefs[[k]])[0] if candidates else None)
-            places[k], intercepts[k], certificates[k] = (
-                count + len(parts) - 1,
-                fit.intercept,
-                fit.certificate,
-            )
-            parts.append(compact(fit.coef[None]))
-            if fit.backend != solver.backends[0]:
-                self.notes.append(f"At {values[k]:g}, {fit.backend} had to take over.")
-        self.coefs.append(stacked(parts)[places] if failed else coefs)
-        self.intercepts.append(intercepts)
-        self.certificates += certificates
+            self._append(coefs[start:k], intercepts[start:k], verdicts[start:k])
+            self._append(*self._solved(values.item(k), dense(coefs[[k]])[0]))
+            start = k + 1
+        self._append(coefs[start:] if start else coefs, intercepts[start:], verdicts[start:])
         return not failed
 
     def as_path(self, kind: type[Any], values: Array, places: Array) -> Any:
@@ -134,8 +120,21 @@ class Points:
             self.solver.problem,
             self.solver.backends[0],
             values,
-            coefs if (np.diff(places) > 0).all() else coefs[places],
+            coefs if (places[1:] > places[:-1]).all() else coefs[places],
             np.concatenate(self.intercepts)[places],
-            tuple(self.certificates[place] for place in places.tolist()),
+            [self.verdicts[place] for place in places.tolist()],
             tuple(self.notes),
         )
+
+    def _solved(self, value: float, start: Array | None) -> tuple[Matrix, Array, list[Certificate]]:
+        fit = self.solver.fit(value, start)
+        if fit.backend != self.solver.backends[0]:
+            self.notes.append(f"At {value:g}, {fit.backend} had to take over.")
+        return compact(fit.coef[None]), np.array([fit.intercept]), [fit.certificate]
+
+    def _append(
+        self, coefs: Matrix, intercepts: Array, verdicts: Sequence[Verdict | Certificate]
+    ) -> None:
+        self.coefs.append(coefs)
+        self.intercepts.append(intercepts)
+        self.verdicts += verdicts

@@ -12,12 +12,13 @@ from problems.estimator import Estimator, StandardEstimator
 from problems.form import Loss
 from problems.inputs import Array, as_flag, as_number
 from workbench.backends.candidate import Candidates, Deadline
-from workbench.certificates.certificate import DEFAULT_TOL, Certificate
+from workbench.certificates.certificate import DEFAULT_TOL
 from workbench.certificates.checker import Checker
 from workbench.certificates.design import ALL
 from workbench.certificates.own_estimator import certify_own, from_residuals, has_conditions
 from workbench.certificates.regression import certify_standard
 from workbench.certificates.residuals import Coefs
+from workbench.certificates.verdicts import Verdict
 from workbench.fit import Fit, Raw
 
 if TYPE_CHECKING:
@@ -116,13 +117,13 @@ class Solver:
             return f"The time limit of {self.deadline.seconds:g} s ran out. Raise time_limit."
         return "Try another backend or a larger tol."
 
-    def judge(self, values: Array, candidates: Candidates) -> tuple[Array, list[Certificate]]:
-        """The intercept and the certificate of each candidate."""
+    def judge(self, values: Array, candidates: Candidates) -> tuple[Array, list[Verdict]]:
+        """The intercept and the verdict of each candidate."""
         assert isinstance(self.problem, StandardEstimator)
         coefs = Coefs.of(candidates.coefs, candidates.columns)
         intercepts = best_intercepts(self.problem, coefs.values, coefs.used)
         checker = Checker(self.problem, self.tol)
-        return intercepts, checker.certify(values, coefs, intercepts, candidates.multipliers)
+        return intercepts, checker.judge(values, coefs, intercepts, candidates.multipliers)
 
     def _fits(self, backend: str, value: float, start: Array | None) -> Iterator[Fit]:
         return self._native(value, start) if backend == "native" else self._conic(backend, value)
@@ -136,8 +137,8 @@ class Solver:
             seconds = time.perf_counter() - began
             if not np.isfinite(candidate.coefs).all():
                 raise BackendError("native lost all precision. Try clarabel.")
-            intercepts, (certificate,) = self.judge(np.array([value]), candidate)
-            answer = candidate.scattered(problem.d)[0], float(intercepts[0]), certificate
+            intercepts, (verdict,) = self.judge(np.array([value]), candidate)
+            answer = candidate.scattered(problem.d)[0], intercepts.item(), verdict.certificate()
             raw = Raw(
                 *answer, "time limit" if self.deadline.passed else "finished", None, 0, seconds
             )

@@ -1,0 +1,109 @@
+"""From gaps to verdicts, for many points at once."""
+
+from dataclasses import dataclass
+from functools import partial
+from math import inf
+
+import numpy as np
+
+from problems.data import EPS
+from problems.estimator import StandardEstimator
+from problems.form import Loss, Role
+from problems.inputs import Array
+from workbench.certificates.certificate import FEASIBLE, Certificate
+from workbench.certificates.duality import Finding, Points
+from workbench.certificates.uniqueness import decide_uniqueness
+
+INTERCEPT = -1  # as a worst column
+
+
+class Figures:
+    """All that the certificates of these points will say, an array for each field."""
+
+    def __init__(
+        self,
+        problem: StandardEstimator,
+        points: Points,
+        finding: Finding,
+        intercepts: Array | None,
+        tol: float,
+        multipliers: Array | None = None,
+    ) -> None:
+        self.problem, self.tol, self.multipliers = problem, tol, multipliers
+        self.values, self.coefs = points.values, points.residuals.coefs
+        self.objective, self.gap, self.feasibility = (
+            points.objective,
+            finding.gap,
+            points.infeasibility(),
+        )
+        self.stationarity, self.worst_column = finding.stationarity, finding.worst_column
+        self.complementarity, self.radius = finding.complementarity, points.norm
+        self.penalty = finding.level if points.form.role is Role.RADIUS else points.values
+        if points.form.ridge is not None:
+            self.radius = np.abs(self.coefs.values) @ problem.l1_weights[self.coefs.used]
+        if intercepts is not None and problem.intercept:
+            self._count_intercepts(points, intercepts)
+        self.gap = np.fmin(self.gap, self.objective)  # no objective here is negative
+        self._floor = points.floor
+
+    def verdicts(self) -> "list[Verdict]":
+        tol, floor = self.tol, self._floor
+        figures = zip(
+            self.feasibility.tolist(), self.gap.tolist(), self.objective.tolist(), strict=True
+        )
+        return [
+            Verdict(
+                feasibility <= FEASIBLE and objective < inf and gap <= tol * max(objective, floor),
+                self,
+                k,
+            )
+            for k, (feasibility, gap, objective) in enumerate(figures)
+        ]
+
+    def _count_intercepts(self, points: Points, intercepts: Array) -> None:
+        """Add what they cost by lying further from the best ones than rounding explains."""
+        data, loss, used = points.data, points.form.loss, self.coefs.used
+        size = np.abs(self.coefs.values) @ (np.abs(data.means[used]) + data.norms[used])
+        rounding = 16 * EPS * (size + (abs(data.y_mean) + data.y_norm))
+        if loss is Loss.SQUARES:  # counted too, but never so as to fail what no double can pass
+            self.gap = self.gap + np.minimum(points.loss(rounding), self.tol / 10 * self.objective)
+        distance = np.abs(intercepts - points.residuals.intercepts)
+        if np.count_nonzero(distance <= rounding) == len(distance):
+            return
+        error = np.maximum(distance - rounding, 0.0)
+        extra = points.loss(np.hypot(points.r_norm, error)) - points.loss(points.r_norm)
+        self.objective, self.gap = self.objective + extra, self.gap + extra
+        error /= data.y_norm or 1.0
+        self.worst_column = np.where(error > self.stationarity, INTERCEPT, self.worst_column)
+        self.stationarity = np.maximum(self.stationarity, error)
+        if loss is Loss.NONE:  # there the intercept is constrained, not chosen
+            self.feasibility = np.maximum(self.feasibility, error)
+
+
+@dataclass
+class Verdict:
+    """The decision on one point. Its `Certificate` is only a record, which few paths ever read."""
+
+    optimal: bool
+    figures: Figures
+    point: int
+
+    def certificate(self) -> Certificate:
+        of, k = self.figures, self.point
+        stationarity, j = of.stationarity.item(k), of.worst_column.item(k)
+        name = "intercept" if j == INTERCEPT else of.problem.data.name(j)
+        return Certificate(
+            optimal=self.optimal,
+            gap=of.gap.item(k),
+            objective=of.objective.item(k),
+            tol=of.tol,
+            stationarity=stationarity,
+            feasibility=of.feasibility.item(k),
+            complementarity=of.complementarity.item(k),
+            worst_column=name if stationarity else None,
+            penalty=of.penalty.item(k),
+            radius=of.radius.item(k),
+            _uniqueness=partial(
+                decide_uniqueness, of.problem, of.values.item(k), of.coefs, k, of.multipliers
+            ),
+        )
