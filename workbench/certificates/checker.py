@@ -16,8 +16,9 @@ from workbench.certificates.residuals import Coefs, Residuals
 from workbench.certificates.verdicts import Figures, Verdict
 
 FEWEST_POINTS_FOR_GRAM = 8
-MOST_CELLS = 1_000_000  # of residuals held at once
-MOST_POINTS_SPARSE = 20  # in one batch: more would leave the cache, and loosen the screening
+MOST_CELLS = 2_000_000  # of residuals or correlations held at once
+# Points in one batch. Fewer use fewer columns and screen better, but each batch passes over X.
+DENSE_BATCH, SPARSE_BATCH = 128, 20
 
 
 class Checker:
@@ -39,7 +40,7 @@ class Checker:
             if len(which) == count:
                 return values, coefs, intercepts
             given = None if intercepts is None else intercepts[which]
-            return values[which], Coefs.of(coefs.values[which], coefs.used), given
+            return values[which], coefs.at(which), given
 
         found: dict[int, Verdict] = {}
         left = list(range(count))
@@ -58,8 +59,11 @@ class Checker:
         data = self.data
         if self.form.rows is not None:
             return []
-        most = MOST_POINTS_SPARSE if data.is_sparse else max(2 * MOST_CELLS // data.d, data.n // 8)
-        direct = Residuals.of, min(most, max(MOST_CELLS // data.n, 8))
+        most = max(MOST_CELLS // data.d, data.n // 8, 1)
+        batch = min(
+            SPARSE_BATCH if data.is_sparse else min(most, DENSE_BATCH), max(MOST_CELLS // data.n, 8)
+        )
+        direct = Residuals.of, batch
         has_many = points >= FEWEST_POINTS_FOR_GRAM
         if has_many and data.has_gram and data.is_tall and self.form.loss is Loss.SQUARES:
             return [(Residuals.from_gram, most), direct]

@@ -25,6 +25,9 @@ class Coefs:
             kept = kept[columns[kept].argsort()]
         return cls(kept if columns is None else columns[kept], coefs.take(kept, axis=1))
 
+    def at(self, points: list[int] | slice) -> "Coefs":
+        return Coefs.of(self.values[points], self.used)
+
     def on(self, columns: Array) -> Array:
         """The coefficients of these ascending columns, which include all that are used."""
         if len(columns) == len(self.used):

@@ -30,7 +30,7 @@ def decide_uniqueness(
     if not problem.data.is_unchanged:
         return None
     design = Design(problem.data)
-    residuals = Residuals.of(design, Coefs.of(coefs.values[k : k + 1], coefs.used))
+    residuals = Residuals.of(design, coefs.at([k]))
     point = Points(problem, design, np.array([value]), residuals)
     dual, finding = best_dual(point, hint, 64 * EPS)
     return _is_unique(point, dual, float(finding.level[0]), float(finding.gap[0]))

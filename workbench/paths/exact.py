@@ -10,11 +10,13 @@ from problems import Lasso
 from problems.errors import InputError, NotCertified, Unsupported
 from problems.estimator import Estimator
 from problems.inputs import Array, as_number
-from workbench.backends.candidate import Candidates, dense, stacked
+from workbench.backends.candidate import Candidates
 from workbench.certificates.certificate import DEFAULT_TOL
 from workbench.certificates.regression import require_estimator
+from workbench.certificates.residuals import Coefs
 from workbench.paths.grids import most_penalised, penalised
 from workbench.paths.result import Path
+from workbench.paths.storage import dense, stacked
 from workbench.paths.sweep import MOST_CELLS, Points
 from workbench.progress import progress
 from workbench.solving.regression import Solver
@@ -117,13 +119,13 @@ def _with_failing_midpoints(points: Points, levels: Array) -> Array:
     points.notes.append("Some columns nearly cancel, so not every point of this path is a knot.")
     checked = 0
     for _ in range(MOST_HALVINGS):
-        order, coefs = np.argsort(-levels), stacked(points.coefs)
+        order, coefs = np.argsort(-levels), stacked(points.coefs, points.solver.problem.d)
         segments = np.c_[order[:-1], order[1:]]
         above, below = segments[segments.max(axis=1) >= checked].T
         middles = (levels[above] + levels[below]) / 2
         between = dense(coefs[above] + coefs[below]) / 2
-        certificates = points.solver.judge(middles, Candidates(between))[1]
-        fails = np.array([not certificate.optimal for certificate in certificates])
+        verdicts = points.solver.judge(middles, Coefs.of(between))[1]
+        fails = np.array([not verdict.optimal for verdict in verdicts])
         if not fails.any():
             return levels
         if len(levels) > MOST_POINTS:

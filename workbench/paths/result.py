@@ -9,11 +9,11 @@ from scipy import sparse
 
 from problems.estimator import Estimator
 from problems.inputs import Array, Matrix
-from workbench.backends.candidate import dense
 from workbench.certificates.certificate import Certificate
 from workbench.certificates.verdicts import Verdict
 from workbench.display import Displayed
 from workbench.fit import matching_rows
+from workbench.paths.storage import dense
 
 if TYPE_CHECKING:
     import pandas as pd

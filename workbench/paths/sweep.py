@@ -8,13 +8,15 @@ import numpy as np
 from problems.errors import BackendError
 from problems.estimator import Estimator, StandardEstimator
 from problems.form import Loss, Role
-from problems.inputs import Array, Matrix
-from workbench.backends.candidate import Candidates, compact, dense, stacked
+from problems.inputs import Array
+from workbench.backends.candidate import Candidates
 from workbench.certificates.certificate import DEFAULT_TOL, Certificate
 from workbench.certificates.regression import require_estimator
+from workbench.certificates.residuals import Coefs
 from workbench.certificates.verdicts import Verdict
 from workbench.paths.grids import DefaultGrid, grid_for
 from workbench.paths.result import Path
+from workbench.paths.storage import stacked
 from workbench.progress import progress
 from workbench.solving.regression import Solver
 
@@ -90,7 +92,7 @@ class Points:
 
     def __init__(self, solver: Solver) -> None:
         self.solver = solver
-        self.coefs: list[Matrix] = []
+        self.coefs: list[Coefs] = []
         self.intercepts: list[Array] = []
         self.verdicts: list[Verdict | Certificate] = []
         self.notes: list[str] = []
@@ -103,19 +105,23 @@ class Points:
             for value in values.tolist():
                 self._append(*self._solved(value, None))
             return False
-        intercepts, verdicts = solver.judge(values, candidates)
-        coefs, start = candidates.stored(solver.problem.d), 0
+        coefs, start = Coefs.of(candidates.coefs, candidates.columns), 0
+        intercepts, verdicts = solver.judge(values, coefs, candidates.multipliers)
         failed = [k for k, verdict in enumerate(verdicts) if not verdict.optimal]
         for k in failed:
-            self._append(coefs[start:k], intercepts[start:k], verdicts[start:k])
-            self._append(*self._solved(values.item(k), dense(coefs[[k]])[0]))
+            self._append(coefs.at(slice(start, k)), intercepts[start:k], verdicts[start:k])
+            self._append(
+                *self._solved(values.item(k), coefs.at([k]).on(np.arange(solver.problem.d))[0])
+            )
             start = k + 1
-        self._append(coefs[start:] if start else coefs, intercepts[start:], verdicts[start:])
+        self._append(
+            coefs.at(slice(start, None)) if start else coefs, intercepts[start:], verdicts[start:]
+        )
         return not failed
 
     def as_path(self, kind: type[Any], values: Array, places: Array) -> Any:
         """The path in which `values[i]` has the point that was added at `places[i]`."""
-        coefs = stacked(self.coefs) if len(self.coefs) > 1 else self.coefs[0]
+        coefs = stacked(self.coefs, self.solver.problem.d)
         return kind(
             self.solver.problem,
             self.solver.backends[0],
@@ -126,14 +132,14 @@ class Points:
             tuple(self.notes),
         )
 
-    def _solved(self, value: float, start: Array | None) -> tuple[Matrix, Array, list[Certificate]]:
+    def _solved(self, value: float, start: Array | None) -> tuple[Coefs, Array, list[Certificate]]:
         fit = self.solver.fit(value, start)
         if fit.backend != self.solver.backends[0]:
             self.notes.append(f"At {value:g}, {fit.backend} had to take over.")
-        return compact(fit.coef[None]), np.array([fit.intercept]), [fit.certificate]
+        return Coefs.of(fit.coef[None]), np.array([fit.intercept]), [fit.certificate]
 
     def _append(
-        self, coefs: Matrix, intercepts: Array, verdicts: Sequence[Verdict | Certificate]
+        self, coefs: Coefs, intercepts: Array, verdicts: Sequence[Verdict | Certificate]
     ) -> None:
         self.coefs.append(coefs)
         self.intercepts.append(intercepts)

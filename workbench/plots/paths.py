@@ -6,9 +6,9 @@ import numpy as np
 
 from problems.errors import InputError
 from problems.inputs import as_count
-from workbench.backends.candidate import dense
 from workbench.paths.exact import ExactPath
 from workbench.paths.result import Path
+from workbench.paths.storage import dense
 from workbench.plots import style
 from workbench.plots.fits import coefficient_label
 from workbench.validation import CrossValidation

@@ -11,7 +11,7 @@ from problems.errors import BackendError, InputError, NotCertified, Unsupported
 from problems.estimator import Estimator, StandardEstimator
 from problems.form import Loss
 from problems.inputs import Array, as_flag, as_number
-from workbench.backends.candidate import Candidates, Deadline
+from workbench.backends.candidate import Deadline
 from workbench.certificates.certificate import DEFAULT_TOL
 from workbench.certificates.checker import Checker
 from workbench.certificates.design import ALL
@@ -117,13 +117,14 @@ class Solver:
             return f"The time limit of {self.deadline.seconds:g} s ran out. Raise time_limit."
         return "Try another backend or a larger tol."
 
-    def judge(self, values: Array, candidates: Candidates) -> tuple[Array, list[Verdict]]:
-        """The intercept and the verdict of each candidate."""
+    def judge(
+        self, values: Array, coefs: Coefs, multipliers: Array | None = None
+    ) -> tuple[Array, list[Verdict]]:
+        """The intercept and the verdict of each point."""
         assert isinstance(self.problem, StandardEstimator)
-        coefs = Coefs.of(candidates.coefs, candidates.columns)
         intercepts = best_intercepts(self.problem, coefs.values, coefs.used)
         checker = Checker(self.problem, self.tol)
-        return intercepts, checker.judge(values, coefs, intercepts, candidates.multipliers)
+        return intercepts, checker.judge(values, coefs, intercepts, multipliers)
 
     def _fits(self, backend: str, value: float, start: Array | None) -> Iterator[Fit]:
         return self._native(value, start) if backend == "native" else self._conic(backend, value)
@@ -137,7 +138,8 @@ class Solver:
             seconds = time.perf_counter() - began
             if not np.isfinite(candidate.coefs).all():
                 raise BackendError("native lost all precision. Try clarabel.")
-            intercepts, (verdict,) = self.judge(np.array([value]), candidate)
+            coefs = Coefs.of(candidate.coefs, candidate.columns)
+            intercepts, (verdict,) = self.judge(np.array([value]), coefs, candidate.multipliers)
             answer = candidate.scattered(problem.d)[0], intercepts.item(), verdict.certificate()
             raw = Raw(
                 *answer, "time limit" if self.deadline.passed else "finished", None, 0, seconds
