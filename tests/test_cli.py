@@ -214,6 +214,15 @@ assert not heavy & set(sys.modules), heavy & set(sys.modules)
     assert process.returncode == 0, process.stderr
 
 
+def test_a_fit_of_a_long_narrow_table_loads_only_what_it_needs(tmp_path):
+    rows = np.random.default_rng(0).normal(size=(6000, 10))
+    np.savetxt(file := tmp_path / "long.csv", rows, delimiter=",")
+    script = "import sys\nfrom workbench.cli import main\nassert main() == 0\nprint(*sys.modules)"
+    arguments = ["fit", file, "--target", "column1", "--penalty", "0.001"]
+    loaded = subprocess.check_output([sys.executable, "-c", script, *arguments], text=True).split()
+    assert not {"cvxpy", "numba", "sklearn", "pydantic", "matplotlib"} & set(loaded)
+
+
 @pytest.mark.parametrize(
     "arguments",
     [
