@@ -33,10 +33,10 @@ def has_outgrown_columns(loss: LeastSquares, count: int) -> bool:
     return loss.data is not None and loss.data.is_tall and 2 * count > loss.data.d
 
 
-def needs_no_gram(loss: LeastSquares, penalty: Penalty, use: Use) -> bool:
-    """Whether a look at all columns costs so little that every step can take one."""
-    is_brief = use is not Use.PATH and loss.data is not None and not penalty.has_ridge
-    return is_brief and not loss.is_sparse and loss.matrix.size <= CACHED_CELLS
+def is_brief(loss: LeastSquares, penalty: Penalty, use: Use) -> bool:
+    """Whether the active set will take too few steps to repay a Gram matrix."""
+    is_plain = loss.data is not None and not (loss.is_sparse or penalty.has_ridge)
+    return is_plain and use is not Use.PATH
 
 
 def starts_by_descent(loss: LeastSquares, use: Use) -> bool:

@@ -43,9 +43,13 @@ class SeparableSolver:
             loss, takes_gram = loss.compressed() if n > 4 * d else loss, False
         self.loss, self.penalty, self.precision, self.deadline = loss, penalty, precision, deadline
         descends = penalty.groups is not None or plan.starts_by_descent(loss, use)
-        needs_no_gram = not (takes_gram or descends) and plan.needs_no_gram(loss, penalty, use)
-        self.columns = WorkingSet(loss, needs_no_gram)
-        self.engine = (Descent if descends else ActiveSet)(self.columns, deadline)
+        is_brief = not descends and plan.is_brief(loss, penalty, use)
+        self.columns = WorkingSet(loss)
+        self.engine: Descent | ActiveSet = (
+            Descent(self.columns, deadline)
+            if descends
+            else ActiveSet(self.columns, deadline, is_brief)
+        )
         self._x, self._local, self._outsiders = np.empty(0), penalty, np.count_nonzero(loss.norms)
         self._checked: list[tuple[float, Array]] = []  # the latest two levels, with their residuals
         self._levels_per_check = MOST_LEVELS_PER_CHECK
@@ -55,7 +59,7 @@ class SeparableSolver:
         start = self._rest if start is None else penalty.within_bounds(start)
         if takes_gram:
             self.columns.use_data_gram()
-        if takes_gram or needs_no_gram:
+        if takes_gram or (is_brief and n * d <= plan.CACHED_CELLS):
             self._admit(loss.norms.nonzero()[0], start)
         else:
             first = ((start != 0) | (penalty.weights == 0)).nonzero()[0]

@@ -68,3 +68,35 @@ def dot_rows(out: Array, matrix: Array, rows: Array, v: Array) -> None:
         out[i], out[i + 1], out[i + 2], out[i + 3] = dot_four(v, four)
     for i in range(count - count % 4, count):
         out[i] = dot(v, matrix[rows[i]])
+
+
+@helper
+def dot_block(out: Array, matrix: Array, lefts: Array, rights: Array) -> None:
+    """`dot_rows` of `rights` with each of `lefts`, two by four so that loads keep up with sums."""
+    for j in range(0, len(rights), 4):
+        a, b, c, d = (
+            j,
+            min(j + 1, len(rights) - 1),
+            min(j + 2, len(rights) - 1),
+            min(j + 3, len(rights) - 1),
+        )
+        p, q, r, s = matrix[rights[a]], matrix[rights[b]], matrix[rights[c]], matrix[rights[d]]
+        for i in range(0, len(lefts), 2):
+            other = min(i + 1, len(lefts) - 1)
+            u, v = matrix[lefts[i]], matrix[lefts[other]]
+            up = uq = ur = us = vp = vq = vr = vs = 0.0
+            for t in range(len(u)):
+                up, uq, ur, us = (
+                    up + u[t] * p[t],
+                    uq + u[t] * q[t],
+                    ur + u[t] * r[t],
+                    us + u[t] * s[t],
+                )
+                vp, vq, vr, vs = (
+                    vp + v[t] * p[t],
+                    vq + v[t] * q[t],
+                    vr + v[t] * r[t],
+                    vs + v[t] * s[t],
+                )
+            out[i, a], out[i, b], out[i, c], out[i, d] = up, uq, ur, us
+            out[other, a], out[other, b], out[other, c], out[other, d] = vp, vq, vr, vs

@@ -8,14 +8,13 @@ from problems.inputs import Array, Matrix
 from workbench.backends.native.least_squares import LeastSquares
 
 MOST_GRAM_COLUMNS = 20_000  # 3.2 GB
-NOTHING = np.empty((0, 0))
 
 
 class WorkingSet:
     """Columns only ever join, so whatever is computed from them stays valid."""
 
-    def __init__(self, loss: LeastSquares, needs_no_gram: bool = False) -> None:
-        self.loss, self._needs_no_gram = loss, needs_no_gram
+    def __init__(self, loss: LeastSquares) -> None:
+        self.loss = loss
         self.columns, self.norms = np.empty(0, dtype=np.int64), np.empty(0)
         self._dense = np.empty((0, len(loss.response)))
         self._sparse: Matrix = loss.sparse_columns(self.columns) if loss.is_sparse else None
@@ -70,12 +69,6 @@ class WorkingSet:
         loss = self.loss
         residual = loss.response - x @ (self._sparse if self.is_sparse else self.dense)
         return np.concatenate([x, residual, [residual @ loss.ones * self.is_sparse]])
-
-    def products(self) -> tuple[Array, Array, Array]:
-        """The Gram matrix or else the columns, and their norms."""
-        if self._needs_no_gram and not self.reads_data_gram:
-            return NOTHING, self.dense, self.norms
-        return self.gram(), NOTHING, self.norms
 
     def gram(self) -> Array:
         """A square array whose leading block is the Gram matrix."""

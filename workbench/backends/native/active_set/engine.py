@@ -4,19 +4,24 @@ import numpy as np
 
 from problems.inputs import Array
 from workbench.backends.candidate import Deadline
+from workbench.backends.native.active_set.products import Products
 from workbench.backends.native.active_set.steps import Progress, solve_levels
 from workbench.backends.native.penalty import Penalty
 from workbench.backends.native.working_set import WorkingSet
 
 DELICATE = 1e-6  # a typical threshold, per unit of the column and the response
-NO_SUPPORT = np.empty((0, 0)), np.empty(0, dtype=np.int64), np.empty(0)
+BRIEF_CALLS = 8
+NOTHING = np.empty((0, 0))
+NO_SUPPORT = NOTHING, np.empty(0, dtype=np.int64), np.empty(0)
 
 
 class ActiveSet:
     is_exact = True
 
-    def __init__(self, columns: WorkingSet, deadline: Deadline) -> None:
+    def __init__(self, columns: WorkingSet, deadline: Deadline, is_brief: bool = False) -> None:
+        """If it `is_brief`, it reads the columns and forms no Gram matrix until work drags on."""
         self.columns, self.deadline = columns, deadline
+        self._brief_calls = BRIEF_CALLS * is_brief
         self._support = NO_SUPPORT
         self._progress: Progress = 0, 0.0, 0.0, 0.0
 
@@ -54,16 +59,24 @@ class ActiveSet:
         out: Array,
     ) -> None:
         """Call the kernel until it has done every level, moving `x` along."""
-        setting, done, stalls = (self.columns.products(), known, x, penalty.terms), 0, 0
+        done = stalls = 0
         while done < len(levels):
+            setting = self._products(), known, x, penalty.terms
             kept = self._support, self._progress, out[done:]
             self._progress, finished = solve_levels(
                 self.columns.loss.is_tiny, *setting, levels[done:], radius, *kept
             )
             done, stalls = done + finished, 0 if finished else stalls + 1
+            self._brief_calls = max(self._brief_calls - 1, 0) * (done == len(levels))
             if done < len(levels) and (stalls > 20 + len(x) ** 3 / 2e7 or self.deadline.passed):
                 out[done:] = x
                 return
+
+    def _products(self) -> Products:
+        columns = self.columns
+        if self._brief_calls and not columns.reads_data_gram:
+            return NOTHING, columns.dense, columns.norms
+        return columns.gram(), NOTHING, columns.norms
 
     def _make_room(self, k: int, most: int) -> None:
         (factor, order, signs), m = self._support, self._progress[0]

@@ -8,7 +8,14 @@ import numpy as np
 from problems.inputs import Array
 from workbench.backends.compiled import helper
 from workbench.backends.native.cholesky import solve_lower_each, write_column
-from workbench.backends.native.vectors import add_multiple, combine_rows, copy, dot, dot_rows
+from workbench.backends.native.vectors import (
+    add_multiple,
+    combine_rows,
+    copy,
+    dot,
+    dot_block,
+    dot_rows,
+)
 
 Products = tuple[Array, Array, Array]  # the Gram matrix, the columns as rows, and their norms
 Support = tuple[Array, Array, Array]  # the factor, its columns in order, and a sign for each
@@ -27,9 +34,12 @@ def _write_products(products: Products, j: int, others: Array, out: Array) -> No
 @helper
 def project(products: Products, support: Support, m: int, entering: Array, block: Array) -> None:
     """Begin to append several columns to the factor, each in its row of `block`."""
-    factor, order, _ = support
-    for i, j in enumerate(entering):
-        _write_products(products, j, order[:m], block[i])
+    (gram, columns, _), (factor, order, _) = products, support
+    if len(gram):
+        for i, j in enumerate(entering):
+            _write_products(products, j, order[:m], block[i])
+    else:
+        dot_block(block, columns, entering, order[:m])
     solve_lower_each(factor, m, block[: len(entering)])
 
 

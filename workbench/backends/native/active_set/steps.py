@@ -209,7 +209,7 @@ def solve_levels(
                 is_wasteful = is_blocked or 2 * dropped > entered
                 batch = max(batch // 2, 4) if is_wasteful else max(batch, 2 * entered)
                 batch = min(batch, MOST_AT_ONCE)
-            spent += m * k + (entered + 2 * dropped) * m * m
+            spent += m * k + (entered + 2 * dropped) * m * m + (k + entered * m / 2) * len(room[2])
             owed += round_cost * (is_stale and count >= STALE_ROUNDS)
         copy(out[point], x)
     return (m, level, factored, owed), len(levels)
