@@ -8,8 +8,7 @@ from scipy import sparse
 
 from problems.data import Data
 from problems.inputs import Array, Matrix
-from workbench.backends.compiled import Kernel
-from workbench.backends.native.vectors import dot_rows
+from workbench.backends.native import picking
 
 DUST = 1e-13  # a change that moves the fit by less than this share of the response
 TINY_WIDTH = 64
@@ -84,31 +83,36 @@ class LeastSquares:
 
     def correlations(self, residuals: Array, chosen: Array | None = None) -> Array:
         """A'r, for one residual or for a row of them each, on all columns or the chosen."""
-        weighted, rows = residuals * self.root_weights, self._transposed
-        if self.is_sparse:
-            products = ((rows if chosen is None else rows[chosen]) @ weighted.T).T
-        elif chosen is None:
-            products = weighted @ self.matrix
-        elif rows.flags.c_contiguous and rows.size > TINY_CELLS:
-            products = np.empty((*weighted.shape[:-1], len(chosen)))
-            _pick(
-                False,
-                self._layout.reshape(rows.shape),
-                chosen,
-                np.atleast_2d(weighted),
-                np.atleast_2d(products),
-            )
+        weighted, offsets = residuals * self.root_weights, self.offsets
+        if chosen is not None:
+            products, offsets = self._products_with(weighted, chosen), offsets[chosen]
+        elif self.is_sparse:
+            products = (self._transposed @ weighted.T).T
         else:
-            products = weighted @ self.matrix.take(chosen, axis=1)
-        offsets = self.offsets if chosen is None else self.offsets[chosen]
+            products = weighted @ self.matrix
         products -= np.multiply.outer(residuals @ self.ones, offsets)
+        return products
+
+    def _products_with(self, vectors: Array, chosen: Array) -> Array:
+        matrix = self.matrix
+        if matrix.size <= TINY_CELLS or not (self.is_sparse or matrix.flags.f_contiguous):
+            return vectors @ matrix[:, chosen]
+        products = np.empty((*vectors.shape[:-1], len(chosen)))
+        arguments = chosen, np.atleast_2d(vectors), np.atleast_2d(products)
+        if self.is_sparse:
+            picking.sparse_products(False, self.compressed_columns, *arguments)
+        else:
+            picking.dense_products(False, self._layout.reshape(matrix.shape[::-1]), *arguments)
         return products
 
     @cached_property
     def _layout(self) -> Array:
-        layout = self.matrix.ravel(order="K")
-        layout.flags.writeable = False  # one type for numba, whether or not the user's array is
-        return layout
+        return _read_only(self.matrix.ravel(order="K"))
+
+    @cached_property
+    def compressed_columns(self) -> picking.Compressed:
+        matrix = self.matrix
+        return _read_only(matrix.indptr), _read_only(matrix.indices), _read_only(matrix.data)
 
     @cached_property
     def _transposed(self) -> Matrix:
@@ -119,7 +123,7 @@ class LeastSquares:
         down, across = self.matrix.strides
         where = self._layout, (down // 8, across // 8), chosen
         centring = self.offsets, len(self.ones) - self.added_rows, self.root_weights
-        _gather(self.is_tiny and out.size <= TINY_CELLS, *where, *centring, out)
+        picking.copy_dense(self.is_tiny and out.size <= TINY_CELLS, *where, *centring, out)
         return out
 
     def column(self, j: int) -> Array:
@@ -133,35 +137,8 @@ class LeastSquares:
         return rows
 
 
-@Kernel
-def _pick(rows: Array, chosen: Array, vectors: Array, out: Array) -> None:
-    """vectors @ rows[chosen].T, without a copy."""
-    for start in range(0, len(chosen), 4):
-        for i in range(len(vectors)):
-            dot_rows(out[i, start:], rows, chosen[start : start + 4], vectors[i])
-
-
-@Kernel
-def _gather(
-    layout: Array,
-    steps: tuple[int, int],
-    chosen: Array,
-    offsets: Array,
-    centred: int,
-    root_weights: Array,
-    out: Array,
-) -> None:
-    down, across = steps
-    n = len(root_weights)
-    height = n if down == 1 else 64  # rows that lie apart are read a cacheful at a time
-    for top in range(0, n, height):
-        for i, j in enumerate(chosen):
-            for first, end, offset in ((top, centred, offsets[j]), (max(top, centred), n, 0.0)):
-                target = out[i, first : min(end, top + height)]
-                source, scale = layout[first * down + j * across :], root_weights[first:]
-                if down == 1:
-                    for row in range(len(target)):
-                        target[row] = (source[row] - offset) * scale[row]
-                else:
-                    for row in range(len(target)):
-                        target[row] = (source[row * down] - offset) * scale[row]
+def _read_only(array: Array) -> Array:
+    """One type for numba, whether or not the user's array can be written to."""
+    view = array.view()
+    view.flags.writeable = False
+    return view

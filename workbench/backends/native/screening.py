@@ -1,14 +1,12 @@
 """The check of the columns outside the working set, where a wide fit spends most of its time."""
 
-from functools import cached_property
-
 import numpy as np
 
 from problems.data import EPS
 from problems.inputs import Array
 from workbench.backends.native.least_squares import LeastSquares
 from workbench.backends.native.penalty import Penalty
-from workbench.backends.native.suspects import Passes
+from workbench.backends.native.suspects import Pass, most_expected
 
 WORTH_SAVING = 400_000  # multiply-adds, below which a pass is cheaper than avoiding one
 WORTH_A_PASS = 0.3  # of its cost: unlike a look at the suspects, a pass informs later checks
@@ -23,6 +21,7 @@ class Screen:
         self._per_weight = np.zeros(len(loss.norms))
         np.divide(np.sign(loss.norms), penalty.weights, self._per_weight, where=penalty.weights > 0)
         self._rounding = 4 * EPS * loss.size * loss.norms
+        self._passes: tuple[Pass, ...] = ()  # the latest two
 
     def admit(self, columns: Array) -> None:
         self._per_weight[columns] = 0.0
@@ -66,14 +65,12 @@ class Screen:
 
     def _pass(self, residual: Array) -> Array:
         correlations = self.loss.correlations(residual)
-        self._passes.add(residual, correlations)
+        self._passes = self._passes[1], (residual, correlations)
         return correlations
 
     def _suspects(self, residuals: Array, levels: Array) -> Array:
-        most = self._passes.most(residuals, levels, self._per_weight)
+        loss = self.loss
+        self._passes = self._passes or ((loss.response.copy(), loss.at_zero),) * 2
+        most = most_expected(False, *self._passes, residuals, levels, loss.norms, self._per_weight)
         most = most if self.penalty.groups is None else self.penalty.block_norms(most)
         return (most > 1).nonzero()[0]
-
-    @cached_property
-    def _passes(self) -> Passes:
-        return Passes(self.loss.norms, self.loss.response, self.loss.at_zero)

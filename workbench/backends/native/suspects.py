@@ -12,65 +12,53 @@ from workbench.backends.compiled import Kernel, helper
 from workbench.backends.native.vectors import add_multiple, copy, dot
 
 CAUTION = 2.0  # times the best alignment that was seen
-LEAST_MOVE = 1e-7  # of the residual: a smaller move's correlations are mostly rounding
+LEAST_SQUARE = 1e-14  # of a residual's: anything smaller is mostly rounding
 
-
-class Passes:
-    """An orthonormal basis for the two residuals, as rows, and its correlations."""
-
-    def __init__(self, norms: Array, residual: Array, correlations: Array) -> None:
-        self._norms = norms
-        self._basis, self._known = np.zeros((2, len(residual))), np.zeros((2, len(norms)))
-        self.add(residual, correlations)
-
-    def add(self, residual: Array, correlations: Array) -> None:
-        _remember(False, self._basis, self._known, residual, correlations)
-
-    def most(self, residuals: Array, levels: Array, per_weight: Array) -> Array:
-        """For each column, the most that |A'r| * per_weight / level is expected to be."""
-        shares = residuals @ self._basis.T
-        rests = residuals - shares @ self._basis
-        doubts = shares, np.vecdot(rests, rests), levels
-        return _most(False, self._known, self._norms, per_weight, *doubts)
+Pass = tuple[Array, Array]  # a residual, and its correlation with every column
 
 
 @helper
-def _normalise(residual: Array, correlations: Array, least: float) -> None:
-    length = np.sqrt(dot(residual, residual))
-    scale = 1 / length if length > least else 0.0
-    for vector in (residual, correlations):
-        for i in range(len(vector)):
-            vector[i] *= scale
+def _best_pull(earlier: Array, latest: Array, shared: float, norms: Array, outside: Array) -> float:
+    """The largest correlation of the move with an outsider of unit norm."""
+    best = 0.0
+    for j in range(len(norms)):
+        pull = abs(earlier[j] - shared * latest[j])
+        if pull > best * norms[j] and outside[j]:
+            best = pull / norms[j]
+    return best
 
 
 @Kernel
-def _remember(basis: Array, known: Array, residual: Array, correlations: Array) -> None:
-    for rows, new in ((basis, residual), (known, correlations)):
-        copy(rows[1], rows[0])
-        copy(rows[0], new)
-    _normalise(basis[0], known[0], 0.0)
-    shared = dot(basis[0], basis[1])
-    add_multiple(basis[1], -shared, basis[0])
-    add_multiple(known[1], -shared, known[0])
-    _normalise(basis[1], known[1], LEAST_MOVE)
-
-
-@Kernel
-def _most(
-    known: Array, norms: Array, per_weight: Array, shares: Array, squares: Array, levels: Array
+def most_expected(
+    earlier: Pass, latest: Pass, residuals: Array, levels: Array, norms: Array, per_weight: Array
 ) -> Array:
-    latest, move, seen = known[0], known[1], 0.0
-    for j in range(len(norms)):
-        if abs(move[j]) > seen * norms[j] and per_weight[j]:
-            seen = abs(move[j]) / norms[j]
-    alignment = min(CAUTION * seen, 1.0) or 1.0
-    most = np.zeros(len(norms))
+    """For each column, the most that |A'r| * per_weight / level is expected to be."""
+    (before, old), (last, new) = earlier, latest
+    last_square, move = max(dot(last, last), 1e-300), np.empty(len(last))
+    shared = dot(before, last) / last_square
+    copy(move, before)
+    add_multiple(move, -shared, last)
+    move_square, alignment = dot(move, move), 1.0
+    if move_square > LEAST_SQUARE * dot(before, before):
+        seen = _best_pull(old, new, shared, norms, per_weight) / np.sqrt(move_square)
+        alignment = min(CAUTION * seen, 1.0)
+    else:
+        move_square = np.inf
+
+    shares, doubt = np.empty((len(levels), 2)), 0.0
     for point, level in enumerate(levels):
-        a, b = shares[point, 0] / level, shares[point, 1] / level
-        doubt = alignment * np.sqrt(squares[point]) / level
-        for j in range(len(norms)):
-            reach = abs(a * latest[j] + b * move[j]) + doubt * norms[j]
-            most[j] = reach if reach > most[j] else most[j]
+        r = residuals[point]
+        along, across, square = dot(r, last), dot(r, move), dot(r, r)
+        rest = square - along * (along / last_square) - across * (across / move_square)
+        doubt = max(doubt, alignment * np.sqrt(max(rest, LEAST_SQUARE * square)) / level)
+        shares[point, 0] = across / move_square / level
+        shares[point, 1] = along / last_square / level - shared * shares[point, 0]
+
+    # The shares change smoothly, so the ends and the middle stand for every level.
+    (a, b), (c, d), (e, f) = shares[0], shares[len(levels) // 2], shares[-1]
+    most = np.empty(len(norms))
     for j in range(len(norms)):
-        most[j] *= per_weight[j]
+        guesses = a * old[j] + b * new[j], c * old[j] + d * new[j], e * old[j] + f * new[j]
+        guess = max(abs(guesses[0]), abs(guesses[1]), abs(guesses[2]))
+        most[j] = (guess + doubt * norms[j]) * per_weight[j]
     return most

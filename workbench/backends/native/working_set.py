@@ -1,13 +1,16 @@
 """The few columns that are in play, with their Gram matrix."""
 
 import numpy as np
-from scipy import sparse
 
 from problems.errors import BackendError
-from problems.inputs import Array, Matrix
+from problems.inputs import Array
+from workbench.backends.native import picking
 from workbench.backends.native.least_squares import LeastSquares
+from workbench.backends.native.room import with_room
 
 MOST_GRAM_COLUMNS = 20_000  # 3.2 GB
+# Sparse columns before centring. Unsigned indices spare the kernels a test of their sign.
+NO_ENTRIES = np.zeros(1, np.uint64), np.empty(0, np.uint32), np.empty(0)
 
 
 class WorkingSet:
@@ -17,16 +20,12 @@ class WorkingSet:
         self.loss = loss
         self.columns, self.norms = np.empty(0, dtype=np.int64), np.empty(0)
         self._dense = np.empty((0, len(loss.response)))
-        self._sparse: Matrix = loss.sparse_columns(self.columns) if loss.is_sparse else None
+        self.is_sparse, self._sparse = loss.is_sparse, NO_ENTRIES
         self._gram, self._in_gram = np.empty((0, 0)), 0
         self.reads_data_gram = False
 
     def __len__(self) -> int:
         return len(self.columns)
-
-    @property
-    def is_sparse(self) -> bool:
-        return self._sparse is not None
 
     @property
     def dense(self) -> Array:
@@ -35,7 +34,7 @@ class WorkingSet:
 
     @property
     def entries(self) -> int:
-        return self._sparse.nnz if self.is_sparse else len(self) * len(self.loss.ones)
+        return len(self._sparse[2]) if self.is_sparse else len(self) * len(self.loss.ones)
 
     def use_data_gram(self) -> None:
         """From now on, read the whole problem's Gram matrix rather than the columns."""
@@ -45,30 +44,33 @@ class WorkingSet:
     def extend(self, new: Array) -> None:
         old, self.columns = len(self), np.concatenate([self.columns, new])
         self.norms = self.loss.norms[self.columns]
-        if self._sparse is not None:
-            rows = self.loss.sparse_columns(new)
-            self._sparse = sparse.vstack([self._sparse, rows], format="csr") if old else rows
+        if self.is_sparse:
+            self._extend_sparse(new)
         elif not self.reads_data_gram:
             if len(self) > len(self._dense):
                 room = min(4 * len(self), max(len(self), len(self.loss.norms) // 2))
-                kept, self._dense = self._dense[:old], np.empty((room, self._dense.shape[1]))
-                self._dense[:old] = kept
+                self._dense = with_room(self._dense[:old], room, self._dense.shape[1])
             self.loss.write_columns(new, self._dense[old : len(self)])
 
-    def arrays(self) -> tuple[Array, Array, Array, Array]:
-        """The columns as coordinate descent reads them. Unsigned indices spare it a sign test."""
-        offsets, k, n = self.loss.offsets[self.columns], len(self), len(self.loss.ones)
-        if not self.is_sparse:
-            starts = np.arange(0, n * k + 1, n, dtype=np.uint64)
-            return starts, np.empty(0, np.uint32), self._dense.reshape(-1), offsets
-        rows = self._sparse
-        return rows.indptr.astype(np.uint64), rows.indices.astype(np.uint32), rows.data, offsets
+    def _extend_sparse(self, new: Array) -> None:
+        loss, (starts, rows, values) = self.loss, self._sparse
+        matrix = loss.compressed_columns
+        added = (matrix[0][new + 1] - matrix[0][new]).cumsum(dtype=np.uint64)
+        self._sparse = starts, rows, values = (
+            np.concatenate([starts, starts[-1] + added]),
+            np.concatenate([rows, np.empty(added[-1], np.uint32)]),
+            np.concatenate([values, np.empty(added[-1])]),
+        )
+        room = starts[-len(new) - 1 :], rows, values
+        picking.copy_sparse(loss.is_tiny, matrix, new, loss.root_weights, room)
 
-    def state(self, x: Array) -> Array:
-        """x, its residual before centring, and that residual's mean."""
-        loss = self.loss
-        residual = loss.response - x @ (self._sparse if self.is_sparse else self.dense)
-        return np.concatenate([x, residual, [residual @ loss.ones * self.is_sparse]])
+    def arrays(self) -> tuple[Array, Array, Array, Array]:
+        """The columns as coordinate descent reads them, and their means."""
+        offsets, k, n = self.loss.offsets[self.columns], len(self), len(self.loss.ones)
+        if self.is_sparse:
+            return *self._sparse, offsets
+        starts = np.arange(0, n * k + 1, n, dtype=np.uint64)
+        return starts, NO_ENTRIES[1], self._dense.reshape(-1), offsets
 
     def gram(self) -> Array:
         """A square array whose leading block is the Gram matrix."""
@@ -82,8 +84,7 @@ class WorkingSet:
             )
         if k > len(self._gram):
             room = min(2 * k if k < 1000 else k + k // 2, len(self.loss.norms))
-            kept, self._gram = self._gram[:old, :old], np.empty((room, room))
-            self._gram[:old, :old] = kept
+            self._gram = with_room(self._gram[:old, :old], room, room)
         self._write_products(old, self._gram[old:k, :k])
         self._gram[:old, old:k] = self._gram[old:k, :old].T
         self._in_gram = k
@@ -91,9 +92,9 @@ class WorkingSet:
 
     def _write_products(self, old: int, out: Array) -> None:
         """The inner products of the columns from `old` on with all of them."""
-        if self._sparse is not None:
-            offsets = self.loss.offsets[self.columns]
-            out[:] = (self._sparse[old:] @ self._sparse.T).toarray()
+        if self.is_sparse:
+            rows, offsets = self.loss.sparse_columns(self.columns), self.loss.offsets[self.columns]
+            out[:] = (rows[old:] @ rows.T).toarray()
             out -= np.outer(offsets[old:], offsets)
         elif self.loss.data is not None and self.reads_data_gram:
             out[:] = self.loss.data.gram[self.columns[old:]].take(self.columns, axis=1)
@@ -105,17 +106,19 @@ class WorkingSet:
     def residuals(self, x: Array) -> Array:
         """response - A x, for one point or a row of them each."""
         loss = self.loss
-        if self._sparse is None:
+        if not self.is_sparse:
             return loss.response - x @ self.dense
-        centring = (x @ loss.offsets[self.columns])[..., None] * loss.ones
-        return np.subtract(loss.response + centring, x @ self._sparse, order="C")
+        residuals = np.multiply.outer(x @ loss.offsets[self.columns], loss.ones)
+        residuals += loss.response
+        picking.subtract_sparse(loss.is_tiny, self._sparse, *np.atleast_2d(x, residuals))
+        return residuals
 
     def at_zero(self) -> Array:
         """A' response on these columns."""
         loss = self.loss
         if loss.data is not None:
             return loss.at_zero[self.columns]
-        if self._sparse is None:
+        if not self.is_sparse:
             return self.dense @ loss.response
         return loss.correlations(loss.response, self.columns)
 

@@ -7,6 +7,7 @@ from workbench.backends.candidate import Deadline
 from workbench.backends.native.active_set.products import Products
 from workbench.backends.native.active_set.steps import Progress, solve_levels
 from workbench.backends.native.penalty import Penalty
+from workbench.backends.native.room import with_room
 from workbench.backends.native.working_set import WorkingSet
 
 DELICATE = 1e-6  # a typical threshold, per unit of the column and the response
@@ -84,7 +85,8 @@ class ActiveSet:
             signs = np.concatenate([signs, np.zeros(k - len(signs))])
         if most > len(factor):
             room = (most + most // 2) | 8  # a power of two would thrash the cache
-            kept = factor[:m, :m], order[:m]
-            factor, order = np.empty((room, room)), np.empty(room, dtype=np.int64)
-            factor[:m, :m], order[:m] = kept
+            factor, order = (
+                with_room(factor[:m, :m], room, room),
+                np.concatenate([order[:m], np.empty(room - m, np.int64)]),
+            )
         self._support = factor, order, signs

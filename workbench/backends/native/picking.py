@@ -1,0 +1,77 @@
+"""Kernels that copy a few columns of a matrix, or multiply by them where they lie."""
+
+from problems.inputs import Array
+from workbench.backends.compiled import Kernel
+from workbench.backends.native.vectors import dot_rows
+
+Compressed = tuple[Array, Array, Array]  # where each column starts, its entries' rows, their values
+
+
+@Kernel
+def dense_products(rows: Array, chosen: Array, vectors: Array, out: Array) -> None:
+    """vectors @ rows[chosen].T, without a copy."""
+    for start in range(0, len(chosen), 4):
+        for i in range(len(vectors)):
+            dot_rows(out[i, start:], rows, chosen[start : start + 4], vectors[i])
+
+
+@Kernel
+def copy_dense(
+    layout: Array,
+    steps: tuple[int, int],
+    chosen: Array,
+    offsets: Array,
+    centred: int,
+    root_weights: Array,
+    out: Array,
+) -> None:
+    """The chosen columns, centred in their first rows and weighted, as the rows of `out`."""
+    down, across = steps
+    n = len(root_weights)
+    height = n if down == 1 else 64  # rows that lie apart are read a cacheful at a time
+    for top in range(0, n, height):
+        for i, j in enumerate(chosen):
+            for first, end, offset in ((top, centred, offsets[j]), (max(top, centred), n, 0.0)):
+                target = out[i, first : min(end, top + height)]
+                source, scale = layout[first * down + j * across :], root_weights[first:]
+                if down == 1:
+                    for row in range(len(target)):
+                        target[row] = (source[row] - offset) * scale[row]
+                else:
+                    for row in range(len(target)):
+                        target[row] = (source[row * down] - offset) * scale[row]
+
+
+@Kernel
+def sparse_products(matrix: Compressed, chosen: Array, vectors: Array, out: Array) -> None:
+    """vectors @ matrix[:, chosen]."""
+    starts, rows, values = matrix
+    for i, j in enumerate(chosen):
+        own_rows, own = rows[starts[j] : starts[j + 1]], values[starts[j] : starts[j + 1]]
+        for point in range(len(vectors)):
+            total = 0.0
+            for entry in range(len(own)):
+                total += own[entry] * vectors[point, own_rows[entry]]
+            out[point, i] = total
+
+
+@Kernel
+def copy_sparse(matrix: Compressed, chosen: Array, root_weights: Array, out: Compressed) -> None:
+    """The chosen columns, weighted, to where the starts of `out` say."""
+    (starts, rows, values), (out_starts, out_rows, out_values) = matrix, out
+    for i, j in enumerate(chosen):
+        own_rows, own = rows[starts[j] : starts[j + 1]], values[starts[j] : starts[j + 1]]
+        new_rows, new = out_rows[out_starts[i] :], out_values[out_starts[i] :]
+        for entry, row in enumerate(own_rows):
+            new_rows[entry], new[entry] = row, own[entry] * root_weights[row]
+
+
+@Kernel
+def subtract_sparse(matrix: Compressed, points: Array, out: Array) -> None:
+    """out -= points @ matrix.T."""
+    starts, rows, values = matrix
+    for point in range(len(points)):
+        for j, x in enumerate(points[point]):
+            if x:
+                for entry in range(starts[j], starts[j + 1]):
+                    out[point, rows[entry]] -= x * values[entry]
