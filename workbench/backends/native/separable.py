@@ -86,17 +86,21 @@ class SeparableSolver:
         """
         if not self.engine.is_exact:
             return None
-        strengths = self._expected_strengths(0.0) if self._outsiders else np.zeros(1)
-        self._admit_strongest(strengths, max(DEEPEST * strengths.max(), floor), SPARE)
+        strongest = self._checked[-1][0] if self._checked else 0.0
+        if self._outsiders and not (self._checked and self._x.any()):
+            strengths = self._expected_strengths(0.0)
+            strongest = strengths.max()
+            self._admit_strongest(strengths, max(DEEPEST * strongest, floor), SPARE)
         while isinstance(self.engine, ActiveSet) and len(self._x) and not self.deadline.passed:
-            least = max(DEEPEST * strengths.max(), floor) if self._outsiders else floor
+            least = max(DEEPEST * strongest, floor) if self._outsiders else floor
             x = self.engine.solve(self._local, self._x, np.array([least]), self.precision, radius)
             self._x, level = x[0], self.engine.level
             if self._outsiders:
                 r, strengths = self._check(level)
+                strongest = strengths.max()
                 if self._admit_strongest(strengths, level, SPARE):
                     continue
-                self._checked = [(level, r)]
+                self._checked, strongest = [(level, r)], level
             if level > least or least == floor:
                 return level, self._answers([x], 1).scattered(len(self._rest))[0]
         return None
