@@ -18,8 +18,7 @@ class Screen:
 
     def __init__(self, loss: LeastSquares, penalty: Penalty) -> None:
         self.loss, self.penalty = loss, penalty
-        self._per_weight = np.zeros(len(loss.norms))
-        np.divide(np.sign(loss.norms), penalty.weights, self._per_weight, where=penalty.weights > 0)
+        self._per_weight = (loss.norms > 0) / np.where(penalty.weights > 0, penalty.weights, np.inf)
         self._rounding = 4 * EPS * loss.size * loss.norms
         self._passes: tuple[Pass, ...] = ()  # the latest two
 
@@ -50,7 +49,7 @@ class Screen:
         return strengths
 
     def check_each(self, residuals: Array, levels: Array) -> tuple[Array, Array]:
-        """The largest strength at each level, and each column's largest as a share of its level."""
+        """Strengths as shares of their levels: the largest at each level, and of each column."""
         loss, count, chosen = self.loss, len(levels), None
         if loss.matrix.size * count >= WORTH_SAVING:
             suspects = self._suspects(residuals, levels)
@@ -60,7 +59,8 @@ class Screen:
             chosen = suspects if loss.passes_for(count, suspects) < loss.passes_for(count) else None
         among, worst = EVERY if chosen is None else chosen, np.zeros(len(loss.norms))
         strengths = self.strengths(loss.correlations(residuals, chosen), among)
-        worst[among] = (strengths / levels[:, None]).max(axis=0)
+        strengths /= levels[:, None]
+        worst[among] = strengths.max(axis=0)
         return strengths.max(axis=1, initial=0.0), worst
 
     def _pass(self, residual: Array) -> Array:

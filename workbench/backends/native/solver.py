@@ -32,9 +32,8 @@ def proposals(
         yield from native.from_starting_face(value)
     found = native.propose(values)
     yield found
-    yield Native(problem, tol, deadline, start=found.scattered(problem.d)[0], careful=True).propose(
-        values
-    )
+    start = found.scattered(problem.d)[0]
+    yield Native(problem, tol, deadline, start=start, careful=True).propose(values)
 
 
 class Native:
