@@ -62,15 +62,6 @@ def write_column(factor: Array, m: int, solved: Array, diagonal: float) -> float
 
 
 @helper
-def append(factor: Array, order: Array, m: int, row: Array, diagonal: float, work: Array) -> float:
-    """`write_column` for the column with this row of the Gram matrix."""
-    for i in range(m):
-        work[i] = row[order[i]]
-    solve_lower(factor, m, work)
-    return write_column(factor, m, work, diagonal)
-
-
-@helper
 def remove(factor: Array, order: Array, m: int, place: int, forward: Array, work: Array) -> None:
     """Drop a column from the factor by Givens rotations, which also carry `forward` along."""
     for i in range(place):
