@@ -8,7 +8,7 @@ from scipy import sparse
 from problems.inputs import Array, Matrix
 
 CACHED_CELLS = 2**18
-SPARSE_BLOCK = 2**20  # entries
+SPARSE_BLOCK = 2**19  # entries
 
 
 def spans(total: int, most: int) -> list[slice]:
@@ -24,13 +24,18 @@ def rows_of(X: Matrix, rows: Array) -> Matrix:
 
 
 def column_blocks(X: Matrix) -> Iterator[tuple[slice, Matrix]]:
-    """Runs of a CSC array's columns, each as the rows of a CSR array that may share X's memory."""
+    """Runs of a CSC array's columns, each as the rows of a CSR array that shares X's memory."""
     (n, d), blocks = X.shape, X.nnz // SPARSE_BLOCK + 1
     for span in spans(d, -(-d // blocks)):
         starts = X.indptr[span.start : span.stop + 1]
-        entries = slice(starts[0], starts[-1])
-        parts = X.data[entries], X.indices[entries], starts - starts[0]
-        yield span, sparse.csr_array(parts, shape=(len(starts) - 1, n))
+        rows, entries = sparse.csr_array((len(starts) - 1, n)), slice(starts[0], starts[-1])
+        # Set one by one, since SciPy's constructor would copy them.
+        rows.data, rows.indices, rows.indptr = (
+            X.data[entries],
+            X.indices[entries],
+            starts - starts[0],
+        )
+        yield span, rows
 
 
 def moments(X: Matrix, vectors: Sequence[Array], weights: Array | None) -> list[Array]:

@@ -60,10 +60,11 @@ class Checker:
         if self.form.rows is not None:
             return []
         most = max(MOST_CELLS // data.d, data.n // 8, 1)
-        batch = min(
-            SPARSE_BATCH if data.is_sparse else min(most, DENSE_BATCH), max(MOST_CELLS // data.n, 8)
-        )
-        direct = Residuals.of, batch
+        if data.is_sparse:  # a small X has more to gain from fewer calls
+            batch = max(SPARSE_BATCH, MOST_CELLS // max(data.matrix.nnz, data.d))
+        else:
+            batch = min(most, DENSE_BATCH)
+        direct = Residuals.of, min(batch, max(MOST_CELLS // data.n, 8))
         has_many = points >= FEWEST_POINTS_FOR_GRAM
         if has_many and data.has_gram and data.is_tall and self.form.loss is Loss.SQUARES:
             return [(Residuals.from_gram, most), direct]

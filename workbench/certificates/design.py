@@ -32,7 +32,7 @@ class Design:
         data = self.data
         if data.is_sparse:
             return np.ascontiguousarray((data.matrix[:, used] @ x.T).T)
-        if not self._is_worth_gathering(len(x), len(used)):
+        if not self.is_worth_gathering(len(x), len(used)):
             coefs = np.zeros((len(x), data.d))
             coefs[:, used] = x
             return coefs @ data.matrix.T
@@ -45,7 +45,7 @@ class Design:
     def correlations(self, u: Array, chosen: Array | slice = ALL) -> Array:
         """A'u on the chosen columns. A constant column's is exactly zero."""
         data, weighted = self.data, u * self.root_weights
-        if isinstance(chosen, slice) or not self._is_worth_gathering(len(u), len(chosen)):
+        if isinstance(chosen, slice) or not self.is_worth_gathering(len(u), len(chosen)):
             products = (weighted @ data.matrix)[:, chosen]
         elif data.is_sparse:
             products = np.ascontiguousarray(weighted @ data.matrix[:, chosen])
@@ -63,7 +63,7 @@ class Design:
         """Whether u is so well centred that centring the columns would change only rounding."""
         return bool((np.abs(sums) <= 2 * EPS * np.sqrt(np.vecdot(u, u))).all())
 
-    def _is_worth_gathering(self, points: int, columns: int) -> bool:
+    def is_worth_gathering(self, points: int, columns: int) -> bool:
         """Costs are in passes over X: a product takes about one for every three points."""
         data, product = self.data, max(points / 3, 1)
         gathering = 3 if data.is_sparse or data.matrix.flags.f_contiguous else 12

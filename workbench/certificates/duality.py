@@ -100,8 +100,8 @@ class Points:
             worst[over] = 1 - self.values[over] / self.norm[over]
         if self.penalty.bounds is not None:
             x, (lower, upper) = self.penalty.x, self.penalty.bounds
-            outside = np.maximum(lower - x, x - upper).clip(0)
-            if outside.any():
+            outside = np.maximum(np.maximum(lower - x, x - upper), 0.0)
+            if np.count_nonzero(outside):
                 worst = np.maximum(
                     worst, (outside / (outside + self._term_sizes() + 1e-300)).max(axis=1)
                 )

@@ -23,7 +23,8 @@ class Penalty:
         """How far x can move in the direction of `push` before it meets a bound."""
         if self.bounds is None:
             return np.full(push.shape, FAR)
-        return np.where(push > 0, self.bounds[1] - self.x, self.x - self.bounds[0]).clip(0, FAR)
+        distance = np.where(push > 0, self.bounds[1] - self.x, self.x - self.bounds[0])
+        return np.minimum(np.maximum(distance, 0.0), FAR)
 
     def subgradient(self, q: Array, level: Array) -> Array:
         """The subgradient at x that is nearest q, leaving out what the bounds can supply."""

@@ -6,7 +6,6 @@ clear are looked at point by point.
 """
 
 import numpy as np
-from scipy import sparse
 
 from problems.inputs import Array
 from problems.matrices import CACHED_CELLS, column_blocks, spans
@@ -14,7 +13,7 @@ from problems.norms import L1Norm
 from workbench.certificates.design import Design
 
 MOST_ANCHORS = 16
-FEWEST_POINTS_DENSE, FEWEST_POINTS_SPARSE = 16, 4
+FEWEST_POINTS_DENSE, FEWEST_POINTS_SPARSE = 40, 8
 LEAST_WORK_DENSE, LEAST_WORK_SPARSE = 1e7, 1e6  # multiplications that screening would save
 WIDEST_RANGE = 1e30  # of the levels that can be brought to one scale without overflow
 
@@ -64,7 +63,8 @@ class Correlations:
 
     def _pays(self, points: int, columns: int) -> bool:
         data = self.design.data
-        if 2 * columns > data.d:
+        # The bound and the suspects each cost about as much again as the columns asked for.
+        if not self.design.is_worth_gathering(points, 3 * columns):
             return False
         work = points * max(data.matrix.size, data.d)
         if data.is_sparse:
@@ -75,7 +75,9 @@ class Correlations:
 def bound_on_correlations(design: Design, u: Array) -> Array:
     """For each column, a number that |A'u| does not exceed at any row of u, rounding included."""
     bound = _over_box(design, u) if design.data.is_sparse else _over_chords(design, u)
-    bound += 2 * design.rounding * np.sqrt(np.vecdot(u, u).max()) * design.stored_norms()
+    rounding = 2 * design.rounding * np.sqrt(np.vecdot(u, u).max())
+    for span in spans(len(bound), CACHED_CELLS):
+        bound[span] += rounding * design.stored_norms(span)
     return bound
 
 
@@ -102,10 +104,12 @@ def _over_box(design: Design, u: Array) -> Array:
     data, root = design.data, design.root_weights
     highest, lowest = u.max(axis=0) * root, u.min(axis=0) * root
     middle, radius = (highest + lowest) / 2, (highest - lowest) / 2
-    bound = np.abs(u @ root).max() * np.abs(data.offsets)  # what centring the columns can add
+    bound = np.abs(data.offsets)
+    bound *= np.abs(u @ root).max()  # what centring the columns can add
     for span, rows in column_blocks(data.matrix):
-        sizes = sparse.csr_array((np.abs(rows.data), rows.indices, rows.indptr), rows.shape)
-        bound[span] += np.abs(rows @ middle) + sizes @ radius
+        bound[span] += np.abs(rows @ middle)
+        rows.data = np.abs(rows.data)
+        bound[span] += rows @ radius
     return bound
 
 
