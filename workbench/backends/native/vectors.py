@@ -23,6 +23,12 @@ def add_multiple(target: Array, scale: float, source: Array) -> None:
 
 
 @helper
+def write_multiple(target: Array, scale: float, source: Array) -> None:
+    for i in range(len(target)):
+        target[i] = scale * source[i]
+
+
+@helper
 def add_four(target: Array, scales: tuple[float, ...], sources: tuple[Array, ...]) -> None:
     """Four `add_multiple`s for one trip through `target`."""
     a, b, c, d = scales
@@ -74,29 +80,16 @@ def dot_rows(out: Array, matrix: Array, rows: Array, v: Array) -> None:
 def dot_block(out: Array, matrix: Array, lefts: Array, rights: Array) -> None:
     """`dot_rows` of `rights` with each of `lefts`, two by four so that loads keep up with sums."""
     for j in range(0, len(rights), 4):
-        a, b, c, d = (
-            j,
-            min(j + 1, len(rights) - 1),
-            min(j + 2, len(rights) - 1),
-            min(j + 3, len(rights) - 1),
-        )
+        last = len(rights) - 1  # at the edges, a product is repeated
+        a, b, c, d = j, min(j + 1, last), min(j + 2, last), min(j + 3, last)
         p, q, r, s = matrix[rights[a]], matrix[rights[b]], matrix[rights[c]], matrix[rights[d]]
         for i in range(0, len(lefts), 2):
             other = min(i + 1, len(lefts) - 1)
             u, v = matrix[lefts[i]], matrix[lefts[other]]
             up = uq = ur = us = vp = vq = vr = vs = 0.0
             for t in range(len(u)):
-                up, uq, ur, us = (
-                    up + u[t] * p[t],
-                    uq + u[t] * q[t],
-                    ur + u[t] * r[t],
-                    us + u[t] * s[t],
-                )
-                vp, vq, vr, vs = (
-                    vp + v[t] * p[t],
-                    vq + v[t] * q[t],
-                    vr + v[t] * r[t],
-                    vs + v[t] * s[t],
-                )
+                x, y = u[t], v[t]
+                up, uq, ur, us = up + x * p[t], uq + x * q[t], ur + x * r[t], us + x * s[t]
+                vp, vq, vr, vs = vp + y * p[t], vq + y * q[t], vr + y * r[t], vs + y * s[t]
             out[i, a], out[i, b], out[i, c], out[i, d] = up, uq, ur, us
             out[other, a], out[other, b], out[other, c], out[other, d] = vp, vq, vr, vs

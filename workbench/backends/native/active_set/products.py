@@ -61,15 +61,13 @@ def complete(
 
 
 @helper
-def refactor(
-    products: Products, support: Support, m: int, ridge: Array, level: float, block: Array
-) -> None:
+def refactor(products: Products, support: Support, m: int, ridge: Array, block: Array) -> None:
     order = support[1]
     for before in range(0, m, len(block)):
         entering = order[before : min(before + len(block), m)]
         project(products, support, before, entering, block)
         for i, j in enumerate(entering):
-            complete(products, support, before + i, j, level * ridge[j], block[i], block[: i + 1])
+            complete(products, support, before + i, j, ridge[j], block[i], block[: i + 1])
 
 
 @helper

@@ -9,7 +9,7 @@ import numpy as np
 
 from problems.inputs import Array
 from workbench.backends.compiled import Kernel, helper
-from workbench.backends.native.active_set.steps import room_to_move
+from workbench.backends.native.active_set.moves import room_to_move
 from workbench.backends.native.cholesky import remove, solve_lower, solve_upper, write_column
 from workbench.backends.native.homotopy.entries import (
     Resting,
