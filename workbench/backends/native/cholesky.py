@@ -4,7 +4,8 @@ import numpy as np
 
 from problems.inputs import Array
 from workbench.backends.compiled import helper
-from workbench.backends.native.vectors import add_four, dot, dot_four
+from workbench.backends.lanes import WIDTH, by_lane
+from workbench.backends.native.vectors import add_four, copy, dot, dot_four
 
 # A dependent column gets this pivot. Its Newton step is then a long slide along the null space,
 # which ends where another column reaches zero and leaves.
@@ -12,30 +13,32 @@ LEAST_PIVOT = 1e-14
 
 
 @helper
-def _eliminate_four(factor: Array, m: int, start: int, v: Array) -> None:
-    end = min(start + 4, m)
-    for i in range(start, end):
-        v[i] /= factor[i, i]
-        for j in range(i + 1, end):
-            v[j] -= v[i] * factor[i, j]
-    if end < m:
-        a, b, c, d = start, start + 1, start + 2, start + 3
-        rows = factor[a, end:m], factor[b, end:m], factor[c, end:m], factor[d, end:m]
-        add_four(v[end:m], (-v[a], -v[b], -v[c], -v[d]), rows)
-
-
-@helper
 def solve_lower(factor: Array, m: int, v: Array) -> None:
     for start in range(0, m, 4):
-        _eliminate_four(factor, m, start, v)
+        end = min(start + 4, m)
+        for i in range(start, end):
+            v[i] /= factor[i, i]
+            for j in range(i + 1, end):
+                v[j] -= v[i] * factor[i, j]
+        if end < m:
+            a, b, c, d = start, start + 1, start + 2, start + 3
+            rows = factor[a, end:m], factor[b, end:m], factor[c, end:m], factor[d, end:m]
+            add_four(v[end:m], (-v[a], -v[b], -v[c], -v[d]), rows)
 
 
 @helper
-def solve_lower_each(factor: Array, m: int, vectors: Array) -> None:
-    """`solve_lower` on each row of `vectors`, for one trip through the factor."""
-    for start in range(0, m, 4):
-        for i in range(len(vectors)):
-            _eliminate_four(factor, m, start, vectors[i])
+def solve_lower_each(factor: Array, m: int, vectors: Array, side_by_side: Array) -> None:
+    """`solve_lower` on each row of `vectors`, a set of lanes at a time."""
+    for first in range(0, len(vectors), WIDTH):
+        some = vectors[first : first + WIDTH]
+        if len(some) == 1:
+            solve_lower(factor, m, some[0])
+            return
+        for lane in range(WIDTH):  # spare lanes repeat the last vector
+            copy(side_by_side[:m, lane], some[min(lane, len(some) - 1)])
+        solve_lower(factor, m, by_lane(side_by_side))
+        for lane in range(len(some)):
+            copy(some[lane, :m], side_by_side[:, lane])
 
 
 @helper

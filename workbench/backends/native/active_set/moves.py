@@ -8,7 +8,7 @@ import numpy as np
 from problems.inputs import Array
 from workbench.backends.compiled import helper
 from workbench.backends.native.active_set.conditions import Point, unmet_at
-from workbench.backends.native.active_set.products import Products, Support, complete, project
+from workbench.backends.native.active_set.products import Products, Room, Support, complete, project
 from workbench.backends.native.cholesky import remove, solve_lower, solve_upper
 from workbench.backends.native.vectors import add_multiple, dot
 
@@ -37,14 +37,15 @@ def enter(
     pulls: Array,
     noise: float,
     unmet: Array,
-    room: tuple[Array, Array],
+    ridge: Array,
+    room: Room,
 ) -> tuple[int, bool]:
     """Add columns to the support, with the signs of their `pulls`, as far as a dependent one.
 
-    Returns the new size, and whether such a column ended it. `room` has the factor's ridge first.
+    Returns the new size, and whether such a column ended it. `ridge` is that of the factor.
     """
-    (factor, order, signs), (ridge, block), before = support, room, m
-    project(products, support, m, entering, block)
+    (factor, order, signs), block, before = support, room[0], m
+    project(products, support, m, entering, room)
     for i, j in enumerate(entering):
         share = complete(products, support, m, j, ridge[j], block[i], block[: m - before + 1])
         sign = np.sign(at.x[j] if at.x[j] != 0 else pulls[j])

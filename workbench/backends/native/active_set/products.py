@@ -19,6 +19,7 @@ from workbench.backends.native.vectors import (
 
 Products = tuple[Array, Array, Array]  # the Gram matrix, the columns as rows, and their norms
 Support = tuple[Array, Array, Array]  # the factor, its columns in order, and a sign for each
+Room = tuple[Array, Array]  # a row for each entering column, and lanes for a few of them
 
 
 @helper
@@ -32,15 +33,15 @@ def _write_products(products: Products, j: int, others: Array, out: Array) -> No
 
 
 @helper
-def project(products: Products, support: Support, m: int, entering: Array, block: Array) -> None:
-    """Begin to append several columns to the factor, each in its row of `block`."""
-    (gram, columns, _), (factor, order, _) = products, support
+def project(products: Products, support: Support, m: int, entering: Array, room: Room) -> None:
+    """Begin to append several columns to the factor, each in its row of the room."""
+    (gram, columns, _), (factor, order, _), (block, lanes) = products, support, room
     if len(gram):
         for i, j in enumerate(entering):
             _write_products(products, j, order[:m], block[i])
     else:
         dot_block(block, columns, entering, order[:m])
-    solve_lower_each(factor, m, block[: len(entering)])
+    solve_lower_each(factor, m, block[: len(entering)], lanes)
 
 
 @helper
@@ -61,21 +62,21 @@ def complete(
 
 
 @helper
-def refactor(products: Products, support: Support, m: int, ridge: Array, block: Array) -> None:
-    order = support[1]
+def refactor(products: Products, support: Support, m: int, ridge: Array, room: Room) -> None:
+    order, block = support[1], room[0]
     for before in range(0, m, len(block)):
         entering = order[before : min(before + len(block), m)]
-        project(products, support, before, entering, block)
+        project(products, support, before, entering, room)
         for i, j in enumerate(entering):
             complete(products, support, before + i, j, ridge[j], block[i], block[: i + 1])
 
 
 @helper
 def move_gradient(
-    products: Products, gradient: Array, x: Array, anchor: Array, room: tuple[Array, Array, Array]
+    products: Products, gradient: Array, x: Array, anchor: Array, work: tuple[Array, Array, Array]
 ) -> float:
     """Bring `gradient` and `anchor` to `x`. Returns the length of the terms that this added."""
-    (gram, columns, norms), (moved, moves, change) = products, room
+    (gram, columns, norms), (moved, moves, change) = products, work
     count, square = 0, 0.0
     for j in range(len(x)):
         if x[j] != anchor[j]:

@@ -7,6 +7,7 @@ import numpy as np
 from problems.data import EPS
 from problems.inputs import Array
 from workbench.backends.compiled import Kernel, helper
+from workbench.backends.lanes import WIDTH
 from workbench.backends.native.active_set.conditions import (
     Point,
     l1_norm,
@@ -73,16 +74,17 @@ def solve_levels(
     """
     (weights, ridge, lower, upper), (factor, order, signs) = penalty, support
     (m, level, factored, wasted), k, n = progress, len(x), products[1].shape[1]
-    rows, block = np.empty((12, k)), np.empty((MOST_AT_ONCE, len(factor)))
+    room = np.empty((MOST_AT_ONCE, len(factor))), np.empty((len(factor), WIDTH))
+    rows = np.empty((12, k))
     at = Point(x, rows[0], rows[1], rows[2], lower, upper, signs, rows[3])
     anchor, earlier, expected, unmet, scores = rows[4], rows[5], rows[6], rows[7], rows[8]
     factored_ridge, scratch, chosen = rows[9], rows[10:], np.empty(k, np.int64)
-    room, has_ridge, spent, batch, fall = (chosen, scores, np.empty(n)), False, 0.0, 8, 0.0
+    work, has_ridge, spent, batch, fall = (chosen, scores, np.empty(n)), False, 0.0, 8, 0.0
     for j in range(k):
         at.inverse_norms[j], has_ridge = 1 / products[2][j], has_ridge or ridge[j] > 0
         anchor[j], at.gradient[j], earlier[j] = known[0][j], known[1][j], 0.0
     write_multiple(factored_ridge, factored, ridge)
-    terms = known[2] + move_gradient(products, at.gradient, x, anchor, room)
+    terms = known[2] + move_gradient(products, at.gradient, x, anchor, work)
 
     for point, least in enumerate(levels):
         last_fall, fall, idle_rounds = fall, level - least, 0
@@ -97,7 +99,7 @@ def solve_levels(
             is_stale = has_ridge and factored != level
             if is_stale and not _still_serves(factored, level, wasted, m, k):
                 copy(factored_ridge, at.ridge)
-                refactor(products, support, m, factored_ridge, block)
+                refactor(products, support, m, factored_ridge, room)
                 factored, wasted, is_stale, spent = level, 0.0, False, spent + m * m * m / 6
 
             # Only at the support's minimum is some entering column sure to move the right way.
@@ -116,8 +118,10 @@ def solve_levels(
             entering, before = chosen[: min(batch, violators, len(factor) - m)], m
             put_largest_first(scores[:violators], chosen, len(entering))
             solve_lower(factor, m, unmet)
-            doubt, own = np.inf if is_guess else noise, (factored_ridge, block)
-            m, is_blocked = enter(products, support, m, at, entering, pulls, doubt, unmet, own)
+            doubt = np.inf if is_guess else noise  # no dependent column enters on a guess
+            m, is_blocked = enter(
+                products, support, m, at, entering, pulls, doubt, unmet, factored_ridge, room
+            )
             entered, is_guess = m - before, False
             if not entered and (is_done or idle_rounds > 3):
                 break
@@ -126,7 +130,7 @@ def solve_levels(
                 rise = rise_to_radius(support, m, weights, excess, least - level, unmet, scores)
                 level = level + rise if rise > least - level else least
             m = descend(support, m, x, (at.kinks, lower, upper), unmet, scratch)
-            terms = np.hypot(terms, move_gradient(products, at.gradient, x, anchor, room))
+            terms = np.hypot(terms, move_gradient(products, at.gradient, x, anchor, work))
 
             dropped = before + entered - m
             idle_rounds = 1 if entered or is_stale else idle_rounds + 1
