@@ -44,6 +44,11 @@ def largest(values: Lanes) -> float:
     return float(np.max(values))
 
 
+def reciprocal(values: Lanes) -> Lanes:
+    """Worked out ahead. LLVM would turn a product with 1 / values into a division, and wait."""
+    return 1 / values
+
+
 def single(values: Lanes) -> Lanes:
     return np.float32(values)
 

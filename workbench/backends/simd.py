@@ -119,6 +119,13 @@ _define(
 )
 
 
+def _invert(builder: Any, value: Any) -> Any:
+    return builder.fdiv(value.type(1.0), value, flags=FLAGS)
+
+
+_define(lanes.reciprocal, lambda a: a(a), _invert, types.Any)
+
+
 def _narrowed(operand: Any) -> Any:
     kind = Vector(types.float32) if isinstance(operand, Vector) else types.float32
     return kind(kind)

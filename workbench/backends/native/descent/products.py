@@ -10,6 +10,7 @@ from workbench.backends.compiled import helper
 from workbench.backends.lanes import Lanes
 
 ZERO = np.float32(0)  # a sum that starts here keeps the precision of its terms
+ONE = np.uint64(1)  # an unsigned index needs no test of its sign
 
 # Where each column's entries start, their rows (none if dense), their values, and its mean.
 Columns = tuple[Array, Array, Array, Array]
@@ -24,9 +25,14 @@ def correlation(columns: Columns, j: int, residual: Array) -> Lanes:
         for i in range(len(column)):
             total += column[i] * residual[i]
         return total
-    for entry in range(starts[j], starts[j + 1]):
+    entry, end, other = starts[j], starts[j + 1], ZERO
+    while entry + ONE < end:
         total += values[entry] * residual[rows[entry]]
-    return total - offsets[j] * residual[-1]
+        other += values[entry + ONE] * residual[rows[entry + ONE]]
+        entry += ONE + ONE
+    if entry < end:
+        total += values[entry] * residual[rows[entry]]
+    return total + other - offsets[j] * residual[-1]
 
 
 @helper

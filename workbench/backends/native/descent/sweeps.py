@@ -18,6 +18,7 @@ from workbench.backends.lanes import (
     choose,
     clip,
     largest,
+    reciprocal,
     single,
 )
 from workbench.backends.native.descent.group_steps import minimise_group
@@ -31,7 +32,7 @@ from workbench.backends.native.descent.products import (
 
 FULL_EVERY = 8  # sweeps; the others pass over the zeros
 ANCHOR_EVERY = 64  # sweeps at most, as rounding adds up
-SPARSE_RUN = 32  # blocks that stay together in a shuffle: short columns need to be read in order
+SPARSE_RUNS = 128  # that a shuffle moves whole, as short columns are read faster in order
 
 # Where each block starts, where its basis starts, the bases, and their curvatures.
 Blocks = tuple[Array, Array, Array, Array]
@@ -84,10 +85,10 @@ def _move(
 ) -> tuple[Lanes, tuple]:
     """Put x[j] at `new`. Returns the step that the residual must follow, and the new tally."""
     (error, length, agreement), norm = tally, task.norms[j]
-    step, velocity = (new - ahead) * (norm / task.unit), new - state.x[j]
+    step, velocity = (new - ahead) * (norm * reciprocal(task.unit)), new - state.x[j]
     state.x[j], state.velocity[j] = new, velocity
     bend, slack = norm**2 + level * task.terms[1][j], level * task.slopes[j] + task.noise * norm
-    error = at_least(abs(new - ahead) * bend / slack, error)
+    error = at_least(abs(new - ahead) * (bend * reciprocal(slack)), error)
     return single(step), (error, length + step * step, agreement + step * velocity * norm)
 
 
@@ -107,7 +108,7 @@ def _sweep(
         ahead, norm = state.x[j] + momentum * state.velocity[j], task.norms[j]
         pull = state.anchor[j] + norm**2 * ahead
         pull += norm * task.unit * correlation(task.rounded, j, state.change)
-        kink, inverse = level * weights[j], 1 / (norm**2 + level * ridge[j])
+        kink, inverse = level * weights[j], reciprocal(norm**2 + level * ridge[j])
         new = clip((pull - clip(pull, -kink, kink)) * inverse, lower[j], upper[j])
         step, tally = _move(task, state, j, level, ahead, new, tally)
         if anywhere(step != 0):
@@ -198,8 +199,7 @@ def descend(
             for block in range(len(visits)):
                 visits[block] = block
         chosen = visits[: len(visits) if is_full else count]
-        is_long = len(task.columns[1]) > 0 and len(chosen) > 16 * SPARSE_RUN
-        seed = _shuffle(chosen, SPARSE_RUN if is_long else 1, seed)
+        seed = _shuffle(chosen, len(chosen) // SPARSE_RUNS + 1 if len(task.columns[1]) else 1, seed)
         errors, square, agreement = _sweep(task, blocks, level, momentum, state, chosen)
         error, age = largest(errors), age + 1
         anchored = max(anchored, error)
