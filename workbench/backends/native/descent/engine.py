@@ -169,7 +169,7 @@ class Descent:
         order, products = (n, m * n * n) if self._is_wide_ridge(penalty) else (m, entries * k)
         patience = (PER_FACTORISATION + order**3 / 10 + products / 8) / sweep + 5
         if penalty.groups is not None:
-            patience *= count
+            patience *= max(count / 2, 1)
         patience = min(patience, MOST_SWEEPS / 2)
         burst = int(min(max(WORK_PER_CALL / sweep, 32), patience + 1))
         return (np.inf if order > MOST_FOR_FACTOR else patience), burst

@@ -21,10 +21,15 @@ def correlation(columns: Columns, j: int, residual: Array) -> Lanes:
     starts, rows, values, offsets = columns
     total = ZERO
     if not len(rows):
-        column = values[starts[j] : starts[j + 1]]
-        for i in range(len(column)):
+        column, part = values[starts[j] : starts[j + 1]], np.uint64((len(residual) - 1) // 3)
+        other = third = ZERO
+        for i in range(part):
             total += column[i] * residual[i]
-        return total
+            other += column[i + part] * residual[i + part]
+            third += column[i + part + part] * residual[i + part + part]
+        for i in range(3 * int(part), len(column)):
+            total += column[i] * residual[i]
+        return total + other + third
     entry, end, other = starts[j], starts[j + 1], ZERO
     while entry + ONE < end:
         total += values[entry] * residual[rows[entry]]
