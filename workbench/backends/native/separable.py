@@ -137,7 +137,8 @@ class SeparableSolver:
 
     def _admit_expected(self, levels: Array) -> tuple[int, int]:
         """Returns how many levels to solve before a check, and how many violators to expect."""
-        count = int(np.count_nonzero(levels[: self._levels_per_check])) or 1  # zero goes alone
+        most = (len(levels) - 1) % self._levels_per_check + 1  # the last, dearest batch is full
+        count = int(np.count_nonzero(levels[:most])) or 1  # zero goes alone
         strengths = self._expected_strengths(levels[count - 1])
         while count > 1 and np.count_nonzero(strengths > levels[count - 1]) > self._quota():
             count //= 2

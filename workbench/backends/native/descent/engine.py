@@ -7,9 +7,11 @@ from problems.inputs import Array
 from workbench.backends import lanes
 from workbench.backends.candidate import Deadline
 from workbench.backends.native.descent.groups import Bases, newton_steps
+from workbench.backends.native.descent.order import new_order
 from workbench.backends.native.descent.products import Columns
 from workbench.backends.native.descent.ridge import step_in_row_space
 from workbench.backends.native.descent.sweeps import Blocks, State, Task, descend
+from workbench.backends.native.descent.trail import Trail
 from workbench.backends.native.penalty import Penalty
 from workbench.backends.native.plan import is_wide_ridge
 from workbench.backends.native.working_set import WorkingSet
@@ -21,7 +23,6 @@ PER_FACTORISATION = 1.5e6
 FEW_SWEEPS = 4
 MOST_TURNS = 60
 MOST_FOR_FACTOR = 6_000  # columns
-REMEMBERED = 18
 MOST_SWEEPS = 3_000  # per level; what is left then is for a method that uses curvature
 FEWEST_FOR_LANES = 3  # levels
 TRUST = 1e-4  # of an error: what is left of it before single precision could mislead
@@ -34,36 +35,34 @@ class Descent:
 
     def __init__(self, columns: WorkingSet, deadline: Deadline) -> None:
         self.columns, self.deadline, self.bases = columns, deadline, Bases()
-        self._solved: dict[float, Array] = {}  # the latest few solutions, by level
+        self._trail = Trail()
         self._rounded = np.empty(0, np.float32)
         self._in_rounded = 0
         self._has_crawled = False
 
     def solve(self, penalty: Penalty, x: Array, levels: Array, precision: float) -> Array | None:
         task, blocks = self._task(penalty, x, precision), self.bases.blocks(self.columns, penalty)
-        out, done = np.zeros((len(levels), len(x))), 0
+        out, done = np.empty((len(levels), len(x))), 0
         while done < len(levels):
             is_alone = self._has_crawled or len(levels) - done < FEWEST_FOR_LANES
-            batch = slice(done, done + (1 if is_alone else lanes.WIDTH))
-            points, values = out[batch], levels[batch].tolist()
-            for point, level in zip(points, values, strict=True):
-                self._predict(penalty, x, level, point)
+            batch = levels[done : done + (1 if is_alone else lanes.WIDTH)]
+            points, is_solved = self._trail.guess(batch, x, blocks is not None), True
             if self._has_crawled:
-                self._alternate(task, blocks, penalty, values[0], points)
-                done += 1
-            elif self._descend_patiently(task, blocks, penalty, values, points):
-                done += len(values)
-            elif penalty.groups is not None or self._is_wide_ridge(penalty):
+                self._alternate(task, blocks, penalty, batch, points)
+            else:
+                is_solved = self._descend_patiently(task, blocks, penalty, batch, points)
+            self._trail.add(batch, points)
+            if is_solved:
+                out[done : done + len(batch)], done = points, done + len(batch)
+            elif blocks is not None or self._is_wide_ridge(penalty):
                 self._has_crawled = True
             else:
-                x[:] = out[0]
+                x[:] = points[0]
                 return None
-            self._solved.update(zip(values, points.copy(), strict=True))
-            self._solved = dict(list(self._solved.items())[-REMEMBERED:])
         return out
 
     def _descend_patiently(
-        self, task: Task, blocks: Blocks | None, penalty: Penalty, levels: list[float], x: Array
+        self, task: Task, blocks: Blocks | None, penalty: Penalty, levels: Array, x: Array
     ) -> bool:
         """False if it is time to use curvature instead."""
         swept = 0
@@ -76,20 +75,20 @@ class Descent:
             swept += burst
 
     def _alternate(
-        self, task: Task, blocks: Blocks | None, penalty: Penalty, level: float, x: Array
+        self, task: Task, blocks: Blocks | None, penalty: Penalty, level: Array, x: Array
     ) -> None:
         """A few sweeps to find the face, then Newton's method on it, and so on."""
         slacks = level * task.slopes + task.noise * task.norms
         for turn in range(MOST_TURNS):
-            if self._descend(task, blocks, [level], x, FEW_SWEEPS + turn**2):
+            if self._descend(task, blocks, level, x, FEW_SWEEPS + turn**2):
                 return
             if penalty.groups is None:
-                x[0] = step_in_row_space(self.columns, penalty, x[0], level)
+                x[0] = step_in_row_space(self.columns, penalty, x[0], level.item())
             else:
-                x[0] = newton_steps(self.columns, penalty, x[0], level, slacks)
+                x[0] = newton_steps(self.columns, penalty, x[0], level.item(), slacks)
 
     def _descend(
-        self, task: Task, blocks: Blocks | None, levels: list[float], x: Array, sweeps: int
+        self, task: Task, blocks: Blocks | None, levels: Array, x: Array, sweeps: int
     ) -> bool:
         """Move each row of x towards its level's solution. True once there, or out of time."""
         (count, k), rows = x.shape, len(task.response)
@@ -103,9 +102,9 @@ class Descent:
         )
         by_level = state.x.reshape(k, -1).T
         by_level[:count], by_level[count:] = x, x[-1]  # spare lanes repeat the last level
-        padded = np.array(levels + levels[-1:] * (len(by_level) - count)).reshape(1, *width)
-        visits = np.empty(k if blocks is None else len(blocks[0]) - 1, np.uint32)
-        is_settled = descend(self.columns.loss.is_tiny, task, blocks, padded, state, visits, sweeps)
+        padded = levels.take(np.arange(len(by_level)), mode="clip").reshape(1, *width)
+        order = new_order(k if blocks is None else len(blocks[0]) - 1, self.columns.is_sparse)
+        is_settled = descend(self.columns.loss.is_tiny, task, blocks, padded, state, order, sweeps)
         x[:] = by_level[:count]
         return bool(is_settled) or self.deadline.passed
 
@@ -143,20 +142,6 @@ class Descent:
         np.multiply(new, scales, out=target)
         self._in_rounded = len(norms)
         return starts, rows, self._rounded, (offsets / norms).astype(np.float32)
-
-    def _predict(self, penalty: Penalty, x: Array, level: float, out: Array) -> None:
-        """Follow the line through the two solutions nearest in level, or else start from x."""
-        nearest = sorted(self._solved, key=lambda solved: abs(solved - level))[:2]
-        known = self._solved[nearest[0]] if nearest else x
-        out[:], out[: len(known)] = x, known
-        if len(nearest) < 2:
-            return
-        last, before = nearest
-        if 0 < abs(level - last) <= 2 * lanes.WIDTH * abs(before - last):
-            earlier = self._solved[before][: len(known)]
-            known, line = known[: len(earlier)], out[: len(earlier)]
-            line += (earlier - known) * ((level - last) / (before - last))
-            line *= line * known > 0 if penalty.groups is None else known != 0
 
     def _is_wide_ridge(self, penalty: Penalty) -> bool:
         return not self.columns.is_sparse and is_wide_ridge(self.columns.loss, penalty)

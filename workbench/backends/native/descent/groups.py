@@ -34,26 +34,27 @@ class Bases:
 
     def _diagonalise_new(self, columns: WorkingSet, groups: Array, weights: Array) -> None:
         old, k = self.starts[-1], len(columns)
-        starts = old + np.diff(groups[old:], prepend=-1, append=-1).nonzero()[0]
-        sizes = np.diff(starts)
-        self.widest = max(self.widest, int(sizes.max()))
-        places = self.basis_starts[-1] + np.concatenate([[0], np.cumsum(sizes**2)])
-        self.starts = np.concatenate([self.starts[:-1], starts])
-        self.basis_starts = np.concatenate([self.basis_starts[:-1], places])
-        self.bases, self.curvatures = (
-            np.resize(self.bases, places[-1]),
-            np.resize(self.curvatures, k),
+        is_first = np.ones(k - old + 1, bool)
+        is_first[1:-1] = groups[old + 1 :] != groups[old:-1]
+        starts = old + is_first.nonzero()[0]
+        sizes = starts[1:] - starts[:-1]
+        self.basis_starts = np.concatenate(
+            [self.basis_starts, len(self.bases) + (sizes**2).cumsum()]
         )
+        self.starts = np.concatenate([self.starts, starts[1:]])
+        self.bases = np.concatenate([self.bases, np.zeros(sizes @ sizes)])
+        self.curvatures = np.concatenate([self.curvatures, np.zeros(k - old)])
+        places, self.widest = self.basis_starts[-len(starts) :], max(self.widest, int(sizes.max()))
         for size in set(sizes.tolist()) - {1}:
             members = starts[:-1][sizes == size, None] + np.arange(size)
             grams = np.empty((len(members), size, size))
             scratch = np.zeros(len(columns.loss.ones) + 1)
             _block_grams(columns.loss.is_tiny, columns.arrays(), members, scratch, grams)
-            across, down = weights[members][:, None, :], weights[members][:, :, None]
-            values, vectors = np.linalg.eigh(grams / (down * across))
+            across = weights[members][:, None, :]
+            values, vectors = np.linalg.eigh(grams / (across.mT * across))
             basis = vectors.mT / across
             # A direction's curvature is noise if the columns along it cancel to rounding.
-            gross = (basis**2 * grams.diagonal(axis1=1, axis2=2)[:, None, :]).sum(axis=2)
+            gross = np.vecdot(basis * basis, grams.diagonal(axis1=1, axis2=2)[:, None, :])
             self.curvatures[members] = np.where(values > 1e-14 * gross, values, 0.0)
             entries = places[:-1][sizes == size, None] + np.arange(size**2)
             self.bases[entries] = basis.reshape(len(members), -1)

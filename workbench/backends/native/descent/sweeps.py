@@ -22,6 +22,7 @@ from workbench.backends.lanes import (
     single,
 )
 from workbench.backends.native.descent.group_steps import minimise_group
+from workbench.backends.native.descent.order import Order, list_visits
 from workbench.backends.native.descent.products import (
     Columns,
     correlation,
@@ -32,7 +33,7 @@ from workbench.backends.native.descent.products import (
 
 FULL_EVERY = 8  # sweeps; the others pass over the zeros
 ANCHOR_EVERY = 64  # sweeps at most, as rounding adds up
-SPARSE_RUNS = 128  # that a shuffle moves whole, as short columns are read faster in order
+OVERSHOOT = 0.2  # of a step, per unit of momentum
 
 # Where each block starts, where its basis starts, the bases, and their curvatures.
 Blocks = tuple[Array, Array, Array, Array]
@@ -98,6 +99,7 @@ def _sweep(
 ) -> tuple[Lanes, Lanes, Lanes]:
     """The largest error in slacks, the move's squared length, and its product with the velocity."""
     (weights, ridge, lower, upper), tally = task.terms, (0 * level, 0 * level, 0 * level)
+    softer = 1 / (1 + OVERSHOOT * momentum)
     for block in visits:
         j = block
         if blocks is not None:
@@ -106,9 +108,10 @@ def _sweep(
                 tally = _visit_group(task, blocks, block, level, momentum, state, tally)
                 continue
         ahead, norm = state.x[j] + momentum * state.velocity[j], task.norms[j]
-        pull = state.anchor[j] + norm**2 * ahead
+        bend = norm**2 * softer
+        pull = state.anchor[j] + bend * ahead
         pull += norm * task.unit * correlation(task.rounded, j, state.change)
-        kink, inverse = level * weights[j], reciprocal(norm**2 + level * ridge[j])
+        kink, inverse = level * weights[j], reciprocal(bend + level * ridge[j])
         new = clip((pull - clip(pull, -kink, kink)) * inverse, lower[j], upper[j])
         step, tally = _move(task, state, j, level, ahead, new, tally)
         if anywhere(step != 0):
@@ -132,11 +135,12 @@ def _visit_group(
     ahead, gradient, news = room[:size], room[size : 2 * size], room[2 * size : 3 * size]
     pull, steps, moved = room[3 * size : 4 * size], state.steps[:size], 0.0
     correlations(task.rounded, a, state.change, steps)
+    boost = 1 + OVERSHOOT * momentum
     for i in range(size):
         ahead[i] = state.x[a + i] + momentum * state.velocity[a + i]
-        gradient[i] = state.anchor[a + i] + task.norms[a + i] * task.unit * steps[i]
+        gradient[i] = boost * (state.anchor[a + i] + task.norms[a + i] * task.unit * steps[i])
     own, basis = (weights[a:b], lower[a:b], upper[a:b]), bases[basis_starts[block] :]
-    minimise_group(ahead, gradient, own, basis, curvatures[a:b], level, news, pull)
+    minimise_group(ahead, gradient, own, basis, curvatures[a:b], boost * level, news, pull)
     for i in range(size):
         steps[i], tally = _move(task, state, a + i, level, ahead[i], news[i], tally)
         moved += abs(steps[i])
@@ -146,34 +150,23 @@ def _visit_group(
 
 
 @helper
-def _list_moving(blocks: Blocks | None, state: State, visits: Array) -> int:
-    """Put first in `visits` the blocks that are not at rest at zero, and count them."""
+def _mark_moving(blocks: Blocks | None, state: State, is_moving: Array) -> int:
+    """Mark the blocks that are not at rest at zero, and count them."""
     count = 0
-    for block in range(len(visits)):
+    for block in range(len(is_moving)):
         a, b, size = block, block + 1, 0.0
         if blocks is not None:
             a, b = blocks[0][block], blocks[0][block + 1]
         for j in range(a, b):
             size += abs(state.x[j]) + abs(state.velocity[j])
-        visits[count] = block
-        count += anywhere(size > 0)
+        is_moving[block] = anywhere(size > 0)
+        count += int(is_moving[block])
     return count
-
-
-@helper
-def _shuffle(visits: Array, run: int, seed: int) -> int:
-    """In a fixed order, correlated columns converge slowly and momentum can make them diverge."""
-    for last in range(len(visits) // run - 1, 0, -1):
-        seed = (seed * 1_664_525 + 1_013_904_223) % 2**32
-        here, there = visits[last * run :], visits[(seed * (last + 1) >> 32) * run :]
-        for i in range(run):
-            here[i], there[i] = there[i], here[i]
-    return seed
 
 
 @Kernel
 def descend(
-    task: Task, blocks: Blocks | None, levels: Array, arrays: State, visits: Array, most_sweeps: int
+    task: Task, blocks: Blocks | None, levels: Array, arrays: State, order: Order, most_sweeps: int
 ) -> int:
     """Sweep until every column is settled. Returns how many sweeps that took, or else zero."""
     x, velocity, anchor, residual, change, earlier, scratch, steps = arrays
@@ -187,7 +180,7 @@ def descend(
         by_lane(scratch),
         by_lane(steps),
     )
-    level, seed, count, age = by_lane(levels)[0], 0, 0, ANCHOR_EVERY
+    level, count, age = by_lane(levels)[0], 0, ANCHOR_EVERY
     momentum = rate = length = 0 * level
     error, anchored, has_grown = 0.0, 0.0, True
     for sweep in range(most_sweeps):
@@ -195,18 +188,14 @@ def descend(
             _drop_anchor(task, state)
             age, anchored = 0, 0.0
         is_full = has_grown or error <= 1 or age % FULL_EVERY == 0
-        if is_full:
-            for block in range(len(visits)):
-                visits[block] = block
-        chosen = visits[: len(visits) if is_full else count]
-        seed = _shuffle(chosen, len(chosen) // SPARSE_RUNS + 1 if len(task.columns[1]) else 1, seed)
-        errors, square, agreement = _sweep(task, blocks, level, momentum, state, chosen)
+        visits = order.visits[: list_visits(order, sweep, is_full)]
+        errors, square, agreement = _sweep(task, blocks, level, momentum, state, visits)
         error, age = largest(errors), age + 1
         anchored = max(anchored, error)
         if is_full:
             if error <= 1 and task.trust * anchored <= 1:
                 return sweep + 1
-            before, count = count, _list_moving(blocks, state, visits)
+            before, count = count, _mark_moving(blocks, state, order.is_moving)
             has_grown = count > 1.01 * before
         # The momentum that would be best if the sweeps went on converging at this rate.
         if sweep:
