@@ -30,7 +30,7 @@ class Bases:
             return None
         if self.starts[-1] < len(columns):
             self._diagonalise_new(columns, penalty.groups, penalty.weights)
-        return self.starts, self.basis_starts, self.bases, self.curvatures
+        return self.starts.astype(np.uint32), self.basis_starts, self.bases, self.curvatures
 
     def _diagonalise_new(self, columns: WorkingSet, groups: Array, weights: Array) -> None:
         old, k = self.starts[-1], len(columns)

@@ -1,6 +1,7 @@
 """Products of a working set's columns with a residual, in any precision and for any lanes.
 
 Sparse columns are not centred, so a residual has one more entry than there are rows: its mean.
+Sums take their terms in pairs, which halves the wait for each addition.
 """
 
 import numpy as np
@@ -19,18 +20,14 @@ Columns = tuple[Array, Array, Array, Array]
 @helper
 def correlation(columns: Columns, j: int, residual: Array) -> Lanes:
     starts, rows, values, offsets = columns
-    total = ZERO
+    total, entry, end = ZERO, starts[j], starts[j + 1]
     if not len(rows):
-        column, part = values[starts[j] : starts[j + 1]], np.uint64((len(residual) - 1) // 3)
-        other = third = ZERO
-        for i in range(part):
-            total += column[i] * residual[i]
-            other += column[i + part] * residual[i + part]
-            third += column[i + part + part] * residual[i + part + part]
-        for i in range(3 * int(part), len(column)):
-            total += column[i] * residual[i]
-        return total + other + third
-    entry, end, other = starts[j], starts[j + 1], ZERO
+        column, n = values[entry:end], len(residual) - 1
+        half = np.uint64(n // 2)
+        for i in range(half):
+            total += column[i] * residual[i] + column[i + half] * residual[i + half]
+        return total + column[n - 1] * residual[n - 1] if n % 2 else total
+    other = ZERO
     while entry + ONE < end:
         total += values[entry] * residual[rows[entry]]
         other += values[entry + ONE] * residual[rows[entry + ONE]]
@@ -68,20 +65,16 @@ def correlations(columns: Columns, first: int, residual: Array, out: Array) -> N
         for j in range(len(out)):
             out[j] = correlation(columns, first + j, residual)
         return
-    half = np.uint64(n // 2)  # two sums for each column, as one would wait on its own additions
+    half = np.uint64(n // 2)
     for j in range(0, len(out), 4):
         p, q, r, s = _four(columns[2], n, first + j, first + last)
-        a = b = c = d = e = f = g = h = ZERO
+        odd = residual[n - 1] if n % 2 else ZERO
+        a, b, c, d = p[n - 1] * odd, q[n - 1] * odd, r[n - 1] * odd, s[n - 1] * odd
         for i in range(half):
-            top, low = residual[i], residual[i + half]
-            a, b, c, d = a + p[i] * top, b + q[i] * top, c + r[i] * top, d + s[i] * top
-            k = i + half
-            e, f, g, h = e + p[k] * low, f + q[k] * low, g + r[k] * low, h + s[k] * low
-        if n % 2:
-            k, low = np.uint64(n - 1), residual[n - 1]
-            e, f, g, h = e + p[k] * low, f + q[k] * low, g + r[k] * low, h + s[k] * low
-        out[j], out[min(j + 1, last)] = a + e, b + f
-        out[min(j + 2, last)], out[min(j + 3, last)] = c + g, d + h
+            k, top, low = i + half, residual[i], residual[i + half]
+            a, b = a + (p[i] * top + p[k] * low), b + (q[i] * top + q[k] * low)
+            c, d = c + (r[i] * top + r[k] * low), d + (s[i] * top + s[k] * low)
+        out[j], out[min(j + 1, last)], out[min(j + 2, last)], out[min(j + 3, last)] = a, b, c, d
 
 
 @helper

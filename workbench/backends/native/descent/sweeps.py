@@ -24,6 +24,7 @@ from workbench.backends.lanes import (
 from workbench.backends.native.descent.group_steps import minimise_group
 from workbench.backends.native.descent.order import Order, list_visits
 from workbench.backends.native.descent.products import (
+    ZERO,
     Columns,
     correlation,
     correlations,
@@ -133,7 +134,7 @@ def _visit_group(
     a, b = starts[block], starts[block + 1]
     size, room = b - a, state.scratch
     ahead, gradient, news = room[:size], room[size : 2 * size], room[2 * size : 3 * size]
-    pull, steps, moved = room[3 * size : 4 * size], state.steps[:size], 0.0
+    pull, steps, moved = room[3 * size : 4 * size], state.steps[:size], ZERO
     correlations(task.rounded, a, state.change, steps)
     boost = 1 + OVERSHOOT * momentum
     for i in range(size):
