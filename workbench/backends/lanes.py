@@ -8,6 +8,7 @@ import math
 from typing import Any, TypeAlias
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from problems.inputs import Array
 from workbench.backends.compiled import helper
@@ -18,7 +19,7 @@ CACHE_LINE = 64  # bytes
 Lanes: TypeAlias = Any  # a number, or WIDTH of them
 
 
-def zeros(shape: tuple[int, ...], dtype: type = np.float64) -> Array:
+def zeros(shape: tuple[int, ...], dtype: DTypeLike = np.float64) -> Array:
     """An array in which no row of lanes straddles two cache lines."""
     size = math.prod(shape) * np.dtype(dtype).itemsize
     room = np.zeros(size + CACHE_LINE, np.uint8)

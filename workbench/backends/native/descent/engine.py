@@ -8,8 +8,8 @@ from workbench.backends import lanes
 from workbench.backends.candidate import Deadline
 from workbench.backends.native.descent.groups import Bases, newton_steps
 from workbench.backends.native.descent.order import new_order
-from workbench.backends.native.descent.products import Columns
 from workbench.backends.native.descent.ridge import step_in_row_space
+from workbench.backends.native.descent.scaled import Scaled
 from workbench.backends.native.descent.sweeps import Blocks, State, Task, descend
 from workbench.backends.native.descent.trail import Trail
 from workbench.backends.native.penalty import Penalty
@@ -18,6 +18,7 @@ from workbench.backends.native.working_set import WorkingSet
 
 # Work is counted in the multiply-adds of a dense sweep.
 WORK_PER_CALL = 2e9
+FEWEST_PER_CALL = 80  # sweeps: a new call starts without momentum
 PER_COLUMN = 200
 PER_FACTORISATION = 1.5e6
 FEW_SWEEPS = 4
@@ -25,7 +26,6 @@ MOST_TURNS = 60
 MOST_FOR_FACTOR = 6_000  # columns
 MOST_SWEEPS = 3_000  # per level; what is left then is for a method that uses curvature
 FEWEST_FOR_LANES = 3  # levels
-TRUST = 1e-4  # of an error: what is left of it before single precision could mislead
 
 
 class Descent:
@@ -36,8 +36,7 @@ class Descent:
     def __init__(self, columns: WorkingSet, deadline: Deadline) -> None:
         self.columns, self.deadline, self.bases = columns, deadline, Bases()
         self._trail = Trail()
-        self._rounded = np.empty(0, np.float32)
-        self._in_rounded = 0
+        self._scaled = Scaled()
         self._has_crawled = False
 
     def solve(self, penalty: Penalty, x: Array, levels: Array, precision: float) -> Array | None:
@@ -95,7 +94,7 @@ class Descent:
         width = () if count == 1 else (lanes.WIDTH,)
         widest = 1 if blocks is None else self.bases.widest
         double = lanes.zeros((3 * k + rows + 4 * widest, *width))
-        single = lanes.zeros((2 * rows + widest, *width), np.float32)
+        single = lanes.zeros((2 * rows + widest, *width), task.scaled[2].dtype)
         state = State(
             *(double[:k], double[k : 2 * k], double[2 * k : 3 * k], double[3 * k : 3 * k + rows]),
             *(single[:rows], single[rows : 2 * rows], double[3 * k + rows :], single[2 * rows :]),
@@ -103,45 +102,24 @@ class Descent:
         by_level = state.x.reshape(k, -1).T
         by_level[:count], by_level[count:] = x, x[-1]  # spare lanes repeat the last level
         padded = levels.take(np.arange(len(by_level)), mode="clip").reshape(1, *width)
-        order = new_order(k if blocks is None else len(blocks[0]) - 1, self.columns.is_sparse)
+        order = new_order(k if blocks is None else len(blocks[0]) - 1, len(task.columns[1]))
         is_settled = descend(self.columns.loss.is_tiny, task, blocks, padded, state, order, sweeps)
         x[:] = by_level[:count]
         return bool(is_settled) or self.deadline.passed
 
     def _task(self, penalty: Penalty, x: Array, precision: float) -> Task:
         loss, columns = self.columns.loss, self.columns.arrays()
-        norms, response = loss.norms[self.columns.columns], loss.response
-        rounded = self._round(columns, norms)
-        # Centring on the fly cancels digits, twice over.
-        cancelled = float(np.abs(rounded[3]).max()) ** 2 * self.columns.is_sparse
+        norms, response = self.columns.norms, loss.response
         return Task(
             columns,
-            rounded,
+            self._scaled.update(columns, norms),
             norms,
             np.append(response, response @ loss.ones),
             unit=float((response @ response) ** 0.5 + np.abs(x) @ norms) or 1.0,
-            trust=min(TRUST * (1 + cancelled), 0.5),
             terms=penalty.terms,
             slopes=precision * (penalty.weights + penalty.ridge * np.abs(x)),
             noise=16 * EPS * loss.size,
         )
-
-    def _round(self, columns: Columns, norms: Array) -> Columns:
-        """The columns in single precision, whose range is enough once they have unit norm."""
-        (starts, rows, values, offsets), old = columns, self._in_rounded
-        first, end = starts[old], starts[-1]
-        if end > len(self._rounded):
-            kept, self._rounded = self._rounded[:first], np.empty(len(values), np.float32)
-            self._rounded[:first] = kept
-        new, target = values[first:end], self._rounded[first:end]
-        if self.columns.is_sparse:
-            scales = np.repeat(1 / norms[old:], np.diff(starts[old:]).astype(np.int64))
-        else:
-            scales, n = 1 / norms[old:, None], len(self.columns.loss.ones)
-            new, target = new.reshape(-1, n), target.reshape(-1, n)
-        np.multiply(new, scales, out=target)
-        self._in_rounded = len(norms)
-        return starts, rows, self._rounded, (offsets / norms).astype(np.float32)
 
     def _is_wide_ridge(self, penalty: Penalty) -> bool:
         return not self.columns.is_sparse and is_wide_ridge(self.columns.loss, penalty)
@@ -156,5 +134,7 @@ class Descent:
         if penalty.groups is not None:
             patience *= max(count / 2, 1)
         patience = min(patience, MOST_SWEEPS / 2)
-        burst = int(min(max(WORK_PER_CALL / sweep, 32), patience + 1))
-        return (np.inf if order > MOST_FOR_FACTOR else patience), burst
+        patience = np.inf if order > MOST_FOR_FACTOR else patience
+        return patience, int(
+            min(max(WORK_PER_CALL / sweep, FEWEST_PER_CALL), patience + 1, MOST_SWEEPS)
+        )

@@ -11,34 +11,38 @@ import numpy as np
 from problems.inputs import Array
 from workbench.backends.compiled import helper
 
-SPARSE_RUNS = 128  # short columns are read faster in order, so they move in this many runs
-REACH = 0.3  # how far apart two runs that swap places can be, as a share of all runs
+REACH = 0.3  # how far apart two that swap places can be, as a share of all
+# Short columns are read twice as fast in order, so while descent goes well they move in runs.
+RUN_ENTRIES = 1024
+FEWEST_RUNS = 128
 
 
 class Order(NamedTuple):
-    firsts: Array  # the block that each run starts with
+    blocks: Array
+    runs: Array  # the block that each starts with
     run: int  # blocks
     is_moving: Array  # for each block: whether it is anywhere but at rest at zero
     visits: Array  # room for a list of blocks
 
 
-def new_order(blocks: int, is_sparse: bool) -> Order:
-    run = blocks // SPARSE_RUNS + 1 if is_sparse else 1
-    return Order(
-        np.arange(0, blocks, run), run, np.zeros(blocks, bool), np.empty(blocks, np.uint32)
-    )
+def new_order(count: int, sparse_entries: int) -> Order:
+    run = min(count // FEWEST_RUNS, RUN_ENTRIES * count // sparse_entries) if sparse_entries else 1
+    blocks = np.arange(count)
+    runs = blocks[::run].copy() if run > 1 else blocks
+    return Order(blocks, runs, max(run, 1), np.zeros(count, bool), np.empty(count, np.uint32))
 
 
 @helper
-def list_visits(order: Order, sweep: int, is_full: bool) -> int:
+def list_visits(order: Order, sweep: int, is_full: bool, is_slow: bool) -> int:
     """List all blocks, or those that are moving, and count them. The shuffle is repeatable."""
-    firsts, count, seed = order.firsts, 0, sweep * 2_654_435_761
+    firsts, run = (order.blocks, 1) if is_slow else (order.runs, order.run)
+    count, seed = 0, sweep * 2_654_435_761
     reach = int(REACH * len(firsts)) + 2 if sweep else len(firsts)
     for here in range(len(firsts)):
         seed = (seed % 2**32 * 1_664_525 + 1_013_904_223) % 2**32
         there = here + (seed * min(reach, len(firsts) - here) >> 32)
         firsts[here], firsts[there] = firsts[there], firsts[here]
-        for block in range(firsts[here], min(firsts[here] + order.run, len(order.visits))):
+        for block in range(firsts[here], min(firsts[here] + run, len(order.visits))):
             order.visits[count] = block
             count += int(is_full | order.is_moving[block])
     return count

@@ -33,7 +33,9 @@ from workbench.backends.native.descent.products import (
 )
 
 FULL_EVERY = 8  # sweeps; the others pass over the zeros
+TRUST = 1e-4  # how far the error may fall on one anchor before rounding could mislead
 ANCHOR_EVERY = 64  # sweeps at most, as rounding adds up
+SLOW = 0.01  # of the error, if still left after that many
 OVERSHOOT = 0.2  # of a step, per unit of momentum
 
 # Where each block starts, where its basis starts, the bases, and their curvatures.
@@ -43,11 +45,10 @@ Terms = tuple[Array, Array, Array, Array]  # weights, ridge, lower, upper
 
 class Task(NamedTuple):
     columns: Columns
-    rounded: Columns  # in single precision, and of unit norm
+    scaled: Columns
     norms: Array
     response: Array  # followed by its mean
     unit: float  # of the residual's change
-    trust: float  # how far the error may fall on one anchor
     terms: Terms
     slopes: Array  # a correlation counts as right within level * slopes + noise * norms
     noise: float
@@ -111,12 +112,12 @@ def _sweep(
         ahead, norm = state.x[j] + momentum * state.velocity[j], task.norms[j]
         bend = norm**2 * softer
         pull = state.anchor[j] + bend * ahead
-        pull += norm * task.unit * correlation(task.rounded, j, state.change)
+        pull += norm * task.unit * correlation(task.scaled, j, state.change)
         kink, inverse = level * weights[j], reciprocal(bend + level * ridge[j])
         new = clip((pull - clip(pull, -kink, kink)) * inverse, lower[j], upper[j])
         step, tally = _move(task, state, j, level, ahead, new, tally)
         if anywhere(step != 0):
-            subtract(task.rounded, j, step, state.change)
+            subtract(task.scaled, j, step, state.change)
     return tally
 
 
@@ -135,7 +136,7 @@ def _visit_group(
     size, room = b - a, state.scratch
     ahead, gradient, news = room[:size], room[size : 2 * size], room[2 * size : 3 * size]
     pull, steps, moved = room[3 * size : 4 * size], state.steps[:size], ZERO
-    correlations(task.rounded, a, state.change, steps)
+    correlations(task.scaled, a, state.change, steps)
     boost = 1 + OVERSHOOT * momentum
     for i in range(size):
         ahead[i] = state.x[a + i] + momentum * state.velocity[a + i]
@@ -146,7 +147,7 @@ def _visit_group(
         steps[i], tally = _move(task, state, a + i, level, ahead[i], news[i], tally)
         moved += abs(steps[i])
     if anywhere(moved > 0):
-        subtract_all(task.rounded, a, steps, state.change)
+        subtract_all(task.scaled, a, steps, state.change)
     return tally
 
 
@@ -183,18 +184,19 @@ def descend(
     )
     level, count, age = by_lane(levels)[0], 0, ANCHOR_EVERY
     momentum = rate = length = 0 * level
-    error, anchored, has_grown = 0.0, 0.0, True
+    error, anchored, has_grown, is_slow = 0.0, 0.0, True, False
     for sweep in range(most_sweeps):
-        if age == ANCHOR_EVERY or max(error, 1.0) < task.trust * anchored:
+        if age == ANCHOR_EVERY or max(error, 1.0) < TRUST * anchored:
+            is_slow |= error > SLOW * anchored
             _drop_anchor(task, state)
             age, anchored = 0, 0.0
         is_full = has_grown or error <= 1 or age % FULL_EVERY == 0
-        visits = order.visits[: list_visits(order, sweep, is_full)]
+        visits = order.visits[: list_visits(order, sweep, is_full, is_slow)]
         errors, square, agreement = _sweep(task, blocks, level, momentum, state, visits)
         error, age = largest(errors), age + 1
         anchored = max(anchored, error)
         if is_full:
-            if error <= 1 and task.trust * anchored <= 1:
+            if error <= 1 and TRUST * anchored <= 1:
                 return sweep + 1
             before, count = count, _mark_moving(blocks, state, order.is_moving)
             has_grown = count > 1.01 * before
