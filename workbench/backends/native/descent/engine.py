@@ -21,6 +21,7 @@ WORK_PER_CALL = 2e9
 FEWEST_PER_CALL = 80  # sweeps: a new call starts without momentum
 PER_COLUMN = 200
 PER_FACTORISATION = 1.5e6
+PER_SPARSE_PRODUCT = 150  # of two columns, in a Gram matrix
 FEW_SWEEPS = 4
 MOST_TURNS = 60
 MOST_FOR_FACTOR = 6_000  # columns
@@ -130,7 +131,8 @@ class Descent:
         m = max(int(np.count_nonzero(x[-1])), k // 3, 1)
         sweep = m * (PER_COLUMN + entries / k * (8 if self.columns.is_sparse else 1))
         order, products = (n, m * n * n) if self._is_wide_ridge(penalty) else (m, entries * k)
-        patience = (PER_FACTORISATION + order**3 / 10 + products / 8) / sweep + 5
+        gram = products / 8 + PER_SPARSE_PRODUCT * k * k * self.columns.is_sparse
+        patience = (PER_FACTORISATION + order**3 / 10 + gram) / sweep + 5
         if penalty.groups is not None:
             patience *= max(count / 2, 1)
         patience = min(patience, MOST_SWEEPS / 2)
