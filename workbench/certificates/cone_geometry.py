@@ -8,7 +8,6 @@ from collections.abc import Callable, Iterator
 from itertools import groupby
 
 import numpy as np
-from scipy.special import rel_entr
 
 from problems.cone_program import Cones, Squares
 from problems.inputs import Array
@@ -83,6 +82,8 @@ def _semidefinite(blocks: Array, order: int, cones: Cones) -> Array:
 
 
 def _exponential(blocks: Array, dual: bool) -> Array:
+    from scipy.special import rel_entr  # slow to load, and few models have this cone
+
     def inside(points: Array) -> Array:
         u, v, w = points.T
         return rel_entr(-u, w) <= v - u if dual else rel_entr(v, w) <= -u
