@@ -105,6 +105,14 @@ def test_bounded_groups_agree_with_cvxpy_in_every_lane():
         assert wb.certify(problem.at(level), coef).optimal
 
 
+def test_large_groups_of_correlated_columns_are_as_accurate_as_any():
+    X, y = draw(100, 400, shared=3)
+    groups, levels = np.arange(400) // 40, grid(X, y, 0.03, 16)
+    coefs = descend(wb.GroupLasso(X, y, groups=groups), levels)
+    for coef, level in zip(coefs, levels, strict=True):
+        assert group_violation(X, y, groups, coef, level) < 2e-8
+
+
 def test_a_level_of_zero_among_the_lanes_gives_least_squares():
     X, y = draw(300, 80)
     problem = wb.GroupLasso(X, y, groups=np.arange(80) // 4, intercept=False)

@@ -22,6 +22,7 @@ FEWEST_PER_CALL = 80  # sweeps: a new call starts without momentum
 PER_COLUMN = 200
 PER_FACTORISATION = 1.5e6
 PER_SPARSE_PRODUCT = 150  # of two columns, in a Gram matrix
+NEWTON_STEPS_PER_LEVEL = 2
 FEW_SWEEPS = 4
 MOST_TURNS = 60
 MOST_FOR_FACTOR = 6_000  # columns
@@ -38,16 +39,17 @@ class Descent:
         self.columns, self.deadline, self.bases = columns, deadline, Bases()
         self._trail = Trail()
         self._scaled = Scaled()
-        self._has_crawled = False
+        self._crawls_below = 0.0  # columns; with more, sweeps may again be cheaper than a factor
 
     def solve(self, penalty: Penalty, x: Array, levels: Array, precision: float) -> Array | None:
         task, blocks = self._task(penalty, x, precision), self.bases.blocks(self.columns, penalty)
         out, done = np.empty((len(levels), len(x))), 0
         while done < len(levels):
-            is_alone = self._has_crawled or len(levels) - done < FEWEST_FOR_LANES
+            crawls = len(x) < self._crawls_below
+            is_alone = crawls or len(levels) - done < FEWEST_FOR_LANES
             batch = levels[done : done + (1 if is_alone else lanes.WIDTH)]
             points, is_solved = self._trail.guess(batch, x, blocks is not None), True
-            if self._has_crawled:
+            if crawls:
                 self._alternate(task, blocks, penalty, batch, points)
             else:
                 is_solved = self._descend_patiently(task, blocks, penalty, batch, points)
@@ -55,7 +57,7 @@ class Descent:
             if is_solved:
                 out[done : done + len(batch)], done = points, done + len(batch)
             elif blocks is not None or self._is_wide_ridge(penalty):
-                self._has_crawled = True
+                self._crawls_below = 1.5 * len(x)
             else:
                 x[:] = points[0]
                 return None
@@ -94,7 +96,7 @@ class Descent:
         (count, k), rows = x.shape, len(task.response)
         width = () if count == 1 else (lanes.WIDTH,)
         widest = 1 if blocks is None else self.bases.widest
-        double = lanes.zeros((3 * k + rows + 4 * widest, *width))
+        double = lanes.zeros((3 * k + rows + 5 * widest, *width))
         single = lanes.zeros((2 * rows + widest, *width), task.scaled[2].dtype)
         state = State(
             *(double[:k], double[k : 2 * k], double[2 * k : 3 * k], double[3 * k : 3 * k + rows]),
@@ -134,7 +136,7 @@ class Descent:
         gram = products / 8 + PER_SPARSE_PRODUCT * k * k * self.columns.is_sparse
         patience = (PER_FACTORISATION + order**3 / 10 + gram) / sweep + 5
         if penalty.groups is not None:
-            patience *= max(count / 2, 1)
+            patience *= NEWTON_STEPS_PER_LEVEL * count
         patience = min(patience, MOST_SWEEPS / 2)
         patience = np.inf if order > MOST_FOR_FACTOR else patience
         return patience, int(

@@ -38,21 +38,29 @@ def minimise_group(
     curvatures: Array,
     level: Lanes,
     out: Array,
-    pull: Array,
-) -> None:
-    """The exact minimum, or if that breaks a bound, one proximal gradient step."""
+    scratch: Array,
+) -> Lanes:
+    """The exact minimum, or if that breaks a bound, one proximal gradient step.
+
+    Returns the squared length of the change in the gradient, in the units of the level.
+    """
     weights, lower, upper = bounded
-    size, length = len(x), 0.0
+    size, length, change, excess = len(x), 0.0, 0.0, 0.0
+    pull, held = scratch[:size], scratch[size:]
+    for j in range(size):
+        out[j] = weights[j] ** 2 * x[j]
+        length += out[j] * x[j]
     for i in range(size):
-        total, direction = 0.0, basis[i * size :]
+        slope, along, direction = 0.0, 0.0, basis[i * size :]
         for j in range(size):
-            total += direction[j] * (gradient[j] + curvatures[i] * weights[j] ** 2 * x[j])
-        pull[i] = total * (1.0 if curvatures[i] > 0 else 0.0)
-        length += weights[i] ** 2 * x[i] * x[i]
+            slope, along = slope + direction[j] * gradient[j], along + direction[j] * out[j]
+        held[i] = curvatures[i] * along
+        pull[i] = (slope + held[i]) * (1.0 if curvatures[i] > 0 else 0.0)
     damping = at_least(level / _length(pull, curvatures, level, np.sqrt(length)), 1e-300)
     for i in range(size):
         pull[i] /= curvatures[i] + damping
-    excess = 0.0
+        shift = curvatures[i] * pull[i] - held[i]
+        change += shift * shift
     for j in range(size):
         total, directions = 0.0, basis[j:]
         for i in range(size):
@@ -61,8 +69,12 @@ def minimise_group(
         excess += abs(total - clip(total, lower[j], upper[j]))
     if anywhere(excess > 0):
         _step_within_bounds(x, gradient, bounded, curvatures[size - 1], level, pull)
+        change = choose(excess > 0, 0.0, change)
         for j in range(size):
             out[j] = choose(excess > 0, pull[j], out[j])
+            shift = choose(excess > 0, curvatures[size - 1] * weights[j] * (pull[j] - x[j]), 0.0)
+            change += shift * shift
+    return change
 
 
 @helper

@@ -24,7 +24,6 @@ from workbench.backends.lanes import (
 from workbench.backends.native.descent.group_steps import minimise_group
 from workbench.backends.native.descent.order import Order, list_visits
 from workbench.backends.native.descent.products import (
-    ZERO,
     Columns,
     correlation,
     correlations,
@@ -36,11 +35,14 @@ FULL_EVERY = 8  # sweeps; the others pass over the zeros
 TRUST = 1e-4  # how far the error may fall on one anchor before rounding could mislead
 ANCHOR_EVERY = 64  # sweeps at most, as rounding adds up
 SLOW = 0.01  # of the error, if still left after that many
+GROUP_SLACK = 3.0  # times a column's: only its part along the group's coefficients adds to the gap
 OVERSHOOT = 0.2  # of a step, per unit of momentum
 
 # Where each block starts, where its basis starts, the bases, and their curvatures.
 Blocks = tuple[Array, Array, Array, Array]
 Terms = tuple[Array, Array, Array, Array]  # weights, ridge, lower, upper
+# Of a move: the largest error in slacks, its squared length, and its product with the velocity.
+Outcome = tuple[Lanes, Lanes, Lanes]
 
 
 class Task(NamedTuple):
@@ -83,72 +85,72 @@ def _drop_anchor(task: Task, state: State) -> None:
 
 
 @helper
-def _move(
-    task: Task, state: State, j: int, level: Lanes, ahead: Lanes, new: Lanes, tally: tuple
-) -> tuple[Lanes, tuple]:
-    """Put x[j] at `new`. Returns the step that the residual must follow, and the new tally."""
-    (error, length, agreement), norm = tally, task.norms[j]
-    step, velocity = (new - ahead) * (norm * reciprocal(task.unit)), new - state.x[j]
+def _move(task: Task, state: State, j: int, ahead: Lanes, new: Lanes) -> tuple[Lanes, Lanes]:
+    """Put x[j] at `new`. Returns the step and the velocity, in the units of the residual."""
+    scale, velocity = task.norms[j] * reciprocal(task.unit), new - state.x[j]
     state.x[j], state.velocity[j] = new, velocity
-    bend, slack = norm**2 + level * task.terms[1][j], level * task.slopes[j] + task.noise * norm
-    error = at_least(abs(new - ahead) * (bend * reciprocal(slack)), error)
-    return single(step), (error, length + step * step, agreement + step * velocity * norm)
+    return (new - ahead) * scale, velocity * scale
+
+
+@helper
+def _visit_column(task: Task, j: int, level: Lanes, momentum: Lanes, state: State) -> Outcome:
+    (weights, ridge, lower, upper), norm = task.terms, task.norms[j]
+    ahead, bend = (
+        state.x[j] + momentum * state.velocity[j],
+        norm**2 * reciprocal(1 + OVERSHOOT * momentum),
+    )
+    pull = state.anchor[j] + bend * ahead
+    pull += norm * task.unit * correlation(task.scaled, j, state.change)
+    kink, bend = level * weights[j], bend + level * ridge[j]
+    new = clip((pull - clip(pull, -kink, kink)) * reciprocal(bend), lower[j], upper[j])
+    step, velocity = _move(task, state, j, ahead, new)
+    if anywhere(step != 0):
+        subtract(task.scaled, j, single(step), state.change)
+    slack = level * task.slopes[j] + task.noise * norm
+    return abs(new - ahead) * (bend * reciprocal(slack)), step * step, step * velocity
+
+
+@helper
+def _visit_group(
+    task: Task, blocks: Blocks, block: int, level: Lanes, momentum: Lanes, state: State
+) -> Outcome:
+    (starts, basis_starts, bases, curvatures), (weights, _, lower, upper) = blocks, task.terms
+    a, b = starts[block], starts[block + 1]
+    size, room, boost = b - a, state.scratch, 1 + OVERSHOOT * momentum
+    ahead, gradient, news = room[:size], room[size : 2 * size], room[2 * size : 3 * size]
+    steps, square, agreement = state.steps[:size], 0.0, 0.0
+    correlations(task.scaled, a, state.change, steps)
+    for i in range(size):
+        ahead[i] = state.x[a + i] + momentum * state.velocity[a + i]
+        gradient[i] = boost * (state.anchor[a + i] + task.norms[a + i] * task.unit * steps[i])
+    own, basis = (weights[a:b], lower[a:b], upper[a:b]), bases[basis_starts[block] :]
+    change = minimise_group(
+        ahead, gradient, own, basis, curvatures[a:b], boost * level, news, room[3 * size :]
+    )
+    for i in range(size):
+        step, velocity = _move(task, state, a + i, ahead[i], news[i])
+        steps[i], square, agreement = step, square + step * step, agreement + step * velocity
+    if anywhere(square > 0):
+        subtract_all(task.scaled, a, steps, state.change)
+    slack = level * (task.slopes[a] / weights[a]) + task.noise * np.sqrt(size * curvatures[b - 1])
+    return np.sqrt(change) / (GROUP_SLACK * slack), square, agreement
 
 
 @helper
 def _sweep(
     task: Task, blocks: Blocks | None, level: Lanes, momentum: Lanes, state: State, visits: Array
-) -> tuple[Lanes, Lanes, Lanes]:
-    """The largest error in slacks, the move's squared length, and its product with the velocity."""
-    (weights, ridge, lower, upper), tally = task.terms, (0 * level, 0 * level, 0 * level)
-    softer = 1 / (1 + OVERSHOOT * momentum)
+) -> Outcome:
+    error = square = agreement = 0 * level
     for block in visits:
-        j = block
+        j, is_group = block, False
         if blocks is not None:
-            j = blocks[0][block]
-            if blocks[0][block + 1] > j + 1:
-                tally = _visit_group(task, blocks, block, level, momentum, state, tally)
-                continue
-        ahead, norm = state.x[j] + momentum * state.velocity[j], task.norms[j]
-        bend = norm**2 * softer
-        pull = state.anchor[j] + bend * ahead
-        pull += norm * task.unit * correlation(task.scaled, j, state.change)
-        kink, inverse = level * weights[j], reciprocal(bend + level * ridge[j])
-        new = clip((pull - clip(pull, -kink, kink)) * inverse, lower[j], upper[j])
-        step, tally = _move(task, state, j, level, ahead, new, tally)
-        if anywhere(step != 0):
-            subtract(task.scaled, j, step, state.change)
-    return tally
-
-
-@helper
-def _visit_group(
-    task: Task,
-    blocks: Blocks,
-    block: int,
-    level: Lanes,
-    momentum: Lanes,
-    state: State,
-    tally: tuple,
-) -> tuple:
-    (starts, basis_starts, bases, curvatures), (weights, _, lower, upper) = blocks, task.terms
-    a, b = starts[block], starts[block + 1]
-    size, room = b - a, state.scratch
-    ahead, gradient, news = room[:size], room[size : 2 * size], room[2 * size : 3 * size]
-    pull, steps, moved = room[3 * size : 4 * size], state.steps[:size], ZERO
-    correlations(task.scaled, a, state.change, steps)
-    boost = 1 + OVERSHOOT * momentum
-    for i in range(size):
-        ahead[i] = state.x[a + i] + momentum * state.velocity[a + i]
-        gradient[i] = boost * (state.anchor[a + i] + task.norms[a + i] * task.unit * steps[i])
-    own, basis = (weights[a:b], lower[a:b], upper[a:b]), bases[basis_starts[block] :]
-    minimise_group(ahead, gradient, own, basis, curvatures[a:b], boost * level, news, pull)
-    for i in range(size):
-        steps[i], tally = _move(task, state, a + i, level, ahead[i], news[i], tally)
-        moved += abs(steps[i])
-    if anywhere(moved > 0):
-        subtract_all(task.scaled, a, steps, state.change)
-    return tally
+            j, is_group = blocks[0][block], blocks[0][block + 1] > blocks[0][block] + 1
+        if blocks is not None and is_group:
+            own = _visit_group(task, blocks, block, level, momentum, state)
+        else:
+            own = _visit_column(task, j, level, momentum, state)
+        error, square, agreement = at_least(own[0], error), square + own[1], agreement + own[2]
+    return error, square, agreement
 
 
 @helper
