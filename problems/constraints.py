@@ -1,6 +1,7 @@
 """Bounds and linear constraints on the coefficients, in the data's own units."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -12,7 +13,6 @@ from problems.inputs import Array, Matrix, as_array, as_matrix, as_vector, const
 if TYPE_CHECKING:
     import cvxpy as cp
 
-NO_ROWS = np.empty(0)
 INFEASIBLE = 2  # scipy.optimize.linprog's status
 # An unfinished program proves nothing, and leaves the question to the solver and the certificate.
 LINEAR_PROGRAM = {
@@ -31,7 +31,6 @@ class Constraints:
     rows: Matrix | None
     floor: Array
     ceiling: Array
-    has_bounds: bool = True  # False promises that every bound is infinite
 
     @classmethod
     def checked(
@@ -44,14 +43,16 @@ class Constraints:
                 f"lower ({low[j]:g}) is above upper ({high[j]:g}) for column {j}. "
                 "Swap or widen the bounds."
             )
-        is_given = lower is not None or upper is not None
-        has_bounds = is_given and bool(low.max() > -np.inf or high.min() < np.inf)
         if equalities is None and inequalities is None:
-            return cls(low, high, None, NO_ROWS, NO_ROWS, has_bounds)
+            return cls(low, high, None, np.empty(0), np.empty(0))
         A, b = _system(equalities, "equalities", d)
         G, h = _system(inequalities, "inequalities", d)
         rows = sparse.vstack([A, G], format="csr")
-        return cls(low, high, rows, np.r_[b, np.full(len(h), -np.inf)], np.r_[b, h], has_bounds)
+        return cls(low, high, rows, np.r_[b, np.full(len(h), -np.inf)], np.r_[b, h])
+
+    @cached_property
+    def has_bounds(self) -> bool:
+        return bool(self.lower.max() > -np.inf or self.upper.min() < np.inf)
 
     def declare(self, theta: "cp.Expression") -> "list[cp.Constraint]":
         below, above = np.isfinite(self.lower), np.isfinite(self.upper)

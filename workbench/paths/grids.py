@@ -101,7 +101,7 @@ def most_penalised(problem: StandardEstimator) -> tuple[Array, float]:
             np.where(free, constraints.upper, coef),
         )
         only_free = problem.changed(
-            Lasso, constraints=replace(constraints, lower=lower, upper=upper, has_bounds=True)
+            Lasso, constraints=replace(constraints, lower=lower, upper=upper)
         )
         coef = _fit(only_free, "auto", 1.0)
     residuals = Residuals.of(Design(problem.data), Coefs.of(coef[None]))
