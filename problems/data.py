@@ -99,8 +99,9 @@ class Data:
         else:
             products = self.matrix.T @ self.matrix
             products *= 1 / self.n
-        for span in spans(self.d * self.intercept, CACHED_CELLS // 16 // self.d):
-            products[span] -= self.offsets[span, None] * self.offsets
+        if self.intercept:
+            for span in spans(self.d, CACHED_CELLS // 16 // self.d):  # with no second d x d array
+                products[span] -= self.offsets[span, None] * self.offsets
         return products
 
     @property

@@ -80,7 +80,7 @@ class Checker:
         """With the residual as the dual point, on the columns that matter."""
         residuals, norm = source(self.design, coefs), self.form.norm
         matters = self._matters_anyway(coefs)
-        for is_complete in (False, True):
+        for is_complete in (False, True):  # a right answer seldom needs the second round
             points = Points(self.problem, self.design, values, residuals, matters.nonzero()[0])
             dual = points.at_residual()
             projected = without_unpenalised(points, dual)
@@ -111,9 +111,8 @@ class Checker:
     ) -> Verdict:
         point = Points(self.problem, self.design, value, Residuals.of(self.design, coefs))
         dual, best = best_dual(point, hint, self.tol)
-        finding = point.find(
-            dual if point.r_norm[0] == 0 else point.at_residual(dual.z), best.level
-        )
+        kkt_dual = dual if point.r_norm[0] == 0 else point.at_residual(dual.z)
+        finding = point.find(kkt_dual, best.level)
         finding.gap = best.gap
         return Figures(self.problem, point, finding, intercept, self.tol, dual.z).verdicts()[0]
 

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from functools import partial
-from math import inf
 
 import numpy as np
 
@@ -31,11 +30,8 @@ class Figures:
     ) -> None:
         self.problem, self.tol, self.multipliers = problem, tol, multipliers
         self.values, self.coefs = points.values, points.residuals.coefs
-        self.objective, self.gap, self.feasibility = (
-            points.objective,
-            finding.gap,
-            points.infeasibility(),
-        )
+        self.objective, self.floor = points.objective, points.floor
+        self.gap, self.feasibility = finding.gap, points.infeasibility()
         self.stationarity, self.worst_column = finding.stationarity, finding.worst_column
         self.complementarity, self.radius = finding.complementarity, points.norm
         self.penalty = finding.level if points.form.role is Role.RADIUS else points.values
@@ -44,21 +40,11 @@ class Figures:
         if intercepts is not None and problem.intercept:
             self._count_intercepts(points, intercepts)
         self.gap = np.fmin(self.gap, self.objective)  # no objective here is negative
-        self._floor = points.floor
 
     def verdicts(self) -> "list[Verdict]":
-        tol, floor = self.tol, self._floor
-        figures = zip(
-            self.feasibility.tolist(), self.gap.tolist(), self.objective.tolist(), strict=True
-        )
-        return [
-            Verdict(
-                feasibility <= FEASIBLE and objective < inf and gap <= tol * max(objective, floor),
-                self,
-                k,
-            )
-            for k, (feasibility, gap, objective) in enumerate(figures)
-        ]
+        is_close = self.gap <= self.tol * np.maximum(self.objective, self.floor)
+        optimal = is_close & (self.feasibility <= FEASIBLE) & (self.objective < np.inf)
+        return [Verdict(passed, self, k) for k, passed in enumerate(optimal.tolist())]
 
     def _count_intercepts(self, points: Points, intercepts: Array) -> None:
         """Add what they cost by lying further from the best ones than rounding explains."""
