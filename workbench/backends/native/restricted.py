@@ -24,6 +24,7 @@ class Restricted:
         use: plan.Use,
     ) -> None:
         takes_gram, (n, d) = plan.takes_whole_gram(loss, use), loss.matrix.shape
+        takes_all = takes_gram
         if takes_gram and penalty.groups is not None:  # descent reads columns, so shorten them
             loss, takes_gram = loss.compressed() if n > 4 * d else loss, False
         descends = penalty.groups is not None or plan.starts_by_descent(loss, use)
@@ -41,7 +42,7 @@ class Restricted:
         if takes_gram:
             self.columns.use_data_gram()
         start = self._rest if start is None else penalty.within_bounds(start)
-        if not (takes_gram or (is_brief and n * d <= plan.CACHED_CELLS)):
+        if not (takes_all or (is_brief and n * d <= plan.CACHED_CELLS)):
             varies &= (start != 0) | (penalty.weights == 0)
         self.admit(varies.nonzero()[0], start)
 

@@ -46,8 +46,8 @@ class Descent:
         out, done = np.empty((len(levels), len(x))), 0
         while done < len(levels):
             crawls = len(x) < self._crawls_below
-            is_alone = crawls or len(levels) - done < FEWEST_FOR_LANES
-            batch = levels[done : done + (1 if is_alone else lanes.WIDTH)]
+            count = (len(levels) - done - 1) % lanes.WIDTH + 1  # the last, dearest batch is full
+            batch = levels[done : done + (1 if crawls or count < FEWEST_FOR_LANES else count)]
             points, is_solved = self._trail.guess(batch, x, blocks is not None), True
             if crawls:
                 self._alternate(task, blocks, penalty, batch, points)

@@ -35,7 +35,7 @@ FULL_EVERY = 8  # sweeps; the others pass over the zeros
 TRUST = 1e-4  # how far the error may fall on one anchor before rounding could mislead
 ANCHOR_EVERY = 64  # sweeps at most, as rounding adds up
 SLOW = 0.01  # of the error, if still left after that many
-GROUP_SLACK = 3.0  # times a column's: only its part along the group's coefficients adds to the gap
+GROUP_SLACK = 2.0  # times a column's: only its part along the group's coefficients adds to the gap
 OVERSHOOT = 0.2  # of a step, per unit of momentum
 
 # Where each block starts, where its basis starts, the bases, and their curvatures.
@@ -120,9 +120,15 @@ def _visit_group(
     ahead, gradient, news = room[:size], room[size : 2 * size], room[2 * size : 3 * size]
     steps, square, agreement = state.steps[:size], 0.0, 0.0
     correlations(task.scaled, a, state.change, steps)
+    presence, strength = 0.0, 0.0
     for i in range(size):
-        ahead[i] = state.x[a + i] + momentum * state.velocity[a + i]
-        gradient[i] = boost * (state.anchor[a + i] + task.norms[a + i] * task.unit * steps[i])
+        x, velocity = state.x[a + i], state.velocity[a + i]
+        slope = state.anchor[a + i] + task.norms[a + i] * task.unit * steps[i]
+        ahead[i], gradient[i] = x + momentum * velocity, boost * slope
+        presence += abs(x) + abs(velocity)
+        strength += slope * slope * reciprocal(weights[a + i] ** 2)
+    if not (anywhere(presence > 0) or anywhere(strength > level * level)):
+        return presence, presence, presence  # it stays at rest
     own, basis = (weights[a:b], lower[a:b], upper[a:b]), bases[basis_starts[block] :]
     change = minimise_group(
         ahead, gradient, own, basis, curvatures[a:b], boost * level, news, room[3 * size :]
