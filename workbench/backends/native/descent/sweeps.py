@@ -36,7 +36,7 @@ TRUST = 1e-4  # how far the error may fall on one anchor before rounding could m
 ANCHOR_EVERY = 64  # sweeps at most, as rounding adds up
 SLOW = 0.01  # of the error, if still left after that many
 GROUP_SLACK = 2.0  # times a column's: only its part along the group's coefficients adds to the gap
-OVERSHOOT = 0.2  # of a step, per unit of momentum
+OVERSHOOT = 0.14  # of a step, per unit of momentum
 
 # Where each block starts, where its basis starts, the bases, and their curvatures.
 Blocks = tuple[Array, Array, Array, Array]
