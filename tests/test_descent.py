@@ -209,10 +209,10 @@ def test_compiled_lanes_do_what_numpy_does(width):
 @pytest.mark.parametrize("is_slow", [False, True])
 @pytest.mark.parametrize(("count", "entries"), [(1, 0), (50, 0), (1001, 5000), (300, 10**6)])
 def test_a_sweep_visits_each_wanted_block_once(count, entries, is_slow):
-    order = new_order(count, entries)
+    order = new_order(count, entries, np.array([is_slow]))
     order.is_moving[::3] = True
     for sweep, is_full in enumerate([True, False, True]):
-        visits = order.visits[: list_visits(order, sweep, is_full, is_slow)]
+        visits = order.visits[: list_visits(order, sweep, is_full)]
         assert_array_equal(np.sort(visits), np.arange(0, count, 1 if is_full else 3))
 
 

@@ -28,7 +28,8 @@ _registering = threading.Lock()
 def helper(function: Function) -> Function:
     """Let kernels call this function, which stays plain Python for everyone else.
 
-    It cannot allocate: in return its slices cost no reference counting.
+    It cannot allocate: in return its slices cost no reference counting, so it must never
+    return one to a kernel.
     """
     _unregistered_helpers.append(function)
     return function

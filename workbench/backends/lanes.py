@@ -5,6 +5,7 @@ their meaning in Python, where lanes are a row of an array. `simd` gives them on
 """
 
 import math
+from itertools import accumulate, pairwise
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -19,11 +20,12 @@ CACHE_LINE = 64  # bytes
 Lanes: TypeAlias = Any  # a number, or WIDTH of them
 
 
-def zeros(shape: tuple[int, ...], dtype: DTypeLike = np.float64) -> Array:
-    """An array in which no row of lanes straddles two cache lines."""
-    size = math.prod(shape) * np.dtype(dtype).itemsize
-    room = np.zeros(size + CACHE_LINE, np.uint8)
-    return np.ndarray(shape, dtype, room, -room.ctypes.data % CACHE_LINE)
+def zeros(lengths: tuple[int, ...], width: tuple[int, ...], dtype: DTypeLike) -> list[Array]:
+    """Arrays of these lengths, in which no row of lanes straddles two cache lines."""
+    shape = sum(lengths), *width
+    room = np.zeros(math.prod(shape) * np.dtype(dtype).itemsize + CACHE_LINE, np.uint8)
+    whole: Array = np.ndarray(shape, dtype, room, -room.ctypes.data % CACHE_LINE)
+    return [whole[first:end] for first, end in pairwise(accumulate(lengths, initial=0))]
 
 
 def by_lane(array: Array) -> Array:

@@ -13,7 +13,8 @@ from numba.extending import lower_builtin, lower_cast, models, register_model, t
 
 from workbench.backends import lanes
 
-FLAGS = ("contract",)
+ANY = types.Any
+FLAGS = ("contract",)  # no reordering, which would undo the pairing of sums
 WIDEST_FIRST = types.float64, types.float32, types.boolean
 
 
@@ -60,14 +61,6 @@ def _change_precision(context: Any, builder: Any, _: Vector, vector: Vector, val
     return convert(value, context.get_value_type(vector))
 
 
-def _define(
-    function: Any, typer: Callable[..., Any], emit: Callable[..., Any], *kinds: Any
-) -> None:
-    """`typer` gives the signature for some argument types, and `emit` the instructions."""
-    type_callable(function)(lambda context: typer)
-    lower_builtin(function, *kinds)(lambda context, builder, _, values: emit(builder, *values))
-
-
 def _unary(operand: Any) -> Any:
     return operand(operand) if isinstance(operand, Vector) else None
 
@@ -87,8 +80,17 @@ def _choice(condition: Any, if_so: Any, if_not: Any) -> Any:
     return kind(condition, kind, kind)
 
 
+def _narrowed(operand: Any) -> Any:
+    kind = Vector(types.float32) if isinstance(operand, Vector) else types.float32
+    return kind(kind)
+
+
 def _instruction(name: str, *leading: str) -> Callable[..., Any]:
     return lambda builder, *values: getattr(builder, name)(*leading, *values, flags=FLAGS)
+
+
+def _invert(builder: Any, value: Any) -> Any:
+    return builder.fdiv(value.type(1.0), value, flags=FLAGS)
 
 
 def _intrinsic(name: str, reduces: bool = False) -> Callable[..., Any]:
@@ -104,6 +106,13 @@ def _intrinsic(name: str, reduces: bool = False) -> Callable[..., Any]:
     return emit
 
 
+def _define(function: Any, typer: Callable[..., Any], emit: Any, *kinds: Any) -> None:
+    """`typer` gives the signature for some argument types, and `emit` the instructions."""
+    type_callable(function)(lambda context: typer)
+    lower_builtin(function, *kinds)(lambda context, builder, _, values: emit(builder, *values))
+
+
+# What numba already knows for numbers.
 for _name, _llvm in {"add": "fadd", "sub": "fsub", "mul": "fmul", "truediv": "fdiv"}.items():
     for _function in getattr(operator, _name), getattr(operator, f"i{_name}"):
         _define(_function, _binary, _instruction(_llvm), Vector, Vector)
@@ -112,26 +121,13 @@ for _function, _symbol in {operator.lt: "<", operator.gt: ">", operator.ne: "!="
 _define(operator.neg, _unary, _instruction("fneg"), Vector)
 _define(abs, _unary, _intrinsic("fabs"), Vector)
 _define(np.sqrt, _unary, _intrinsic("sqrt"), Vector)
-_define(lanes.choose, _choice, ir.IRBuilder.select, types.Any, types.Any, types.Any)
-_define(lanes.anywhere, lambda a: types.boolean(a), _intrinsic("vector.reduce.or", True), types.Any)
-_define(
-    lanes.largest, lambda a: types.float64(a), _intrinsic("vector.reduce.fmax", True), types.Any
-)
 
-
-def _invert(builder: Any, value: Any) -> Any:
-    return builder.fdiv(value.type(1.0), value, flags=FLAGS)
-
-
-_define(lanes.reciprocal, lambda a: a(a), _invert, types.Any)
-
-
-def _narrowed(operand: Any) -> Any:
-    kind = Vector(types.float32) if isinstance(operand, Vector) else types.float32
-    return kind(kind)
-
-
-_define(lanes.single, _narrowed, lambda builder, value: value, types.Any)
+# What is new for numbers too.
+_define(lanes.choose, _choice, ir.IRBuilder.select, ANY, ANY, ANY)
+_define(lanes.anywhere, lambda a: types.boolean(a), _intrinsic("vector.reduce.or", True), ANY)
+_define(lanes.largest, lambda a: types.float64(a), _intrinsic("vector.reduce.fmax", True), ANY)
+_define(lanes.reciprocal, lambda a: a(a), _invert, ANY)
+_define(lanes.single, _narrowed, lambda builder, value: value, ANY)
 
 
 @type_callable(lanes.by_lane)

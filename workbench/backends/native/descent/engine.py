@@ -10,7 +10,8 @@ from workbench.backends.native.descent.groups import Bases, newton_steps
 from workbench.backends.native.descent.order import new_order
 from workbench.backends.native.descent.ridge import step_in_row_space
 from workbench.backends.native.descent.scaled import Scaled
-from workbench.backends.native.descent.sweeps import Blocks, State, Task, descend
+from workbench.backends.native.descent.state import Blocks, Task, new_state
+from workbench.backends.native.descent.sweeps import descend
 from workbench.backends.native.descent.trail import Trail
 from workbench.backends.native.penalty import Penalty
 from workbench.backends.native.plan import is_wide_ridge
@@ -24,7 +25,7 @@ PER_FACTORISATION = 1.5e6
 PER_SPARSE_PRODUCT = 150  # of two columns, in a Gram matrix
 NEWTON_STEPS_PER_LEVEL = 2
 FEW_SWEEPS = 4
-MOST_TURNS = 60
+MOST_TURNS = 60  # between sweeps and Newton's method
 MOST_FOR_FACTOR = 6_000  # columns
 MOST_SWEEPS = 3_000  # per level; what is left then is for a method that uses curvature
 FEWEST_FOR_LANES = 3  # levels
@@ -37,11 +38,11 @@ class Descent:
 
     def __init__(self, columns: WorkingSet, deadline: Deadline) -> None:
         self.columns, self.deadline, self.bases = columns, deadline, Bases()
-        self._trail = Trail()
-        self._scaled = Scaled()
+        self._trail, self._scaled, self._is_slow = Trail(), Scaled(), np.zeros(1, bool)
         self._crawls_below = 0.0  # columns; with more, sweeps may again be cheaper than a factor
 
     def solve(self, penalty: Penalty, x: Array, levels: Array, precision: float) -> Array | None:
+        """The solution at each level, a row each. None if it gave up, with `x` moved on."""
         task, blocks = self._task(penalty, x, precision), self.bases.blocks(self.columns, penalty)
         out, done = np.empty((len(levels), len(x))), 0
         while done < len(levels):
@@ -72,9 +73,11 @@ class Descent:
             patience, burst = self._patience(penalty, x)
             if swept >= patience:
                 return False
-            if self._descend(task, blocks, levels, x, burst) or swept >= MOST_SWEEPS:
-                return True
             swept += burst
+            if self._descend(task, blocks, levels, x, burst):
+                return True
+            if patience == np.inf and swept >= MOST_SWEEPS:
+                return True  # there is nothing else to try, and the certificate will judge it
 
     def _alternate(
         self, task: Task, blocks: Blocks | None, penalty: Penalty, level: Array, x: Array
@@ -93,22 +96,12 @@ class Descent:
         self, task: Task, blocks: Blocks | None, levels: Array, x: Array, sweeps: int
     ) -> bool:
         """Move each row of x towards its level's solution. True once there, or out of time."""
-        (count, k), rows = x.shape, len(task.response)
-        width = () if count == 1 else (lanes.WIDTH,)
-        widest = 1 if blocks is None else self.bases.widest
-        double = lanes.zeros((3 * k + rows + 5 * widest, *width))
-        single = lanes.zeros((2 * rows + widest, *width), task.scaled[2].dtype)
-        state = State(
-            *(double[:k], double[k : 2 * k], double[2 * k : 3 * k], double[3 * k : 3 * k + rows]),
-            *(single[:rows], single[rows : 2 * rows], double[3 * k + rows :], single[2 * rows :]),
-        )
-        by_level = state.x.reshape(k, -1).T
-        by_level[:count], by_level[count:] = x, x[-1]  # spare lanes repeat the last level
-        padded = levels.take(np.arange(len(by_level)), mode="clip").reshape(1, *width)
-        order = new_order(k if blocks is None else len(blocks[0]) - 1, len(task.columns[1]))
-        is_settled = descend(self.columns.loss.is_tiny, task, blocks, padded, state, order, sweeps)
-        x[:] = by_level[:count]
-        return bool(is_settled) or self.deadline.passed
+        state = new_state(task, levels, x, self.bases.widest)
+        count = len(task.norms) if blocks is None else len(blocks[0]) - 1
+        order = new_order(count, len(task.columns[1]), self._is_slow)
+        is_settled = descend(self.columns.loss.is_tiny, task, blocks, state, order, sweeps)
+        x[:] = state.x.reshape(len(task.norms), -1).T[: len(x)]
+        return is_settled or self.deadline.passed
 
     def _task(self, penalty: Penalty, x: Array, precision: float) -> Task:
         loss, columns = self.columns.loss, self.columns.arrays()
@@ -137,8 +130,6 @@ class Descent:
         patience = (PER_FACTORISATION + order**3 / 10 + gram) / sweep + 5
         if penalty.groups is not None:
             patience *= NEWTON_STEPS_PER_LEVEL * count
-        patience = min(patience, MOST_SWEEPS / 2)
-        patience = np.inf if order > MOST_FOR_FACTOR else patience
-        return patience, int(
-            min(max(WORK_PER_CALL / sweep, FEWEST_PER_CALL), patience + 1, MOST_SWEEPS)
-        )
+        patience = min(patience, MOST_SWEEPS / 2) if order <= MOST_FOR_FACTOR else np.inf
+        burst = max(WORK_PER_CALL / sweep, FEWEST_PER_CALL)
+        return patience, int(min(burst, patience + 1, MOST_SWEEPS))

@@ -8,7 +8,7 @@ from problems.inputs import Array
 from workbench.backends.compiled import Kernel
 from workbench.backends.native.cholesky import solve_lower, solve_upper
 from workbench.backends.native.descent.products import Columns, correlation, subtract
-from workbench.backends.native.descent.sweeps import Blocks
+from workbench.backends.native.descent.state import Blocks
 from workbench.backends.native.penalty import Penalty
 from workbench.backends.native.working_set import WorkingSet
 
@@ -30,7 +30,8 @@ class Bases:
             return None
         if self.starts[-1] < len(columns):
             self._diagonalise_new(columns, penalty.groups, penalty.weights)
-        return self.starts.astype(np.uint32), self.basis_starts, self.bases, self.curvatures
+        starts = self.starts.astype(np.uint32)  # so that the sweeps need not test their sign
+        return starts, self.basis_starts, self.bases, self.curvatures
 
     def _diagonalise_new(self, columns: WorkingSet, groups: Array, weights: Array) -> None:
         old, k = self.starts[-1], len(columns)
@@ -38,9 +39,8 @@ class Bases:
         is_first[1:-1] = groups[old + 1 :] != groups[old:-1]
         starts = old + is_first.nonzero()[0]
         sizes = starts[1:] - starts[:-1]
-        self.basis_starts = np.concatenate(
-            [self.basis_starts, len(self.bases) + (sizes**2).cumsum()]
-        )
+        ends = len(self.bases) + (sizes**2).cumsum()
+        self.basis_starts = np.concatenate([self.basis_starts, ends])
         self.starts = np.concatenate([self.starts, starts[1:]])
         self.bases = np.concatenate([self.bases, np.zeros(sizes @ sizes)])
         self.curvatures = np.concatenate([self.curvatures, np.zeros(k - old)])

@@ -22,20 +22,22 @@ class Order(NamedTuple):
     runs: Array  # the block that each starts with
     run: int  # blocks
     is_moving: Array  # for each block: whether it is anywhere but at rest at zero
+    is_slow: Array  # one flag, which breaks up the runs
     visits: Array  # room for a list of blocks
 
 
-def new_order(count: int, sparse_entries: int) -> Order:
+def new_order(count: int, sparse_entries: int, is_slow: Array) -> Order:
     run = min(count // FEWEST_RUNS, RUN_ENTRIES * count // sparse_entries) if sparse_entries else 1
     blocks = np.arange(count)
     runs = blocks[::run].copy() if run > 1 else blocks
-    return Order(blocks, runs, max(run, 1), np.zeros(count, bool), np.empty(count, np.uint32))
+    is_moving, visits = np.zeros(count, bool), np.empty(count, np.uint32)
+    return Order(blocks, runs, max(run, 1), is_moving, is_slow, visits)
 
 
 @helper
-def list_visits(order: Order, sweep: int, is_full: bool, is_slow: bool) -> int:
+def list_visits(order: Order, sweep: int, is_full: bool) -> int:
     """List all blocks, or those that are moving, and count them. The shuffle is repeatable."""
-    firsts, run = (order.blocks, 1) if is_slow else (order.runs, order.run)
+    firsts, run = (order.blocks, 1) if order.is_slow[0] else (order.runs, order.run)
     count, seed = 0, sweep * 2_654_435_761
     reach = int(REACH * len(firsts)) + 2 if sweep else len(firsts)
     for here in range(len(firsts)):

@@ -1,0 +1,51 @@
+"""What the sweeps read, and what they change."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from problems.inputs import Array
+from workbench.backends import lanes
+from workbench.backends.native.descent.products import Columns
+
+# Where each block starts, where its basis starts, the bases, and their curvatures.
+Blocks = tuple[Array, Array, Array, Array]
+
+
+class Task(NamedTuple):
+    columns: Columns
+    scaled: Columns
+    norms: Array
+    response: Array  # followed by its mean
+    unit: float  # in which changes to the residual are counted
+    terms: tuple[Array, Array, Array, Array]  # weights, ridge, lower, upper
+    slopes: Array  # a correlation counts as right within level * slopes + noise * norms
+    noise: float
+
+
+class State(NamedTuple):
+    """Each entry of each array is a number, or else a row with a lane for each level."""
+
+    level: Array  # one entry
+    x: Array
+    velocity: Array
+    anchor: Array  # the correlations there
+    residual: Array  # at the anchor
+    scratch: Array  # for one group
+    change: Array  # of the residual since the anchor, at x + momentum * velocity
+    earlier: Array  # the same at x, after the sweep before
+    steps: Array  # of one group
+
+
+def new_state(task: Task, levels: Array, points: Array, widest: int) -> State:
+    """A state at these points, one for each level. Spare lanes repeat the last."""
+    k, rows = len(task.norms), len(task.response)
+    width = () if len(levels) == 1 else (lanes.WIDTH,)
+    state = State(
+        *lanes.zeros((1, k, k, k, rows, 5 * widest), width, np.float64),
+        *lanes.zeros((rows, rows, widest), width, task.scaled[2].dtype),
+    )
+    for target, source in (state.level, levels[:, None]), (state.x, points):
+        by_level = target.reshape(len(target), -1).T
+        by_level[: len(levels)], by_level[len(levels) :] = source, source[-1]
+    return state
