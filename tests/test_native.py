@@ -151,3 +151,9 @@ def test_refinement_does_not_wander_where_the_intercept_cancels_the_coefficients
 def test_a_declared_problem_cannot_be_changed():
     with pytest.raises(wb.InputError, match="l1_ratio cannot be changed"):
         wb.ElasticNet(*draw(7, 20, 6), 0.5).l1_ratio = 0.1
+
+
+@pytest.mark.parametrize("seed", [190, 409, 583])
+def test_no_penalty_on_wide_data_interpolates_without_running_away(seed):
+    X, y = draw(seed, 60, 900)
+    assert_allclose(wb.solve(wb.Lasso(X, y, 0), "native").predict(X), y, atol=1e-8)

@@ -60,7 +60,8 @@ def write_column(factor: Array, m: int, solved: Array, diagonal: float) -> float
     for i in range(m):
         factor[i, m] = solved[i]
     share = 1.0 - dot(solved[:m], solved[:m]) / diagonal
-    factor[m, m] = np.sqrt(max(share, LEAST_PIVOT) * diagonal)
+    # A negative share is all rounding, and with a pivot below that, refinement would diverge.
+    factor[m, m] = np.sqrt(max(abs(share), LEAST_PIVOT) * diagonal)
     return share
 
 
