@@ -61,13 +61,14 @@ def as_matrix(value: Any, name: str) -> Matrix:
 
 
 def _frame_values(frame: Any, name: str) -> Any:
-    for column, dtype in frame.dtypes.items():
-        if dtype.kind not in "biuf":
-            raise InputError(
-                f"Column {column!r} of {name} is {dtype}, not numeric. Encode it, drop it, or "
-                "load the table with read_table, which turns text into factors."
-            )
-    if frame.shape[1] and all(getattr(dtype, "fill_value", 1) == 0 for dtype in frame.dtypes):
+    dtypes = set(frame.dtypes.tolist())
+    if refused := {dtype for dtype in dtypes if dtype.kind not in "biuf"}:
+        column, dtype = next(each for each in frame.dtypes.items() if each[1] in refused)
+        raise InputError(
+            f"Column {column!r} of {name} is {dtype}, not numeric. Encode it, drop it, or "
+            "load the table with read_table, which turns text into factors."
+        )
+    if dtypes and all(getattr(dtype, "fill_value", 1) == 0 for dtype in dtypes):
         return frame.sparse.to_coo()
     return frame.to_numpy(dtype=np.float64, na_value=np.nan)
 
@@ -76,7 +77,7 @@ def column_names(value: Any) -> tuple[str, ...] | None:
     """The names of a data frame's columns, or None for anything else."""
     if not hasattr(value, "columns"):
         return None
-    names = tuple(map(str, value.columns))
+    names = tuple(map(str, np.asarray(value.columns, dtype=object)))
     if len(set(names)) < len(names):
         repeated = next(name for name in names if names.count(name) > 1)
         raise InputError(f"X has several columns named {repeated!r}. Rename or drop them.")
