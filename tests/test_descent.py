@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
+from scipy.optimize import lsq_linear
 from sklearn.linear_model import ElasticNet
 
 import workbench as wb
@@ -119,6 +120,15 @@ def test_a_level_of_zero_among_the_lanes_gives_least_squares():
     coefs = descend(problem, np.array([50, 0.1, 0.01, 0]))
     assert not coefs[0].any()
     assert_allclose(coefs[-1], np.linalg.lstsq(X, y)[0], atol=1e-11)
+
+
+@pytest.mark.usefixtures("patient")
+def test_bounded_groups_in_mixed_units_reach_least_squares():
+    (X, y), units = draw(200, 80), 10 ** np.random.default_rng(1).uniform(-3, 3, 80)
+    groups, upper = np.arange(80) // 4, 0.1 / units
+    problem = wb.GroupLasso(X * units, y, groups=groups, upper=upper, intercept=False)
+    truth = lsq_linear(X, y, (-np.inf, 0.1), method="bvls").x
+    assert_allclose(descend(problem, np.zeros(1))[0] * units, truth, atol=1e-9)
 
 
 @pytest.mark.usefixtures("patient")

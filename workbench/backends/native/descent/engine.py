@@ -26,6 +26,7 @@ PER_SPARSE_PRODUCT = 150  # of two columns, in a Gram matrix
 NEWTON_STEPS_PER_LEVEL = 2
 FEW_SWEEPS = 4
 MOST_TURNS = 60  # between sweeps and Newton's method
+MOST_PER_TURN = 100  # sweeps
 MOST_FOR_FACTOR = 6_000  # columns
 MOST_SWEEPS = 3_000  # per level; what is left then is for a method that uses curvature
 FEWEST_FOR_LANES = 3  # levels
@@ -44,12 +45,15 @@ class Descent:
     def solve(self, penalty: Penalty, x: Array, levels: Array, precision: float) -> Array | None:
         """The solution at each level, a row each. None if it gave up, with `x` moved on."""
         task, blocks = self._task(penalty, x, precision), self.bases.blocks(self.columns, penalty)
+        has_groups = blocks is not None
+        if penalty.is_bounded and not levels.any():
+            blocks = None  # nothing ties a group together, and bounds would shorten its steps
         out, done = np.empty((len(levels), len(x))), 0
         while done < len(levels):
             crawls = len(x) < self._crawls_below
             count = (len(levels) - done - 1) % lanes.WIDTH + 1  # the last, dearest batch is full
             batch = levels[done : done + (1 if crawls or count < FEWEST_FOR_LANES else count)]
-            points, is_solved = self._trail.guess(batch, x, blocks is not None), True
+            points, is_solved = self._trail.guess(batch, x, has_groups), True
             if crawls:
                 self._alternate(task, blocks, penalty, batch, points)
             else:
@@ -57,7 +61,7 @@ class Descent:
             self._trail.add(batch, points)
             if is_solved:
                 out[done : done + len(batch)], done = points, done + len(batch)
-            elif blocks is not None or self._is_wide_ridge(penalty):
+            elif has_groups or self._is_wide_ridge(penalty):
                 self._crawls_below = 1.5 * len(x)
             else:
                 x[:] = points[0]
@@ -85,7 +89,7 @@ class Descent:
         """A few sweeps to find the face, then Newton's method on it, and so on."""
         slacks = level * task.slopes + task.noise * task.norms
         for turn in range(MOST_TURNS):
-            if self._descend(task, blocks, level, x, FEW_SWEEPS + turn**2):
+            if self._descend(task, blocks, level, x, min(FEW_SWEEPS + turn**2, MOST_PER_TURN)):
                 return
             if penalty.groups is None:
                 x[0] = step_in_row_space(self.columns, penalty, x[0], level.item())
