@@ -64,25 +64,27 @@ class GroupNorm(L1Norm):
     groups: Array
 
     def __call__(self, x: Array) -> Array:
-        return np.vecdot(self.direction(x), x)
+        return self._lengths(self.weights * x).sum(axis=-1)
 
     def is_in_model(self, x: Array) -> Array:
-        return self.sizes(x.astype(float, copy=False)) > 0
+        return self._spread(self._lengths(x.astype(float, copy=False)) > 0)
 
     def keeps_out(self, q: Array, level: float) -> Array:
         return self.dual(q) <= level
 
     def sizes(self, x: Array) -> Array:
-        order, starts, block_of = self._blocks
-        return np.sqrt(np.add.reduceat(x[..., order] ** 2, starts, axis=-1))[..., block_of]
+        return self._spread(self._lengths(x))
 
     def direction(self, x: Array) -> Array:
-        sizes = self.sizes(self.weights * x)
-        return self.weights**2 * x / np.where(sizes > 0, sizes, 1.0)
+        weighted = self.weights * x
+        lengths = self._lengths(weighted)
+        weighted *= self.weights
+        weighted /= self._spread(np.where(lengths > 0, lengths, 1.0))
+        return weighted
 
     def clip(self, q: Array, level: Array) -> Array:
-        dual = self.dual(q)
-        return q * np.minimum(level, dual) / np.where(dual > 0, dual, 1.0)
+        dual = self._lengths(q * self._reciprocals)
+        return q * self._spread(np.minimum(level, dual) / np.where(dual > 0, dual, 1.0))
 
     def take(self, coordinates: Array) -> "GroupNorm":
         return GroupNorm(self.weights[coordinates], self.groups[coordinates])
@@ -90,6 +92,15 @@ class GroupNorm(L1Norm):
     def extended(self, weights: Array) -> "GroupNorm":
         labels = self.groups.max() + 1 + np.arange(len(weights))
         return GroupNorm(np.r_[self.weights, weights], np.r_[self.groups, labels])
+
+    def _lengths(self, x: Array) -> Array:
+        """The l2 norm of each group."""
+        order, starts, _ = self._blocks
+        squares = x.take(order, axis=-1)
+        return np.sqrt(np.add.reduceat(np.square(squares, out=squares), starts, axis=-1))
+
+    def _spread(self, by_group: Array) -> Array:
+        return by_group.take(self._blocks[2], axis=-1)
 
     @cached_property
     def _blocks(self) -> tuple[Array, Array, Array]:

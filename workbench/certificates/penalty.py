@@ -19,6 +19,9 @@ class Penalty:
     ridge: Array | None
     bounds: tuple[Array, Array] | None
 
+    def __post_init__(self) -> None:
+        self.direction = self.norm.direction(self.x)
+
     def room(self, push: Array) -> Array:
         """How far x can move in the direction of `push` before it meets a bound."""
         if self.bounds is None:
@@ -30,11 +33,8 @@ class Penalty:
         """The subgradient at x that is nearest q, leaving out what the bounds can supply."""
         if self.bounds is not None:
             q = np.where(self.room(q) > 0, q, 0.0)
-        slope = self.norm.direction(self.x)
-        if self.ridge is not None:
-            slope += self.ridge * self.x
-        slope *= level
-        return np.where(self.norm.is_in_model(self.x), slope, self.norm.clip(q, level))
+        slope = self.direction if self.ridge is None else self.direction + self.ridge * self.x
+        return np.where(self.norm.is_in_model(self.x), level * slope, self.norm.clip(q, level))
 
     def gap(
         self, subgradient: Array, unmet: Array, level: Array, cap: Array
@@ -67,5 +67,5 @@ class Penalty:
             beyond = q - norm.clip(q, level)
             squares = (beyond - curvature * x) ** 2 / np.where(curvature > 0, curvature, np.inf)
             quadratic, q = squares.sum(axis=1) / 2, q - beyond
-        linear = np.vecdot(level * norm.direction(x) - q, x)
+        linear = np.vecdot(level * self.direction - q, x)
         return scale[:, 0], np.maximum(linear, 0.0) + quadratic + against_bounds
