@@ -111,3 +111,13 @@ def test_radii_may_repeat_start_at_zero_and_end_slack():
     assert not path.coefs[0].any()
     assert_allclose(path.coefs[1:3], [truth, truth], atol=1e-8)
     assert_allclose(path.predict(X)[:, 3], y, atol=1e-8)
+
+
+@pytest.mark.parametrize("seed", [2, 4, 5])
+def test_nearly_orthogonal_columns_are_not_overlooked(seed, starts):
+    rng = np.random.default_rng(seed)
+    X = sparse.random_array((50_000, 1000), density=0.01, rng=rng, data_sampler=rng.standard_normal)
+    signal = X.tocsc()[:, :20] @ rng.normal(size=20)
+    path = wb.path(wb.Lasso(X, signal + 0.3 * signal.std() * rng.normal(size=len(signal))))
+    assert path.support_sizes[-1] > 100
+    assert len(starts) == 1

@@ -1,5 +1,7 @@
 """Kernels that copy a few columns of a matrix, or multiply by them where they lie."""
 
+import numpy as np
+
 from problems.inputs import Array
 from workbench.backends.compiled import Kernel
 from workbench.backends.native.vectors import dot_rows
@@ -46,13 +48,18 @@ def copy_dense(
 def sparse_products(matrix: Compressed, chosen: Array, vectors: Array, out: Array) -> None:
     """vectors @ matrix[:, chosen]."""
     starts, rows, values = matrix
+    last = len(vectors) - 1
     for i, j in enumerate(chosen):
         own_rows, own = rows[starts[j] : starts[j + 1]], values[starts[j] : starts[j + 1]]
-        for point in range(len(vectors)):
-            total = 0.0
-            for entry in range(len(own)):
-                total += own[entry] * vectors[point, own_rows[entry]]
-            out[point, i] = total
+        for a in range(0, len(vectors), 4):  # four at a time, with the last repeated at the end
+            b, c, d = min(a + 1, last), min(a + 2, last), min(a + 3, last)
+            p, q, r, s = vectors[a], vectors[b], vectors[c], vectors[d]
+            with_p = with_q = with_r = with_s = 0.0
+            for entry, value in enumerate(own):
+                row = np.uint64(own_rows[entry])  # which needs no test of its sign
+                with_p, with_q = with_p + value * p[row], with_q + value * q[row]
+                with_r, with_s = with_r + value * r[row], with_s + value * s[row]
+            out[a, i], out[b, i], out[c, i], out[d, i] = with_p, with_q, with_r, with_s
 
 
 @Kernel

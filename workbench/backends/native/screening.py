@@ -10,6 +10,9 @@ from workbench.backends.native.suspects import Pass, most_expected
 
 WORTH_SAVING = 400_000  # multiply-adds, below which a pass is cheaper than avoiding one
 WORTH_A_PASS = 0.3  # of its cost: unlike a look at the suspects, a pass informs later checks
+# The guess errs most for strong columns, so a few that it clears are suspects all the same.
+RUNNERS_UP = 0.01  # of all columns
+FAINT = 0.3  # of the level: a column that is expected to be weaker is never one of them
 EVERY = slice(None)
 
 
@@ -73,4 +76,7 @@ class Screen:
         self._passes = self._passes or ((loss.response.copy(), loss.at_zero),) * 2
         most = most_expected(False, *self._passes, residuals, levels, loss.norms, self._per_weight)
         most = most if self.penalty.groups is None else self.penalty.block_norms(most)
-        return (most > 1).nonzero()[0]
+        chosen = (most > FAINT).nonzero()[0]
+        most, spare = most[chosen], int(RUNNERS_UP * len(most))
+        count = np.count_nonzero(most > 1) + spare + 8
+        return chosen[most >= np.partition(most, -count)[-count]] if count < len(most) else chosen

@@ -41,16 +41,18 @@ def most_expected(
     move_square, alignment = dot(move, move), 1.0
     if move_square > LEAST_SQUARE * dot(before, before):
         seen = _best_pull(old, new, shared, norms, per_weight) / np.sqrt(move_square)
-        alignment = min(CAUTION * seen, 1.0)
+        alignment = min(CAUTION * max(seen, len(move) ** -0.5), 1.0)  # chance alone gives that
     else:
         move_square = np.inf
 
     shares, doubt = np.empty((len(levels), 2)), 0.0
     for point, level in enumerate(levels):
         r = residuals[point]
-        along, across, square = dot(r, last), dot(r, move), dot(r, r)
+        along, across, square = dot(r, last), dot(r, move), max(dot(r, r), 1e-300)
         rest = square - along * (along / last_square) - across * (across / move_square)
-        doubt = max(doubt, alignment * np.sqrt(max(rest, LEAST_SQUARE * square)) / level)
+        rest = max(rest, LEAST_SQUARE * square)
+        # The more of the residual is new, the less the old moves say about it.
+        doubt = max(doubt, max(alignment, np.sqrt(rest / square) / 2) * np.sqrt(rest) / level)
         shares[point, 0] = across / move_square / level
         shares[point, 1] = along / last_square / level - shared * shares[point, 0]
 
