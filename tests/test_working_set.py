@@ -7,7 +7,10 @@ from scipy import sparse
 from sklearn.linear_model import ElasticNet, lars_path
 
 import workbench as wb
+from workbench.backends.candidate import Deadline
 from workbench.backends.native import screening, solver
+from workbench.backends.native.active_set import engine as active_set
+from workbench.backends.native.descent import engine as descent
 
 
 def design(kind, rng):
@@ -121,3 +124,20 @@ def test_nearly_orthogonal_columns_are_not_overlooked(seed, starts):
     path = wb.path(wb.Lasso(X, signal + 0.3 * signal.std() * rng.normal(size=len(signal))))
     assert path.support_sizes[-1] > 100
     assert len(starts) == 1
+
+
+@pytest.mark.parametrize("has_groups", [False, True])
+def test_an_engine_stops_between_levels_once_time_is_up(has_groups, monkeypatch):
+    X, y, _ = draw("tall")
+    problem = wb.GroupLasso(X, y, groups=np.arange(150) // 3) if has_groups else wb.Lasso(X, y)
+    deadline, calls = Deadline(None), []
+    module, name = (descent, "descend") if has_groups else (active_set, "solve_levels")
+    kernel = getattr(module, name)
+
+    def expiring(*arguments):
+        calls.append(deadline.expire())
+        return kernel(*arguments)
+
+    monkeypatch.setattr(module, name, expiring)
+    solver.Native(problem, 1e-8, deadline, sweeping=True).propose(np.geomspace(1e-7, 1e-9, 100))
+    assert 1 <= len(calls) <= 3

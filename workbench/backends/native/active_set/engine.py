@@ -45,6 +45,9 @@ class ActiveSet:
         coarse = np.count_nonzero(levels > delicate) if delicate else 0
         self._run(penalty, x, levels[:coarse], radius, (np.zeros(k), columns.at_zero(), size), out)
         for point in range(coarse, len(levels)):
+            if point and self.deadline.passed:
+                out[point:] = x
+                break
             for _ in range(3):
                 known = columns.exactly_at(x)
                 self._run(penalty, x, levels[point : point + 1], radius, known, out[point:])

@@ -50,6 +50,9 @@ class Descent:
             blocks = None  # nothing ties a group together, and bounds would shorten its steps
         out, done = np.empty((len(levels), len(x))), 0
         while done < len(levels):
+            if done and self.deadline.passed:
+                out[done:] = out[done - 1]
+                break
             crawls = len(x) < self._crawls_below
             count = (len(levels) - done - 1) % lanes.WIDTH + 1  # the last, dearest batch is full
             batch = levels[done : done + (1 if crawls or count < FEWEST_FOR_LANES else count)]
