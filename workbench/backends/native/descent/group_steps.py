@@ -12,6 +12,7 @@ from workbench.backends.lanes import Lanes, anywhere, at_least, choose, clip
 
 # Newton's error is about the square of its last step, which shrinks as descent converges.
 LAST_STEP = 0.01
+LEAST_SHRINK = 1e-16  # stands for zero
 
 
 @helper
@@ -86,15 +87,21 @@ def _step_within_bounds(
     level: Lanes,
     out: Array,
 ) -> None:
+    """The penalty shrinks the step's end by a factor, which is bracketed here."""
     weights, lower, upper = bounded
-    low, width = 0.0, 1.0  # bracket the factor by which the penalty shrinks the step's end
-    for _ in range(55):
-        width /= 2
-        shrink, length = low + width, 0.0
+    low = 0 * level
+    high, shrink = low + 1, low + 0.5
+    for attempt in range(56):
+        length = 0.0
         for i in range(len(x)):
             end = x[i] + gradient[i] / (bend * weights[i] ** 2)
             out[i] = clip(shrink * end, lower[i], upper[i])
             length += weights[i] ** 2 * out[i] * out[i]
-        low = choose(np.sqrt(length) * bend * (1 - shrink) > level * shrink, shrink, low)
+        implied = at_least(1 - level * shrink / (bend * np.sqrt(length)), LEAST_SHRINK)
+        if not anywhere(abs(implied - shrink) > 1e-15):
+            break
+        low, high = choose(implied > shrink, shrink, low), choose(implied > shrink, high, shrink)
+        # Where the only bounds in the way are zeros, what the first try implies is right.
+        shrink = (low + high) / 2 if attempt else implied
     for i in range(len(x)):
-        out[i] = choose(low > 0, out[i], min(max(0.0, lower[i]), upper[i]))
+        out[i] = choose(shrink > 2 * LEAST_SHRINK, out[i], min(max(0.0, lower[i]), upper[i]))
