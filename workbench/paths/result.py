@@ -1,5 +1,6 @@
 """A sequence of certified solutions."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -30,7 +31,7 @@ class Path(Displayed):
     grid: Array
     coefs: Matrix
     intercepts: Array
-    _verdicts: list[Verdict | Certificate]
+    _verdicts: Sequence[Verdict | Certificate]
     notes: tuple[str, ...] = ()
 
     def __len__(self) -> int:
@@ -41,6 +42,9 @@ class Path(Displayed):
         return tuple(
             each.certificate() if isinstance(each, Verdict) else each for each in self._verdicts
         )
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**self.__dict__, "_verdicts": self.certificates}  # not the checker's working
 
     @cached_property
     def penalties(self) -> Array:
