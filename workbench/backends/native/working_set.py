@@ -48,7 +48,8 @@ class WorkingSet:
             self._extend_sparse(new)
         elif not self.reads_data_gram:
             if len(self) > len(self._dense):
-                room = min(4 * len(self), max(len(self), len(self.loss.norms) // 2))
+                d = len(self.loss.norms)  # so that growing copies at most half of X
+                room = d if 2 * len(self) > d else min(4 * len(self), d // 2)
                 self._dense = with_room(self._dense[:old], room, self._dense.shape[1])
             self.loss.write_columns(new, self._dense[old : len(self)])
 
