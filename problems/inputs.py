@@ -13,6 +13,7 @@ from problems.errors import InputError
 
 Array: TypeAlias = NDArray[Any]
 Matrix: TypeAlias = Any  # a NumPy array or a SciPy sparse array
+ALL = slice(None)
 
 
 def constant(length: int, value: float) -> Array:

@@ -1,3 +1,4 @@
+import pickle
 from dataclasses import replace
 from itertools import pairwise
 
@@ -107,7 +108,7 @@ def either_table(request, monkeypatch):
     """Small problems are also followed in the way that wide ones are."""
     if request.param == "columns":
         monkeypatch.setattr(homotopy, "WIDE", 0)
-        monkeypatch.setattr(homotopy, "FEW_COLUMNS", 0)
+        monkeypatch.setattr(homotopy, "MOST_FOR_GRAM", 0)
 
 
 @pytest.mark.parametrize("seed", range(4))
@@ -215,3 +216,12 @@ def test_the_flat_ends_of_the_exact_path():
 def test_exact_path_points_to_path_where_it_cannot_follow(case):
     with pytest.raises(wb.Unsupported, match="Use path"):
         wb.exact_path(case.problem())
+
+
+def test_pickling_a_path_settles_uniqueness_and_keeps_its_certificates():
+    X = np.random.default_rng(0).normal(size=(30, 5))
+    path = wb.path(wb.Lasso(X, X[:, 0] + X[:, 1] ** 2), grid=5)
+    saved = pickle.dumps(path)
+    X[:] = 0
+    assert all(certificate.unique for certificate in path.certificates)
+    assert pickle.loads(saved).certificates == path.certificates

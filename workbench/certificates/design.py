@@ -8,10 +8,9 @@ from scipy import sparse
 
 from problems.constraints import row_sizes
 from problems.data import EPS, Data
-from problems.inputs import Array, Matrix
+from problems.inputs import ALL, Array, Matrix
 from problems.matrices import CACHED_CELLS, rows_of, spans
 
-ALL = slice(None)
 MANY = 50_000
 MOST_DENSE_CELLS = 1_000_000  # of a block of sparse columns that is factorised densely
 

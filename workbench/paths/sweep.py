@@ -7,7 +7,6 @@ import numpy as np
 
 from problems.errors import BackendError
 from problems.estimator import Estimator, StandardEstimator
-from problems.form import Loss, Role
 from problems.inputs import Array
 from workbench.backends.candidate import Candidates
 from workbench.certificates.certificate import DEFAULT_TOL, Certificate
@@ -60,7 +59,7 @@ def sweep(
         native = Native(problem, solver.tol, solver.deadline, sweeping=len(values) > 4)
     if continues:
         points.notes.append("Where it could, refinement reached a point from the one before.")
-    step = max(MOST_CELLS // _candidate_width(problem), 1) if is_native else 1
+    step = max(MOST_CELLS // native.width, 1) if native and is_native else 1
     for start in range(0, len(values), step):
         part, candidates = values[order[start : start + step]], None
         if native:
@@ -72,14 +71,6 @@ def sweep(
             native = None
         advance(len(part))
     return points.as_path(Path, values, np.argsort(order))
-
-
-def _candidate_width(problem: Estimator) -> int:
-    """About how many columns `native` hands over: for a plain penalty, only its working set."""
-    assert isinstance(problem, StandardEstimator)
-    form = problem.form
-    is_plain = form.rows is None and form.role is Role.LEVEL and form.loss is Loss.SQUARES
-    return min(problem.d, 2 * problem.n) if is_plain else problem.d
 
 
 def _is_small_form(problem: Estimator) -> bool:

@@ -10,11 +10,10 @@ import numpy as np
 from problems.errors import BackendError, InputError, NotCertified, Unsupported
 from problems.estimator import Estimator, StandardEstimator
 from problems.form import Loss
-from problems.inputs import Array, as_flag, as_number
+from problems.inputs import ALL, Array, as_flag, as_number
 from workbench.backends.candidate import Deadline
 from workbench.certificates.certificate import DEFAULT_TOL
 from workbench.certificates.checker import Checker
-from workbench.certificates.design import ALL
 from workbench.certificates.own_estimator import certify_own, from_residuals, has_conditions
 from workbench.certificates.regression import certify_standard
 from workbench.certificates.residuals import Coefs

@@ -13,6 +13,9 @@ from workbench.backends.native import picking
 DUST = 1e-13  # a change that moves the fit by less than this share of the response
 TINY_WIDTH = 64
 TINY_CELLS = 50_000
+# Per column, as multiples of its share of one pass: to pick it out, and to take one more product.
+COSTS = {"F": (1, 0.3), "C": (10, 0.3), "sparse": (4, 0.8)}
+PACKING = 1.5  # passes, before a product of two matrices starts
 
 
 @dataclass
@@ -75,11 +78,11 @@ class LeastSquares:
 
     def passes_for(self, residuals: int, chosen: Array | None = None) -> float:
         """About what `correlations` costs, in passes over the matrix with one residual."""
-        each = 0.8 if self.is_sparse else 0.3
+        layout = "sparse" if self.is_sparse else "F" if self.matrix.flags.f_contiguous else "C"
+        gathering, per_residual = COSTS[layout]
         if chosen is None:
-            return 1.5 + each * residuals
-        picking = 4 if self.is_sparse else 1 if self.matrix.flags.f_contiguous else 10
-        return (picking + each * residuals) * len(chosen) / len(self.norms)
+            return PACKING + per_residual * residuals
+        return (gathering + per_residual * residuals) * len(chosen) / len(self.norms)
 
     def correlations(self, residuals: Array, chosen: Array | None = None) -> Array:
         """A'r, for one residual or for a row of them each, on all columns or the chosen."""

@@ -5,7 +5,7 @@ from enum import Enum, auto
 from workbench.backends.native.least_squares import TINY_WIDTH, LeastSquares
 from workbench.backends.native.penalty import Penalty
 
-CACHED_CELLS = 50_000
+FEW_CELLS = 50_000  # with which every step of the active set can look at all columns
 FEW_COLUMNS = 256
 FEW_COLUMNS_FOR_A_PATH = 450
 MANY_CELLS = 4e6

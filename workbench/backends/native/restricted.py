@@ -42,7 +42,7 @@ class Restricted:
         if takes_gram:
             self.columns.use_data_gram()
         start = self._rest if start is None else penalty.within_bounds(start)
-        if not (takes_all or (is_brief and n * d <= plan.CACHED_CELLS)):
+        if not (takes_all or (is_brief and n * d <= plan.FEW_CELLS)):
             varies &= (start != 0) | (penalty.weights == 0)
         self.admit(varies.nonzero()[0], start)
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from problems.data import EPS
-from problems.inputs import Array
+from problems.inputs import ALL, Array
 from workbench.backends.native.least_squares import LeastSquares
 from workbench.backends.native.penalty import Penalty
 from workbench.backends.native.suspects import Pass, most_expected
@@ -13,7 +13,6 @@ WORTH_A_PASS = 0.3  # of its cost: unlike a look at the suspects, a pass informs
 # The guess errs most for strong columns, so a few that it clears are suspects all the same.
 RUNNERS_UP = 0.01  # of all columns
 FAINT = 0.3  # of the level: a column that is expected to be weaker is never one of them
-EVERY = slice(None)
 
 
 class Screen:
@@ -28,7 +27,7 @@ class Screen:
     def admit(self, columns: Array) -> None:
         self._per_weight[columns] = 0.0
 
-    def strengths(self, correlations: Array, among: Array | slice = EVERY) -> Array:
+    def strengths(self, correlations: Array, among: Array | slice = ALL) -> Array:
         """Of what is more than rounding in these columns' correlations."""
         penalty, sizes = self.penalty, np.abs(correlations)
         if penalty.blocks_a_sign:
@@ -60,7 +59,7 @@ class Screen:
                 self._pass(residuals[-1])
                 suspects = self._suspects(residuals, levels)
             chosen = suspects if loss.passes_for(count, suspects) < loss.passes_for(count) else None
-        among, worst = EVERY if chosen is None else chosen, np.zeros(len(loss.norms))
+        among, worst = ALL if chosen is None else chosen, np.zeros(len(loss.norms))
         strengths = self.strengths(loss.correlations(residuals, chosen), among)
         strengths /= levels[:, None]
         worst[among] = strengths.max(axis=0)

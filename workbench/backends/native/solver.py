@@ -67,6 +67,12 @@ class Native:
             use = Use.PATH if sweeping else use
             self._solver = SeparableSolver(self.loss, self.penalty, start, precision, deadline, use)
 
+    @property
+    def width(self) -> int:
+        """About how many columns its answers will list: a lasso's, only its working set."""
+        is_lasso = self.form.rows is None and not (self.is_calibrated or self.penalty.has_ridge)
+        return min(self.d, 2 * len(self.loss.response)) if is_lasso else self.d
+
     def propose(self, values: Array) -> Candidates:
         if isinstance(self._solver, SeparableSolver) and not self.is_calibrated:
             return self._solver.sweep(values)

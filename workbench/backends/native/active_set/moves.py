@@ -62,7 +62,9 @@ def enter(
 
 
 @helper
-def descend(support: Support, m: int, x: Array, ends: Ends, unmet: Array, scratch: Array) -> int:
+def step_to_minimum(
+    support: Support, m: int, x: Array, ends: Ends, unmet: Array, scratch: Array
+) -> int:
     """Go to the minimum over the support, dropping each column that meets zero or a bound."""
     (factor, order, signs), step = support, scratch[0]
     while m:

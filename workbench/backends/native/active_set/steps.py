@@ -15,7 +15,7 @@ from workbench.backends.native.active_set.conditions import (
     put_largest_first,
     write_unmet,
 )
-from workbench.backends.native.active_set.moves import descend, enter, rise_to_radius
+from workbench.backends.native.active_set.moves import enter, rise_to_radius, step_to_minimum
 from workbench.backends.native.active_set.products import (
     Products,
     Support,
@@ -129,7 +129,7 @@ def solve_levels(
             if seeks_radius:
                 rise = rise_to_radius(support, m, weights, excess, least - level, unmet, scores)
                 level = level + rise if rise > least - level else least
-            m = descend(support, m, x, (at.kinks, lower, upper), unmet, scratch)
+            m = step_to_minimum(support, m, x, (at.kinks, lower, upper), unmet, scratch)
             terms = np.hypot(terms, move_gradient(products, at.gradient, x, anchor, work))
 
             dropped = before + entered - m

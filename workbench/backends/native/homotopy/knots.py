@@ -25,7 +25,7 @@ from workbench.backends.native.penalty import Penalty
 MOST_CELLS = 400_000_000  # of the table's rows for the columns that have entered
 KNOTS_PER_CALL = 32
 WIDE = 2  # columns per row, from which the columns serve better than their Gram matrix
-FEW_COLUMNS = 500  # whose Gram matrix is cheap, however few the rows
+MOST_FOR_GRAM = 500  # columns: theirs is cheap, however few the rows
 
 
 @dataclass(frozen=True)
@@ -57,7 +57,7 @@ def follow_path(
             "Use path on a grid."
         )
     x, row_of, filled = start.copy(), np.arange(d), d
-    holds_columns = not loss.is_sparse and d > max(WIDE * n, FEW_COLUMNS)
+    holds_columns = not loss.is_sparse and d > max(WIDE * n, MOST_FOR_GRAM)
     if holds_columns:
         table = loss.write_columns(row_of, np.empty((d, n)))
     elif not loss.is_sparse and d * d <= MOST_CELLS:
