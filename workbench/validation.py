@@ -15,7 +15,7 @@ from workbench.certificates.certificate import DEFAULT_TOL
 from workbench.certificates.regression import require_estimator
 from workbench.display import Displayed
 from workbench.fit import Fit
-from workbench.parallel import run_all
+from workbench.parallel import one_blas_thread, run_all
 from workbench.paths.grids import DefaultGrid, grid_for
 from workbench.paths.sweep import sweep
 from workbench.solving.regression import Solver
@@ -132,7 +132,8 @@ def cross_validate(
             "The least error lies at the least regularised end of the grid"
             + (", where it has levelled off." if isinstance(default, DefaultGrid) else ".")
         )
-    fits = {k: solver.fit(float(values[k])) for k in {best, one_se}}
+    with one_blas_thread():  # BLAS's idle threads spin for a while, and slow whatever comes next
+        fits = {k: solver.fit(float(values[k])) for k in {best, one_se}}
     return CrossValidation(
         values,
         mean,

@@ -104,15 +104,17 @@ def most_penalised(problem: StandardEstimator) -> tuple[Array, float]:
             Lasso, constraints=replace(constraints, lower=lower, upper=upper)
         )
         coef = _fit(only_free, "auto", 1.0)
-    residuals = Residuals.of(Design(problem.data), Coefs.of(coef[None]))
-    pulls = residuals.correlations.whole[0]
+    pulls, r_norm = problem.data.correlations * (problem.data.norms > 0), problem.data.y_norm
+    if coef.any():
+        residuals = Residuals.of(Design(problem.data), Coefs.of(coef[None]))
+        pulls, r_norm = residuals.correlations.whole[0], residuals.norms[0]
     pulls[np.where(pulls > 0, coef >= constraints.upper, coef <= constraints.lower)] = 0.0
     pulls[np.abs(pulls) <= 64 * EPS * problem.data.y_norm * problem.data.norms] = 0.0
     top = float(form.norm.dual(pulls).max())
     if form.ridge is not None:  # near pure ridge nothing ever reaches zero
         top = min(top or np.inf, 1e3 * _halving_ridges(problem).max(initial=0.0))
     if form.loss is Loss.ROOT and top:
-        top /= residuals.norms[0]
+        top /= r_norm
     return coef, float(top) or 1.0
 
 
