@@ -2,6 +2,7 @@
 
 import math
 import struct
+from functools import lru_cache
 from numbers import Integral, Real
 from typing import Any, TypeAlias
 
@@ -16,6 +17,7 @@ Matrix: TypeAlias = Any  # a NumPy array or a SciPy sparse array
 ALL = slice(None)
 
 
+@lru_cache(maxsize=32)
 def constant(length: int, value: float) -> Array:
     """A read-only vector of one value, which takes no memory however wide the problem."""
     return np.ndarray(length, np.float64, struct.pack("d", value), 0, (0,))

@@ -93,7 +93,8 @@ class LeastSquares:
             products = (self._transposed @ weighted.T).T
         else:
             products = weighted @ self.matrix
-        products -= np.multiply.outer(residuals @ self.ones, offsets)
+        means = residuals.dot(self.ones)
+        products -= (means if residuals.ndim == 1 else means[:, None]) * offsets
         return products
 
     def _products_with(self, vectors: Array, chosen: Array) -> Array:

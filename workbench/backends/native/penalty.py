@@ -12,7 +12,7 @@ from problems.norms import GroupNorm
 ROUGH_ZERO = 1e-7  # relative to the fit
 
 
-@dataclass(frozen=True)
+@dataclass
 class Penalty:
     """level * (weighted l1 or group norm + sum(ridge * x^2) / 2), within bounds."""
 

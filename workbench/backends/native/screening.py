@@ -1,5 +1,7 @@
 """The check of the columns outside the working set, where a wide fit spends most of its time."""
 
+from functools import cached_property
+
 import numpy as np
 
 from problems.data import EPS
@@ -22,7 +24,11 @@ class Screen:
         self.loss, self.penalty = loss, penalty
         self._per_weight = (loss.norms > 0) / np.where(penalty.weights > 0, penalty.weights, np.inf)
         self._rounding = 4 * EPS * loss.size * loss.norms
-        self._passes: tuple[Pass, ...] = ()  # the latest two
+
+    @cached_property
+    def _passes(self) -> tuple[Pass, ...]:
+        """The latest two."""
+        return ((self.loss.response.copy(), self.loss.at_zero),) * 2
 
     def admit(self, columns: Array) -> None:
         self._per_weight[columns] = 0.0
@@ -38,13 +44,16 @@ class Screen:
             return sizes
         return penalty.take(among).block_norms(sizes.clip(0)) * np.sign(self._per_weight[among])
 
-    def check(self, residual: Array, level: float) -> Array:
-        """Every column's strength, which is right wherever it is near the level or above."""
+    def check(self, residual: Array, level: float, is_far: bool = False) -> Array:
+        """Every column's strength, which is right wherever it is near the level or above.
+
+        While the answer `is_far` off, earlier passes say too little to be worth asking.
+        """
         loss = self.loss
         if loss.matrix.size < WORTH_SAVING or not level:
             return self.strengths(loss.correlations(residual))
-        suspects = self._suspects(residual[None], np.array([level]))
-        if loss.passes_for(1, suspects) > WORTH_A_PASS:
+        suspects = None if is_far else self._suspects(residual[None], np.array([level]))
+        if suspects is None or loss.passes_for(1, suspects) > WORTH_A_PASS:
             return self.strengths(self._pass(residual))
         strengths = np.zeros(len(loss.norms))
         strengths[suspects] = self.strengths(loss.correlations(residual, suspects), suspects)
@@ -72,7 +81,6 @@ class Screen:
 
     def _suspects(self, residuals: Array, levels: Array) -> Array:
         loss = self.loss
-        self._passes = self._passes or ((loss.response.copy(), loss.at_zero),) * 2
         most = most_expected(False, *self._passes, residuals, levels, loss.norms, self._per_weight)
         most = most if self.penalty.groups is None else self.penalty.block_norms(most)
         chosen = (most > FAINT).nonzero()[0]

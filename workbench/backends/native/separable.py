@@ -63,17 +63,18 @@ class SeparableSolver:
 
         Only the active set can do this, so with descent at work there is none.
         """
-        inside, strongest = self.inside, self._checked[-1][0] if self._checked else 0.0
+        inside, violators = self.inside, 0
+        strongest = self._checked[-1][0] if self._checked else 0.0
         if inside.engine.is_exact and inside.outsiders and not (strongest and inside.x.any()):
             strengths = self._expected_strengths(0.0)
             strongest = strengths.max()
-            self._admit_strongest(strengths, max(DEEPEST * strongest, floor), SPARE)
+            violators = self._admit_strongest(strengths, max(DEEPEST * strongest, floor), SPARE)
         while inside.engine.is_exact and len(inside.x) and not self.deadline.passed:
             least = max(DEEPEST * strongest, floor) if inside.outsiders else floor
             level = strongest = inside.solve_within(radius, least)
             if inside.outsiders:
-                r, strengths = self._check(level)
-                if self._admit_strongest(strengths, level, SPARE):
+                r, strengths = self._check(level, violators)
+                if violators := self._admit_strongest(strengths, level, SPARE):
                     strongest = strengths.max()
                     continue
                 self._checked = [(level, r)]
@@ -105,7 +106,7 @@ class SeparableSolver:
             x = inside.solve(levels, ROUGH if is_rough else self.precision)
             if self.deadline.passed or not inside.outsiders:
                 return x
-            r, strengths = self._check(level)
+            r, strengths = self._check(level, violators)
             violators = self._admit_strongest(strengths, level, SPARE)
             if not (violators or is_rough):
                 self._checked = [*self._checked[-1:], (level, r)]
@@ -123,12 +124,14 @@ class SeparableSolver:
         self._checked = list(zip(levels[-2:], residuals[-2:], strict=True))
         return x
 
-    def _check(self, level: float) -> tuple[Array, Array]:
-        """The residual of the latest solution, and each column's strength there."""
+    def _check(self, level: float, violators: int) -> tuple[Array, Array]:
+        """The latest residual and each column's strength there. `violators` were found before."""
         inside, norms = self.inside, self.loss.norms
         r = inside.columns.residuals(inside.x)
         if level:
-            return r, self.screen.check(r, level)
+            return r, self.screen.check(
+                r, level, is_far=violators > len(inside.x) / 2 + FEW_VIOLATORS
+            )
         # The free columns' correlations should vanish, so they show how much is noise.
         pulls = self.loss.correlations(r)
         free = inside.columns.columns[inside.penalty.free(inside.x, 0.0)]

@@ -12,8 +12,8 @@ from workbench.backends.native.working_set import WorkingSet
 
 DELICATE = 1e-6  # a typical threshold, per unit of the column and the response
 BRIEF_CALLS = 8
+FIRST_ROOM = 240  # columns of the factor
 NOTHING = np.empty((0, 0))
-NO_SUPPORT = NOTHING, np.empty(0, dtype=np.int64), np.empty(0)
 
 
 class ActiveSet:
@@ -23,7 +23,7 @@ class ActiveSet:
         """If it `is_brief`, it reads the columns and forms no Gram matrix until work drags on."""
         self.columns, self.deadline = columns, deadline
         self._brief_calls = BRIEF_CALLS * is_brief
-        self._support = NO_SUPPORT
+        self._support = NOTHING, np.empty(0, np.int64), np.zeros(len(columns.loss.norms))
         self._progress: Progress = 0, 0.0, 0.0, 0.0
 
     @property
@@ -36,13 +36,13 @@ class ActiveSet:
     ) -> Array:
         """The solution at each level, a row each. A `radius` raises the level to stay within it."""
         columns, k, size = self.columns, len(x), self.columns.loss.size
-        self._make_room(k, k if penalty.has_ridge else min(k, len(columns.loss.response) + 2))
+        self._make_room(k if penalty.has_ridge else min(k, len(columns.loss.response) + 2))
         x, out = x.copy(), np.empty((len(levels), k))
         # A gradient from the Gram matrix is good to EPS times the response, and one from the
         # residual to EPS times the residual. Only a tiny penalty can tell the difference.
         weights = penalty.weights
         delicate = DELICATE * size * columns.norms.dot(weights) / (weights.dot(weights) or np.inf)
-        coarse = np.count_nonzero(levels > delicate) if delicate else 0
+        coarse = int(np.count_nonzero(levels > delicate)) if delicate else 0
         self._run(penalty, x, levels[:coarse], radius, (np.zeros(k), columns.at_zero(), size), out)
         for point in range(coarse, len(levels)):
             if point and self.deadline.passed:
@@ -82,14 +82,9 @@ class ActiveSet:
             return NOTHING, columns.dense, columns.norms
         return columns.gram(), NOTHING, columns.norms
 
-    def _make_room(self, k: int, most: int) -> None:
+    def _make_room(self, most: int) -> None:
         (factor, order, signs), m = self._support, self._progress[0]
-        if k > len(signs):
-            signs = np.concatenate([signs, np.zeros(k - len(signs))])
         if most > len(factor):
-            room = (most + most // 2) | 8  # a power of two would thrash the cache
-            factor, order = (
-                with_room(factor[:m, :m], room, room),
-                np.concatenate([order[:m], np.empty(room - m, np.int64)]),
-            )
-        self._support = factor, order, signs
+            room = max(most + most // 2, FIRST_ROOM) | 8  # a power of two would thrash the cache
+            order = np.concatenate([order[:m], np.empty(room - m, np.int64)])
+            self._support = with_room(factor[:m, :m], room, room), order, signs
