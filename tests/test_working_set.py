@@ -8,7 +8,7 @@ from sklearn.linear_model import ElasticNet, lars_path
 
 import workbench as wb
 from workbench.backends.candidate import Deadline
-from workbench.backends.native import screening, solver
+from workbench.backends.native import screening, separable, solver
 from workbench.backends.native.active_set import engine as active_set
 from workbench.backends.native.descent import engine as descent
 
@@ -77,6 +77,7 @@ def test_a_violator_that_screening_overlooks_is_found_by_the_certificate(
     X, y, grid = draw("plain")
     grid, expect = grid[-points:], screening.most_expected
     monkeypatch.setattr(screening, "most_expected", lambda *a: expect(*a) * (len(starts) > 1))
+    monkeypatch.setattr(separable, "FEW_VIOLATORS", np.inf)  # so that it always asks the screen
     path = wb.path(wb.Lasso(X, y), grid, "native")
     assert len(starts) > 1
     assert_allclose(path.coefs, by_lars(X, y, grid), atol=1e-8)
