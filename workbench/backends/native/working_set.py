@@ -83,6 +83,10 @@ class WorkingSet:
                 f"native holds a Gram matrix for at most {MOST_GRAM_COLUMNS:,} columns, and "
                 f"this fit needs {k:,}. Raise the penalty or drop columns."
             )
+        data = self.loss.data
+        if data and self.reads_data_gram and np.array_equal(self.columns, np.arange(data.d)):
+            self._gram, self._in_gram = np.ascontiguousarray(data.gram), k  # shared, and only read
+            return self._gram
         if k > len(self._gram):
             room = min(2 * k if k < 1000 else k + k // 2, len(self.loss.norms))
             self._gram = with_room(self._gram[:old, :old], room, room)
