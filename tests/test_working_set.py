@@ -1,5 +1,7 @@
 """The working-set loop on inputs large enough for screening, against scikit-learn."""
 
+import tracemalloc
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -142,3 +144,20 @@ def test_an_engine_stops_between_levels_once_time_is_up(has_groups, monkeypatch)
     monkeypatch.setattr(module, name, expiring)
     solver.Native(problem, 1e-8, deadline, sweeping=True).propose(np.geomspace(1e-7, 1e-9, 100))
     assert 1 <= len(calls) <= 3
+
+
+def test_a_tall_group_lasso_with_every_group_in_play_needs_under_one_copy_of_x(starts):
+    rng = np.random.default_rng(3)
+    X = rng.normal(size=(40_000, 120))
+    y = X @ rng.normal(size=120) + rng.normal(size=len(X))
+    problem = wb.GroupLasso(X, y, 0.05, groups=np.arange(120) // 3)
+    wb.solve(problem.on_rows(np.arange(2000)))  # so that compiling is not counted
+    tracemalloc.start()
+    coef = wb.solve(problem).coef
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < X.nbytes
+    pulls, groups = (X.T @ (y - y.mean() - (X - X.mean(0)) @ coef)) / len(y), coef.reshape(-1, 3)
+    directions = groups / np.linalg.norm(groups, axis=1, keepdims=True)
+    assert_allclose(pulls, 0.05 * 3**0.5 * directions.ravel(), atol=1e-8)
+    assert len(starts) == 2

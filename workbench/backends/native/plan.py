@@ -10,6 +10,7 @@ FEW_COLUMNS = 256
 FEW_COLUMNS_FOR_A_PATH = 450
 MANY_CELLS = 4e6
 MANY_IN_PLAY = 600  # columns
+VERY_TALL = 8  # rows per column
 
 
 class Use(Enum):
@@ -31,6 +32,11 @@ def takes_whole_gram(loss: LeastSquares, use: Use) -> bool:
 def has_outgrown_columns(loss: LeastSquares, count: int) -> bool:
     """Whether a working set of this many columns had better move to the whole Gram matrix."""
     return loss.data is not None and loss.data.is_tall and 2 * count > loss.data.d
+
+
+def has_outgrown_rows(loss: LeastSquares, count: int) -> bool:
+    """Whether descent had better move to the compressed loss than copy this many long columns."""
+    return has_outgrown_columns(loss, count) and len(loss.ones) > VERY_TALL * len(loss.norms)
 
 
 def is_brief(loss: LeastSquares, penalty: Penalty, use: Use) -> bool:

@@ -48,12 +48,12 @@ class Restricted:
 
     def admit(self, new: Array, start: Array | None = None) -> Array:
         """Take in these outsiders and any that must come with them, and return them all."""
-        loss, columns = self.loss, self.columns
         if len(new):
             new = self._completed(new)
-            columns.extend(new)
+            self.columns.extend(new)
             self.outsiders -= len(new)
             self.x = np.concatenate([self.x, (self._rest if start is None else start)[new]])
+        loss, columns = self.loss, self.columns
         self.penalty = self._whole.take(columns.columns)
         has_columns = self.engine.is_exact and not (loss.is_sparse or columns.reads_data_gram)
         if has_columns and plan.is_wide_ridge(loss, self.penalty):
@@ -97,6 +97,9 @@ class Restricted:
         if groups is not None:
             is_chosen = np.bincount(groups[new], minlength=groups.max() + 1) > 0
             new = (is_chosen[groups] & (loss.norms > 0)).nonzero()[0]
+            if plan.has_outgrown_rows(loss, len(columns) + len(new)):
+                self._shorten_columns()
+                new = np.setdiff1d(loss.norms.nonzero()[0], columns.columns)
             return new[np.argsort(groups[new], kind="stable")]
         if loss.is_sparse:  # loops of equal length in a row are predicted, and run faster
             starts = loss.matrix.indptr
@@ -106,3 +109,9 @@ class Restricted:
             if len(new) < self.outsiders:
                 return np.setdiff1d(loss.norms.nonzero()[0], columns.columns)
         return new
+
+    def _shorten_columns(self) -> None:
+        kept, self.loss = self.columns.columns, self.loss.compressed()
+        self.columns = WorkingSet(self.loss)
+        self.engine = Descent(self.columns, self._deadline)
+        self.columns.extend(kept)
