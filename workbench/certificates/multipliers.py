@@ -28,7 +28,7 @@ def cheapest_multipliers(point: Points, unaided: Dual) -> Array | None:
         q = q - level * form.ridge * x
     if isinstance(form.norm, GroupNorm):  # a group in the model has a gradient, not a range
         q = q - level * form.norm.direction(x)
-        weights = weights * (form.norm.sizes(x) == 0)
+        weights = weights * ~form.norm.is_in_model(x)
 
     # The program's tolerances are absolute, so each equation is brought to unit size.
     norms = point.data.units

@@ -39,9 +39,6 @@ class Target:
     size: float  # of the terms of the excess
     floor: float  # a level below this is as good as zero
 
-    def is_met(self, solution: Solution) -> bool:
-        return abs(self.excess(solution)) <= 100 * EPS * self.size
-
 
 def calibrate(
     solve: Callable[[float, bool], Solution], target: Target, start: Solution, deadline: Deadline
@@ -49,7 +46,10 @@ def calibrate(
     """The solution with no excess, or that at level zero if even there the excess is negative.
 
     `solve(level, check)` may skip its check of all columns, which is then made once at the end.
+    `start` has had that check.
     """
+    if abs(target.excess(start)) <= 100 * EPS * target.size:
+        return start
     found = _search(solve, target, start, deadline, quick=True)
     checked = solve(found.level, True)
     if np.array_equal(checked.face, found.face):

@@ -23,11 +23,11 @@ class Restricted:
         deadline: Deadline,
         use: plan.Use,
     ) -> None:
-        takes_gram, (n, d) = plan.takes_whole_gram(loss, use), loss.matrix.shape
-        takes_all = takes_gram
-        if takes_gram and penalty.groups is not None:  # descent reads columns, so shorten them
-            loss, takes_gram = loss.compressed() if n > 4 * d else loss, False
-        descends = penalty.groups is not None or plan.starts_by_descent(loss, use)
+        takes_all, (n, d) = plan.takes_whole_gram(loss, use), loss.matrix.shape
+        has_groups = penalty.groups is not None
+        if takes_all and has_groups and n > 4 * d:  # descent reads columns, so shorten them
+            loss = loss.compressed()
+        descends = has_groups or plan.starts_by_descent(loss, use)
         is_brief = not descends and plan.is_brief(loss, penalty, use)
         self.loss, self._whole, self._deadline = loss, penalty, deadline
         self.columns, self.x = WorkingSet(loss), np.empty(0)
@@ -39,7 +39,7 @@ class Restricted:
         self._rest, varies = penalty.within_bounds(constant(d, 0.0)), loss.norms > 0
         self.outsiders = int(np.count_nonzero(varies))
 
-        if takes_gram:
+        if takes_all and not has_groups:
             self.columns.use_data_gram()
         start = self._rest if start is None else penalty.within_bounds(start)
         if not (takes_all or (is_brief and n * d <= plan.FEW_CELLS)):
@@ -99,7 +99,7 @@ class Restricted:
             new = (is_chosen[groups] & (loss.norms > 0)).nonzero()[0]
             if plan.has_outgrown_rows(loss, len(columns) + len(new)):
                 self._shorten_columns()
-                new = np.setdiff1d(loss.norms.nonzero()[0], columns.columns)
+                new = self._every_outsider()
             return new[np.argsort(groups[new], kind="stable")]
         if loss.is_sparse:  # loops of equal length in a row are predicted, and run faster
             starts = loss.matrix.indptr
@@ -107,8 +107,11 @@ class Restricted:
         if self.engine.is_exact and plan.has_outgrown_columns(loss, len(columns) + len(new)):
             columns.use_data_gram()
             if len(new) < self.outsiders:
-                return np.setdiff1d(loss.norms.nonzero()[0], columns.columns)
+                return self._every_outsider()
         return new
+
+    def _every_outsider(self) -> Array:
+        return np.setdiff1d(self.loss.norms.nonzero()[0], self.columns.columns)
 
     def _shorten_columns(self) -> None:
         kept, self.loss = self.columns.columns, self.loss.compressed()

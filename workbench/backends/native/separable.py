@@ -101,8 +101,8 @@ class SeparableSolver:
     def _solve_one(self, levels: Array, violators: int) -> Array:
         inside, level = self.inside, levels.item()
         while True:
-            is_far = inside.outsiders and not (inside.engine.is_exact or self._checked)
-            is_rough = is_far and violators > np.count_nonzero(inside.x) / 16
+            may_be_rough = inside.outsiders and not (inside.engine.is_exact or self._checked)
+            is_rough = may_be_rough and violators > np.count_nonzero(inside.x) / 16
             x = inside.solve(levels, ROUGH if is_rough else self.precision)
             if self.deadline.passed or not inside.outsiders:
                 return x
@@ -129,9 +129,8 @@ class SeparableSolver:
         inside, norms = self.inside, self.loss.norms
         r = inside.columns.residuals(inside.x)
         if level:
-            return r, self.screen.check(
-                r, level, is_far=violators > len(inside.x) / 2 + FEW_VIOLATORS
-            )
+            is_far = violators > len(inside.x) / 2 + FEW_VIOLATORS
+            return r, self.screen.check(r, level, is_far)
         # The free columns' correlations should vanish, so they show how much is noise.
         pulls = self.loss.correlations(r)
         free = inside.columns.columns[inside.penalty.free(inside.x, 0.0)]

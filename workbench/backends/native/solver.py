@@ -101,10 +101,8 @@ class Native:
         else:
             target = Target(lambda at: (value * self._r_norm(at.x)) ** 2 - at.level**2, 2, 0, floor)
         start = self._approach(value, floor) or self._latest
-        if start is None or not target.is_met(start):
-            start = start or self._lasso(self._first_level(value), True)
-            start = calibrate(self._lasso, target, start, self.deadline)
-        self._latest = start
+        start = start or self._lasso(self._first_level(value), True)
+        self._latest = calibrate(self._lasso, target, start, self.deadline)
         return self._in_own_scale(self._latest, value)
 
     def _approach(self, value: float, floor: float) -> Solution | None:
