@@ -1,5 +1,6 @@
 """Bounds and linear constraints on the coefficients, in the data's own units."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -8,7 +9,18 @@ import numpy as np
 from scipy import sparse
 
 from problems.errors import InputError
-from problems.inputs import Array, Matrix, as_array, as_matrix, as_vector, constant, require_finite
+from problems.inputs import (
+    Array,
+    Matrix,
+    as_array,
+    as_frame,
+    as_matrix,
+    as_vector,
+    constant,
+    is_pandas,
+    require_finite,
+)
+from problems.labels import Names
 
 if TYPE_CHECKING:
     import cvxpy as cp
@@ -34,9 +46,10 @@ class Constraints:
 
     @classmethod
     def checked(
-        cls, d: int, lower: Any, upper: Any, equalities: Any, inequalities: Any
+        cls, columns: Names, lower: Any, upper: Any, equalities: Any, inequalities: Any
     ) -> "Constraints":
-        low, high = _bound(lower, "lower", d, -np.inf), _bound(upper, "upper", d, np.inf)
+        low = _bound(lower, "lower", columns, -np.inf)
+        high = _bound(upper, "upper", columns, np.inf)
         if lower is not None and upper is not None and (low > high).any():
             j = int(np.argmax(low > high))
             raise InputError(
@@ -45,8 +58,8 @@ class Constraints:
             )
         if equalities is None and inequalities is None:
             return cls(low, high, None, np.empty(0), np.empty(0))
-        A, b = _system(equalities, "equalities", d)
-        G, h = _system(inequalities, "inequalities", d)
+        A, b = _system(equalities, "equalities", columns)
+        G, h = _system(inequalities, "inequalities", columns)
         rows = sparse.vstack([A, G], format="csr")
         return cls(low, high, rows, np.r_[b, np.full(len(h), -np.inf)], np.r_[b, h])
 
@@ -120,8 +133,15 @@ def row_sizes(rows: Matrix) -> Array:
     return np.where(sizes > 0, sizes, 1.0)
 
 
-def as_rows(value: Any, name: str, d: int) -> Matrix:
-    """A matrix that multiplies the coefficients. A vector is taken as one row."""
+def as_rows(value: Any, name: str, columns: Names) -> Matrix:
+    """A matrix that multiplies the coefficients. A vector or a dict is taken as one row."""
+    value, d = as_frame(value, name), columns.count
+    if isinstance(value, list | tuple):
+        value = [columns.vector(row, name, absent=0.0) for row in value]
+    elif isinstance(value, Mapping):
+        value = columns.vector(value, name, absent=0.0)
+    elif is_pandas(value):
+        value = columns.along(value, name, axis=value.ndim - 1)
     if not sparse.issparse(value):
         value = np.atleast_2d(as_array(value, name))
     matrix = as_matrix(value, name)
@@ -135,10 +155,11 @@ def as_rows(value: Any, name: str, d: int) -> Matrix:
     return rows
 
 
-def _bound(value: Any, name: str, d: int, absent: float) -> Array:
+def _bound(value: Any, name: str, columns: Names, absent: float) -> Array:
+    d = columns.count
     if value is None:
         return constant(d, absent)
-    bound = as_array(value, name)
+    bound = as_array(columns.vector(value, name, absent), name)
     if bound.ndim == 0:
         bound = np.full(d, bound)
     bound = as_vector(bound, name, d, "column of X", finite=False)
@@ -147,14 +168,15 @@ def _bound(value: Any, name: str, d: int, absent: float) -> Array:
     return bound
 
 
-def _system(pair: Any, name: str, d: int) -> tuple[Matrix, Array]:
+def _system(pair: Any, name: str, columns: Names) -> tuple[Matrix, Array]:
     if pair is None:
-        return sparse.csr_array((0, d)), np.empty(0)
+        return sparse.csr_array((0, columns.count)), np.empty(0)
     if not isinstance(pair, tuple | list) or len(pair) != 2:
         raise InputError(f"{name} must be a pair: (matrix, right-hand side).")
-    rows = as_rows(pair[0], f"The matrix of {name}", d)
+    rows = as_rows(pair[0], f"The matrix of {name}", columns)
     label = f"The right-hand side of {name}"
-    side = as_array(pair[1], label)
+    by_row = Names.of_rows(pair[0], rows.shape[0], "row of its matrix")
+    side = as_array(by_row.vector(pair[1], label), label)
     if side.ndim == 0:
-        side = np.full(rows.shape[0], side)
-    return rows, as_vector(side, label, rows.shape[0], "row of its matrix")
+        side = np.full(by_row.count, side)
+    return rows, as_vector(side, label, by_row.count, by_row.per)

@@ -15,12 +15,14 @@ from problems.errors import InputError
 from problems.inputs import (
     Array,
     Matrix,
+    as_frame,
     as_matrix,
     as_nonnegative_vector,
     as_vector,
     column_names,
     require_finite,
 )
+from problems.labels import RowLabels
 from problems.matrices import CACHED_CELLS, moments, rows_of, spans
 
 EPS = float(np.finfo(np.float64).eps)
@@ -34,6 +36,8 @@ class Data:
     """X, y and weights, checked. X is referenced rather than copied, and never written to."""
 
     def __init__(self, X: Any, y: Any, weights: Any, intercept: bool) -> None:
+        self.row_labels = RowLabels.shared_by(X=X, y=y, weights=weights)
+        X = as_frame(X, "X")
         self.X = as_matrix(X, "X")
         self.names = column_names(X)
         self.n, self.d = self.X.shape

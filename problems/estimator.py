@@ -13,6 +13,7 @@ from problems.data import Data
 from problems.errors import InputError
 from problems.form import Form
 from problems.inputs import Array, Matrix, as_flag, as_nonnegative_vector, as_number, constant
+from problems.labels import Names
 
 if TYPE_CHECKING:
     import cvxpy as cp
@@ -91,13 +92,14 @@ class Estimator(ABC):
         self.intercept = as_flag(intercept, "intercept")
         self.standardize = as_flag(standardize, "standardize")
         self.data = Data(X, y, weights, self.intercept)
+        factors = self.by_name.vector(penalty_factors, "penalty_factors", absent=1.0)
         self.penalty_factors = (
             constant(self.d, 1.0)
-            if penalty_factors is None
-            else as_nonnegative_vector(penalty_factors, "penalty_factors", self.d, "column of X")
+            if factors is None
+            else as_nonnegative_vector(factors, "penalty_factors", self.d, "column of X")
         )
         self.scales = self._scales_of(self.data)
-        self.constraints = Constraints.checked(self.d, lower, upper, equalities, inequalities)
+        self.constraints = Constraints.checked(self.by_name, lower, upper, equalities, inequalities)
         if self.constraints.rows is not None:
             self.constraints.least_norm(self.l1_weights)
         self.tuning = None if penalty is None else self.checked_tuning(penalty)
@@ -130,6 +132,11 @@ class Estimator(ABC):
     @property
     def d(self) -> int:
         return self.data.d
+
+    @property
+    def by_name(self) -> Names:
+        """What puts an argument that carries column names in the order of X."""
+        return Names(self.data.names, self.d)
 
     @property
     def weights(self) -> Array:

@@ -38,7 +38,7 @@ class GeneralizedLasso(StandardEstimator):
         super().__init__(X, y, penalty, **options)
         if D is None:
             raise InputError("GeneralizedLasso needs D. For the fused lasso use differences(d).")
-        self.D = as_rows(D, "D", self.d)
+        self.D = as_rows(D, "D", self.by_name)
 
     @classmethod
     def from_table(cls, X: Any, y: Any, groups: Any, **arguments: Any) -> Self:

@@ -30,7 +30,9 @@ class GroupLasso(StandardEstimator):
         super().__init__(X, y, penalty, **options)
         if groups is None:
             raise InputError("GroupLasso needs groups: one label per column of X.")
-        self.groups = as_codes(groups, "groups", self.d, "column of X")
+        self.groups = as_codes(
+            self.by_name.vector(groups, "groups"), "groups", self.d, "column of X"
+        )
 
     @classmethod
     def from_table(cls, X: Any, y: Any, groups: Any, **arguments: Any) -> Self:

@@ -23,10 +23,47 @@ def constant(length: int, value: float) -> Array:
     return np.ndarray(length, np.float64, struct.pack("d", value), 0, (0,))
 
 
+def is_pandas(value: Any) -> bool:
+    """Whether this is a data frame or a series, found without importing pandas."""
+    return hasattr(value, "iloc")
+
+
+def as_frame(value: Any, name: str) -> Any:
+    """A polars or Arrow table as a pandas data frame. Anything else is as given."""
+    if is_pandas(value):
+        return value
+    if hasattr(value, "collect") and not hasattr(value, "shape"):
+        raise InputError(f"{name} is a lazy table. Pass {name}.collect().")
+    if not (hasattr(value, "__arrow_c_stream__") and len(getattr(value, "shape", ())) == 2):
+        return value
+    import pandas as pd
+    import pyarrow as pa
+
+    try:
+        table = value if isinstance(value, pa.Table) else pa.table(value)
+        for j, field in enumerate(table.schema):
+            if pa.types.is_decimal(field.type):
+                table = table.set_column(j, field.name, table[j].cast(pa.float64()))
+        return table.to_pandas(types_mapper={pa.bool_(): pd.BooleanDtype()}.get)
+    except pa.ArrowException as error:
+        raise InputError(f"{name} has a column of a type that cannot be read: {error}") from None
+
+
+def as_plain(value: Any, name: str) -> Any:
+    """`value` in a form that NumPy converts without losing a missing entry."""
+    if type(value) is np.ndarray:
+        return value
+    parts = value if isinstance(value, list | tuple) else [value]
+    if any(isinstance(part, np.ma.MaskedArray) and np.ma.is_masked(part) for part in parts):
+        raise InputError(f"{name} has masked entries. Drop those rows or fill them in.")
+    value = as_frame(value, name)
+    # Arrow's own conversion can fill a missing category with another one.
+    return value.to_pylist() if hasattr(value, "to_pylist") and value.null_count else value
+
+
 def as_array(value: Any, name: str) -> Array:
     """`value` as doubles, with no copy if it already is."""
-    if isinstance(value, np.ma.MaskedArray) and np.ma.is_masked(value):
-        raise InputError(f"{name} has masked entries. Drop those rows or fill them in.")
+    value = as_plain(value, name)
     try:
         array = np.asarray(value)
         if array.dtype.kind in "biufO":
@@ -38,7 +75,8 @@ def as_array(value: Any, name: str) -> Array:
 
 def as_matrix(value: Any, name: str) -> Matrix:
     """An array, data frame or sparse matrix as a contiguous array or a CSC array of doubles."""
-    if hasattr(value, "columns") and hasattr(value, "iloc"):
+    value = as_frame(value, name)
+    if is_pandas(value) and value.ndim == 2:
         value = _frame_values(value, name)
     is_sparse = not isinstance(value, np.ndarray) and sparse.issparse(value)
     matrix = value if is_sparse else as_array(value, name)
@@ -78,7 +116,8 @@ def _frame_values(frame: Any, name: str) -> Any:
 
 def column_names(value: Any) -> tuple[str, ...] | None:
     """The names of a data frame's columns, or None for anything else."""
-    if not hasattr(value, "columns"):
+    value = as_frame(value, "X")
+    if not (is_pandas(value) and value.ndim == 2):
         return None
     names = tuple(map(str, np.asarray(value.columns, dtype=object)))
     if len(set(names)) < len(names):
@@ -151,7 +190,7 @@ def as_flag(value: Any, name: str) -> bool:
 def as_codes(value: Any, name: str, length: int, per: str) -> Array:
     """Labels of any kind as integers counted from zero."""
     is_plain = isinstance(value, np.ndarray) and value.dtype.kind in "iu"
-    labels = np.asarray(value, dtype=None if is_plain else object)
+    labels = np.asarray(as_plain(value, name), dtype=None if is_plain else object)
     if labels.shape != (length,):
         raise InputError(
             f"{name} must have one label per {per} ({length}), but its shape is {labels.shape}."

@@ -16,11 +16,13 @@ from problems.inputs import (
     Array,
     Matrix,
     as_count,
+    as_frame,
     as_matrix,
     as_number,
     column_names,
     require_finite,
 )
+from problems.labels import with_rows_as_columns
 
 if TYPE_CHECKING:
     import cvxpy as cp
@@ -50,6 +52,7 @@ class RestrictedEigenvalue:
     def __init__(
         self, X: Any, support: Any = None, alpha: float = 3, *, sparsity: int | None = None
     ) -> None:
+        X = as_frame(X, "X")
         design = _as_design(X, "X")
         cone, names = _describe(X, design.shape[1], support, alpha, sparsity)
         self.__dict__.update(Sigma=_gram(design), cone=cone, names=names, rows=design.shape[0])
@@ -59,6 +62,7 @@ class RestrictedEigenvalue:
         cls, Sigma: Any, support: Any = None, alpha: float = 3, *, sparsity: int | None = None
     ) -> Self:
         """The same problem from a symmetric positive semidefinite matrix."""
+        Sigma = with_rows_as_columns(as_frame(Sigma, "Sigma"), "Sigma")
         matrix = _as_design(Sigma, "Sigma")
         if matrix.shape[0] != matrix.shape[1]:
             raise InputError(
@@ -184,21 +188,39 @@ def _describe(
         raise InputError(
             "Give exactly one of support (a list of columns) and sparsity (a number of columns)."
         )
+    support = None if support is None else _as_list(support)
     positions = None if support is None else _positions(support, columns, names)
+    if positions and names:
+        _require_unambiguous(support, list(table.columns))
     size = len(positions) if positions else as_count(sparsity, "sparsity")
     if size > columns:
         raise InputError(f"sparsity is {size}, but there are only {columns} columns.")
     return Cone(columns, size, alpha, positions), names or tuple(f"x{j}" for j in range(columns))
 
 
-def _positions(support: Any, columns: int, names: Sequence[str] | None) -> tuple[int, ...]:
+def _as_list(support: Any) -> list[Any]:
     if isinstance(support, str):
         support = [support]
+    elif hasattr(support, "to_pylist"):
+        support = support.to_pylist()
     if isinstance(support, Mapping | bytes) or not np.iterable(support):
         raise InputError(
             f"support must be a list of columns, but it is {support!r}. Use support=[j] for "
             "one column, or sparsity=k for every support of k columns."
         )
+    return list(support)
+
+
+def _require_unambiguous(support: list[Any], labels: list[Any]) -> None:
+    for j in support:
+        if isinstance(j, Integral) and j in labels and labels[int(j)] != j:
+            raise InputError(
+                f"support holds {j}, which is the name of one column and the position of another. "
+                f"Write the name as text: '{j}' for the first, '{labels[int(j)]}' for the second."
+            )
+
+
+def _positions(support: list[Any], columns: int, names: Sequence[str] | None) -> tuple[int, ...]:
     positions = [_position(column, columns, names) for column in support]
     if not positions:
         raise InputError("support is empty. Give it at least one column.")

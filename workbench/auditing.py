@@ -171,7 +171,7 @@ def audit(
     tol = as_number(tol, "tol", positive=True)
     centred = Lasso(X, y, weights=weights)
     coef, intercept = as_answer(centred, coef, intercept)
-    total = float(centred.n if weights is None else np.sum(weights))
+    total = float(centred.n if weights is None else np.asarray(weights, float).sum())
     audits: list[Audit] = []
     for convention, own_coef, own_intercept in _readings(centred, coef, intercept):
         if convention.units is not Units.OWN and any(found.optimal for found in audits):

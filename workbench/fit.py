@@ -7,7 +7,7 @@ import numpy as np
 
 from problems.errors import InputError
 from problems.estimator import Estimator
-from problems.inputs import Array, Matrix, as_matrix, column_names, require_finite
+from problems.inputs import Array, Matrix, as_frame, as_matrix, column_names, require_finite
 from workbench.certificates.certificate import Certificate
 from workbench.display import Displayed
 
@@ -112,7 +112,7 @@ class Fit(Answer, Displayed):
 
 def matching_rows(problem: Estimator, X: Any) -> Matrix:
     """New rows with the problem's columns, in its order."""
-    names = problem.data.names
+    X, names = as_frame(X, "X"), problem.data.names
     if names is not None and (given := column_names(X)) is not None:
         if missing := sorted(set(names) - set(given)):
             raise InputError(f"X lacks the column {missing[0]!r}, which the fit was made with.")

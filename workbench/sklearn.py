@@ -24,6 +24,8 @@ from problems.inputs import (
     as_flag,
     as_nonnegative_vector,
     as_number,
+    as_plain,
+    is_pandas,
 )
 from workbench.fit import Fit
 from workbench.paths.grids import largest_penalty
@@ -47,7 +49,7 @@ class _Regressor(RegressorMixin, BaseEstimator):
 
     def predict(self, X: Any) -> Array:
         check_is_fitted(self)
-        X = self._validated(X, reset=False, accept_sparse=["csr", "csc"])
+        X = self._validated(as_plain(X, "X"), reset=False, accept_sparse=["csr", "csc"])
         return X @ self.coef_.T + self.intercept_
 
     @property
@@ -65,6 +67,7 @@ class _Regressor(RegressorMixin, BaseEstimator):
             self.n_features_in_ = X.shape[1]
             self.__dict__.pop("feature_names_in_", None)
             return X, y
+        X, y = as_plain(X, "X"), as_plain(y, "y")
         checks = {"accept_sparse": "csc", "ensure_all_finite": False, "y_numeric": True}
         if not _is_frame_of_numbers(X):
             return self._validated(X, y, multi_output=multi_output, **checks)
@@ -236,6 +239,7 @@ class _CrossValidated(_DescentSettings, _Regressor, ABC):
         return np.geomspace(top, top * as_number(self.eps, "eps", positive=True), count)
 
     def _splits(self, X: Matrix, y: Array, groups: Any) -> list[tuple[Array, Array]]:
+        groups = as_plain(groups, "groups")
         try:
             return list(check_cv(self.cv).split(X, y, groups))
         except ValueError as error:
@@ -274,7 +278,7 @@ def _is_plain(value: Any, ndim: int) -> bool:
 
 
 def _is_frame_of_numbers(value: Any) -> bool:
-    if not (hasattr(value, "columns") and hasattr(value, "iloc") and value.size):
+    if not (is_pandas(value) and value.ndim == 2 and value.size):
         return False
     return all(isinstance(kind, np.dtype) and kind.kind in "biuf" for kind in set(value.dtypes))
 

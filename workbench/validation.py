@@ -93,6 +93,7 @@ def cross_validate(
     least error lies at its end.
     """
     require_estimator(problem, "cross_validate")
+    problem.data.row_labels.require_same_order(folds=folds, groups=groups)
     solver = Solver.checked(problem, backend, tol, time_limit)
     splits = _splits(problem, folds, as_count(seed, "seed", 0), groups)
     shares = np.array([problem.weights[test].sum() for _, test in splits])

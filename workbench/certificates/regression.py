@@ -1,6 +1,5 @@
 """Certificates for answers to regression problems, recomputed from the data."""
 
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -12,7 +11,6 @@ from workbench.certificates.certificate import DEFAULT_TOL, Certificate
 from workbench.certificates.checker import Checker
 from workbench.certificates.own_estimator import certify_own
 from workbench.certificates.residuals import Coefs
-from workbench.display import listed
 
 
 def certify(
@@ -44,30 +42,12 @@ def certify_standard(
 
 def as_answer(problem: Estimator, coef: Any, intercept: Any) -> tuple[Array, float | None]:
     """Someone's coefficients in the problem's order, by name if they have names."""
-    coef = _in_order(coef, problem.names()) if hasattr(coef, "items") else coef
+    coef = problem.by_name.vector(coef, "coef", absent=0.0)  # tools often list only non-zeros
     if intercept is not None:
         intercept = as_vector(
             as_array(intercept, "intercept").ravel(), "intercept", 1, "fit"
         ).item()
     return as_vector(coef, "coef", problem.d, "column of X"), intercept
-
-
-def _in_order(coef: Any, names: list[str]) -> Any:
-    """Named coefficients in the columns' order. Tools often list only those that are not zero."""
-    named = {str(name): value for name, value in coef.items()}
-    if not isinstance(coef, Mapping) and named.keys().isdisjoint(names):
-        return coef
-    if unknown := sorted(named.keys() - set(names)):
-        raise InputError(
-            f"coef names {listed(map(repr, unknown))}, but the columns of X are "
-            f"{listed(map(repr, names))}. Rename them, and pass an intercept as intercept."
-        )
-    if not isinstance(coef, Mapping) and not len(coef) == len(named) == len(names):
-        raise InputError(
-            "coef must have one value per column of X. To let the names that are left out count "
-            "as zero, pass a dict."
-        )
-    return [named.get(name, 0.0) for name in names]
 
 
 def require_estimator(problem: Any, verb: str) -> None:
