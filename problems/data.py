@@ -28,6 +28,8 @@ from problems.matrices import CACHED_CELLS, moments, rows_of, spans
 EPS = float(np.finfo(np.float64).eps)
 # Centring on the fly loses digits as mean / spread grows, so past this a centred copy is made.
 LARGEST_IMPLICIT_MEAN = 256.0
+# Of a column's sum of squares. With less, taking rows out of the Gram matrix would cancel digits.
+LEAST_KEPT = 1 / 16
 # Past these the squares of entries, and products of those, leave the range of a double.
 SMALLEST_SIZE, LARGEST_SIZE = 1e-70, 1e70
 
@@ -123,9 +125,11 @@ class Data:
         if self.has_gram and self.is_tall and counts.max() == 1 and 2 * len(rows) > self.n:
             # Nothing is copied: the other rows lose their weight and leave the Gram matrix.
             part = Data(self.X, self.y, self.weights * counts, self.intercept)
-            moved = part.means - self.means if self.intercept else 0.0
-            gram = self.gram - self._gram_of(np.flatnonzero(counts == 0))
-            part.gram = gram / (self.weights @ counts) - np.outer(moved, moved)
+            kept = (self.weights @ counts) * part.norms**2
+            if ((kept == 0) | (kept >= LEAST_KEPT * self.norms**2)).all():
+                moved = part.means - self.means if self.intercept else 0.0
+                gram = self.gram - self._gram_of(np.flatnonzero(counts == 0))
+                part.gram = gram / (self.weights @ counts) - np.outer(moved, moved)
         else:
             weights = self.weights[rows] if self.is_weighted else None
             part = Data(rows_of(self.X, rows), self.y[rows], weights, self.intercept)

@@ -33,13 +33,19 @@ def run_all(
         raise InputError(f"n_jobs must be a count, or -1 for every core, but it is {n_jobs!r}.")
     if n_jobs is None and is_heavy and joblib.parallel.get_active_backend()[1] is None:
         n_jobs = -1
-    pool = joblib.Parallel(n_jobs=n_jobs, prefer="threads", return_as="generator")
+    streams = joblib.parallel.get_active_backend(prefer="threads")[0].supports_return_generator
+    pool = joblib.Parallel(n_jobs, prefer="threads", return_as="generator" if streams else "list")
     results = []
     with one_blas_thread(), progress(len(tasks), label) as advance:
-        for result in pool(joblib.delayed(function)(*task) for task in tasks):
+        for result in pool(joblib.delayed(_run)(function, *task) for task in tasks):
             results.append(result)
             advance(1)
     return results
+
+
+def _run(function: Callable[..., Result], *arguments: Any) -> Result:
+    with one_blas_thread():  # a worker in another process has a BLAS of its own
+        return function(*arguments)
 
 
 class _SharedLimit:

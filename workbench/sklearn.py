@@ -1,7 +1,9 @@
 """scikit-learn's lasso and elastic-net estimators, with every fit certified."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import KW_ONLY, dataclass
+from functools import partial
 from numbers import Integral, Real
 from typing import Any, ClassVar, Self
 
@@ -9,7 +11,7 @@ import numpy as np
 from joblib import effective_n_jobs
 from scipy import sparse
 from sklearn.base import BaseEstimator, RegressorMixin
-from sklearn.model_selection import check_cv
+from sklearn.model_selection import GroupKFold, check_cv
 from sklearn.utils.metadata_routing import UNUSED
 from sklearn.utils.validation import check_is_fitted, validate_data
 
@@ -30,12 +32,14 @@ from problems.inputs import (
 from workbench.fit import Fit
 from workbench.paths.grids import largest_penalty
 from workbench.solving.solve import solve
-from workbench.validation import cross_validate
+from workbench.validation import CrossValidation, cross_validate
 
 __all__ = ["ConstrainedLasso", "ElasticNet", "ElasticNetCV", "Lasso", "LassoCV"]
 
 TIGHTEST_TOL = 1e-12  # below it a gap is mostly rounding
 RIDGE_SHARE = 1e-3  # stands in for l1_ratio 0, at which no alpha empties the model
+NEAR_RIDGE = 0.1  # the least l1_ratio that scikit-learn's manual suggests
+PILOT_POINTS = 20  # of the cross-validation that finds how far a ridge's grid must reach
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -204,10 +208,10 @@ class _CrossValidated(_DescentSettings, _Regressor, ABC):
         splits, n_jobs = self._splits(X, y, groups), effective_n_jobs(self.n_jobs)
         # A lone split has no standard error, which cross_validate needs, so it goes in twice.
         folds = splits * 2 if len(splits) == 1 else splits
-        curves = [
-            cross_validate(problem, self._grid(problem), folds, n_jobs=n_jobs, backend=self.backend)
-            for problem in candidates
-        ]
+        validate = partial(
+            cross_validate, folds=folds, n_jobs=n_jobs, groups=groups, backend=self.backend
+        )
+        curves = [self._curve(problem, validate) for problem in candidates]
         errors = np.array([curve.fold_errors[: len(splits)].T for curve in curves])
         which, point = np.unravel_index(errors.mean(axis=2).argmin(), errors.shape[:2])
         chosen = curves[which]
@@ -227,6 +231,18 @@ class _CrossValidated(_DescentSettings, _Regressor, ABC):
     def _makes_grid(self) -> bool:
         return self.alphas is None or isinstance(self.alphas, Integral)
 
+    def _curve(
+        self, problem: Estimator, validate: Callable[..., CrossValidation]
+    ) -> CrossValidation:
+        """scikit-learn's grid heeds only the l1 norm, so it can end far above the best ridge."""
+        grid, ratio = self._grid(problem), getattr(problem, "l1_ratio", 1.0)
+        if self._makes_grid and self.eps == _CrossValidated.eps and ratio < 1:
+            still_halves = grid[-1] * (1 - ratio) > np.median(problem.data.units**2)
+            if ratio < NEAR_RIDGE or still_halves:
+                span = validate(problem, PILOT_POINTS).grid
+                grid = np.geomspace(span[0], span[-1], len(grid))
+        return validate(problem, grid)
+
     def _grid(self, problem: Estimator) -> Array:
         if not self._makes_grid:
             given = as_array(self.alphas, "alphas").ravel()
@@ -241,7 +257,10 @@ class _CrossValidated(_DescentSettings, _Regressor, ABC):
     def _splits(self, X: Matrix, y: Array, groups: Any) -> list[tuple[Array, Array]]:
         groups = as_plain(groups, "groups")
         try:
-            return list(check_cv(self.cv).split(X, y, groups))
+            splitter = check_cv(self.cv)
+            if groups is not None and (self.cv is None or isinstance(self.cv, Integral)):
+                splitter = GroupKFold(splitter.n_splits)
+            return list(splitter.split(X, y, groups))
         except ValueError as error:
             raise InputError(f"cv could not split the rows: {error}") from error
 

@@ -1,12 +1,13 @@
 """`cross_validate`: choosing the tuning value by held-out error."""
 
 from collections.abc import Iterator, Sized
-from dataclasses import dataclass, field
+from copy import copy
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from problems.errors import InputError
+from problems.errors import BackendError, InputError, NotCertified
 from problems.estimator import Estimator
 from problems.inputs import Array, as_codes, as_count
 from problems.matrices import rows_of
@@ -17,7 +18,8 @@ from workbench.display import Displayed
 from workbench.fit import Fit
 from workbench.parallel import one_blas_thread, run_all
 from workbench.paths.grids import DefaultGrid, grid_for
-from workbench.paths.sweep import sweep
+from workbench.paths.headroom import headroom
+from workbench.paths.sweep import CONTINUED, sweep
 from workbench.solving.regression import Solver
 
 if TYPE_CHECKING:
@@ -25,6 +27,7 @@ if TYPE_CHECKING:
 
 HEAVY_CELLS = 100_000  # of X. Below it folds spend their time in Python, where threads only queue
 LEVELLED = 1e-4  # the relative gain in error below which a longer grid is pointless
+WORTH_A_LOOK = 0.01  # the headroom, as a share of the least error, for which the grid goes on
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,52 +92,31 @@ def cross_validate(
     """Every fold is centred and standardised by its own rows, and every fit is certified.
 
     `folds` is a count, one label per row, a scikit-learn splitter, or (train, test) pairs.
-    `groups` labels the rows that must stay in one fold. The default grid grows for as long as the
-    least error lies at its end.
+    `groups` labels the rows that must stay in one fold, and folds that part a group are refused.
+    The default grid grows for as long as a smaller penalty could lower the error.
     """
     require_estimator(problem, "cross_validate")
     problem.data.row_labels.require_same_order(folds=folds, groups=groups)
     solver = Solver.checked(problem, backend, tol, time_limit)
     splits = _splits(problem, folds, as_count(seed, "seed", 0), groups)
-    shares = np.array([problem.weights[test].sum() for _, test in splits])
-    shares /= shares.sum()
-    default = grid_for(problem, grid, solver.backend)
-    values = default.values if isinstance(default, DefaultGrid) else default
+    default = grid_for(problem, grid, solver.backend, solver.deadline)
     if problem.data.is_tall and solver.backends[0] == "native":
         _ = problem.data.gram  # once for all folds, which take their own rows out of it
+    held_out = _HeldOut(solver, splits, n_jobs)
+    curve = held_out.grown(default) if isinstance(default, DefaultGrid) else held_out.at(default)
+    values, errors, notes = curve.values, curve.errors, list(curve.notes)
 
-    def errors_at(values: Array) -> Array:
-        settings = solver.backend, solver.tol, solver.deadline
-        tasks = [(problem, train, test, values, *settings) for train, test in splits]
-        is_heavy = problem.X.size >= HEAVY_CELLS
-        try:
-            return np.array(run_all(_fold_errors, tasks, n_jobs, "folds", is_heavy=is_heavy))
-        except BaseException:
-            solver.deadline.expire()  # or the other threads would finish their folds first
-            raise
-
-    errors, notes = errors_at(values), []
-    while isinstance(default, DefaultGrid) and (shares @ errors).argmin() == len(values) - 1 > 0:
-        least, longer = (shares @ errors).min(), default.extended()
-        if longer is not None:
-            errors = np.hstack([errors, errors_at(longer.values[len(values) :])])
-            default, values = longer, longer.values
-        if longer is None or (shares @ errors).min() > least * (1 - LEVELLED):
-            break
-
-    mean = shares @ errors
-    standard_error = np.sqrt(shares @ (errors - mean) ** 2 / (len(splits) - 1))
+    mean = held_out.shares @ errors
+    variance = held_out.shares @ (errors - mean) ** 2
+    standard_error = np.sqrt(variance / ((_folds_per_pass(problem, splits) - 1) or 1))
     strictest_first = np.argsort(values if problem.tuning_name == "radius" else -values)
     ordered = mean[strictest_first]
     best = int(strictest_first[ordered.argmin()])
     one_se = int(strictest_first[np.argmax(ordered <= mean[best] + standard_error[best])])
     if best == strictest_first[-1] and len(values) > 1:
-        notes.append(
-            "The least error lies at the least regularised end of the grid"
-            + (", where it has levelled off." if isinstance(default, DefaultGrid) else ".")
-        )
+        notes.append("The least error lies at the least regularised end of the grid.")
     with one_blas_thread():  # BLAS's idle threads spin for a while, and slow whatever comes next
-        fits = {k: solver.fit(float(values[k])) for k in {best, one_se}}
+        fits = {k: solver.point(float(values[k])) for k in {best, one_se}}
     return CrossValidation(
         values,
         mean,
@@ -149,20 +131,82 @@ def cross_validate(
     )
 
 
-def _fold_errors(
+@dataclass(frozen=True)
+class _Curve:
+    values: Array
+    errors: Array  # one row per fold
+    headroom: float  # at the last value
+    notes: tuple[str, ...]
+
+
+class _HeldOut:
+    """The folds' errors at any tuning values."""
+
+    def __init__(
+        self, solver: Solver, splits: list[tuple[Array, Array]], n_jobs: int | None
+    ) -> None:
+        self.solver, self.splits, self.n_jobs = solver, splits, n_jobs
+        sizes = np.array([solver.problem.weights[test].sum() for _, test in splits])
+        self.shares = sizes / sizes.sum()
+
+    def at(self, values: Array, may_grow: bool = False) -> _Curve:
+        problem, deadline = self.solver.problem, copy(self.solver.deadline)
+        fullest = np.argmax([len(train) for train, _ in self.splits])
+        settings = self.solver.backend, self.solver.tol, deadline
+        tasks = [
+            (problem, train, test, values, may_grow and fold == fullest, *settings)
+            for fold, (train, test) in enumerate(self.splits)
+        ]
+        try:
+            curves = run_all(
+                _fold_curve, tasks, self.n_jobs, "folds", is_heavy=problem.X.size >= HEAVY_CELLS
+            )
+        finally:
+            deadline.expire()  # or after a failure the other threads would finish their folds
+        errors = np.array([curve.errors for curve in curves])
+        notes = (f"Fold {k}: {note}" for k, curve in enumerate(curves) for note in curve.notes)
+        return _Curve(values, errors, curves[fullest].headroom, tuple(notes))
+
+    def grown(self, grid: DefaultGrid) -> _Curve:
+        """The default grid, and as many further decades as it takes to reach the least error."""
+        kept = tried = self.at(grid.values, may_grow=True)
+        mean, before = self.shares @ tried.errors, np.inf
+        while len(mean) > 1:
+            is_falling = mean.argmin() == len(mean) - 1 and mean[-1] < before * (1 - LEVELLED)
+            has_headroom = tried.headroom > WORTH_A_LOOK * mean.min()
+            try:
+                if not ((is_falling or has_headroom) and (longer := grid.extended())):
+                    break
+                more = self.at(longer.values[len(mean) :], may_grow=True)
+            except (NotCertified, BackendError) as error:
+                self.solver.require_time()
+                return replace(kept, notes=(*kept.notes, f"The grid could go no further: {error}"))
+            grid, errors = longer, np.hstack([tried.errors, more.errors])
+            tried = _Curve(grid.values, errors, more.headroom, tried.notes + more.notes)
+            mean, before = self.shares @ errors, mean.min()
+            if is_falling or mean.min() < before * (1 - LEVELLED):
+                kept = tried
+        return kept
+
+
+def _fold_curve(
     problem: Estimator,
     train: Array,
     test: Array,
     values: Array,
+    looks_ahead: bool,
     backend: str,
     tol: float,
     deadline: Deadline,
-) -> Array:
+) -> _Curve:
     fold = problem.on_rows(train)
     values = np.maximum(values, fold.least_tuning)  # its own rows may need a little more room
-    fitted = sweep(Solver(fold, backend, tol, deadline), values).fitted(rows_of(problem.X, test))
+    path = sweep(Solver(fold, backend, tol, deadline), values)
+    fitted = path.fitted(rows_of(problem.X, test))
     fitted -= problem.y[test, None]
-    return problem.weights[test] @ np.square(fitted, out=fitted) / problem.weights[test].sum()
+    errors = problem.weights[test] @ np.square(fitted, out=fitted) / problem.weights[test].sum()
+    left = headroom(fold, path.coef(len(path) - 1)) if looks_ahead else 0.0
+    return _Curve(values, errors, left, tuple(note for note in path.notes if note != CONTINUED))
 
 
 def _splits(problem: Estimator, folds: Any, seed: int, groups: Any) -> list[tuple[Array, Array]]:
@@ -186,7 +230,36 @@ def _splits(problem: Estimator, folds: Any, seed: int, groups: Any) -> list[tupl
     splits = [(train, test) for train, test in splits if problem.weights[test].any()]
     if len(splits) < 2 or not all(problem.weights[train].any() for train, _ in splits):
         raise InputError("folds must give at least two folds, each with rows to train and test on.")
+    _require_no_leak(problem, splits, groups)
     return splits
+
+
+def _require_no_leak(problem: Estimator, splits: list[tuple[Array, Array]], groups: Any) -> None:
+    """A row of weight zero is neither trained nor tested on, so it cannot leak."""
+    counts = problem.weights > 0
+    codes = None if groups is None else as_codes(groups, "groups", problem.n, "row")
+    for fold, (train, test) in enumerate(splits):
+        train, test = train[counts[train]], test[counts[test]]
+        if len(shared := test[np.isin(test, train, kind="table")]):
+            raise InputError(
+                f"folds tests on row {shared[0]} in fold {fold}, and trains on it too, so the "
+                "error would look too small. Leave each fold's test rows out of its training rows."
+            )
+        if codes is not None and len(parted := test[np.isin(codes[test], codes[train])]):
+            raise InputError(
+                f"folds parts one of the groups: fold {fold} tests on row {parted[0]} and trains "
+                "on other rows of its group, so the error would look too small. Give a count of "
+                "folds, or labels or a splitter that keep groups whole, such as GroupKFold."
+            )
+
+
+def _folds_per_pass(problem: Estimator, splits: list[tuple[Array, Array]]) -> float:
+    """How many folds it takes to test each tested row once. Repeats add no rows."""
+    times_tested = np.zeros(problem.n, dtype=int)
+    for _, test in splits:
+        times_tested[test] += 1
+    times_tested = times_tested[problem.weights > 0]
+    return len(splits) * np.count_nonzero(times_tested) / int(times_tested.sum())
 
 
 def _fold_labels(problem: Estimator, folds: Any, seed: int, groups: Any) -> Array:

@@ -30,9 +30,18 @@ class Candidates:
 
 
 class Deadline:
+    """Pickled, it carries the seconds that are left: another machine's clock starts elsewhere."""
+
     def __init__(self, seconds: float | None) -> None:
         self.seconds = seconds
         self._end = math.inf if seconds is None else time.monotonic() + seconds
+
+    def __getstate__(self) -> tuple[float | None, float]:
+        return self.seconds, self._end - time.monotonic()
+
+    def __setstate__(self, state: tuple[float | None, float]) -> None:
+        self.seconds, left = state
+        self._end = time.monotonic() + left
 
     def expire(self) -> None:
         """Make whatever works against this deadline stop, in any thread."""

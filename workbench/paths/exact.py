@@ -93,10 +93,12 @@ def exact_path(
             "exact_path takes Lasso and ConstrainedLasso, with bounds but no linear constraints. "
             "Use path on a grid."
         )
-    solver = Solver.checked(lasso, "native", tol, time_limit)
+    solver = Solver.checked(lasso, "auto", tol, time_limit)
     loss, penalty = LeastSquares.of(lasso.data), Penalty.of(lasso.form, 0.0)
     with progress(min(lasso.n, lasso.d), "exact path") as advance:
-        knots = follow_path(loss, penalty, *most_penalised(lasso), solver.deadline, advance)
+        knots = follow_path(
+            loss, penalty, *most_penalised(lasso, solver.deadline), solver.deadline, advance
+        )
     points, is_sound = Points(solver), True
     last = len(knots.levels) - 1
     # Early knots use few columns, so batches save work, unless each costs a pass over a tall X.

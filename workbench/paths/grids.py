@@ -21,7 +21,7 @@ from workbench.solving.regression import Solver, runs_natively
 
 POINTS = 100
 MOST_POINTS = 100_000
-MOST_FURTHER_DECADES = 6
+FURTHER_DECADES = 6  # that a grid may grow, beyond what its columns' uneven units call for
 
 
 @dataclass(frozen=True)
@@ -29,40 +29,48 @@ class DefaultGrid:
     """Penalties evenly spaced in their logarithm, or radii evenly spaced over the same range."""
 
     problem: Estimator
+    deadline: Deadline
     values: Array
     last_penalty: float
     points_per_decade: int
-    decades_left: int = MOST_FURTHER_DECADES
+    decades_left: int
 
     @classmethod
-    def of(cls, problem: Estimator, points: int, backend: str) -> "DefaultGrid":
-        lasso = penalised(problem)
-        top = largest_penalty(lasso, backend)
+    def of(
+        cls, problem: Estimator, points: int, backend: str, deadline: Deadline | None = None
+    ) -> "DefaultGrid":
+        lasso, deadline = penalised(problem), deadline or Deadline(None)
+        top = largest_penalty(lasso, backend, deadline)
+        typical, least = _entering_penalties(lasso)
         # One column in large units sets the top, and must not keep the rest from entering.
-        unevenness = int(np.log10(max(top / _typical_penalty(lasso), 1.0)))
-        decades = (3 if problem.n > problem.d else 2) + unevenness
+        decades = (3 if problem.n > problem.d else 2) + _decades_between(top, typical)
         last = max(top / 10.0**decades, lasso.least_tuning)
         values = np.geomspace(top, last, points)
         if isinstance(problem, ConstrainedLasso):
-            values = np.linspace(problem.least_tuning, _radius_at(problem, last), points)
-        return cls(problem, values, last, max(points // decades, 1))
+            values = np.linspace(problem.least_tuning, _radius_at(problem, last, deadline), points)
+        further = FURTHER_DECADES + _decades_between(min(top, typical), least)
+        return cls(problem, deadline, values, last, max(points // decades, 1), further)
 
     def extended(self) -> "DefaultGrid | None":
-        """The grid with one more decade of penalties, or None if it is as long as it gets."""
-        start, points, last = self.values[-1], self.points_per_decade + 1, self.last_penalty / 10
-        if isinstance(self.problem, ConstrainedLasso):
-            further = np.linspace(start, _radius_at(self.problem, last), points)
-            has_room = further[-1] > start * (1 + 1e-9)
-        else:
-            further = np.geomspace(start, max(last, self.problem.least_tuning), points)
-            has_room = further[-1] < start * (1 - 1e-9)
-        if not (has_room and self.decades_left):
-            return None
-        values = np.r_[self.values, further[1:]]
-        return replace(self, values=values, last_penalty=last, decades_left=self.decades_left - 1)
+        """The grid down to the next decade that adds values, or None if there is none."""
+        start, points, last = self.values[-1], self.points_per_decade + 1, self.last_penalty
+        for left in reversed(range(self.decades_left)):
+            last /= 10
+            if isinstance(self.problem, ConstrainedLasso):
+                further = np.linspace(start, _radius_at(self.problem, last, self.deadline), points)
+                has_room = further[-1] > start * (1 + 1e-9)
+            else:
+                further = np.geomspace(start, max(last, self.problem.least_tuning), points)
+                has_room = further[-1] < start * (1 - 1e-9)
+            if has_room:
+                values = np.r_[self.values, further[1:]]
+                return replace(self, values=values, last_penalty=last, decades_left=left)
+        return None
 
 
-def grid_for(problem: Estimator, grid: Any, backend: str) -> Array | DefaultGrid:
+def grid_for(
+    problem: Estimator, grid: Any, backend: str, deadline: Deadline
+) -> Array | DefaultGrid:
     """`grid` is the values themselves, how many default ones to use, or None."""
     is_count = grid is None or isinstance(grid, Integral)
     values = None if is_count else as_array(grid, "grid")
@@ -70,7 +78,7 @@ def grid_for(problem: Estimator, grid: Any, backend: str) -> Array | DefaultGrid
     if not 0 < points <= MOST_POINTS:
         raise InputError(f"grid must have from 1 to {MOST_POINTS:,} values, but it has {points:,}.")
     if values is None:
-        return DefaultGrid.of(problem, points, backend)
+        return DefaultGrid.of(problem, points, backend, deadline)
     values = as_nonnegative_vector(np.atleast_1d(values), "grid", points, "point")
     problem.checked_tuning(values.min())
     return values
@@ -80,18 +88,20 @@ def penalised(problem: Estimator) -> Estimator:
     return problem.changed(Lasso, tuning=None) if isinstance(problem, ConstrainedLasso) else problem
 
 
-def largest_penalty(problem: Estimator, backend: str = "auto") -> float:
+def largest_penalty(
+    problem: Estimator, backend: str = "auto", deadline: Deadline | None = None
+) -> float:
     """The penalty from which on the fit no longer changes.
 
     It is exact for a penalty on the coefficients with bounds at most, and else within a factor 2.
     """
-    problem = penalised(problem)
+    problem, deadline = penalised(problem), deadline or Deadline(None)
     if isinstance(problem, StandardEstimator) and problem.form.rows is None:
-        return most_penalised(problem)[1]
-    return _search_for_largest(problem, backend)
+        return most_penalised(problem, deadline)[1]
+    return _search_for_largest(problem, backend, deadline)
 
 
-def most_penalised(problem: StandardEstimator) -> tuple[Array, float]:
+def most_penalised(problem: StandardEstimator, deadline: Deadline) -> tuple[Array, float]:
     """The coefficients at every large penalty, and the least such penalty."""
     form, constraints = problem.form, problem.constraints
     coef = np.clip(0.0, constraints.lower, constraints.upper)
@@ -103,7 +113,7 @@ def most_penalised(problem: StandardEstimator) -> tuple[Array, float]:
         only_free = problem.changed(
             Lasso, constraints=replace(constraints, lower=lower, upper=upper)
         )
-        coef = _fit(only_free, "auto", 1.0)
+        coef = _fit(only_free, 1.0, deadline)
     pulls, r_norm = problem.data.correlations * (problem.data.norms > 0), problem.data.y_norm
     if coef.any():
         residuals = Residuals.of(Design(problem.data), Coefs.of(coef[None]))
@@ -127,8 +137,12 @@ def _halving_ridges(problem: StandardEstimator) -> Array:
     return norms[counted] ** 2 / ridge[: problem.d][counted]
 
 
-def _typical_penalty(problem: Estimator) -> float:
-    """The largest penalty as it would be if every column were in the median one's units."""
+def _decades_between(high: float, low: float) -> int:
+    return int(np.log10(max(high / low, 1.0)))
+
+
+def _entering_penalties(problem: Estimator) -> tuple[float, float]:
+    """The largest penalty if all columns were in the median one's units, and in the smallest's."""
     data, weights, halving = problem.data, problem.l1_weights, np.empty(0)
     pull = L1Norm(data.norms).dual(data.correlations).max()
     if isinstance(problem, StandardEstimator):
@@ -137,16 +151,15 @@ def _typical_penalty(problem: Estimator) -> float:
         pull /= (data.y_norm or 1.0) if form.loss is Loss.ROOT else 1.0
     counted = weights * data.norms * pull > 0
     entering = pull * data.norms[counted] / weights[counted]
-    return min(
-        (float(np.median(each)) for each in (entering, halving) if len(each)), default=np.inf
-    )
+    kinds = [each for each in (entering, halving) if len(each)] or [np.array([np.inf])]
+    return min(float(np.median(each)) for each in kinds), min(float(each.min()) for each in kinds)
 
 
-def _search_for_largest(problem: Estimator, backend: str) -> float:
+def _search_for_largest(problem: Estimator, backend: str, deadline: Deadline) -> float:
     guess = float(L1Norm(problem.l1_weights).dual(problem.data.correlations).max())
     top = guess = max(guess, 2 * problem.least_tuning) or 1.0
     backend = "auto" if runs_natively(problem) else backend
-    solver = Solver(problem, backend, DEFAULT_TOL, Deadline(None))
+    solver = Solver(problem, backend, DEFAULT_TOL, deadline)
     # Under a curved penalty the fit only approaches its limit.
     is_curved = isinstance(problem, StandardEstimator) and (
         problem.form.ridge is not None or isinstance(problem.form.norm, GroupNorm)
@@ -156,22 +169,22 @@ def _search_for_largest(problem: Estimator, backend: str) -> float:
         change = np.abs(first - second) @ problem.data.norms
         return bool(change > (1e-2 if is_curved else 1e-5) * problem.data.y_norm)
 
-    here = solver.fit(top).coef
+    here = solver.point(top).coef
     for _ in range(10):
-        if not differ(here, beyond := solver.fit(16 * top).coef):
+        if not differ(here, beyond := solver.point(16 * top).coef):
             break
         top, here = 16 * top, beyond
     for _ in range(20):
-        if top / 2 < problem.least_tuning or differ(here, solver.fit(top / 2).coef):
+        if top / 2 < problem.least_tuning or differ(here, solver.point(top / 2).coef):
             return top
         top /= 2
     return guess  # the constraints leave the penalty nothing to do
 
 
-def _radius_at(problem: ConstrainedLasso, penalty: float) -> float:
-    coef = _fit(penalised(problem), "auto", penalty)
+def _radius_at(problem: ConstrainedLasso, penalty: float, deadline: Deadline) -> float:
+    coef = _fit(penalised(problem), penalty, deadline)
     return max(float(problem.l1_weights @ np.abs(coef)), problem.least_tuning)
 
 
-def _fit(problem: Estimator, backend: str, value: float) -> Array:
-    return Solver(problem, backend, DEFAULT_TOL, Deadline(None)).fit(value).coef
+def _fit(problem: Estimator, value: float, deadline: Deadline) -> Array:
+    return Solver(problem, "auto", DEFAULT_TOL, deadline).point(value).coef

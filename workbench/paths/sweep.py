@@ -21,6 +21,7 @@ from workbench.solving.regression import Solver
 
 MOST_CELLS = 2_000_000  # of dense coefficients held at once
 SMALL_FORM = 400  # coefficients and rows
+CONTINUED = "Where it could, refinement reached a point from the one before."
 
 
 def path(
@@ -38,7 +39,7 @@ def path(
     """
     require_estimator(problem, "path")
     solver = Solver.checked(problem, backend, tol, time_limit)
-    values = grid_for(problem, grid, solver.backend)
+    values = grid_for(problem, grid, solver.backend, solver.deadline)
     values = values.values if isinstance(values, DefaultGrid) else values
     with progress(len(values), "path") as advance:
         return sweep(solver, values, advance)
@@ -58,7 +59,7 @@ def sweep(
         assert isinstance(problem, StandardEstimator)
         native = Native(problem, solver.tol, solver.deadline, sweeping=len(values) > 4)
     if continues:
-        points.notes.append("Where it could, refinement reached a point from the one before.")
+        points.notes.append(CONTINUED)
     step = max(MOST_CELLS // native.width, 1) if native and is_native else 1
     for start in range(0, len(values), step):
         part, candidates = values[order[start : start + step]], None
@@ -124,7 +125,7 @@ class Points:
         )
 
     def _solved(self, value: float, start: Array | None) -> tuple[Coefs, Array, list[Certificate]]:
-        fit = self.solver.fit(value, start)
+        fit = self.solver.point(value, start)
         if fit.backend != self.solver.backends[0]:
             self.notes.append(f"At {value:g}, {fit.backend} had to take over.")
         return Coefs.of(fit.coef[None]), np.array([fit.intercept]), [fit.certificate]

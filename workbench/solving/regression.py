@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
@@ -107,6 +108,15 @@ class Solver:
             best,
         )
 
+    def point(self, value: float, start: Array | None = None) -> Fit:
+        """`fit` as one of many under a shared deadline, whose passing raises `NotCertified`."""
+        self.require_time()
+        try:
+            return self.fit(value, start)
+        except BackendError:
+            self.require_time()
+            raise
+
     def require_time(self) -> None:
         if self.deadline.passed:
             raise NotCertified(f"Not every point was reached. {self._advice()}")
@@ -135,8 +145,6 @@ class Solver:
         problem, began = self._at(value), time.perf_counter()
         for candidate in proposals(self.problem, value, self.tol, self.deadline, start):
             seconds = time.perf_counter() - began
-            if not np.isfinite(candidate.coefs).all():
-                raise BackendError("native lost all precision. Try clarabel.")
             coefs = Coefs.of(candidate.coefs, candidate.columns)
             intercepts, (verdict,) = self.judge(np.array([value]), coefs, candidate.multipliers)
             answer = candidate.scattered(problem.d)[0], intercepts.item(), verdict.certificate()
@@ -183,7 +191,8 @@ class Solver:
             yield given
             return
         if isinstance(self.problem, StandardEstimator):
-            yield from self._refined(value, given)
+            with suppress(BackendError):  # the solver's own answer may still pass
+                yield from self._refined(value, given)
         else:
             swept = self.raw(declared, value, declared.without_dust(answer))
             notes = (_changes(given, swept.coef),)

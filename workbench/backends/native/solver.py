@@ -1,11 +1,13 @@
 """The native backend: any standard form, taken apart into lassos that the working set solves."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
 
+from problems.errors import BackendError
 from problems.estimator import StandardEstimator
 from problems.form import Loss, Role
 from problems.inputs import Array
@@ -74,9 +76,15 @@ class Native:
         return min(self.d, 2 * len(self.loss.response)) if is_lasso else self.d
 
     def propose(self, values: Array) -> Candidates:
-        if isinstance(self._solver, SeparableSolver) and not self.is_calibrated:
-            return self._solver.sweep(values)
-        return self._candidates([self._solve(value) for value in values.tolist()])
+        """Finite answers, or a `BackendError`, which lets `auto` move on."""
+        with suppress(np.linalg.LinAlgError, ArithmeticError):
+            if isinstance(self._solver, SeparableSolver) and not self.is_calibrated:
+                found = self._solver.sweep(values)
+            else:
+                found = self._candidates([self._solve(value) for value in values.tolist()])
+            if np.isfinite(found.coefs).all():
+                return found
+        raise BackendError("native lost all precision. Try clarabel.")
 
     def from_starting_face(self, value: float) -> Iterator[Candidates]:
         """The best point with the zeros and active constraints of the start, then a better one."""
@@ -84,7 +92,10 @@ class Native:
         level, solver = self._level_for(value), self._solver
         for step in (solver.descend_from_start, solver.change_faces):
             step(level)
-            yield self._candidates([self._in_own_scale(solver.solution(level), value)])
+            found = self._candidates([self._in_own_scale(solver.solution(level), value)])
+            if not np.isfinite(found.coefs).all():
+                return
+            yield found
             if self.penalty.groups is not None:
                 return
 
