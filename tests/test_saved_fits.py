@@ -214,3 +214,35 @@ def test_the_widest_table_fits_within_the_limit_on_entries(altered):
         return sum(map(altered(widen).read_text().count, ",[{"))
 
     assert entries(1) + (entries(2) - entries(1)) * MAX_COLUMNS < MAX_ENTRIES
+
+
+def test_every_unseen_level_is_listed_and_handled_in_its_own_column(tmp_path, write):
+    train = pd.DataFrame({"roof": ["flat", "tile"] * 6, "wall": ["brick", "slate", "wood"] * 4})
+    train["y"] = 2 * (train["roof"] == "tile") + 5 * (train["wall"] == "slate")
+    saved = tmp_path / "fit.json"
+    record("fit", write(train), "--target", "y", "--penalty", 1e-6, "--save", saved)
+    strangers = [f"new {k}" for k in range(12)]
+    roofs, walls = ["slate", "tile", "slate", ""], ["slate", "slate", "brick", "slate"]
+    new = write(pd.DataFrame({"roof": roofs + ["tile"] * 12, "wall": walls + strangers}))
+
+    message = refusal("predict", saved, new)
+    assert "Row 2, column 'roof' holds 'slate' (2 rows in all)" in message
+    assert all(repr(level) in message for level in strangers)
+    assert "--unseen skip" in message and "--missing" not in message
+    for choice, expected in [
+        ("skip", [np.nan, 7, np.nan, np.nan] + [np.nan] * 12),
+        ("reference", [5, 7, 0, np.nan] + [2] * 12),
+    ]:
+        predicted = predictions(new, "--unseen", choice, fit=saved)["prediction"]
+        np.testing.assert_allclose(predicted, expected, atol=1e-4)
+        assert "'new 11'" in run("predict", saved, new, "--unseen", choice).err
+
+
+def test_a_level_of_a_saved_fit_is_never_taken_for_a_gap(write, altered):
+    def rename(saved):
+        saved.update(json.loads(json.dumps(saved).replace("sand", "?")))
+
+    new = write(FRAME.replace("sand", "?"))
+    predicted = predictions(new, fit=altered(rename))
+    np.testing.assert_allclose(predicted["prediction"], by_hand(FRAME), rtol=1e-14)
+    assert run("verify", altered(rename), new).status == 0

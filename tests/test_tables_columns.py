@@ -255,3 +255,33 @@ def test_decimal_commas_are_read_through_every_block_of_a_long_file(tmp_path):
     file.write_text(text + "1.25;0,5\n")
     with pytest.raises(InputError, match=r"Row 40002, column 'x\.1' holds '1\.25'"):
         read_table(file, "y")
+
+
+@pytest.mark.parametrize("sign", ["?", ".", "n.a."])
+def test_a_sign_for_a_gap_is_no_level_unless_asked(read, sign):
+    cells = ["clerk", f" {sign}", "cook", "cook"]
+    table = read(cells)
+    assert (list(table.X), table.rows_dropped) == (["x", "c=cook"], ROWS / 4)
+    assert sign in read(cells, not_missing=sign).encoding.predictors[1].levels
+
+
+@pytest.mark.parametrize(
+    ("first", "is_counter"),
+    [
+        (range(ROWS), True),
+        (range(1, ROWS + 1), True),
+        (range(1990, 1990 + ROWS), False),
+        ([0, 1] * 12, False),
+    ],
+)
+def test_a_first_column_that_counts_the_rows_of_a_file_without_a_header(
+    tmp_path, first, is_counter
+):
+    frame, path = pd.DataFrame({"t": first, "x": X, "y": Y}), tmp_path / "t.csv"
+    frame.to_csv(path, index=False, header=False)
+    table = read_table(path, "column3")
+    assert ("column1" in table.X) != is_counter
+    assert table.encoding.identifiers == ("column1",) * is_counter
+    assert list(read_table(path, "column3", keep="column1").X["column1"]) == list(first)
+    frame.to_csv(path, index=False)
+    assert list(read_table(path, "y").X) == ["t", "x"]

@@ -298,3 +298,27 @@ def test_sizes_past_the_limits_are_refused(file, tmp_path, monkeypatch):
     (tmp_path / "t.gz").write_bytes(gzip.compress(b"0" * 2000))
     with pytest.raises(InputError, match="1,000 bytes"):
         read_table(tmp_path / "t.gz", "y")
+
+
+@pytest.mark.parametrize("separator", [None, "space"])
+@pytest.mark.parametrize("header", [False, True])
+@pytest.mark.parametrize(
+    "layout",
+    ['{}   {}  {}\t"{}"', '{} {} {}\t"{}"', ' {}\t{}   {} \t "{}"\t', '{:<8}{:>9}\t\t{}\t"{}"'],
+)
+def test_spaces_and_tabs_together_between_cells(file, layout, header, separator):
+    rows = [(*row, f"ship, no {k}") for k, row in enumerate(FRAME[["dose", "cost", "y"]].values)]
+    rows[3] = (rows[3][0], "?", *rows[3][2:])
+    names = [("column1", "column2", "column3", "name")] * header
+    file.write_text("".join(layout.format(*row) + "\n" for row in names + rows))
+    table = read_table(file, "column3", separator=separator)
+    np.testing.assert_array_equal(np.c_[table.X, table.y], FRAME[["dose", "cost", "y"]].drop(3))
+
+
+@pytest.mark.parametrize("header", [False, True])
+def test_spaces_inside_cells_do_not_split_them_between_tabs(file, header):
+    amounts = [f"{k + 1} {k + 100}.5" for k in range(ROWS)]
+    frame = pd.DataFrame({"column1": FRAME["y"], "net cost": amounts, "size": ["a 1", "b 2"] * 15})
+    file.write_text(csv(frame, sep="\t", header=header))
+    X = read_table(file, "column1").X.to_numpy()
+    np.testing.assert_array_equal(X, [[1100.5 + 1001 * k, k % 2] for k in range(ROWS)])

@@ -125,7 +125,7 @@ def time_ours(time: Timer, name: str) -> Run:
 def load_fields(file: Path) -> dict[str, Field]:
     return {
         case: Field(**field | {"runs": {name: Run(**run) for name, run in field["runs"].items()}})
-        for case, field in json.loads(file.read_text()).items()
+        for case, field in json.loads(file.read_bytes()).items()
     }
 
 

@@ -1,5 +1,6 @@
 """Another tool's coefficients, read from a file and matched to a table's columns."""
 
+import json
 import re
 from collections import defaultdict
 from collections.abc import Sequence
@@ -11,7 +12,7 @@ from pydantic import BaseModel, ConfigDict, FiniteFloat, TypeAdapter, Validation
 from problems.errors import InputError
 from problems.inputs import Array
 from workbench.display import listed
-from workbench.tables.cells import Format
+from workbench.tables.cells import UNCALCULATED, Format, uncalculated_formula
 from workbench.tables.names import quoted, tidy
 from workbench.tables.numerals import plain_numbers
 from workbench.tables.sources import read_bytes, read_grid
@@ -30,7 +31,8 @@ class _Answer(BaseModel):
 def read_coefficients(path: str, features: Sequence[str]) -> tuple[Array, float | None]:
     """The coefficients in the order of `features`, and the intercept if the file has one."""
     content = read_bytes(path)
-    answer = _from_json(content, path) if re.match(rb"\s*[\[{]", content) else None
+    text = content.decode(json.detect_encoding(content), errors="replace")
+    answer = _from_json(text, path) if re.match(r"\s*[\[{]", text) else None
     numbers = _from_table(content, path, features) if answer is None else answer.coef
     intercept = None if answer is None else answer.intercept
     if isinstance(numbers, list):
@@ -66,10 +68,10 @@ def _key(name: str) -> str:
     return re.sub(r"\[t\.|[\W_]", "", name.casefold())
 
 
-def _from_json(content: bytes, path: str) -> _Answer:
+def _from_json(text: str, path: str) -> _Answer:
     try:
         parsed: _Answer | _Numbers = TypeAdapter(_Answer | _Numbers).validate_json(
-            content, strict=True
+            text, strict=True
         )
     except ValidationError:
         raise InputError(
@@ -84,6 +86,8 @@ def _from_table(content: bytes, path: str, features: Sequence[str]) -> _Numbers:
     grid = read_grid(content, Format()).text
     rows = [[tidy(cell or "") for cell in row.values()] for row in grid.to_pylist()]
     rows = [row for row in rows if any(row)]
+    if any(UNCALCULATED in row for row in rows):
+        raise uncalculated_formula(path)
     if len(rows) == 1 or (len(rows) == 2 and all(_number(cell) is not None for cell in rows[1])):
         rows = [list(column) for column in zip(*rows, strict=True)] if len(rows[0]) > 1 else rows
     if rows and (not rows[0][0] or _number(rows[0][-1]) is None):

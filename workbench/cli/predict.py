@@ -11,6 +11,13 @@ from workbench.cli.output import OutputFile, as_text, csv_text, show, write_csv
 
 def add_arguments(parser: ArgumentParser) -> None:
     options.add_saved_fit_options(parser)
+    parser.add_argument(
+        "--unseen",
+        choices=("error", "skip", "reference"),
+        default="error",
+        help="a level that the fit has not seen is an error (the default), a missing cell, or the "
+        "factor's reference level",
+    )
     options.add_output_options(parser, report=False).add_argument(
         "-o", "--output", metavar="FILE.csv", type=OutputFile, help="write the CSV to a file"
     )
@@ -24,7 +31,7 @@ def run(arguments: Namespace) -> int:
 
     saved = SavedFit.load(arguments.fit)
     encoding = saved.encoding_with(arguments.missing)
-    new = read_new_rows(arguments.table, encoding, options.file_format(arguments))
+    new = read_new_rows(arguments.table, encoding, options.file_format(arguments), arguments.unseen)
     coef = saved.coef_vector
     used = np.flatnonzero(coef)  # a gap in any other column does not matter
     predictions = saved.intercept + new.X.to_numpy()[:, used] @ coef[used]
@@ -37,8 +44,9 @@ def run(arguments: Namespace) -> int:
 
     notes = list(new.notes)
     if (unknown := columns.index[np.isnan(predictions)]).size:
-        rows = f"{counted(unknown.size, 'row')} with missing cells: {listed(map(str, unknown))}"
-        notes.append(f"There is no prediction for {rows}.")
+        skipped = " or unseen levels" if new.has_unseen and arguments.unseen == "skip" else ""
+        rows = f"{counted(unknown.size, 'row')} with missing cells{skipped}"
+        notes.append(f"There is no prediction for {rows}: {listed(map(str, unknown))}.")
     if arguments.output is not None:
         write_csv(arguments.output, columns)
     if arguments.json:

@@ -1,5 +1,6 @@
 """The saved-fit file: what `predict` and `verify` need, and nothing of the training rows."""
 
+import json
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal, Self
@@ -92,7 +93,9 @@ class SavedFit(BaseModel):
             raise InputError(f"Cannot read the saved fit {name}: {error.strerror}.") from None
         _require_size(content, name)
         try:
-            return cls.model_validate_json(content.removeprefix(b"\xef\xbb\xbf"))
+            return cls.model_validate_json(content.decode(json.detect_encoding(content)))
+        except UnicodeDecodeError:
+            raise InputError(f"{name} is not UTF-8 text, so it is not a saved fit.") from None
         except ValidationError as error:
             raise InputError(f"{name} {_fault(error)}") from None
 

@@ -1,5 +1,6 @@
 """Tables as people save them, turned into a design matrix.
 
-`sources` and `delimited` turn a file into a grid, `layout` finds the table in the grid, `numerals`
-and `columns` decide what each column holds, and `encoding` turns columns into numbers.
+`sources` opens a file. `delimited` and `workbook` turn it into a grid, in which `layout` finds the
+table; `parquet` has one already. `numerals` and `columns` decide what each column holds,
+`selection` chooses the columns and rows, and `encoding` turns columns into numbers.
 """

@@ -1,6 +1,8 @@
 """A table's cells before they mean anything, and the options that say how a file was written."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from enum import Enum, auto
 from functools import cached_property
 from typing import Any, TypeAlias
 
@@ -12,6 +14,33 @@ from problems.inputs import Array, as_count
 from workbench.tables.names import Names, quoted
 
 Strings: TypeAlias = Any  # an Arrow array, chunked or not
+
+# Stands for a formula without a value. It is written like #DIV/0!, to count as a failed number.
+UNCALCULATED = "#UNCALCULATED!"
+
+
+class CellError(InputError):
+    """The cause and the advice are apart, so that advice for many columns is given once."""
+
+    def __str__(self) -> str:
+        return " ".join(self.args)
+
+
+def uncalculated_formula(place: str) -> CellError:
+    return CellError(
+        f"{place} holds a formula that was never calculated, so the file has no value for it.",
+        "Open the workbook in a spreadsheet program, recalculate it and save it, or write values "
+        "in place of the formulas.",
+    )
+
+
+class Meaning(Enum):
+    """What a file says of a column, where its values alone would mislead."""
+
+    CATEGORY = auto()
+    DATE = auto()
+    SECONDS = auto()
+    ROW_LABEL = auto()
 
 
 @dataclass(frozen=True)
@@ -47,6 +76,7 @@ class Cells:
     separator: str | None = None
     notes: tuple[str, ...] = ()
     advice: str = ""  # what to try when a column is not found
+    meanings: Mapping[int, Meaning] = field(default_factory=dict)  # by the column's position
 
     @cached_property
     def names(self) -> list[str]:
@@ -59,11 +89,21 @@ class Cells:
     def text(self, column: int) -> Strings:
         return self.data.column(column).cast(pa.string()).fill_null("")
 
+    def place(self, row: int, column: int) -> str:
+        return f"Row {self.rows[row]}, column {quoted(self.names[column])}"
+
     def describe(self, where: Array, column: int) -> str:
         """The first of a column's cells `where` something is wrong."""
         row = int(where.argmax())
         value = self.text(column)[row].as_py().strip()
-        return f"Row {self.rows[row]}, column {quoted(self.names[column])} holds {quoted(value)}"
+        unit = " s" if self.meanings.get(column) is Meaning.SECONDS else ""
+        return f"{self.place(row, column)} holds {quoted(value + unit)}"
+
+    def require_calculated(self, column: int) -> None:
+        cells = self.data.column(column)
+        may_be_sheet = self.separator is None and cells.type == pa.string()
+        if may_be_sheet and (row := pc.index(cells, UNCALCULATED).as_py()) >= 0:
+            raise uncalculated_formula(self.place(row, column))
 
 
 def flattened(text: pa.Table) -> Strings:

@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from problems.errors import InputError
 from problems.inputs import Array
-from workbench.tables.cells import flags, matching
+from workbench.tables.cells import Meaning, flags, matching
 from workbench.tables.encoding import ColumnReader, Values
 from workbench.tables.limits import MAX_LEVELS
 from workbench.tables.numerals import MISSING_NUMBER
@@ -49,6 +49,9 @@ class LeftOut(StrEnum):
 def read_predictor(reader: ColumnReader, position: int) -> Values | LeftOut:
     """The column as numbers or as a factor, or the reason to leave it out."""
     name = reader.cells.names[position]
+    meaning = reader.cells.meanings.get(position)
+    if meaning in (Meaning.ROW_LABEL, Meaning.DATE):
+        return LeftOut.DATE if meaning is Meaning.DATE else LeftOut.IDENTIFIER
     try:
         read = reader.numbers(position)
     except InputError:
@@ -59,6 +62,8 @@ def read_predictor(reader: ColumnReader, position: int) -> Values | LeftOut:
         low, high = np.fmin.reduce(read.values), np.fmax.reduce(read.values)
         if not low < high:
             return LeftOut.EMPTY if np.isnan(low) else LeftOut.CONSTANT
+        if meaning is Meaning.SECONDS:
+            return read
         if _is_numeric_identifier(name, read.values):
             return LeftOut.IDENTIFIER
         return LeftOut.DATE if _is_numeric_date(name, low, high) else read

@@ -20,6 +20,10 @@ _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 # Commas come last because they also occur inside numbers and text, so they lose a tie.
 _SEPARATORS = "\t;|,"
 _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
+_NUMBER = r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
+# Two numbers with only spaces between them, unless they could be one number, such as 12 500.
+_SPACED_NUMBERS = re.compile(rf"(?<!\S)(?![-+]?\d{{1,3}} \d{{3}}\b){_NUMBER} +{_NUMBER}(?!\S)")
+_QUOTED = re.compile(r'"[^"]*"')
 _SAMPLE_LINES = 200
 _SAMPLE_CHARACTERS = 500_000
 _LEAST_BLOCK_BYTES = 2**20
@@ -39,8 +43,8 @@ def read_delimited(content: bytes, form: Format) -> Grid:
     try:
         sample = list(_sample(text, skip=max((form.header or 0) - 1, 0)))
         separator = _named(form.separator) if form.separator else _likeliest_separator(sample)
-        if separator == " ":  # columns aligned with runs of spaces
-            text = re.sub(r"(?m)^ +| +(?= |\r|$)", "", text)
+        if separator == " ":  # columns aligned with runs of spaces and tabs
+            text = re.sub(r"(?m)^ +| +(?= |\r|$)", "", text.replace("\t", " "))
         width, _ = _commonest_width([line.strip(" \r\n") for line in sample], separator)
         require_shape(1, width)
         is_unchanged = decoded.encoding == "utf_8" and not decoded.bom and separator != " "
@@ -77,8 +81,8 @@ def _sample(text: str, skip: int) -> Iterator[str]:
 
 def _commonest_width(lines: list[str], separator: str) -> tuple[int, int]:
     """The usual number of cells in rows that have several, and how many rows have it."""
-    unquoted = re.sub(r'"[^"]*"', "x", "\n".join(line.rstrip("\r\n") for line in lines))
-    pattern = re.compile(" +" if separator == " " else re.escape(separator))
+    unquoted = _QUOTED.sub("x", "\n".join(line.rstrip("\r\n") for line in lines))
+    pattern = re.compile(r"(?<=\S)[ \t]+(?=\S)" if separator == " " else re.escape(separator))
     widths = Counter(len(pattern.findall(line)) + 1 for line in unquoted.split("\n"))
     del widths[1]
     return max(widths.items(), key=lambda item: item[::-1], default=(1, 0))
@@ -90,8 +94,17 @@ def _likeliest_separator(sample: list[str]) -> str:
     lines = [line.strip(" \r\n") for line in sample if not line.startswith("# ")]
     rows = {separator: _commonest_width(lines, separator)[1] for separator in _SEPARATORS}
     best = max(rows, key=rows.__getitem__)
+    if best == "\t" and _mixes_spaces_and_tabs(lines):
+        return " "
     spaced = _commonest_width(lines, " ")[1]
     return " " if rows[best] < 2 and spaced >= max(2, len(lines) - 1) else best
+
+
+def _mixes_spaces_and_tabs(lines: list[str]) -> bool:
+    """Whether tabs alone leave several numbers in a cell, and both give rows of one width."""
+    tabbed = [_QUOTED.sub("x", line) for line in lines if "\t" in line]
+    crowded = sum(bool(_SPACED_NUMBERS.search(line)) for line in tabbed)
+    return 2 * crowded > len(tabbed) == _commonest_width(tabbed, " ")[1]
 
 
 def _parse(utf8: bytes, separator: str, width: int, row_length: int) -> pa.Table:

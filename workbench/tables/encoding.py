@@ -10,10 +10,9 @@ import pyarrow.compute as pc
 
 from problems.errors import InputError
 from problems.inputs import Array
-from workbench.display import listed
-from workbench.tables.cells import Cells
+from workbench.tables.cells import Cells, Meaning
 from workbench.tables.limits import require_shape
-from workbench.tables.names import level_key, quoted, tidy
+from workbench.tables.names import level_key, tidy
 from workbench.tables.numerals import MISSING_NUMBER, MISSING_TEXT, NumberReader
 
 
@@ -39,6 +38,8 @@ class Encoding:
     identifiers: tuple[str, ...] = ()  # names of the columns that label rows
     missing: tuple[str, ...] = ()
     not_missing: tuple[str, ...] = ()
+    # A saved fit that lacks this took Parquet's periods and durations as their stored counts.
+    parquet_types: bool = False
 
     @property
     def columns(self) -> list[Column]:
@@ -68,6 +69,14 @@ class Values:
         present = np.unique(self.values[rows].astype(int))
         return Column(self.column.name, tuple(self.column.levels[code] for code in present))
 
+    def recoded(self, column: Column) -> Array:
+        """The values in the levels of `column`, and NaN for a level that it lacks."""
+        if not column.levels:
+            return self.values
+        code = {level_key(level): k for k, level in enumerate(column.levels)}
+        codes = np.array([*(code.get(level_key(x), np.nan) for x in self.column.levels), np.nan])
+        return codes[np.nan_to_num(self.values, nan=-1).astype(int)]
+
 
 class ColumnReader:
     """Reads the columns of one table as numbers or as factors."""
@@ -80,12 +89,16 @@ class ColumnReader:
         not_missing: Collection[str],
     ) -> None:
         self.cells = cells
-        self._missing_text = {"", *missing} | set(MISSING_TEXT).difference(not_missing)
-        self._numbers = NumberReader(
-            cells, decimal, sorted(self._missing_text | set(MISSING_NUMBER).difference(not_missing))
-        )
+        self._missing = {"", *missing}
+        self._usual_signs = set(MISSING_TEXT).difference(not_missing)
+        # A sign may be a level among words, but among numbers it can only be a gap.
+        self._numbers = NumberReader(cells, decimal, sorted({*missing, *MISSING_NUMBER}))
 
     def numbers(self, position: int, *, required: bool = False) -> Values | None:
+        """None for text, categories and dates, unless numbers are `required`."""
+        self.cells.require_calculated(position)
+        if not required and self.cells.meanings.get(position) in (Meaning.CATEGORY, Meaning.DATE):
+            return None
         numbers = self._numbers.read(position, required=required)
         if numbers is None:
             return None
@@ -96,12 +109,17 @@ class ColumnReader:
         assert values is not None
         return values
 
-    def factor(self, position: int) -> Values:
-        """Levels in alphabetical order, each in its commonest spelling."""
+    def factor(self, position: int, known: Collection[str] = ()) -> Values:
+        """Levels in alphabetical order, each in its commonest spelling.
+
+        A `known` level is one even if it is a usual sign for a missing cell.
+        """
+        self.cells.require_calculated(position)
+        missing = self._missing | self._usual_signs.difference(known)
         encoded = pc.dictionary_encode(self.cells.text(position)).combine_chunks()
         indices = encoded.indices.to_numpy()
         texts = [tidy(text) for text in encoded.dictionary.to_pylist()]
-        keys = [None if text in self._missing_text else level_key(text) for text in texts]
+        keys = [None if text in missing else level_key(text) for text in texts]
         counts: Counter[tuple[str, str]] = Counter()
         for key, text, count in zip(keys, texts, np.bincount(indices), strict=True):
             if key is not None:
@@ -116,7 +134,7 @@ class ColumnReader:
         """The column of that name, as the same kind. A factor still has its own levels."""
         position = self.cells.index.position(column.name, "for the fit")
         if column.levels:
-            return self.factor(position)
+            return self.factor(position, column.levels)
         read = self.required_numbers(position)
         unit, present = read.column.unit, ~np.isnan(read.values)
         # A bare number is taken to be in the fit's unit, but 0.5 could be 0.5% or 50%.
@@ -128,29 +146,10 @@ class ColumnReader:
             )
         return Values(column, read.values)
 
-    def recoded(self, read: Values, column: Column, needed: Array) -> Values:
-        """`read` in the levels of `column`, which must cover the `needed` rows."""
-        if not column.levels:
-            return read
-        code = {level_key(level): k for k, level in enumerate(column.levels)}
-        codes = np.array([*(code.get(level_key(x), np.nan) for x in read.column.levels), np.nan])
-        values = codes[np.nan_to_num(read.values, nan=-1).astype(int)]
-        if (unseen := needed & np.isnan(values) & ~np.isnan(read.values)).any():
-            position = self.cells.index.position(column.name, "for the fit")
-            raise InputError(
-                f"{self.cells.describe(unseen, position)}, a level that the fit has not "
-                f"seen. It knows {listed(map(quoted, column.levels))}. Correct the cell, or give "
-                "its text to --missing to pass over such rows."
-            )
-        return Values(column, values)
-
 
 def design_matrix(columns: Sequence[Values]) -> pd.DataFrame:
     """Numbers as they are, and an indicator for each level but the reference."""
     features = [feature for read in columns for feature in read.column.features]
-    if len(set(features)) < len(features):
-        ((repeated, _),) = Counter(features).most_common(1)
-        raise InputError(f"{quoted(repeated)} names both a column and a level. Use --drop on one.")
     require_shape(len(columns[0].values), len(features))
     matrix = np.empty((len(columns[0].values), len(features)), order="F")
     start = 0

@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from problems.errors import InputError
 from problems.inputs import Array
-from workbench.tables.cells import Cells, Grid, Strings
+from workbench.tables.cells import UNCALCULATED, Cells, Grid, Meaning, Strings, uncalculated_formula
 from workbench.tables.names import counted, name_key, quoted, tidy
 from workbench.tables.numerals import plain_numbers
 from workbench.tables.rows import Kinds, data_rows, filled, row_text
@@ -34,6 +34,9 @@ def find_table(grid: Grid, header: int | None, expected: Collection[str]) -> Cel
     start, has_header = skipped, header != 0
     if header is None:
         start, has_header = _find_start(text, top, numeric, expected)
+    first_row = set(filter(None, row_text(text, start)))
+    if UNCALCULATED in first_row and (has_header or len(first_row) == 1):
+        raise uncalculated_formula(f"Row {start + 1}")
     notes = [f"Skipped {counted(start, 'row')} above the table."] if start else []
     names: list[str | None] = row_text(text, start) if has_header else [None] * text.num_columns
     first = start + has_header
@@ -62,34 +65,44 @@ def find_table(grid: Grid, header: int | None, expected: Collection[str]) -> Cel
     # The unnamed first column of R and pandas keeps the name that pandas gives it.
     unnamed = {used[0]: "Unnamed: 0"} if has_header else {}
     labels = [names[j] or unnamed.get(j, f"column{k + 1}") for k, j in enumerate(used)]
-    data, renamed = distinct_columns(labels, [columns[j] for j in used])
-    return Cells(data, rows, grid.separator, (*notes, *renamed), advice)
+    places, renamed = distinct_columns(labels, [columns[j] for j in used])
+    data = pa.table({name: columns[used[k]] for name, k in places.items()})
+    meanings = {0: Meaning.ROW_LABEL} if not has_header and _counts_rows(data.column(0)) else {}
+    return Cells(data, rows, grid.separator, (*notes, *renamed), advice, meanings)
 
 
-def distinct_columns(names: list[str], columns: list[Strings]) -> tuple[pa.Table, list[str]]:
-    """Drop exact copies of a column, and number the columns that only share a name."""
-    kept: list[tuple[str, Strings]] = []
+def distinct_columns(names: list[str], columns: list[Strings]) -> tuple[dict[str, int], list[str]]:
+    """Each column's position under a name of its own, without exact copies, and notes on that."""
+    kept: list[tuple[str, int]] = []
     seen: dict[str, list[Strings]] = {}
     notes = []
-    for name, column in zip((tidy(name) or "unnamed" for name in names), columns, strict=True):
-        if name in seen and column.equals(seen[name][0]):
+    for place, name in enumerate(tidy(name) or "unnamed" for name in names):
+        if name in seen and columns[place].equals(seen[name][0]):
             notes.append(f"Left out a second copy of {quoted(name)}.")
         else:
-            seen.setdefault(name, []).append(column)
-            kept.append((name, column))
+            seen.setdefault(name, []).append(columns[place])
+            kept.append((name, place))
     numbers: Counter[str] = Counter()
     named = {}
-    for name, column in kept:
+    for name, place in kept:
         label = name
         while len(seen[name]) > 1 and label in seen:
             numbers[name] += 1
             label = f"{name}.{numbers[name]}"
-        named[label] = column
+        named[label] = place
     notes += [
         f"Several columns are named {quoted(name)}; they are numbered, as in {name}.{last}."
         for name, last in numbers.items()
     ]
-    return pa.table(named), notes
+    return named, notes
+
+
+def _counts_rows(column: Strings) -> bool:
+    """From 0 or 1 only, because a count from elsewhere may be of years or ages."""
+    values = plain_numbers(column, [""])
+    if values is None or len(values) < 3:
+        return False
+    return values[0] in (0, 1) and bool((np.diff(values) == 1).all())
 
 
 def _find_start(

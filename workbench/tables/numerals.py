@@ -8,12 +8,14 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from problems.errors import InputError
 from problems.inputs import Array
-from workbench.tables.cells import Cells, Strings, flags, flattened, matching
+from workbench.tables.cells import CellError, Cells, Meaning, Strings, flags, flattened, matching
 
-MISSING_TEXT = ("", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null", "\\N")
-MISSING_NUMBER = (*MISSING_TEXT, "na", "n.a.", "NAN", ".", "?", "-", "--", "\u2013", "\u2014")
+MISSING_TEXT = (
+    *("", "NA", "N/A", "n/a", "n.a.", "#N/A", "<NA>", "NaN", "nan", "NULL", "null", "\\N"),
+    *("?", "."),
+)
+MISSING_NUMBER = (*MISSING_TEXT, "na", "NAN", "-", "--", "\u2013", "\u2014")
 
 _GAP = r"[\pZ'\x{2019}]"  # between thousands, in French and Swiss style
 _SIGN = r"[-+\x{2212}\x{2013}]"
@@ -123,7 +125,8 @@ class NumberReader:
     def read(self, column: int, *, required: bool = False) -> Numbers | None:
         """None for a column of text, unless numbers are `required`."""
         values = self._quickly(self.cells.data.column(column))
-        numbers = Numbers(values) if values is not None else self._carefully(column, required)
+        unit = "s" if self.cells.meanings.get(column) is Meaning.SECONDS else ""
+        numbers = Numbers(values, unit) if values is not None else self._carefully(column, required)
         if numbers is None:
             return None
         if self._missing_codes:  # such as -999
@@ -185,17 +188,18 @@ class NumberReader:
         else:
             mark = "."
         if doubtful.any():
-            raise InputError(
+            raise CellError(
                 f"{self.cells.describe(doubtful, column)}, which may have three decimals "
-                "or a separator between thousands. Say which mark is the decimal one with "
-                "--decimal . or --decimal ,"
+                "or a separator between thousands.",
+                "Say which mark is the decimal one with --decimal . or --decimal ,",
             )
         return mark
 
-    def _stray(self, where: Array, column: int, fault: str) -> InputError:
-        return InputError(
-            f"{self.cells.describe(where, column)}, which {fault}. Correct the cell, or give its "
-            "text to --missing. A predictor that is not numeric takes --factor or --drop."
+    def _stray(self, where: Array, column: int, fault: str) -> CellError:
+        return CellError(
+            f"{self.cells.describe(where, column)}, which {fault}.",
+            "Correct the cell, or give its text to --missing. A predictor that is not numeric "
+            "takes --factor.",
         )
 
 

@@ -1,6 +1,5 @@
 """`read_table`, and reading further rows in the way that a table was read."""
 
-from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
@@ -11,13 +10,19 @@ from problems.errors import InputError
 from problems.inputs import Array
 from workbench.display import listed
 from workbench.tables.cells import Format
-from workbench.tables.columns import LeftOut, read_predictor
+from workbench.tables.columns import LeftOut
 from workbench.tables.encoding import ColumnReader, Encoding, Values, design_matrix
-from workbench.tables.limits import MAX_LEVELS
 from workbench.tables.names import counted, quoted
+from workbench.tables.selection import complete_rows, gaps, select
 from workbench.tables.sources import DIABETES, Source, read_cells
+from workbench.tables.unseen import unseen_error, unseen_levels, unseen_rows
 
 Texts = str | Iterable[str]
+
+_UNSEEN_NOTES = {
+    "skip": "Levels that the fit has not seen count as missing cells.",
+    "reference": "Levels that the fit has not seen count as the reference, the first it knows.",
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,6 +60,7 @@ class NewRows:
 
     X: pd.DataFrame
     labels: pd.DataFrame  # the identifier columns, as text
+    has_unseen: bool  # whether any level was new
     notes: tuple[str, ...]
 
 
@@ -101,7 +107,8 @@ def read_table(
     responses = {option: reader.required_numbers(place) for option, place in places.items()}
 
     others = sorted(set(range(len(cells.names))) - dropped - set(places.values()))
-    predictors, left_out = _choose_predictors(reader, others, kept, factors, responses.values())
+    chosen = select(reader, others, kept, factors, list(responses.values()))
+    predictors, left_out = chosen.predictors, chosen.left_out
     notes = [
         f"Left out as {reason}: {listed(map(quoted, columns))}."
         for reason, columns in left_out.items()
@@ -111,47 +118,63 @@ def read_table(
             " ".join([f"No predictor is left in {counted(len(cells.rows), 'row')}.", *notes])
             + " Use --keep on a column that should stay."
         )
-    columns = [*responses.values(), *predictors]
-    complete = _complete_rows(columns)
     encoding = Encoding(
-        tuple(read.column_in(complete) for read in predictors),
+        tuple(read.column_in(chosen.complete) for read in predictors),
         target=None if target is None else responses["--target"].column,
         weights=None if weights is None else responses["--weights"].column,
         identifiers=tuple(left_out.get(LeftOut.IDENTIFIER, ())),
         missing=missing,
         not_missing=not_missing,
+        parquet_types=True,
     )
-    for column in encoding.predictors:
-        if len(column.levels) > MAX_LEVELS:
-            raise InputError(
-                f"Column {quoted(column.name)} has {len(column.levels):,} levels, and a factor "
-                f"can have {MAX_LEVELS:,}. Merge its levels, or leave it out with --drop."
-            )
-    return _assemble(reader, encoding, columns, notes)
+    return _assemble(reader, encoding, [*responses.values(), *predictors], chosen.complete, notes)
 
 
 def read_again(path: Source, encoding: Encoding, form: Format) -> Table:
     """The complete rows of a file, with the columns and levels of an earlier table."""
     reader = _reader_for(path, encoding, form)
-    return _assemble(reader, encoding, [reader.like(column) for column in encoding.columns], [])
+    columns = [reader.like(column) for column in encoding.columns]
+    complete = complete_rows(columns)
+    if levels := list(unseen_levels(columns, encoding.columns, reader.cells.rows, complete)):
+        raise unseen_error(levels, "Give the table that the fit was made from.")
+    return _assemble(reader, encoding, columns, complete, [])
 
 
-def read_new_rows(path: Source, encoding: Encoding, form: Format) -> NewRows:
-    """Every row of a file, with the predictors of an earlier table. It needs no target."""
+def read_new_rows(path: Source, encoding: Encoding, form: Format, unseen: str = "error") -> NewRows:
+    """Every row of a file, with the predictors of an earlier table. It needs no target.
+
+    A new level is refused if `unseen` is "error", missing if "skip", or else the "reference".
+    """
     reader = _reader_for(path, encoding, form)
     cells, every = reader.cells, np.ones(len(reader.cells.rows), dtype=bool)
-    X = design_matrix([reader.recoded(reader.like(c), c, every) for c in encoding.predictors])
+    reads = [reader.like(column) for column in encoding.predictors]
+    levels = list(unseen_levels(reads, encoding.predictors, cells.rows, every))
+    if levels and unseen == "error":
+        raise unseen_error(
+            levels,
+            "Correct the cells, or give --unseen skip to leave those rows without a prediction, "
+            "or --unseen reference to predict them as the first level that the fit knows.",
+        )
+    columns = []
+    for read, column in zip(reads, encoding.predictors, strict=True):
+        values = read.recoded(column)
+        if unseen == "reference" and column.levels:
+            values[unseen_rows(read, column)] = 0
+        columns.append(Values(column, values))
+    X = design_matrix(columns)
     X.index = pd.Index(cells.rows, name="row")
     labels = {
         name: cells.text(cells.names.index(name)).to_pylist()
         for identifier in encoding.identifiers
         for name in cells.index.matches(identifier)
     }
-    return NewRows(X, pd.DataFrame(labels, index=X.index), cells.notes)
+    notes = (*cells.notes, _UNSEEN_NOTES[unseen], *levels) if levels else cells.notes
+    return NewRows(X, pd.DataFrame(labels, index=X.index), bool(levels), notes)
 
 
 def _reader_for(path: Source, encoding: Encoding, form: Format) -> ColumnReader:
-    cells = read_cells(path, form, [column.name for column in encoding.columns])
+    names = [column.name for column in encoding.columns]
+    cells = read_cells(path, form, names, parquet_types=encoding.parquet_types)
     return ColumnReader(cells, form.decimal, encoding.missing, encoding.not_missing)
 
 
@@ -159,64 +182,24 @@ def _texts(given: Texts) -> tuple[str, ...]:
     return (given,) if isinstance(given, str) else tuple(map(str, given))
 
 
-def _choose_predictors(
-    reader: ColumnReader,
-    places: Iterable[int],
-    kept: set[int],
-    factors: set[int],
-    responses: Iterable[Values],
-) -> tuple[list[Values], dict[LeftOut, list[str]]]:
-    chosen: dict[int, Values] = {}
-    left_out: defaultdict[LeftOut, list[str]] = defaultdict(list)
-    for place in places:
-        if place in factors:
-            chosen[place] = reader.factor(place)
-        elif place in kept:
-            chosen[place] = reader.numbers(place) or reader.factor(place)
-        elif isinstance(read := read_predictor(reader, place), LeftOut):
-            left_out[read].append(reader.cells.names[place])
-        else:
-            chosen[place] = read
-    complete = _complete_rows([*responses, *chosen.values()])
-    for place, read in list(chosen.items()):
-        # It may vary only in rows that are dropped. A factor needs a second level even if kept.
-        values = read.values[complete]
-        if (place not in kept or read.column.levels) and (values == values[0]).all():
-            left_out[LeftOut.CONSTANT].append(chosen.pop(place).column.name)
-    return list(chosen.values()), left_out
-
-
-def _complete_rows(columns: Sequence[Values]) -> Array:
-    complete = ~np.any([np.isnan(read.values) for read in columns], axis=0)
-    if complete.mean() < 0.5:
-        raise InputError(
-            f"Only {complete.sum():,} of {counted(len(complete), 'row')} are complete. Cells are "
-            f"missing in {_gaps(columns)}. Fill them in, remove those rows, or leave the columns "
-            "out with --drop."
-        )
-    return complete
-
-
-def _gaps(columns: Sequence[Values]) -> str:
-    counts = Counter({read.column.name: int(np.isnan(read.values).sum()) for read in columns})
-    return listed(f"{quoted(name)} ({count:,})" for name, count in (+counts).most_common())
-
-
 def _assemble(
-    reader: ColumnReader, encoding: Encoding, columns: Sequence[Values], left_out: list[str]
+    reader: ColumnReader,
+    encoding: Encoding,
+    columns: Sequence[Values],
+    complete: Array,
+    left_out: list[str],
 ) -> Table:
     """`columns` are the encoding's, in its order, with all their rows."""
-    complete = _complete_rows(columns)
     dropped = int((~complete).sum())
     notes = [*reader.cells.notes, *left_out]
     if dropped:
-        notes.append(f"Dropped {counted(dropped, 'row')} with missing cells in {_gaps(columns)}.")
+        notes.append(f"Dropped {counted(dropped, 'row')} with missing cells in {gaps(columns)}.")
     notes += _column_notes(encoding)
 
     rows = complete if dropped else slice(None)
     index = pd.Index(reader.cells.rows[rows], name="row")
     values = {
-        column: reader.recoded(read, column, complete).values[rows]
+        column: read.recoded(column)[rows]
         for read, column in zip(columns, encoding.columns, strict=True)
     }
     X = design_matrix([Values(column, values[column]) for column in encoding.predictors])
