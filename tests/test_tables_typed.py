@@ -11,8 +11,10 @@ from decimal import Decimal
 import numpy as np
 import openpyxl
 import pandas as pd
+import polars as pl
 import pyarrow as pa
 import pytest
+import xlsxwriter
 from cli_support import record, refusal, run
 from pyarrow import parquet
 
@@ -96,7 +98,6 @@ def test_a_stored_index_labels_the_rows(tmp_path, file, index):
 
 
 def test_a_file_from_polars(file):
-    pl = pytest.importorskip("polars")
     pl.DataFrame(BASE.to_dict("list")).with_columns(
         code=pl.Series(CODES.astype(str).tolist(), dtype=pl.Enum(["7", "20", "300"])),
         text=pl.Series(["a", "b"] * 12),
@@ -129,7 +130,6 @@ def test_a_fit_of_stored_counts_predicts_from_stored_counts(tmp_path, file):
 @pytest.mark.parametrize("engine", ["openpyxl", "xlsxwriter"])
 @pytest.mark.parametrize("plain_rows", [0, 5, ROWS - 1])
 def test_formulas_that_were_never_calculated_are_refused(book, engine, plain_rows):
-    pytest.importorskip(engine)
     cells = [*SECONDS[:plain_rows], *["=A2*2"] * (ROWS - plain_rows)]
     BASE.assign(c=cells, d='=IF(A2>0,"a","b")').to_excel(book, index=False, engine=engine)
     place = f"Row {plain_rows + 2}, column 'c' holds a formula that was never calculated"
@@ -142,7 +142,6 @@ def test_formulas_that_were_never_calculated_are_refused(book, engine, plain_row
 
 
 def test_formulas_with_values_are_data(book):
-    xlsxwriter = pytest.importorskip("xlsxwriter")
     with xlsxwriter.Workbook(book) as written:
         sheet = written.add_worksheet()
         sheet.write_row(0, 0, ["y", "positive"])
@@ -165,7 +164,6 @@ def test_a_calculated_zero_or_empty_text_is_a_value(book):
 
 
 def test_an_array_formula_spoils_its_whole_range(book):
-    pytest.importorskip("xlsxwriter")
     with pd.ExcelWriter(book, engine="xlsxwriter") as writer:
         BASE.assign(c=1, d=1).to_excel(writer, index=False)
         writer.sheets["Sheet1"].write_array_formula("C2:D9", "{=2*A2:B9}")
