@@ -4,8 +4,7 @@ With row weights w that sum to one, the loss is ||b - A theta||^2 / 2, where
 A = sqrt(w) (X - means) and b = sqrt(w) (y - mean). A is never formed: it is `matrix - offsets`.
 """
 
-from copy import copy
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
@@ -20,6 +19,7 @@ from problems.inputs import (
     as_nonnegative_vector,
     as_vector,
     column_names,
+    constant,
     require_finite,
 )
 from problems.labels import RowLabels
@@ -32,6 +32,7 @@ LARGEST_IMPLICIT_MEAN = 256.0
 LEAST_KEPT = 1 / 16
 # Past these the squares of entries, and products of those, leave the range of a double.
 SMALLEST_SIZE, LARGEST_SIZE = 1e-70, 1e70
+_DERIVED = {"gram", "means", "spreads", "_means_and_spreads", "has_constant_columns"}
 
 
 class Data:
@@ -48,23 +49,22 @@ class Data:
         self.intercept = intercept
         self.is_weighted = weights is not None
         self.weights = _normalised(weights, self.n)
+        self._measure()
+
+    def measured_again(self) -> "Data":
+        """The same data with nothing kept that was derived from them. Refuses an edited X."""
+        fresh = object.__new__(Data)
+        fresh.__dict__.update({k: v for k, v in self.__dict__.items() if k not in _DERIVED})
+        fresh._measure(self.matrix)
+        rounding = 4 * (16 + self.n**0.5) * EPS * (fresh.norms + np.abs(fresh.offsets))
+        if not (np.abs(fresh._fingerprint - self._fingerprint) <= rounding).all():
+            raise InputError("X has changed since the problem was declared. Declare it again.")
+        return fresh
+
+    def _measure(self, earlier: Matrix | None = None) -> None:
         with np.errstate(over="ignore", invalid="ignore"):
             self._measure_response()
-            self._measure_columns()
-        self._sample = self._sampled()
-
-    @property
-    def is_unchanged(self) -> bool:
-        """Whether X still seems to be what was measured. A few changed cells can go unseen."""
-        return self._sampled() == self._sample
-
-    def require_unchanged(self) -> None:
-        if not self.is_unchanged:
-            raise InputError("X has changed since the problem was declared. Declare it again.")
-
-    def _sampled(self) -> bytes:
-        entries = self.X.data if self.is_sparse else self.X.ravel(order="K")
-        return entries[:: entries.size // 512 | 1].tobytes()
+            self._measure_columns(earlier)
 
     def name(self, column: int) -> str:
         return f"x{column}" if self.names is None else self.names[column]
@@ -91,8 +91,8 @@ class Data:
 
     @cached_property
     def _means_and_spreads(self) -> tuple[Array, Array]:
-        centred = copy(self)
-        centred._centre(self.weights @ self.X, self.norms**2)
+        centred = self.measured_again()
+        centred._centre(self.weights @ self.X, self.norms**2, None)
         return centred.means, centred.spreads
 
     @cached_property
@@ -145,28 +145,24 @@ class Data:
             gram += block.T @ block
         return gram
 
-    def _measure_columns(self) -> None:
+    def _measure_columns(self, earlier: Matrix | None) -> None:
         """Set `matrix`, `offsets`, `norms` (of A's columns) and `correlations`, which is A'b."""
-        vectors = [self.weights * self.response] + [self.weights] * self.intercept
-        self.correlations, *means, squares = self._moments(self.X, *vectors)
+        means, squares = self._moments(self.X)
         least, most = squares[squares.argmin()], squares[squares.argmax()]
         if not SMALLEST_SIZE**2 <= least <= most <= LARGEST_SIZE**2:
             self._require_moderate(self.X, squares, "X")
-        self.matrix = self.X
         if self.intercept:
-            self._centre(means[0], squares)
+            self._centre(means, squares, earlier)
         else:
             self.offsets, self.norms = np.zeros(self.d), np.sqrt(squares)
 
-    def _centre(self, means: Array, squares: Array) -> None:
+    def _centre(self, means: Array, squares: Array, earlier: Matrix | None) -> None:
         self.means = self.offsets = means
         variances = squares - means * means
         distant = variances * LARGEST_IMPLICIT_MEAN**2 < squares
         if np.count_nonzero(distant):
-            self.matrix = _minus(self.X, np.where(distant, means, 0.0))
-            self.correlations, self.offsets, centred_squares = self._moments(
-                self.matrix, self.weights * self.response, self.weights
-            )
+            shifted = _minus(self.X, np.where(distant, means, 0.0), earlier)
+            self.offsets, centred_squares = self._moments(shifted)
             variances = centred_squares - self.offsets**2
             self.means = np.where(distant, means + self.offsets, means)
             variances[variances <= EPS**2 * squares] = 0.0  # rounding, not variation
@@ -205,8 +201,18 @@ class Data:
                 "Change its units."
             )
 
-    def _moments(self, X: Matrix, *vectors: Array) -> list[Array]:
-        return moments(X, vectors, self.weights if self.is_weighted else None)
+    def _moments(self, matrix: Matrix) -> tuple[Array, Array]:
+        """The means and mean squares of `matrix`, in one pass that also takes its fingerprint."""
+        vectors = np.array([self.response, _probe(self.n), constant(self.n, 1.0)]) * self.weights
+        found = moments(matrix, vectors, self.weights if self.is_weighted else None)
+        self.matrix, (self.correlations, self._fingerprint, means, squares) = matrix, found
+        return means, squares
+
+
+@lru_cache(maxsize=4)
+def _probe(n: int) -> Array:
+    """No entry is small and no two are alike, so an edit to any cells moves a product with it."""
+    return np.random.default_rng(0).uniform(1, 2, n)
 
 
 def _normalised(weights: Any, n: int) -> Array:
@@ -219,8 +225,14 @@ def _normalised(weights: Any, n: int) -> Array:
     return weights / weights.sum()
 
 
-def _minus(X: Matrix, shifts: Array) -> Matrix:
+def _minus(X: Matrix, shifts: Array, earlier: Matrix | None) -> Matrix:
+    """X - shifts. An `earlier` copy that is still right in every cell saves making another."""
     if not sparse.issparse(X):
+        blocks = spans(len(X), CACHED_CELLS // len(shifts))
+        if earlier is not None and all(
+            (X[span] - shifts == earlier[span]).all() for span in blocks
+        ):
+            return earlier
         return X - shifts
     # A column whose mean dwarfs its spread has hardly a zero, so this adds few entries.
     ones = sparse.csc_array(np.ones((X.shape[0], 1)))

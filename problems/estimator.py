@@ -189,6 +189,11 @@ class Estimator(ABC):
         data = self.data.on_rows(rows)
         return self.changed(type(self), data=data, scales=self._scales_of(data))
 
+    def measured_again(self) -> Self:
+        """The same problem, worked out afresh from the user's data. Refuses an edited X."""
+        data = self.data.measured_again()
+        return self.changed(type(self), data=data, scales=self._scales_of(data))
+
     def changed(self, kind: type[Kind], **attributes: Any) -> Kind:
         """A copy of another `kind` or with other attributes, which are taken as valid."""
         kept = {
@@ -217,7 +222,7 @@ class Estimator(ABC):
 
     def to_cvxpy(self) -> "cp.Problem":
         """The problem as the maths is written, in the variables `theta` and `intercept`."""
-        return self.model(self.required_tuning()).program
+        return self.measured_again().model(self.required_tuning()).program
 
     def mean_square(self, residual: "cp.Expression") -> "cp.Expression":
         """The weighted mean of the squared residuals."""

@@ -1,6 +1,6 @@
 """Passes over a large matrix, made in blocks so that none needs a temporary of its size."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 import numpy as np
 from scipy import sparse
@@ -38,40 +38,35 @@ def column_blocks(X: Matrix) -> Iterator[tuple[slice, Matrix]]:
         yield span, rows
 
 
-def moments(X: Matrix, vectors: Sequence[Array], weights: Array | None) -> list[Array]:
-    """Each column's product with each of the vectors, and last its weighted mean square.
+def moments(X: Matrix, vectors: Array, weights: Array | None) -> Array:
+    """Each column's product with each row of `vectors`, and last its weighted mean square.
 
     X comes from memory once, as every block is still in the cache for its later products.
     """
     n, d = X.shape
+    found = np.zeros((len(vectors) + 1, d))
     if not isinstance(X, np.ndarray):
         weights = np.full(n, 1 / n) if weights is None else weights
-        parts = [_sparse_moments(rows, vectors, weights) for _, rows in column_blocks(X)]
-    elif X.size <= 2 * CACHED_CELLS:
-        return _dense_moments(X, vectors, weights, n)
+        for span, rows in column_blocks(X):
+            found[:-1, span] = (rows @ vectors.T).T
+            rows.data = rows.data**2
+            found[-1, span] = rows @ weights
     elif X.flags.f_contiguous:
-        width = 8 * max(CACHED_CELLS // n // 8, 1)  # BLAS takes several columns at a time
-        parts = [_dense_moments(X[:, span], vectors, weights, n) for span in spans(d, width)]
+        width = 8 * max(CACHED_CELLS // 4 // n // 8, 1)  # BLAS takes several columns at a time
+        for span in spans(d, width):
+            _add_moments(X[:, span], vectors, weights, n, found[:, span])
     else:
-        total = np.zeros((len(vectors) + 1, d))
-        for span in spans(n, max(CACHED_CELLS // d, 16)):
+        for span in spans(n, max(CACHED_CELLS // 4 // d, 16)):
             shares = None if weights is None else weights[span]
-            total += _dense_moments(X[span], [vector[span] for vector in vectors], shares, n)
-        return list(total)
-    return parts[0] if len(parts) == 1 else list(map(np.concatenate, zip(*parts, strict=True)))
+            _add_moments(X[span], vectors[:, span], shares, n, found)
+    return found
 
 
-def _sparse_moments(rows: Matrix, vectors: Sequence[Array], weights: Array) -> list[Array]:
-    products = [rows @ vector for vector in vectors]
-    rows.data = rows.data**2
-    return [*products, rows @ weights]
-
-
-def _dense_moments(
-    X: Array, vectors: Sequence[Array], weights: Array | None, n: int
-) -> list[Array]:
-    products = [vector @ X for vector in vectors]
+def _add_moments(X: Array, vectors: Array, weights: Array | None, n: int, out: Array) -> None:
+    out[:-1] += vectors @ X
     if weights is not None:
-        return [*products, weights @ X**2]
-    sums = np.vecdot(X.T, X.T) if X.flags.f_contiguous else np.einsum("ij,ij->j", X, X)
-    return [*products, sums / n]
+        out[-1] += weights @ (X * X)
+    else:
+        out[-1] += (
+            np.vecdot(X.T, X.T) if X.flags.f_contiguous else np.einsum("ij,ij->j", X, X)
+        ) / n

@@ -16,8 +16,9 @@ import numpy as np
 from problems import ConstrainedLasso, Lasso
 from problems.errors import NotCertified
 from problems.inputs import Array, as_number
-from workbench.certificates.certificate import DEFAULT_TOL, OBJECTIVE_FLOOR, Certificate
-from workbench.certificates.regression import as_answer, certify
+from workbench.certificates.certificate import DEFAULT_TOL, Certificate
+from workbench.certificates.checker import Checker
+from workbench.certificates.regression import as_answer
 from workbench.display import Displayed, listed
 from workbench.solving.solve import solve
 
@@ -216,10 +217,5 @@ def _closest(
     except NotCertified as error:  # its gap is still a bound, and is counted below
         solution = error.fit
     problem = problem.at(solution.penalty)
-    given, best = certify(problem, coef, intercept, tol=tol), certify(problem, solution.coef)
-    # The solution's lower bound on the optimum is far tighter than a rough answer's own.
-    gap = min(given.gap, max(given.objective - best.objective, 0.0) + best.gap)
-    floor = OBJECTIVE_FLOOR * problem.data.y_norm**2 / 2
-    is_optimal = gap <= tol * max(given.objective, floor) < np.inf
-    certificate = replace(given, gap=gap, optimal=bool(is_optimal))
+    certificate = Checker(problem, tol).certify(solution.penalty, coef, intercept, solution.coef)
     return Audit(convention, problem, coef, solution.coef, certificate, total_weight)

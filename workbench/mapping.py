@@ -99,7 +99,7 @@ def compare_forms(fit: Fit, twin_fit: Fit) -> Mapping:
     """Whether a penalised and a constrained fit, in either order, solve each other's problem."""
     is_forward = isinstance(fit.problem, Lasso)
     penalised, constrained = (fit, twin_fit) if is_forward else (twin_fit, fit)
-    data, tol = fit.problem.data, fit.certificate.tol
+    data, tol = fit.problem.data.measured_again(), fit.certificate.tol
     residuals = Residuals.of(Design(data), Coefs.of(np.stack([fit.coef, twin_fit.coef]))).vectors
     apart = float(np.linalg.norm(residuals[0] - residuals[1]))
     norms = penalised.certificate.radius, constrained.certificate.radius

@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
+from problems.errors import InputError
+
 DEFAULT_TOL = 1e-8
 FEASIBLE = 1e-9  # the relative violation of a constraint that still counts as rounding
 OBJECTIVE_FLOOR = 1e-12  # of the empty model's loss, so that a perfect fit can be certified
@@ -16,7 +18,8 @@ class Certificate:
 
     `gap` bounds objective minus optimum, in the objective's units, unless `is_bound` is false.
     The three KKT residuals have no units. `penalty` and `radius` are the two forms' tuning values
-    as this answer implies them.
+    as this answer implies them. `rounding` is the part of `gap` that comes from storing the answer
+    in doubles, which the verdict leaves out.
     """
 
     optimal: bool
@@ -30,6 +33,7 @@ class Certificate:
     penalty: float
     radius: float
     is_bound: bool = True
+    rounding: float = 0.0
     _uniqueness: Callable[[], bool | None] | None = field(default=None, repr=False, compare=False)
 
     @cached_property
@@ -37,6 +41,7 @@ class Certificate:
         """Whether no other coefficients are optimal, or None if that is undecided.
 
         It needs a factorisation that the verdict does not, so it is worked out on first use.
+        That raises `InputError` if X has been edited since.
         """
         return self._uniqueness() if self.optimal and self._uniqueness else None
 
@@ -50,7 +55,13 @@ class Certificate:
 
     def __getstate__(self) -> dict[str, Any]:
         # A pickle holds the answer, not the data that it would be worked out from.
-        return {**self.__dict__, "unique": self.unique, "_uniqueness": None}
+        return {**self.__dict__, "unique": self._unique_if_known(), "_uniqueness": None}
+
+    def _unique_if_known(self) -> bool | None:
+        try:
+            return self.unique
+        except InputError:
+            return None
 
     def __str__(self) -> str:
         worst = f" (worst column: {self.worst_column})" if self.worst_column else ""
@@ -61,7 +72,7 @@ class Certificate:
             f"complementary slackness {self.complementarity:.1e}.",
         ]
         if self.optimal:
-            lines.append(_UNIQUENESS[self.unique])
+            lines.append(_UNIQUENESS[self._unique_if_known()])
         return "\n".join(lines)
 
     def verdict(self) -> str:
@@ -73,6 +84,11 @@ class Certificate:
                 f"{self.tol:g}. They are residuals, not a bound on the error."
             )
         distance = f"the objective {self.objective:.10g} is within {self.gap:.1e} of the optimum"
+        if self.optimal and self.gap > self.tol * self.objective < 2 * self.rounding:
+            return (
+                f"Certified optimal but for rounding: {distance}, and {self.rounding:.1e} of that "
+                "comes from storing the coefficients in double precision."
+            )
         if self.optimal:
             return f"Certified optimal: {distance}."
         if not self.feasible:

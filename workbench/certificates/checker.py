@@ -1,14 +1,16 @@
 """Verdicts on many answers to one problem: a cheap bound for all, then a closer look."""
 
 from collections.abc import Callable
+from functools import partial
+from typing import Any
 
 import numpy as np
 
-from problems.estimator import StandardEstimator
-from problems.form import Loss, Role
+from problems.data import EPS
+from problems.form import Form, Loss, Role
 from problems.inputs import Array
 from problems.matrices import spans
-from workbench.certificates.certificate import FEASIBLE
+from workbench.certificates.certificate import FEASIBLE, Certificate
 from workbench.certificates.design import Design
 from workbench.certificates.dual_search import best_dual, without_unpenalised
 from workbench.certificates.duality import Points
@@ -22,9 +24,26 @@ DENSE_BATCH, SPARSE_BATCH = 128, 20
 
 
 class Checker:
-    def __init__(self, problem: StandardEstimator, tol: float) -> None:
-        self.problem, self.tol = problem, tol
-        self.form, self.data, self.design = problem.form, problem.data, Design(problem.data)
+    """It measures the user's data for itself, and reads nothing that a solver has derived."""
+
+    def __init__(self, problem: Any, tol: float) -> None:
+        self.declared, self.problem, self.tol = problem, problem.measured_again(), tol
+        self.data, self.design = self.problem.data, Design(self.problem.data)
+
+    @property
+    def form(self) -> Form:
+        return self.problem.form
+
+    def certify(
+        self, value: float, coef: Array, intercept: float | None, solution: Array | None = None
+    ) -> Certificate:
+        """For one answer. The dual point of a `solution` makes a rough answer's gap tight."""
+        answer = np.array([value]), Coefs.of(coef[None])
+        intercepts = None if intercept is None else np.array([intercept])
+        with np.errstate(over="ignore", invalid="ignore"):  # an absurd answer is merely not optimal
+            if solution is None:
+                return self.judge(*answer, intercepts)[0].certificate()
+            return self._look_closely(None, *answer, intercepts, solution).certificate()
 
     def judge(
         self,
@@ -65,9 +84,9 @@ class Checker:
         else:
             batch = min(most, DENSE_BATCH)
         direct = Residuals.of, min(batch, max(MOST_CELLS // data.n, 8))
-        has_many = points >= FEWEST_POINTS_FOR_GRAM
-        if has_many and data.has_gram and data.is_tall and self.form.loss is Loss.SQUARES:
-            return [(Residuals.from_gram, most), direct]
+        has_many, is_squares = points >= FEWEST_POINTS_FOR_GRAM, self.form.loss is Loss.SQUARES
+        if has_many and self.declared.data.has_gram and data.is_tall and is_squares:
+            return [(partial(Residuals.from_gram, self.declared.data.gram), most), direct]
         return [direct]
 
     def _look_quickly(
@@ -96,7 +115,7 @@ class Checker:
         finding = points.find(dual, level)
         if projected is not dual:
             finding.gap = points.find(projected, level).gap
-        return Figures(self.problem, points, finding, intercepts, self.tol).verdicts()
+        return Figures(self.declared, points, finding, intercepts, self.tol).verdicts()
 
     def _matters_anyway(self, coefs: Coefs) -> Array:
         """A mask of the columns that count however weak their correlations are."""
@@ -107,14 +126,26 @@ class Checker:
         return self.form.norm.is_in_model(matters)
 
     def _look_closely(
-        self, hint: Array | None, value: Array, coefs: Coefs, intercept: Array | None
+        self,
+        hint: Array | None,
+        value: Array,
+        coefs: Coefs,
+        intercept: Array | None,
+        solution: Array | None = None,
     ) -> Verdict:
-        point = Points(self.problem, self.design, value, Residuals.of(self.design, coefs))
+        def point_at(coefs: Coefs) -> Points:
+            return Points(self.problem, self.design, value, Residuals.of(self.design, coefs))
+
+        point = point_at(coefs)
         dual, best = best_dual(point, hint, self.tol)
+        if solution is not None:
+            optimal, found = best_dual(point_at(Coefs.of(solution[None])), hint, 64 * EPS)
+            borrowed = point.find(point.at(optimal.u, optimal.z), found.level)
+            best = min(best, borrowed, key=lambda finding: finding.gap[0])
         kkt_dual = dual if point.r_norm[0] == 0 else point.at_residual(dual.z)
         finding = point.find(kkt_dual, best.level)
         finding.gap = best.gap
-        return Figures(self.problem, point, finding, intercept, self.tol, dual.z).verdicts()[0]
+        return Figures(self.declared, point, finding, intercept, self.tol, dual.z).verdicts()[0]
 
 
 def _is_slack(verdict: Verdict) -> bool:

@@ -35,7 +35,7 @@ def without_unpenalised(points: Points, dual: Dual) -> Dual:
 
 def best_dual(point: Points, hint: Array | None, tol: float) -> tuple[Dual, Finding]:
     """The first dual point that brings the relative gap within `tol`, or else the best."""
-    best, enough = None, tol * max(point.objective[0], point.floor)
+    best, enough = None, tol * point.scale[0]
     for dual, level in _attempts(point, hint):
         finding = point.find(dual, level)
         if best is None or not best[1].gap[0] <= finding.gap[0]:

@@ -6,6 +6,7 @@ cannot be negative, so nothing cancels. Each row of an array is one point.
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TypeVar
 
 import numpy as np
@@ -63,7 +64,7 @@ class Points:
     ) -> None:
         form, data = problem.form, problem.data
         self.form, self.data, self.design = form, data, design
-        self.values, self.residuals = values, residuals
+        self.values, self.residuals, self.problem = values, residuals, problem
         self.columns = np.arange(data.d) if columns is None else columns
         self.coefs = x = residuals.coefs.on(self.columns)
         self.stored_norms = design.stored_norms(self.columns)
@@ -81,16 +82,47 @@ class Points:
         if form.loss is Loss.ROOT:  # its loss is first order in r, so rounding would show
             rounding = 16 * EPS * (data.y_norm + np.abs(self.coefs) @ self.stored_norms)
             self.r_norm = np.where(self.r_norm > rounding, self.r_norm, 0.0)
-        self.objective = self.loss(self.r_norm)
-        if form.role is not Role.RADIUS:
-            weight = values if form.role is Role.LEVEL else 1.0
-            self.objective = self.objective + weight * self.size
+        is_weighted = form.role is Role.LEVEL
+        self.penalty_weight = values if is_weighted else np.full(len(x), form.role is Role.BAND)
+        self.penalty_term = self.penalty_weight * self.size
+        self.objective = self.loss(self.r_norm) + self.penalty_term
         self.floor = self.loss(OBJECTIVE_FLOOR**0.5 * data.y_norm)
 
     def loss(self, r_norm: Size) -> Size:
         if self.form.loss is Loss.SQUARES:
             return r_norm * r_norm / 2
         return r_norm if self.form.loss is Loss.ROOT else 0 * r_norm
+
+    @cached_property
+    def scale(self) -> Array:
+        """What a gap is judged against: the objective, less loss that no coefficients can change.
+
+        The rest is at least the penalty, what the answer has gained on the empty model, and what
+        any one column could still gain.
+        """
+        loss, empty = self.loss(self.r_norm), self.loss(self.data.y_norm)
+        gained = (np.abs(empty - loss) - 16 * EPS * empty).clip(0)
+        q = self.residuals.correlations.on(self.columns)
+        step = (np.abs(q) / self.data.units[self.columns]).max(axis=1)
+        if self.form.loss is Loss.ROOT:
+            in_reach = step**2 / np.maximum(2 * self.r_norm, 1e-300)
+        else:
+            in_reach = self.loss(step)
+            gained = np.maximum(gained, np.vecdot(q, self.coefs) * (empty > 0))
+        changeable = gained + in_reach + self.penalty_term
+        return np.minimum(np.maximum(self.objective, self.floor), changeable)
+
+    def row_rounding(self, z: Array | None) -> tuple[Array, Array]:
+        """What the rounding in rows @ theta adds to the objective, and at most to the gap."""
+        rows, d = self.form.rows, self.data.d
+        assert rows is not None
+        coefs = self.coefs.astype(np.longdouble)
+        dust = np.abs(coefs @ rows.T - self.penalty.x[:, d:]).astype(float)
+        terms = np.abs(self.coefs) @ abs(rows).T * np.diff(rows.indptr)
+        slopes = self.penalty_weight[:, None] * self.form.norm.weights[d:]
+        most = dust + float(np.finfo(np.longdouble).eps) * terms
+        added = np.vecdot(slopes, dust * (self.penalty.x[:, d:] == 0))
+        return added, np.vecdot(slopes + (0.0 if z is None else np.abs(z)), most)
 
     def infeasibility(self) -> Array:
         """The largest violation of a constraint, relative to the size of its terms."""
@@ -149,7 +181,7 @@ class Points:
         violation = np.abs(excess)
         # Within rounding, q is exact for data that differ from X in their last digits.
         is_unmet = violation > self.noise(dual)
-        gap = 4 * EPS * self.objective
+        gap = np.zeros(len(level))
         is_exact = dual.loss_gap_at_one is None and not np.count_nonzero(is_unmet)
         if not is_exact or form.loss is Loss.ROOT:
             gap += self._fenchel_gaps(dual, level, subgradient, excess * is_unmet)
@@ -178,6 +210,8 @@ class Points:
         shortfall = (1 - scale) * self.r_norm
         if dual.loss_gap_at_one is not None:
             shortfall += scale * dual.loss_gap_at_one
+        if self.form.loss is Loss.ROOT:  # there terms cancel, and their rounding is reported apart
+            return gap + (np.abs(shortfall) - 4 * EPS * self.r_norm).clip(0)
         return gap + self.loss(np.abs(shortfall))
 
     def _gram_margin(self, level: Array) -> Array:

@@ -2,15 +2,12 @@
 
 from typing import Any
 
-import numpy as np
-
 from problems.errors import InputError
 from problems.estimator import Estimator, StandardEstimator
 from problems.inputs import Array, as_array, as_number, as_vector
 from workbench.certificates.certificate import DEFAULT_TOL, Certificate
 from workbench.certificates.checker import Checker
 from workbench.certificates.own_estimator import certify_own
-from workbench.certificates.residuals import Coefs
 
 
 def certify(
@@ -25,19 +22,8 @@ def certify(
             f"intercept is {intercept:g}, but the problem has none. Declare it with intercept=True."
         )
     if not isinstance(problem, StandardEstimator):
-        return certify_own(problem, value, coef, intercept, tol)
-    return certify_standard(problem, value, coef, intercept, tol)
-
-
-def certify_standard(
-    problem: StandardEstimator, value: float, coef: Array, intercept: float | None, tol: float
-) -> Certificate:
-    intercepts = None if intercept is None else np.array([intercept])
-    with np.errstate(over="ignore", invalid="ignore"):  # an absurd answer is merely not optimal
-        (verdict,) = Checker(problem, tol).judge(
-            np.array([value]), Coefs.of(coef[None]), intercepts
-        )
-    return verdict.certificate()
+        return certify_own(problem.measured_again(), value, coef, intercept, tol)
+    return Checker(problem, tol).certify(value, coef, intercept)
 
 
 def as_answer(problem: Estimator, coef: Any, intercept: Any) -> tuple[Array, float | None]:
@@ -56,4 +42,3 @@ def require_estimator(problem: Any, verb: str) -> None:
             f"{verb} takes a regression problem such as Lasso(X, y, penalty), "
             f"not a {type(problem).__name__}."
         )
-    problem.data.require_unchanged()

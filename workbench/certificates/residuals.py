@@ -9,6 +9,8 @@ from problems.inputs import Array
 from workbench.certificates.design import Design
 from workbench.certificates.screening import Correlations
 
+PROBES = 3
+
 
 @dataclass
 class Coefs:
@@ -64,17 +66,27 @@ class Residuals:
         return cls(coefs, np.sqrt(np.vecdot(r, r)), Correlations(design, r), intercepts)
 
     @classmethod
-    def from_gram(cls, design: Design, coefs: Coefs) -> "Residuals":
-        """The same without a pass over X per point. One direct pass tests the Gram matrix."""
+    def from_gram(cls, gram: Array, design: Design, coefs: Coefs) -> "Residuals":
+        """The same without a pass over X per point. `gram` is the solver's, so it is tested first.
+
+        Random probes meet every entry that counts (Freivalds 1977). A matrix that they find off by
+        more than rounding proves nothing.
+        """
         data, used, x = design.data, coefs.used, coefs.values
-        varies, gram = data.norms > 0, data.gram[used]
-        probe, at_zero = x.mean(axis=0), data.correlations * varies
-        at_probe = cls.of(design, Coefs(used, probe[None])).correlations.whole[0]
+        varies, gram = data.norms > 0, gram[used]
+        probes = np.random.default_rng(0).normal(size=(PROBES, len(used))) / data.units[used]
+        fitted = design.fitted(probes, used) - (probes @ data.offsets[used])[:, None]
+        direct = design.correlations(fitted * design.root_weights)
+        seen = (np.abs(probes @ gram - direct)[:, varies] / data.norms[varies]).max(initial=0.0)
+        at_zero = data.correlations * varies
         products = at_zero - x @ gram
         squares = data.y_norm**2 - np.vecdot(x, (at_zero + products)[:, used])
-        disagreement = np.abs(at_zero - probe @ gram - at_probe)[varies]
-        seen = (disagreement / data.norms[varies]).max(initial=0.0)
-        doubt = 16 * EPS * (data.y_norm + np.abs(x) @ data.norms[used]) + 4 * seen
+        effects = np.abs(x) * data.norms[used]
+        doubt = 16 * EPS * (data.y_norm + effects.sum(1)) + 2 * seen * np.linalg.norm(
+            effects, axis=1
+        )
+        if not seen <= 16 * design.rounding * len(used) ** 0.5:
+            doubt += np.inf
         intercepts = data.y_mean - x @ data.means[used] if data.intercept else np.zeros(len(x))
         correlations = Correlations(design, None, products)
         return cls(coefs, np.sqrt(squares.clip(0)), correlations, intercepts, doubt)

@@ -27,8 +27,7 @@ def decide_uniqueness(
     problem: StandardEstimator, value: float, coefs: Coefs, k: int, hint: Array | None
 ) -> bool | None:
     """For point `k`. None if ties cannot be told from near ties, or are too many to factorise."""
-    if not problem.data.is_unchanged:
-        return None
+    problem = problem.measured_again()
     design = Design(problem.data)
     residuals = Residuals.of(design, coefs.at([k]))
     point = Points(problem, design, np.array([value]), residuals)

@@ -30,20 +30,26 @@ class Figures:
     ) -> None:
         self.problem, self.tol, self.multipliers = problem, tol, multipliers
         self.values, self.coefs = points.values, points.residuals.coefs
-        self.objective, self.floor = points.objective, points.floor
+        self.objective, self.rounding = points.objective, 8 * EPS * points.objective
         self.gap, self.feasibility = finding.gap, points.infeasibility()
         self.stationarity, self.worst_column = finding.stationarity, finding.worst_column
         self.complementarity, self.radius = finding.complementarity, points.norm
         self.penalty = finding.level if points.form.role is Role.RADIUS else points.values
         if points.form.ridge is not None:
-            self.radius = np.abs(self.coefs.values) @ problem.l1_weights[self.coefs.used]
+            self.radius = np.abs(self.coefs.values) @ points.problem.l1_weights[self.coefs.used]
         if intercepts is not None and problem.intercept:
             self._count_intercepts(points, intercepts)
-        self.gap = np.fmin(self.gap, self.objective)  # no objective here is negative
+        gap, whole = np.fmin(self.gap, self.objective), np.maximum(self.objective, points.floor)
+        self.is_close = (gap <= tol * points.scale) & (
+            gap + 4 * EPS * self.objective <= tol * whole
+        )
+        if points.form.rows is not None:
+            added, most = points.row_rounding(multipliers)
+            self.objective, self.rounding = self.objective + added, self.rounding + most
+        self.gap = np.fmin(self.gap + self.rounding, self.objective)  # no objective is negative
 
     def verdicts(self) -> "list[Verdict]":
-        is_close = self.gap <= self.tol * np.maximum(self.objective, self.floor)
-        optimal = is_close & (self.feasibility <= FEASIBLE) & (self.objective < np.inf)
+        optimal = self.is_close & (self.feasibility <= FEASIBLE) & (self.objective < np.inf)
         return [Verdict(passed, self, k) for k, passed in enumerate(optimal.tolist())]
 
     def _count_intercepts(self, points: Points, intercepts: Array) -> None:
@@ -51,13 +57,15 @@ class Figures:
         data, loss, used = points.data, points.form.loss, self.coefs.used
         size = np.abs(self.coefs.values) @ (np.abs(data.means[used]) + data.norms[used])
         rounding = 16 * EPS * (size + (abs(data.y_mean) + data.y_norm))
-        if loss is Loss.SQUARES:  # counted too, but never so as to fail what no double can pass
-            self.gap = self.gap + np.minimum(points.loss(rounding), self.tol / 10 * self.objective)
+        if loss is Loss.SQUARES:
+            self.rounding = self.rounding + points.loss(rounding)
         distance = np.abs(intercepts - points.residuals.intercepts)
         if np.count_nonzero(distance <= rounding) == len(distance):
             return
         error = np.maximum(distance - rounding, 0.0)
-        extra = points.loss(np.hypot(points.r_norm, error)) - points.loss(points.r_norm)
+        extra = points.loss(error)
+        if loss is Loss.ROOT:
+            extra = error**2 / (np.hypot(points.r_norm, error) + points.r_norm + 1e-300)
         self.objective, self.gap = self.objective + extra, self.gap + extra
         error /= data.y_norm or 1.0
         self.worst_column = np.where(error > self.stationarity, INTERCEPT, self.worst_column)
@@ -89,6 +97,7 @@ class Verdict:
             worst_column=name if stationarity else None,
             penalty=of.penalty.item(k),
             radius=of.radius.item(k),
+            rounding=min(of.rounding.item(k), of.gap.item(k)),
             _uniqueness=partial(
                 decide_uniqueness, of.problem, of.values.item(k), of.coefs, k, of.multipliers
             ),

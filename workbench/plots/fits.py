@@ -89,7 +89,7 @@ def plot_kkt(fit: Fit, ax: "Axes | None" = None) -> "Axes":
 
 def _correlations(fit: Fit) -> tuple[Array, Array]:
     """The penalised columns, and their correlations on the scale of the penalty."""
-    problem, d = fit.problem, fit.problem.d
+    problem, d = fit.problem.measured_again(), fit.problem.d
     if not isinstance(problem, StandardEstimator) or problem.form.norm.weights[d:].any():
         raise Unsupported(
             f"{type(problem).__name__} has no band for each column, so it has no KKT picture. "

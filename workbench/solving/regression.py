@@ -16,7 +16,6 @@ from workbench.backends.candidate import Deadline
 from workbench.certificates.certificate import DEFAULT_TOL
 from workbench.certificates.checker import Checker
 from workbench.certificates.own_estimator import certify_own, from_residuals, has_conditions
-from workbench.certificates.regression import certify_standard
 from workbench.certificates.residuals import Coefs
 from workbench.certificates.verdicts import Verdict
 from workbench.fit import Fit, Raw
@@ -71,6 +70,7 @@ class Solver:
                 f'native cannot take {type(problem).__name__}. Use "auto" or a conic backend.'
             )
         self.backends = (backend,) if backend != "auto" else ("native",) * native + CONIC_FALLBACKS
+        self.checker = Checker(problem, tol)
         self._declared: dict[tuple[str, bool], Declared] = {}
 
     @classmethod
@@ -132,8 +132,7 @@ class Solver:
         """The intercept and the verdict of each point."""
         assert isinstance(self.problem, StandardEstimator)
         intercepts = best_intercepts(self.problem, coefs.values, coefs.used)
-        checker = Checker(self.problem, self.tol)
-        return intercepts, checker.judge(values, coefs, intercepts, multipliers)
+        return intercepts, self.checker.judge(values, coefs, intercepts, multipliers)
 
     def _fits(self, backend: str, value: float, start: Array | None) -> Iterator[Fit]:
         return self._native(value, start) if backend == "native" else self._conic(backend, value)
@@ -169,7 +168,8 @@ class Solver:
         failures = []
         for rescale, settings in attempts:
             if (backend, rescale) not in self._declared:
-                self._declared[backend, rescale] = Declared(self.problem, backend, rescale=rescale)
+                measured = self.problem.measured_again()
+                self._declared[backend, rescale] = Declared(measured, backend, rescale=rescale)
             declared, limit = self._declared[backend, rescale], self.deadline.remaining
             try:
                 answer = declared.solve(value, time_limit=limit, warm_start=True, **settings)
@@ -201,9 +201,9 @@ class Solver:
 
     def raw(self, declared: "Declared", value: float, answer: "Answer") -> Raw:
         """A conic solver's answer as it came, with its certificate."""
-        problem, coef, run = self.problem, answer.coef, answer.run
+        problem, coef, run = self.checker.problem, answer.coef, answer.run
         if isinstance(problem, StandardEstimator):
-            certificate = certify_standard(problem, value, coef, answer.intercept, self.tol)
+            certificate = self.checker.certify(value, coef, answer.intercept)
         elif has_conditions(problem):
             certificate = certify_own(problem, value, coef, answer.intercept, self.tol)
         else:

@@ -42,7 +42,6 @@ def solve(
     is finished by active-set steps, which give exact zeros.
     """
     if isinstance(problem, Estimator):
-        problem.data.require_unchanged()
         value = problem.required_tuning()
         return Solver.checked(problem, backend, tol, time_limit, refine).fit(value)
 
