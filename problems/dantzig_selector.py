@@ -22,7 +22,7 @@ MOST_COLUMNS = 5_000  # its conditions hold the whole Gram matrix
 class DantzigSelector(StandardEstimator):
     """The Dantzig selector of Candes and Tao (2007)."""
 
-    equation = "l1(coef) subject to max |X'r / n| <= penalty"
+    equation = "l1(coef) subject to each |X'r / n| <= penalty"
 
     def declare(self, theta: "cp.Variable", residual: "cp.Expression", penalty: Any) -> Any:
         import cvxpy as cp
@@ -52,6 +52,10 @@ class DantzigSelector(StandardEstimator):
             bounds=(np.r_[-endless, centre], np.r_[endless, centre]),
             band=np.r_[zeros, self.scales],
         )
+
+    def describe(self) -> str:
+        scaled = " * the column's standard deviation" * self.standardize
+        return super().describe() + scaled + " and mean(r) = 0" * self.intercept
 
     @cached_property
     def least_tuning(self) -> float:

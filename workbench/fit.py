@@ -91,12 +91,10 @@ class Fit(Answer, Displayed):
         tunings = [f"penalty {self.penalty:.6g}", f"radius {self.radius:.6g}"]
         if problem.tuning_name == "radius":
             tunings.reverse()
-        scale = "each coefficient times its column's standard deviation"
         return "\n".join(
             [
                 f"{type(problem).__name__} on {problem.n:,} rows, solved by {self.backend}",
-                problem.describe(),
-                *([f"where the norm counts {scale}"] if problem.standardize else []),
+                *statement(problem),
                 f"{tunings[0]}, which matches {tunings[1]}" if problem.has_twin else tunings[0],
                 "",
                 *table,
@@ -108,6 +106,19 @@ class Fit(Answer, Displayed):
         )
 
     __repr__ = __str__
+
+
+def statement(problem: Estimator) -> list[str]:
+    """The objective in plain text, then a clause for each option that changes its meaning."""
+    scale = "each coefficient times its column's standard deviation"
+    clauses = {
+        f"where the norm counts {scale}": problem.standardize,
+        "with a penalty factor for each column": (problem.penalty_factors != 1).any(),
+        "with weighted rows": problem.data.is_weighted,
+        "subject to bounds on the coefficients": problem.constraints.has_bounds,
+        "subject to linear constraints": problem.constraints.rows is not None,
+    }
+    return [problem.describe(), *(clause for clause, applies in clauses.items() if applies)]
 
 
 def matching_rows(problem: Estimator, X: Any) -> Matrix:

@@ -9,7 +9,7 @@ from problems.errors import Unsupported
 from problems.estimator import Estimator
 from workbench import plots
 from workbench.display import Grid, listed
-from workbench.fit import Fit
+from workbench.fit import Fit, statement
 from workbench.paths.exact import ExactPath
 from workbench.paths.result import Path
 from workbench.reports.blocks import (
@@ -22,50 +22,25 @@ from workbench.reports.blocks import (
     prose,
     verdict,
 )
+from workbench.reports.formulas import Formulas
 from workbench.validation import CrossValidation
 
 MOST_ROWS = 500
 MOST_CHANGES = 8  # named in one row of a path's table
 
-_RESIDUAL = r"\|y - b_0 - X\theta\|_2"
-_LOSS = rf"\frac{{1}}{{2n}}{_RESIDUAL}^2"
-_OBJECTIVES: dict[type, str] = {
-    problems.Lasso: rf"{_LOSS} + \lambda\|\theta\|_1",
-    problems.ConstrainedLasso: rf"{_LOSS} \quad\text{{subject to}}\quad \|\theta\|_1 \le R",
-    problems.ElasticNet: (
-        rf"{_LOSS} + \lambda\rho\|\theta\|_1 + \frac{{\lambda(1-\rho)}}{{2}}\|\theta\|_2^2"
-    ),
-    problems.GroupLasso: rf"{_LOSS} + \lambda\sum_g \sqrt{{|g|}}\,\|\theta_g\|_2",
-    problems.SqrtLasso: rf"\frac{{1}}{{\sqrt{{n}}}}{_RESIDUAL} + \lambda\|\theta\|_1",
-    problems.GeneralizedLasso: rf"{_LOSS} + \lambda\|D\theta\|_1",
-    problems.DantzigSelector: (
-        r"\|\theta\|_1 \quad\text{subject to}\quad "
-        r"\frac{1}{n}\|X^\top(y - b_0 - X\theta)\|_\infty \le \lambda"
-    ),
-}
-
 
 def problem_blocks(problem: Estimator) -> Blocks:
     """What was minimised, with every option that changes its meaning."""
-    if objective := _OBJECTIVES.get(type(problem)):
-        objective = objective if problem.intercept else objective.replace(" - b_0", "")
-        yield formula(rf"\text{{minimise}}\quad {objective}")
-    remarks = {
-        "The norm counts each coefficient times its column's standard deviation.": (
-            problem.standardize
-        ),
-        "Rows are weighted.": problem.data.is_weighted,
-        "Columns have their own penalty factors.": (problem.penalty_factors != 1).any(),
-        "Coefficients have bounds.": problem.constraints.has_bounds,
-        "Coefficients meet linear constraints.": problem.constraints.rows is not None,
-    }
-    yield " ".join(
-        [
-            f"{type(problem).__name__} on {problem.n:,} rows and {problem.d:,} columns:",
-            f"{problem.describe()}.",
-            *(remark for remark, applies in remarks.items() if applies),
-        ]
-    )
+    size = f"{type(problem).__name__} on {problem.n:,} rows and {problem.d:,} columns:"
+    formulas = Formulas(problem)
+    if formulas.objective is None:
+        yield f"{size} {', '.join(statement(problem))}."
+        return
+    yield size
+    yield formula(rf"\text{{minimise}}\quad {formulas.objective}")
+    if formulas.constraints:
+        yield formula(r"\text{subject to}\quad " + r",\quad ".join(formulas.constraints))
+    yield prose(formulas.legend)
 
 
 def fit_page(fit: Fit) -> Blocks:
@@ -118,9 +93,10 @@ def path_page(path: Path) -> Blocks:
     )
     if path.problem.has_twin:
         yield heading("Penalty and radius")
+        l1 = Formulas(path.problem).l1
         yield prose(
-            r"A penalty $\lambda$ gives the radius $R = \|\hat\theta\|_1$, and the constrained "
-            "problem with that radius has the same fitted values."
+            rf"The solution at a penalty $\lambda$ gives the radius $R = {l1}$, "
+            "and the constrained problem with that radius has the same fitted values."
         )
         yield picture(plots.plot_mapping(path, new_axes(3.5)), "The radius at each penalty.")
     yield heading("Where the model changes")
@@ -151,16 +127,30 @@ def _fit_blocks(fit: Fit) -> Blocks:
         kkt = plots.plot_kkt(fit, new_axes())
     except Unsupported:
         return
-    caption = "Columns in the model lie on the band's edge, and columns inside it get zero."
     if problem.has_twin:
-        yield prose(
-            r"With the residual $r$, the correlations $g = X^\top r / n$ at a solution satisfy "
-            r"$g_j = \lambda\,\mathrm{sign}(\theta_j)$ where $\theta_j \ne 0$, and "
-            r"$|g_j| \le \lambda$ elsewhere, unless a bound holds a coefficient back."
-        )
-    elif isinstance(problem, problems.DantzigSelector):
-        caption = "The constraint keeps every column inside the band."
-    yield picture(kkt, f"Correlations, on the scale of the penalty. {caption}")
+        yield prose(Formulas(problem).conditions)
+    if getattr(problem, "l1_ratio", 1):  # a ridge puts no column in a band
+        yield picture(kkt, _kkt_caption(problem))
+
+
+def _kkt_caption(problem: Estimator) -> str:
+    if isinstance(problem, problems.DantzigSelector):
+        return "Correlations, on the scale of the penalty. The constraint keeps them in the band."
+    is_grouped = isinstance(problem, problems.GroupLasso)
+    taken_off = {
+        "the ridge term": isinstance(problem, problems.ElasticNet),
+        "the linear constraints": problem.constraints.rows is not None,
+    }
+    pulls = " and ".join(pull for pull, applies in taken_off.items() if applies)
+    return (
+        "The penalised columns' correlations"
+        + ", each shown as the norm of its group's" * is_grouped
+        + f", less the pull of {pulls}" * bool(pulls)
+        + f", on the scale of the penalty. At a solution, {'groups' if is_grouped else 'columns'} "
+        "in the model lie on the band's edge, and those inside it get zero"
+        + ", unless a bound holds them" * problem.constraints.has_bounds
+        + "."
+    )
 
 
 def _changes(path: Path) -> Blocks:
