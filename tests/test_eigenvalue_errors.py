@@ -66,3 +66,11 @@ def test_without_the_condition_only_the_slow_rate_is_left():
 def test_unmet_hypotheses_are_refused(alpha, keywords, message):
     with pytest.raises(wb.InputError, match=message):
         identity(alpha).error_bounds(**{"noise": 1, "rows": 100, **keywords})
+
+
+def test_the_l2_bound_is_never_above_the_l1_bound():
+    # Off the support lies a column of tiny variance, so kappa is far below phi2 = 1.
+    result = wb.solve(wb.RestrictedEigenvalue.from_gram(np.diag([1, 1e-4]), [0]))
+    bounds = result.error_bounds(1, rows=100, penalty=1)
+    assert 1.5 / np.sqrt(result.lower) > 4
+    assert bounds.l2 == bounds.l1 == pytest.approx(2)

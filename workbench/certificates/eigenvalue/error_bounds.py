@@ -96,6 +96,8 @@ def error_bounds(
 
     k, kappa, phi2 = cone.size, certificate.lower, certificate.compatibility.lower
     prediction = slope * (slope / phi2) * k if phi2 else math.inf
+    l1 = l1_slope * k / phi2 if phi2 else math.inf
+    l2 = min(math.sqrt(prediction / kappa) if kappa else math.inf, l1)  # as l2(D) <= l1(D)
     sparse = "is zero off the support" if cone.support else f"has at most {k} non-zero entries"
     return ErrorBounds(
         estimator=estimator,
@@ -103,8 +105,8 @@ def error_bounds(
         noise_correlation=nu,
         confidence=confidence,
         prediction=prediction,
-        l2=math.sqrt(prediction / kappa) if kappa else math.inf,
-        l1=l1_slope * k / phi2 if phi2 else math.inf,
+        l2=l2,
+        l1=l1,
         slow_rate=None if radius is None else slow_slope * radius,
         hypotheses=(
             f"y = X theta* + noise on these {rows} rows, and theta* {sparse}",
