@@ -33,3 +33,39 @@ def test_tiny_problems_load_or_compile_once_interpreting_has_cost_as_much(tmp_pa
     assert outcome(loading="inf", patience=0) == "False True True"
     assert outcome(loading=0, patience="inf") == "False True True"
     assert outcome(loading="inf", patience="inf") == "False False False"
+
+
+SQUARES = """
+from workbench.backends import compiled
+
+@compiled.Kernel
+def square(x):
+    return x * x
+
+print(square(False, 3), square(False, 1.5), sum(square._compiled.stats.cache_hits.values()))
+"""
+DAMAGE = [
+    ("*.nbi", lambda content: content[: len(content) // 2]),
+    ("*.nb?", lambda content: b"garbage" * 50),
+    ("*.nbc", lambda content: content[:400] + bytes(800) + content[1200:]),  # it still unpickles
+    ("*.nbi", lambda content: content.replace(b".1.nbc", b".2.nbc")),  # the other type's code
+]
+
+
+def test_a_damaged_cache_is_rebuilt(tmp_path):
+    (tmp_path / "program.py").write_text(SQUARES)
+
+    def cache_hits():
+        environment = {**os.environ, "NUMBA_CACHE_DIR": str(tmp_path)}
+        command = [sys.executable, tmp_path / "program.py"]
+        *squares, hits = subprocess.check_output(command, env=environment, text=True).split()
+        assert squares == ["9", "2.25"]
+        return int(hits)
+
+    assert cache_hits() == 0
+    for pattern, damaged in DAMAGE:
+        assert cache_hits() == 2
+        for file in tmp_path.rglob(pattern):
+            file.write_bytes(damaged(file.read_bytes()))
+        assert cache_hits() < 2
+    assert cache_hits() == 2

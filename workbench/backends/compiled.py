@@ -68,15 +68,20 @@ class Kernel:
         import numba
         from numba.extending import register_jitable
 
+        from workbench.backends.cache_files import CheckedFiles
+
         importlib.import_module(f"{__package__}.{_EXTENSION.stem}")
         with _registering:
             while _unregistered_helpers:
                 function = _unregistered_helpers.pop()
                 register_jitable(_nrt=False, forceinline=True, **_OPTIONS)(function)
         try:
-            return numba.njit(self._function, cache=True, nogil=True, **_OPTIONS)
+            kernel = numba.njit(self._function, cache=True, nogil=True, **_OPTIONS)
         except RuntimeError:  # numba found no folder that it can write to
             return numba.njit(self._function, nogil=True, **_OPTIONS)
+        if cache := getattr(kernel, "_cache", None):  # there is none under NUMBA_DISABLE_JIT
+            cache._cache_file = CheckedFiles(cache._cache_file)
+        return kernel
 
     @cached_property
     def _was_cached(self) -> bool:
