@@ -7,6 +7,15 @@ import pytest
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 
+@pytest.fixture(scope="session", autouse=True)
+def no_default_time_limits():
+    """A search that the clock cut short would make a test depend on the machine's speed."""
+    with pytest.MonkeyPatch.context() as patch:
+        for module in ("workbench.solving.eigenvalue.solve", "workbench.comparison.table"):
+            patch.setattr(f"{module}.DEFAULT_TIME_LIMIT", 86_400.0)
+        yield
+
+
 @pytest.fixture(scope="session")
 def reference():
     """The folder of outside reference answers, which the repository does not hold."""

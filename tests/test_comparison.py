@@ -20,7 +20,7 @@ X, y = regression()
 
 @pytest.fixture(scope="module")
 def comparison():
-    return wb.compare(wb.Lasso(X, y, 0.2), time_limit=60)
+    return wb.compare(wb.Lasso(X, y, 0.2))
 
 
 def test_one_row_per_solver(comparison):
@@ -48,7 +48,7 @@ def test_scores_match_an_independent_optimum(comparison):
 
 
 def test_optimal_can_be_wrong_in_tiny_units():
-    found = wb.compare(wb.Lasso(X, 1e-7 * y, 0.2e-7), FEW, time_limit=60)
+    found = wb.compare(wb.Lasso(X, 1e-7 * y, 0.2e-7), FEW)
     scs = found["scs"]
     assert (scs.status, scs.given.finding, scs.misleads) == ("optimal", "wrong", True)
     assert scs.given.true_gap > 0.01
@@ -79,7 +79,7 @@ def test_the_constrained_form_gets_projected_gradient():
     ids=repr,
 )
 def test_every_estimator(problem, unsupported):
-    found = wb.compare(problem, ["native", "clarabel", "osqp", "fista"], time_limit=60)
+    found = wb.compare(problem, ["native", "clarabel", "osqp", "fista"])
     assert {row.backend for row in found if not row.is_supported} <= set(unsupported)
     assert found["fista"].is_supported == ("fista" not in unsupported)
     assert found["clarabel"].certified
@@ -107,7 +107,7 @@ def test_a_failure_is_a_row(monkeypatch):
 
 
 def test_a_perfect_fit_is_not_called_wrong():
-    found = wb.compare(wb.Lasso(X, X[:, 0], 0.0), ["native", "clarabel"], time_limit=60)
+    found = wb.compare(wb.Lasso(X, X[:, 0], 0.0), ["native", "clarabel"])
     assert found["clarabel"].given.finding != "wrong"
 
 
@@ -127,7 +127,7 @@ def test_bad_input(arguments, cause):
 
 
 def test_convergence_curves_fall_as_the_limits_grow():
-    found = wb.compare(wb.Lasso(X, y, 0.2), FEW, time_limit=60)
+    found = wb.compare(wb.Lasso(X, y, 0.2), FEW)
     native, *curves = experiments.convergence(found)
     assert np.isnan(native.iterations).all()
     assert [curve.row.method for curve in curves] == [

@@ -6,6 +6,8 @@ import subprocess
 import sys
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
+from itertools import count
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -291,8 +293,11 @@ def test_solves_from_several_threads_are_independent():
         assert_allclose(fit.coef, wb.solve(*task).coef, atol=1e-10)
 
 
-@pytest.fixture(scope="module")
-def slow():
+@pytest.fixture
+def slow(monkeypatch):
+    """A problem that takes many steps, and a clock on which a minute passes between looks."""
+    clock = SimpleNamespace(monotonic=count(step=60.0).__next__)
+    monkeypatch.setattr("workbench.backends.candidate.time", clock)
     return wb.Lasso(*draw(2, 400, 800, correlation=0.95), 1e-7)
 
 
@@ -318,6 +323,8 @@ def test_not_certified_carries_the_best_fit_between_processes():
 
 @pytest.mark.parametrize("program", ["", "wb.solve(wb.Lasso([[1], [2], [4]], [1, 2, 3], 0.1))"])
 def test_heavy_packages_load_only_when_needed(program):
-    lines = f"import sys, workbench as wb\n{program}\nprint(*sys.modules)"
+    # With the clock stopped, no machine is so slow that loading numba would pay.
+    start = "import sys, time; time.perf_counter = float; import workbench as wb"
+    lines = f"{start}\n{program}\nprint(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", lines], text=True).split()
-    assert not {"cvxpy", "numba", "sklearn", "pandas", "matplotlib"} & set(loaded)
+    assert not {"cvxpy", "numba", "sklearn", "pandas", "pyarrow", "matplotlib"} & set(loaded)
