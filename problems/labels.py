@@ -35,7 +35,7 @@ class Names:
         """
         if isinstance(value, Mapping):
             order = self._order(_texts(value), name, absent, is_dict=True)
-            values = [*value.values(), absent]
+            values: list[Any] = [*value.values(), absent]
             if not all(np.ndim(each) == 0 for each in values):
                 raise InputError(f"{name} must give each name a single value.")
             return [values[k] for k in order]

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
+from functools import cached_property
 from numbers import Integral
 from typing import TYPE_CHECKING, Any, Self
 
@@ -46,7 +47,7 @@ class RestrictedEigenvalue:
 
     Sigma: Array
     cone: Cone
-    names: tuple[str, ...]
+    given_names: tuple[str, ...] | None
     rows: int | None
 
     def __init__(
@@ -55,7 +56,9 @@ class RestrictedEigenvalue:
         X = as_frame(X, "X")
         design = _as_design(X, "X")
         cone, names = _describe(X, design.shape[1], support, alpha, sparsity)
-        self.__dict__.update(Sigma=_gram(design), cone=cone, names=names, rows=design.shape[0])
+        self.__dict__.update(
+            Sigma=_gram(design), cone=cone, given_names=names, rows=design.shape[0]
+        )
 
     @classmethod
     def from_gram(
@@ -71,8 +74,14 @@ class RestrictedEigenvalue:
             )
         cone, names = _describe(Sigma, matrix.shape[1], support, alpha, sparsity)
         problem = cls.__new__(cls)
-        problem.__dict__.update(Sigma=_semidefinite(matrix), cone=cone, names=names, rows=None)
+        problem.__dict__.update(
+            Sigma=_semidefinite(matrix), cone=cone, given_names=names, rows=None
+        )
         return problem
+
+    @cached_property
+    def names(self) -> tuple[str, ...]:
+        return self.given_names or tuple(f"x{j}" for j in range(self.cone.columns))
 
     @property
     def support(self) -> tuple[int, ...] | None:
@@ -179,7 +188,7 @@ def _as_design(value: Any, name: str) -> Matrix:
 
 def _describe(
     table: Any, columns: int, support: Any, alpha: float, sparsity: int | None
-) -> tuple[Cone, tuple[str, ...]]:
+) -> tuple[Cone, tuple[str, ...] | None]:
     names = column_names(table)
     alpha = as_number(alpha, "alpha")
     if alpha > MAX_ALPHA:
@@ -195,7 +204,7 @@ def _describe(
     size = len(positions) if positions else as_count(sparsity, "sparsity")
     if size > columns:
         raise InputError(f"sparsity is {size}, but there are only {columns} columns.")
-    return Cone(columns, size, alpha, positions), names or tuple(f"x{j}" for j in range(columns))
+    return Cone(columns, size, alpha, positions), names
 
 
 def _as_list(support: Any) -> list[Any]:

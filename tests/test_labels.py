@@ -249,3 +249,13 @@ def test_scikit_learn_classes_pair_by_position_and_refuse_masks(model):
     ):
         with pytest.raises(wb.InputError, match="masked"):
             call()
+
+
+def test_a_certificate_checks_a_gram_matrix_by_name():
+    Sigma = (X * [1, 2, 5, 9]).cov()
+    certificate = wb.solve(wb.RestrictedEigenvalue.from_gram(Sigma, "age")).certificate
+    for given in (Sigma.iloc[::-1, ORDER], pl.from_pandas(Sigma.iloc[ORDER, ORDER])):
+        again = certificate.check(given)
+        assert (again.lower, again.upper) == pytest.approx((certificate.lower, certificate.upper))
+    with pytest.raises(wb.InputError, match="Sigma names"):
+        certificate.check(X.add_prefix("new ").cov())

@@ -5,7 +5,7 @@ allowance for rounding, not in interval arithmetic.
 """
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from functools import cached_property
 from typing import Any
@@ -14,7 +14,8 @@ import numpy as np
 
 from problems.eigenvalue_cone import Cone, Dual, Evidence, Piece, Relaxation, Shift
 from problems.errors import InputError
-from problems.inputs import Array, as_array, require_finite
+from problems.inputs import Array, as_array, as_frame, is_pandas, require_finite
+from problems.labels import Names, with_rows_as_columns
 
 EPS = float(np.finfo(np.float64).eps)
 LARGEST_ENTRY = 1e135  # of any evidence: past this a sum of squares may overflow
@@ -52,6 +53,7 @@ class EigenvalueCertificate:
     compatibility: Bracket
     verdict: Verdict
     bounds: Mapping[Relaxation, float]
+    names: tuple[str, ...] | None = field(default=None, repr=False)  # of the columns
 
     @property
     def lower(self) -> float:
@@ -63,6 +65,11 @@ class EigenvalueCertificate:
 
     def check(self, Sigma: Any) -> "EigenvalueCertificate":
         """What the same evidence proves for `Sigma`, with every bound computed afresh."""
+        Sigma = with_rows_as_columns(as_frame(Sigma, "Sigma"), "Sigma")
+        if is_pandas(Sigma) and Sigma.shape == (self.cone.columns,) * 2:
+            labelled = Sigma.set_axis(Sigma.columns, axis=0)
+            by_name = Names(self.names, self.cone.columns)
+            Sigma = by_name.along(by_name.along(labelled, "Sigma", 1), "Sigma", 0)
         matrix = as_array(Sigma, "Sigma")
         if matrix.shape != (self.cone.columns,) * 2:
             raise InputError(
@@ -70,7 +77,8 @@ class EigenvalueCertificate:
                 f"but the shape given is {matrix.shape}."
             )
         require_finite(matrix, "Sigma")
-        return Checker(_symmetric(matrix), self.cone).certify(self.evidence)
+        checked = Checker(_symmetric(matrix), self.cone).certify(self.evidence)
+        return replace(checked, names=self.names)
 
 
 class Checker:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from time import perf_counter
 
 from problems.eigenvalue_cone import Relaxation
@@ -83,7 +84,8 @@ def _solve_as_declared(
 
 
 def _result(problem: RestrictedEigenvalue, search: Search, backend: str) -> EigenvalueResult:
-    return EigenvalueResult(problem, search.certificate(), backend, search.relaxation)
+    certificate = replace(search.certificate(), names=problem.given_names)
+    return EigenvalueResult(problem, certificate, backend, search.relaxation)
 
 
 @contextmanager
