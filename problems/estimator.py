@@ -92,14 +92,13 @@ class Estimator(ABC):
         self.intercept = as_flag(intercept, "intercept")
         self.standardize = as_flag(standardize, "standardize")
         self.data = Data(X, y, weights, self.intercept)
-        factors = self.by_name.vector(penalty_factors, "penalty_factors", absent=1.0)
-        self.penalty_factors = (
-            constant(self.d, 1.0)
-            if factors is None
-            else as_nonnegative_vector(factors, "penalty_factors", self.d, "column of X")
-        )
+        by_name, factors = self.by_name, constant(self.d, 1.0)
+        if penalty_factors is not None:
+            factors = by_name.vector(penalty_factors, "penalty_factors", absent=1.0)
+            factors = as_nonnegative_vector(factors, "penalty_factors", self.d, "column of X")
+        self.penalty_factors = factors
         self.scales = self._scales_of(self.data)
-        self.constraints = Constraints.checked(self.by_name, lower, upper, equalities, inequalities)
+        self.constraints = Constraints.checked(by_name, lower, upper, equalities, inequalities)
         if self.constraints.rows is not None:
             self.constraints.least_norm(self.l1_weights)
         self.tuning = None if penalty is None else self.checked_tuning(penalty)

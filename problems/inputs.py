@@ -30,7 +30,7 @@ def is_pandas(value: Any) -> bool:
 
 def as_frame(value: Any, name: str) -> Any:
     """A polars or Arrow table as a pandas data frame. Anything else is as given."""
-    if is_pandas(value):
+    if type(value) is np.ndarray or is_pandas(value):
         return value
     if hasattr(value, "collect") and not hasattr(value, "shape"):
         raise InputError(f"{name} is a lazy table. Pass {name}.collect().")

@@ -105,8 +105,10 @@ class RowLabels:
     @classmethod
     def shared_by(cls, **arguments: Any) -> "RowLabels":
         """Those of the first argument that has any. The others must not contradict them."""
-        labels = cls(None, "")
+        labels = UNLABELLED
         for name, value in arguments.items():
+            if value is None or type(value) is np.ndarray:
+                continue
             if labels.index is None:
                 labels = cls(row_index(value), name)
             else:
@@ -124,6 +126,9 @@ class RowLabels:
                     f"rows by label, pass {name}.loc[{self.owner}.index]. To pair them by "
                     f"position, pass {name}.to_numpy()."
                 )
+
+
+UNLABELLED = RowLabels(None, "")
 
 
 def with_rows_as_columns(square: Any, name: str) -> Any:
