@@ -1,11 +1,11 @@
 """A cone program and a primal-dual answer to it, as plain NumPy and SciPy data.
 
-    minimise x'Px / 2 + c'x   subject to   b - Ax in K,   lower <= x <= upper
+    minimise x'Px / 2 + c'x + constant   subject to   b - Ax in K,   lower <= x <= upper
 
 The dual vector y lies in the dual cone of K, and Px + c + A'y = 0 away from the bounds.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal
 
@@ -13,6 +13,25 @@ import numpy as np
 from scipy import sparse
 
 from problems.inputs import Array, Matrix
+
+
+@dataclass(frozen=True, eq=False)
+class MatrixLayout:
+    """Where the rows of a semidefinite cone sit in its matrix. Both maps keep inner products."""
+
+    order: int
+    rows: Array
+    columns: Array
+    weights: Array
+
+    def matrices(self, vectors: Array) -> Array:
+        halves = np.zeros((len(vectors), self.order, self.order))
+        halves[:, self.rows, self.columns] = vectors * self.weights / 2
+        return halves + halves.mT
+
+    def vectors(self, matrices: Array) -> Array:
+        """Of the matrices' symmetric parts."""
+        return (matrices + matrices.mT)[:, self.rows, self.columns] * self.weights / 2
 
 
 @dataclass(frozen=True)
@@ -30,6 +49,14 @@ class Cones:
 
     def stored_entries(self, order: int) -> int:
         return order**2 if self.stored == "full" else order * (order + 1) // 2
+
+    def layout(self, order: int) -> MatrixLayout:
+        columns, rows = np.indices((order, order)).reshape(2, -1)
+        if self.stored == "full":
+            return MatrixLayout(order, rows, columns, np.ones(rows.size))
+        kept = rows >= columns if self.stored == "lower" else rows <= columns
+        rows, columns = rows[kept], columns[kept]
+        return MatrixLayout(order, rows, columns, np.where(rows == columns, 1, np.sqrt(2)))
 
     def block_sizes(self) -> Array:
         """The rows in each cone. An equality or an inequality is a cone of one row."""
@@ -68,6 +95,11 @@ class ConeProgram:
     cones: Cones
     lower: Array
     upper: Array
+    constant: float = 0.0
+
+    def without_objective(self) -> "ConeProgram":
+        P, c = sparse.csc_array(self.P.shape), np.zeros(self.c.size)
+        return replace(self, P=P, c=c, constant=0.0)
 
     @cached_property
     def squares(self) -> Squares:

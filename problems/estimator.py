@@ -113,7 +113,7 @@ class Estimator(ABC):
         """The `cvxpy.Problem`. The bounds and linear constraints are added to it."""
 
     def optimality(self, coef: Array, intercept: float) -> Optimality | None:
-        """The conditions, in NumPy. Without them only a conic solver's residuals are checked."""
+        """The conditions, in NumPy. Without them the bound comes from a conic solver's dual."""
         return None
 
     @property

@@ -11,7 +11,8 @@ from problems.errors import BackendError, Unsupported
 from workbench.backends import conic
 from workbench.certificates.cone import cone_residuals
 from workbench.certificates.cone_geometry import move_into
-from workbench.certificates.cone_rays import infeasibility_residual, unboundedness_residual
+from workbench.certificates.cone_rays import unboundedness_residual
+from workbench.certificates.cone_repair import proves_infeasible
 
 RNG = np.random.default_rng(0)
 X = RNG.standard_normal((30, 6))
@@ -155,10 +156,10 @@ def claim(program):
 
 def test_true_claims_of_no_solution_are_confirmed_and_false_ones_are_not():
     theta = cp.Variable(6)
-    assert infeasibility_residual(claim(minimise(0, cp.norm(X @ theta - Y) <= 1)).cone) < TOL
+    assert proves_infeasible(claim(minimise(0, cp.norm(X @ theta - Y) <= 1)).cone)
     ray = claim(minimise(cp.sum(theta), X[:3] @ theta <= 1)).cone
     assert unboundedness_residual(ray) < TOL
     assert unboundedness_residual(replace(ray, x=-np.ones(6))) > TOL
     false = claim(lasso(1e10 * Y, 1e9))
     assert false.status.startswith("infeasible")
-    assert infeasibility_residual(false.cone) > TOL
+    assert not proves_infeasible(false.cone)

@@ -96,7 +96,7 @@ def test_recognition_neither_copies_the_data_nor_compiles():
 def test_a_column_broadcast_against_a_vector_is_solved_as_written():
     theta = cp.Variable((D, 1))
     problem = solve(cp.sum_squares(X @ theta - Y) / N + cp.norm1(theta))
-    assert not problem.solver_stats.extra_stats.is_bound
+    assert problem.solver_stats.solver_name == "clarabel"
     assert problem.value == pytest.approx(problem.copy().solve(cp.CLARABEL, canon_backend="SCIPY"))
 
 
@@ -118,11 +118,11 @@ def test_a_named_solver_is_used_on_both_routes():
         lambda t, u: cp.sum(cp.logistic(X / u @ t - Y)) + cp.norm1(t) / u,
     ],
 )
-def test_other_problems_are_right_in_any_units_and_say_that_they_have_no_bound(objective, unit):
+def test_other_problems_are_right_in_any_units_and_have_a_bound(objective, unit):
     expected = cp.Problem(cp.Minimize(objective(cp.Variable(D), 1))).solve(cp.CLARABEL)
     problem = solve(objective(cp.Variable(D), unit) * unit)
     assert problem.value / unit == pytest.approx(expected, rel=1e-6)
-    assert "not a bound" in str(problem.solver_stats.extra_stats)
+    assert "Certified optimal" in str(problem.solver_stats.extra_stats)
 
 
 def test_an_exact_fit_is_optimal():

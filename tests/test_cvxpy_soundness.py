@@ -191,7 +191,8 @@ def check(seed):
     assert value == pytest.approx(expected, rel=2e-6, abs=2e-6)
     if np.isfinite(expected):
         assert problem.status == "optimal"
-        assert problem.solver_stats.extra_stats.is_bound == recognised
+        assert problem.solver_stats.extra_stats.is_bound
+        assert (problem.solver_stats.solver_name == "native") == recognised
         assert problem.objective.value == pytest.approx(value, rel=1e-11, abs=1e-11)
         assert all(np.max(c.violation()) < 1e-7 for c in problem.constraints)
         if recognised and problem.constraints:

@@ -52,8 +52,8 @@ def test_every_conic_backend_finds_the_solution_with_its_zeros(page, name, backe
     assert_allclose([*fit.coef, fit.intercept], [*coef, intercept], atol=1e-5)
     assert_array_equal(fit.support, np.flatnonzero(coef))
     assert fit.objective == pytest.approx(objective(coef, intercept, 0.15), rel=1e-8)
-    assert fit.certificate.is_bound is (name == "CertifiedHuberLasso")
-    assert ("not a bound" in str(fit)) is (name == "HuberLasso")
+    assert fit.certificate.is_bound
+    assert "Certified optimal" in str(fit)
 
 
 @both_classes

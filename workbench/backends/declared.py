@@ -1,6 +1,7 @@
 """A regression problem's CVXPY declaration, rescaled to unit size and run on a conic solver."""
 
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 from scipy import sparse
@@ -11,7 +12,10 @@ from problems.form import Loss, Role
 from problems.inputs import Array
 from workbench.backends import conic
 
-DUST = 1e-7  # of the largest coefficient's effect on the fit
+if TYPE_CHECKING:
+    import cvxpy as cp
+
+_TIGHT = 1e-12  # so that a second solve is no less accurate than the first
 
 
 @dataclass(frozen=True)
@@ -41,7 +45,7 @@ class Declared:
     def __init__(self, problem: Estimator, backend: str, *, rescale: bool = True) -> None:
         import cvxpy as cp
 
-        self.backend, self._data = conic.solver_name(backend), problem.data
+        self.backend = conic.solver_name(backend)
         conic.require_size(problem.X.nnz if problem.data.is_sparse else problem.X.size)
         self._scaling = Rescaling(problem, np.ones(problem.d))
         if rescale and isinstance(problem, StandardEstimator):  # nothing says how another scales
@@ -59,10 +63,9 @@ class Declared:
         balance: bool = False,
         warm_start: bool = False,
     ) -> Answer:
-        scaling, model = self._scaling, self._model
-        self._tuning.value = value / scaling.tuning_unit
+        self._tuning.value = value / self._scaling.tuning_unit
         run = conic.run(
-            model.program,
+            self.program,
             self.backend,
             tol=tol,
             time_limit=time_limit,
@@ -70,34 +73,34 @@ class Declared:
             warm_start=warm_start,
             balance=balance,
         )
+        return self._answer(run)
+
+    @property
+    def program(self) -> "cp.Problem":
+        return self._model.program
+
+    def place(self, answer: Answer) -> None:
+        """Set the variables to `answer`, for a problem that was not rescaled."""
+        self._model.theta.save_value(answer.coef)
+        if not isinstance(self._model.intercept, float):
+            self._model.intercept.save_value(np.array(answer.intercept))
+
+    def solve_without(self, columns: Array, time_limit: float | None) -> Answer:
+        """The last problem again, with the coefficients that `columns` marks held at zero."""
+        import cvxpy as cp
+
+        program, theta = self.program, self._model.theta
+        held = cp.Problem(program.objective, [*program.constraints, theta[columns] == 0])
+        run = conic.run(held, self.backend, tol=_TIGHT, time_limit=time_limit, balance=True)
+        return self._answer(run)
+
+    def _answer(self, run: conic.Run) -> Answer:
+        scaling, model = self._scaling, self._model
         coef = scaling.units * model.theta.value
         intercept = scaling.y_shift + scaling.y_unit * float(getattr(model.intercept, "value", 0.0))
         if scaling.shifts is not None:
             intercept -= float(scaling.shifts @ coef)
         return Answer(coef, intercept, run)
-
-    def objective(self) -> float:
-        """The declared objective at the last answer, for a problem that was not rescaled."""
-        return float(self._model.program.objective.value)
-
-    def without_dust(self, answer: Answer) -> Answer:
-        """Tiny coefficients set to zero, if by the declaration itself that is no worse."""
-        program, theta = self._model.program, self._model.theta
-
-        def cost() -> Array:
-            violations = [np.max(constraint.violation()) for constraint in program.constraints]
-            return np.array([self.objective(), *violations])
-
-        effects, before = np.abs(answer.coef) * self._data.norms, cost()
-        size = max(effects.max(), self._data.y_norm)
-        rounding = np.full(len(before), 1e-12 * np.abs(answer.coef).max())
-        rounding[0] = 1e-12 * abs(before[0])
-        for share in (100 * DUST, DUST):
-            theta.value = np.where(effects > share * size, answer.coef, 0)
-            if (cost() <= before + rounding).all():
-                return Answer(theta.value, answer.intercept, answer.run)
-        theta.value = answer.coef
-        return answer
 
 
 def to_unit_size(problem: StandardEstimator) -> Rescaling:

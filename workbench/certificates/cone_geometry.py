@@ -70,15 +70,9 @@ def _steps(cones: Cones, vector: Array, dual: bool) -> Iterator[Array]:
 
 
 def _semidefinite(blocks: Array, order: int, cones: Cones) -> Array:
-    columns, rows = np.indices((order, order)).reshape(2, -1)
-    if cones.stored != "full":
-        kept = rows >= columns if cones.stored == "lower" else rows <= columns
-        rows, columns = rows[kept], columns[kept]
-        blocks = blocks * np.where(rows == columns, 1, np.sqrt(2))
-    matrices = np.zeros((len(blocks), order, order))
-    matrices[:, rows, columns] = blocks
-    smallest = np.linalg.eigvalsh((matrices + matrices.mT) / 2)[:, 0]
-    return np.outer(np.maximum(-smallest, 0), rows == columns)
+    layout = cones.layout(order)
+    smallest = np.linalg.eigvalsh(layout.matrices(blocks))[:, 0]
+    return np.outer(np.maximum(-smallest, 0), layout.rows == layout.columns)
 
 
 def _exponential(blocks: Array, dual: bool) -> Array:

@@ -1,7 +1,7 @@
-"""Checks of a solver's claim that a cone program is infeasible or unbounded.
+"""The check of a solver's claim that a cone program is unbounded.
 
-Solvers make both claims falsely on data in large units. Each check gives the relative change in
-the entries of the data under which the solver's ray would be a proof, so small is good.
+Solvers make that claim falsely on data in large units. The check gives the relative change in the
+entries of the data under which the solver's ray would be a proof, so small is good.
 """
 
 import math
@@ -11,21 +11,7 @@ import numpy as np
 
 from problems.cone_program import ConeAnswer
 from problems.inputs import Array
-from workbench.certificates.cone_geometry import Blocks, move_into, ratio, squares_excess
-
-
-def infeasibility_residual(answer: ConeAnswer) -> float:
-    """No x is feasible if some y in the dual cone has A'y = 0 and b'y < 0."""
-    program, best = answer.program, math.inf
-    squares, absent = program.squares, np.isposinf(program.b)
-    A, b = squares.basis @ program.A, squares.basis @ np.where(absent, 0, program.b)
-    for ray in _without_noise(np.where(absent, 0, answer.y)):
-        y = squares.basis @ (ray + move_into(program.cones, ray, dual=True))
-        if b @ y < 0:
-            unbalanced = ratio(np.abs(A.T @ y), abs(A).T @ np.abs(y)).max()
-            outside = ratio(squares_excess(squares, y), squares.tail_norms(y) ** 2).max(initial=0)
-            best = min(best, max(unbalanced, outside) / _margin(b, y))
-    return float(best)
+from workbench.certificates.cone_geometry import Blocks, move_into, ratio
 
 
 def unboundedness_residual(answer: ConeAnswer) -> float:

@@ -6,9 +6,7 @@ from problems.errors import InputError, Unsupported
 from problems.estimator import Estimator
 from problems.inputs import Array
 from workbench.certificates.certificate import FEASIBLE, OBJECTIVE_FLOOR, Certificate
-from workbench.certificates.cone import ConeResiduals
 
-RESIDUAL_TOL = 1e-6  # residuals are first order in the error, and the objective second order
 CROSSING = 1e-9  # by how much of the objective rounding may lift a lower bound above it
 
 
@@ -27,7 +25,7 @@ def certify_own(
     if found is None:
         raise Unsupported(
             f"{name} has no optimality conditions, so coefficients alone cannot be certified. "
-            "Give it an `optimality` method, or use solve, which checks the solver's residuals."
+            "Give it an `optimality` method, or use solve, which certifies its own answer."
         )
     empty = problem.optimality(np.zeros(problem.d), problem.data.y_mean)
     assert empty is not None
@@ -51,25 +49,6 @@ def certify_own(
         worst_column=problem.data.name(int(violation.argmax())) if violation.any() else None,
         penalty=value,
         radius=float(problem.l1_weights @ np.abs(coef)),
-    )
-
-
-def from_residuals(
-    problem: Estimator, value: float, coef: Array, objective: float, residuals: ConeResiduals
-) -> Certificate:
-    """The weaker verdict that a conic solver's recomputed residuals allow."""
-    return Certificate(
-        optimal=residuals.worst <= RESIDUAL_TOL,
-        gap=residuals.gap * abs(objective),
-        objective=objective,
-        tol=RESIDUAL_TOL,
-        stationarity=residuals.dual,
-        feasibility=residuals.primal,
-        complementarity=residuals.gap,
-        worst_column=None,
-        penalty=value,
-        radius=float(problem.l1_weights @ np.abs(coef)),
-        is_bound=False,
     )
 
 

@@ -204,7 +204,7 @@ class Comparison(Displayed):
             remarks.append("No answer was certified, so the true gaps are unknown.")
         elif not self.reference.certificate.is_bound:
             remarks.append(
-                "This estimator has no optimality conditions. Only residuals were checked, and "
+                "No bound could be formed for this problem. Only residuals were checked, and "
                 f"gaps are measured from the answer of {self.reference.backend}."
             )
         elif self.reference.certificate.unique is False:

@@ -1,19 +1,25 @@
-"""Any continuous convex problem: try conic solvers until an answer passes the residual check."""
+"""Any continuous convex problem: try conic solvers until an answer is proved to be optimal."""
 
 import math
 import time
-from dataclasses import dataclass
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, replace
 
 import cvxpy as cp
+import numpy as np
+from cvxpy.problems.problem_form import ProblemForm
 from cvxpy.reductions.solution import Solution, failure_solution
 
 from problems.errors import BackendError, Unsupported
 from workbench.backends import conic
 from workbench.certificates.certificate import Certificate
-from workbench.certificates.cone import ConeResiduals, cone_residuals
-from workbench.certificates.cone_rays import infeasibility_residual, unboundedness_residual
+from workbench.certificates.cone_rays import unboundedness_residual
+from workbench.certificates.cone_repair import proven_bound, proves_infeasible
+from workbench.certificates.cone_verdict import Evidence, Reading
 from workbench.cvxpy.errors import NotConvex, Unsolved
 from workbench.cvxpy.report import Report
+from workbench.solving.reading import read
 
 
 @dataclass(frozen=True)
@@ -35,80 +41,156 @@ _ATTEMPTS = (
     Attempt("scs", 1e-3, balance=True, max_iterations=5_000),
     Attempt("osqp", 1e-3),
 )
+# Clarabel's work on a semidefinite cone grows as the sixth power of its order, SCS's as the third.
+_SEMIDEFINITE_FIRST = (
+    Attempt("scs", 1e-3, max_iterations=5_000),
+    Attempt("scs", 1e-6, max_iterations=5_000),
+)
 
 
-def solve_conic(problem: cp.Problem, backend: str, tol: float, time_limit: float | None) -> Report:
+@dataclass(frozen=True)
+class Point:
+    solver: str
+    solution: Solution
+    evidence: Evidence
+    reading: Reading
+
+
+class Search:
+    """The points that solvers have given so far, and the best bound that any of them proved."""
+
+    def __init__(self, problem: cp.Problem, tol: float, deadline: float) -> None:
+        self.problem, self.tol, self.deadline = problem, tol, deadline
+        self.points: list[Point] = []
+        self.lower = -math.inf
+
+    def run(self, attempt: Attempt) -> conic.Run:
+        seconds = self.deadline - time.perf_counter()
+        if seconds <= 0:
+            raise BackendError("The time limit was reached.")
+        return conic.run(
+            self.problem,
+            attempt.solver,
+            tol=self.tol * attempt.accuracy,
+            time_limit=seconds if seconds < math.inf else None,
+            max_iterations=attempt.max_iterations,
+            balance=attempt.balance,
+        )
+
+    def add(self, attempt: Attempt) -> None:
+        answer = self.run(attempt).cone
+        self.lower = max(self.lower, proven_bound(answer))
+        solution, evidence = self.problem.solution, Evidence(answer)
+        for values in _nearby_values(self.problem):
+            for variable in self.problem.variables():
+                variable.save_value(values[variable.id])
+            reading = read(self.problem, evidence.least_size)
+            if math.isfinite(reading.objective + reading.undercut):
+                break
+        solution.primal_vars = values
+        self.points.append(Point(attempt.solver, solution, evidence, reading))
+
+    def verdicts(self) -> list[tuple[Point, Certificate]]:
+        return [(p, p.evidence.certificate(p.reading, self.lower, self.tol)) for p in self.points]
+
+    def no_solution(self, claim: conic.Run, solver: str) -> Solution | None:
+        """A claim that the problem is infeasible or unbounded, if a ray bears it out."""
+        for run in self._witnesses(claim, solver):
+            if run.status.startswith(cp.INFEASIBLE) and proves_infeasible(run.cone):
+                return failure_solution(cp.INFEASIBLE, dual_vars=run.ray)
+            if run.status.startswith(cp.UNBOUNDED) and self._is_unbounded(run):
+                return failure_solution(cp.UNBOUNDED)
+        return None
+
+    def _is_unbounded(self, claim: conic.Run) -> bool:
+        """Columns that nearly cancel can make a false ray pass, but then a bound refutes it."""
+        if unboundedness_residual(claim.cone) > self.tol:
+            return False
+        with suppress(BackendError, Unsupported):
+            answer = self.run(Attempt("clarabel", 1e-3, balance=True)).cone
+            self.lower = max(self.lower, proven_bound(answer))
+        return self.lower == -math.inf
+
+    def _witnesses(self, claim: conic.Run, solver: str) -> Iterator[conic.Run]:
+        """Most solvers give no ray, or a rough one, so Clarabel is asked for the proof."""
+        yield claim
+        for balance in (False, True) if solver != "clarabel" else ():
+            try:
+                self.run(Attempt("clarabel", 1e-3, balance))
+            except conic.NoPoint as error:
+                yield error.run
+            except (BackendError, Unsupported):
+                return
+
+
+def solve_conic(problem: cp.Problem, backend: str, tol: float, deadline: float) -> Report:
     """Leave in `problem` an answer, or a claim that it has none, that passes at `tol`."""
-    deadline = time.monotonic() + (time_limit or math.inf)
     _require_continuous_convex(problem)
+    search = Search(problem, tol, deadline)
     failures: list[str] = []
     refusals: list[Unsupported] = []
-    best: tuple[ConeResiduals, Solution, str] | None = None
-    for attempt in _attempts(backend):
-        name, seconds = attempt.solver, deadline - time.monotonic()
-        if seconds <= 0:
-            failures.append("The time limit was reached.")
-            break
-        looked_like_zero = best is not None
+    for attempt in _attempts(problem, backend):
+        name = attempt.solver
         try:
-            run = conic.run(
-                problem,
-                name,
-                tol=tol * attempt.accuracy,
-                time_limit=seconds if time_limit else None,
-                max_iterations=attempt.max_iterations,
-                balance=attempt.balance,
-            )
+            search.add(attempt)
         except conic.NoPoint as error:
-            if best is None and (status := _proven_status(error.run, tol)):
-                _write_no_solution(problem, status)
+            if solution := search.no_solution(error.run, name):
+                solution.opt_val *= -1 if isinstance(problem.objective, cp.Maximize) else 1
+                problem.unpack(solution)
                 return Report(name, None)
             failures.append(f"{name} gave no point, with the unproven status {error.run.status}.")
         except BackendError as error:
             failures.append(str(error))
         except Unsupported as error:
             refusals.append(error)
-            continue
-        else:
-            residuals = cone_residuals(run.cone)
-            if residuals.worst > tol:
-                failures.append(f"{name} left a residual of {residuals.worst:.1e}.")
-            elif best is None or residuals.worst < best[0].worst or not residuals.at_zero:
-                best = residuals, problem.solution, name
-        # An optimum that looks like zero may only be small, which one more attempt would show.
-        if best and (looked_like_zero or not best[0].at_zero):
+        if any(verdict.optimal and verdict.is_bound for _, verdict in search.verdicts()):
             break
-    if best is None:
-        problem._clear_solution()
-        if not failures:
-            raise refusals[0]
-        raise Unsolved(
-            f"No answer passed the residual check at tol={tol:g}. "
-            f"{' '.join(dict.fromkeys(failures))} "
-            "Bring the data to units near one, or raise tol or time_limit."
-        )
-    return _write_optimum(problem, *best, tol)
-
-
-def _write_optimum(
-    problem: cp.Problem, residuals: ConeResiduals, solution: Solution, name: str, tol: float
-) -> Report:
-    solution.status = cp.OPTIMAL
-    problem.unpack(solution)
-    certificate = Certificate(
-        optimal=True,
-        gap=residuals.gap * abs(problem.value),
-        objective=problem.value,
-        tol=tol,
-        stationarity=residuals.dual,
-        feasibility=residuals.primal,
-        complementarity=residuals.gap,
-        worst_column=None,
-        penalty=math.nan,
-        radius=math.nan,
-        is_bound=False,
+    verdicts = search.verdicts()
+    if passed := [pair for pair in verdicts if pair[1].optimal]:
+        return _write(problem, *min(passed, key=lambda pair: (not pair[1].is_bound, pair[1].gap)))
+    problem._clear_solution()
+    if verdicts:
+        point, best = min(verdicts, key=lambda pair: (pair[1].feasibility > tol, pair[1].gap))
+        failures.insert(0, _shortfall(point.solver, best))
+    if not failures:
+        raise refusals[0]
+    raise Unsolved(
+        f"No answer could be proved optimal at tol={tol:g}. {' '.join(dict.fromkeys(failures))} "
+        "Centre the data and bring them to units near one, or raise tol or time_limit."
     )
-    return Report(name, certificate)
+
+
+def _nearby_values(problem: cp.Problem) -> Iterator[dict[int, np.ndarray]]:
+    """The solver's point, within its variables' attributes, and then with its dust set to zero.
+
+    An entry of -1e-12 is outside the domain of a square root or an entropy.
+    """
+    point = {v.id: v.project(v.value) for v in problem.variables()}
+    yield point
+    largest = max(abs(value).max() for value in point.values() if value.size)
+    for share in (1e-12, 1e-9, 1e-6):
+        yield {key: value * (abs(value) > share * largest) for key, value in point.items()}
+
+
+def _write(problem: cp.Problem, point: Point, certificate: Certificate) -> Report:
+    point.solution.status = cp.OPTIMAL if certificate.is_bound else cp.OPTIMAL_INACCURATE
+    problem.unpack(point.solution)
+    point.solution.opt_val = problem.value
+    return Report(point.solver, replace(certificate, objective=problem.value))
+
+
+def _shortfall(solver: str, best: Certificate) -> str:
+    if best.feasibility > best.tol:
+        return (
+            f"The best, from {solver}, violates a constraint by {best.feasibility:.1e} of its size."
+        )
+    if not best.is_bound:
+        worst = max(best.stationarity, best.complementarity)
+        return f"The best, from {solver}, has no bound and leaves a residual of {worst:.1e}."
+    return (
+        f"The best, from {solver}, has a proven gap of {best.gap:.1e} "
+        f"on an objective of size {abs(best.objective):.3g}."
+    )
 
 
 def _require_continuous_convex(problem: cp.Problem) -> None:
@@ -126,9 +208,10 @@ def _require_continuous_convex(problem: cp.Problem) -> None:
             )
 
 
-def _attempts(backend: str) -> list[Attempt]:
+def _attempts(problem: cp.Problem, backend: str) -> list[Attempt]:
     if backend == "auto":
-        return [attempt for attempt in _ATTEMPTS if attempt.solver in conic.installed_solvers()]
+        first = _SEMIDEFINITE_FIRST if cp.PSD in ProblemForm(problem).cones() else ()
+        return [a for a in (*first, *_ATTEMPTS) if a.solver in conic.installed_solvers()]
     if backend == "native":
         raise Unsupported(
             "The native solver takes only the lasso, its constrained form and the elastic net, "
@@ -138,18 +221,3 @@ def _attempts(backend: str) -> list[Attempt]:
     if name == "clarabel":
         return [attempt for attempt in _ATTEMPTS if attempt.solver == name]
     return [Attempt(name, 1e-3, balance=True), Attempt(name, 1e-6)]
-
-
-def _proven_status(run: conic.Run, tol: float) -> str | None:
-    if run.status.startswith(cp.INFEASIBLE) and infeasibility_residual(run.cone) <= tol:
-        return cp.INFEASIBLE
-    if run.status.startswith(cp.UNBOUNDED) and unboundedness_residual(run.cone) <= tol:
-        return cp.UNBOUNDED
-    return None
-
-
-def _write_no_solution(problem: cp.Problem, status: str) -> None:
-    solution = failure_solution(status)
-    if isinstance(problem.objective, cp.Maximize):
-        solution.opt_val *= -1
-    problem.unpack(solution)

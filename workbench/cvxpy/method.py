@@ -1,5 +1,6 @@
 """The solve method that is registered with CVXPY."""
 
+import math
 import time
 from typing import Any
 
@@ -9,7 +10,7 @@ from cvxpy.problems.problem import SolverStats
 from problems.errors import InputError
 from problems.inputs import as_number
 from workbench.certificates.certificate import DEFAULT_TOL
-from workbench.certificates.own_estimator import RESIDUAL_TOL
+from workbench.certificates.cone_verdict import CONE_TOL
 from workbench.cvxpy.conic_route import solve_conic
 from workbench.cvxpy.lasso_route import solve_lasso
 from workbench.cvxpy.recognition import recognise
@@ -47,8 +48,8 @@ def solve_problem(
     match = recognise(problem)
     report = solve_lasso(problem, match, backend, tol or DEFAULT_TOL, time_limit) if match else None
     if report is None:
-        left = time_limit and max(start + time_limit - time.perf_counter(), 1e-3)
-        match, report = None, solve_conic(problem, backend, tol or RESIDUAL_TOL, left)
+        deadline = start + (time_limit or math.inf)
+        match, report = None, solve_conic(problem, backend, tol or CONE_TOL, deadline)
     problem._solver_stats = SolverStats(
         report.backend, time.perf_counter() - start, extra_stats=report.certificate
     )

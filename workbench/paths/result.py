@@ -103,7 +103,7 @@ class Path(Displayed):
             before = now
         worst = max(certificate.gap for certificate in self.certificates)
         verdict = f"Every point is certified optimal: no gap is above {worst:.1e}."
-        if not self.certificates[0].is_bound:
+        if not all(certificate.is_bound for certificate in self.certificates):
             verdict = (
                 "Every point passed the check of residuals, which is not a bound on its error."
             )

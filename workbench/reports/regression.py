@@ -80,7 +80,7 @@ def path_page(path: Path) -> Blocks:
     certificates, is_exact = path.certificates, isinstance(path, ExactPath)
     passed, points = sum(c.optimal for c in certificates), "knots" if is_exact else "points"
     finding = f"are certified optimal. No gap is above {max(c.gap for c in certificates):.1e}."
-    if not certificates[0].is_bound:
+    if not all(certificate.is_bound for certificate in certificates):
         finding = "passed the check of residuals, which is not a bound on the error."
     yield verdict(f"{passed:,} of {len(path):,} {points} {finding}", passed == len(path))
     yield from problem_blocks(path.problem)

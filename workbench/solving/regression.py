@@ -15,13 +15,13 @@ from problems.inputs import ALL, Array, as_flag, as_number
 from workbench.backends.candidate import Deadline
 from workbench.certificates.certificate import DEFAULT_TOL
 from workbench.certificates.checker import Checker
-from workbench.certificates.own_estimator import certify_own, from_residuals, has_conditions
 from workbench.certificates.residuals import Coefs
 from workbench.certificates.verdicts import Verdict
 from workbench.fit import Fit, Raw
 
 if TYPE_CHECKING:
     from workbench.backends.declared import Answer, Declared
+    from workbench.solving.own_estimator import OwnJudge
 
 CONIC_FALLBACKS = ("clarabel", "scs")
 ENOUGH_TO_REFINE = 10_000  # iterations
@@ -72,6 +72,7 @@ class Solver:
         self.backends = (backend,) if backend != "auto" else ("native",) * native + CONIC_FALLBACKS
         self.checker = Checker(problem, tol)
         self._declared: dict[tuple[str, bool], Declared] = {}
+        self._own: OwnJudge | None = None
 
     @classmethod
     def checked(
@@ -89,7 +90,7 @@ class Solver:
         for backend in self.backends:
             try:
                 for fit in self._fits(backend, value, start):
-                    if fit.certificate.optimal:
+                    if fit.certificate.optimal and fit.certificate.is_bound:
                         return replace(fit, notes=notes + fit.notes) if notes else fit
                     best = min(best or fit, fit, key=_shortcoming)
                     if self.deadline.passed:
@@ -102,6 +103,8 @@ class Solver:
                 break
         if best is None:
             raise failures[0]
+        if best.certificate.optimal:  # its residuals pass, and no attempt gave a bound
+            return best
         raise NotCertified(
             f"{best.backend} at {self.problem.tuning_name} {value:g}. "
             f"{best.certificate.verdict()} {self._advice()}",
@@ -194,9 +197,11 @@ class Solver:
             with suppress(BackendError):  # the solver's own answer may still pass
                 yield from self._refined(value, given)
         else:
-            swept = self.raw(declared, value, declared.without_dust(answer))
+            swept, verdict = self._own_judge(value).without_dust(declared, answer, self.deadline)
             notes = (_changes(given, swept.coef),)
-            yield replace(given, coef=swept.coef, certificate=swept.certificate, notes=notes)
+            yield Fit(
+                swept.coef, swept.intercept, verdict, given.problem, given.backend, raw, notes
+            )
         yield replace(given, notes=("Refinement did not help, so zeros may not be exact.",))
 
     def raw(self, declared: "Declared", value: float, answer: "Answer") -> Raw:
@@ -204,15 +209,17 @@ class Solver:
         problem, coef, run = self.checker.problem, answer.coef, answer.run
         if isinstance(problem, StandardEstimator):
             certificate = self.checker.certify(value, coef, answer.intercept)
-        elif has_conditions(problem):
-            certificate = certify_own(problem, value, coef, answer.intercept, self.tol)
         else:
-            from workbench.certificates.cone import cone_residuals
-
-            residuals = cone_residuals(run.cone)
-            certificate = from_residuals(problem, value, coef, declared.objective(), residuals)
+            certificate = self._own_judge(value).certify(declared, answer)
         claims = run.status, run.iterations, run.compile_seconds, run.solve_seconds
         return Raw(coef, answer.intercept, certificate, *claims)
+
+    def _own_judge(self, value: float) -> "OwnJudge":
+        from workbench.solving.own_estimator import OwnJudge
+
+        if self._own is None or self._own.value != value:
+            self._own = OwnJudge(self.checker.problem, value, self.tol)
+        return self._own
 
     def _refined(self, value: float, given: Fit) -> Iterator[Fit]:
         for fit in self._native(value, given.coef):
@@ -233,8 +240,9 @@ class Solver:
         return self.problem if value == self.problem.tuning else self.problem.at(value)
 
 
-def _shortcoming(fit: Fit) -> tuple[bool, float]:
-    return not fit.certificate.feasible, fit.certificate.gap
+def _shortcoming(fit: Fit) -> tuple[float, ...]:
+    verdict = fit.certificate
+    return not verdict.is_bound, not verdict.optimal, not verdict.feasible, verdict.gap
 
 
 def _changes(given: Fit, coef: Array) -> str:

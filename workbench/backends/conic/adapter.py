@@ -8,7 +8,7 @@ import time
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stdout
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 from uuid import uuid4
 
@@ -34,6 +34,8 @@ if TYPE_CHECKING:
 
 # Below this many non-zeros a solve is over sooner than a worker can start.
 _SMALL = 50_000
+# A compilation that keeps its parameters takes memory for their entries times the variables'.
+_FEW_PARAMETERS = 100
 # Seconds past its time limit in which a solver may still hand back its point.
 _GRACE = 0.5
 # The warning filters belong to the whole process, so threads take turns to change them.
@@ -47,6 +49,8 @@ class Run:
     compile_seconds: float
     solve_seconds: float
     cone: ConeAnswer
+    # With a claim of infeasibility, the ray's part in each of the user's constraints, by id.
+    ray: dict[int, Any] = field(default_factory=dict)
 
 
 class NoPoint(BackendError):
@@ -95,7 +99,7 @@ def run(
         require_small_matrices(cone.cones)
     units = balanced_units(cone) if balance and dialect.takes_cone_data else None
     if units:
-        data |= units.solver_data(cone)
+        data |= units.solver_data()
     compile_seconds = time.perf_counter() - start
 
     seconds = None if time_limit is None else max(time_limit - compile_seconds, 1e-3)
@@ -108,7 +112,7 @@ def run(
         token = program._solver_cache.setdefault("workbench.token", uuid4())
         warm_key = (token, *options, cone.A.nnz, cone.P.nnz)
     job = Job(name, chain.solver, data, inverse_data[-1], options, seconds, warm_key)
-    if dialect.always_ends and seconds is None and _may_run_here(cone):
+    if dialect.always_ends and seconds is None and _may_run_here(cone, name):
         outcome = _solve_here(job, program._solver_cache.setdefault("workbench.memory", {}))
     else:
         with borrow_worker() as worker:
@@ -116,14 +120,17 @@ def run(
 
     solution, answer = outcome.solution, cone_answer(cone, compiled, outcome)
     if units:
-        answer = units.restore(answer)
+        answer = units.restore(answer, is_ray=outcome.ray is not None)
     status = solution.status
     result = Run(status, solution.attr["num_iters"], compile_seconds, outcome.seconds, answer)
     if not (solution.primal_vars and np.isfinite(answer.x).all()):
+        if status.startswith("infeasible") and np.isfinite(answer.y).all():
+            ray = _inverted(as_solution(answer, compiled, "infeasible"), chain, inverse_data)
+            result = replace(result, ray=ray.dual_vars)
         raise NoPoint(f"{name} gave no point (status {status}). Try another backend.", result)
     if units:
         solution = as_solution(answer, compiled, status)
-    _write_back(program, solution, chain, inverse_data)
+    _write_back(program, _inverted(solution, chain, inverse_data))
     return result
 
 
@@ -133,10 +140,14 @@ def _no_warnings() -> Iterator[None]:
         yield
 
 
-def _write_back(program: cp.Problem, solution: Any, chain: Any, inverse_data: Any) -> None:
+def _inverted(solution: Any, chain: Any, inverse_data: Any) -> Any:
     """Undo every step of the compilation but the last, the solver's own, which the job undid."""
     for reduction, inverse in zip(chain.reductions[-2::-1], inverse_data[-2::-1], strict=True):
         solution = reduction.invert(solution, inverse)
+    return solution
+
+
+def _write_back(program: cp.Problem, solution: Any) -> None:
     with _no_warnings():  # an unfinished point may lie outside the objective's domain
         program.unpack(solution)
     solution.opt_val = program.value
@@ -151,9 +162,12 @@ def _compile(program: cp.Problem, name: str, options: dict[str, Any]) -> tuple[A
         if parameter.value is None:
             raise InputError(f"The parameter {parameter.name()} has no value. Set its .value.")
     require_size(declared_entries(program))
+    as_constants = sum(parameter.size for parameter in program.parameters()) > _FEW_PARAMETERS
     with _no_warnings():
         try:
-            return program.get_problem_data(name.upper(), solver_opts=options)
+            return program.get_problem_data(
+                name.upper(), ignore_dpp=as_constants, solver_opts=options
+            )
         except cp.SolverError as error:
             raise Unsupported(
                 f"{name} lacks a cone that this problem needs. Try clarabel or scs."
@@ -173,9 +187,9 @@ def _limits_for_highs(
     return iterations or 10_000 + 100 * sum(cone.A.shape), seconds or 30 + cone.A.nnz / 2_000
 
 
-def _may_run_here(cone: ConeProgram) -> bool:
+def _may_run_here(cone: ConeProgram, name: str) -> bool:
     """Solvers take over Ctrl-C and print, which can be undone only if no other thread runs."""
-    entries = cone.A.nnz + cone.P.nnz + dense_entries(cone.cones)
+    entries = cone.A.nnz + cone.P.nnz + (dense_entries(cone.cones) if name == "clarabel" else 0)
     return entries < _SMALL and threading.active_count() == 1
 
 

@@ -12,20 +12,23 @@ from scipy.sparse.linalg import cg
 
 from problems.cone_program import ConeAnswer, ConeProgram
 from problems.inputs import Array, Matrix
+from workbench.backends.conic.centring import Centring, centring
 
 
 @dataclass(frozen=True)
 class Units:
-    """The solver sees x / columns, rows * (b - Ax), and the objective times `objective`.
+    """The solver sees x / columns, rows * (b - Ax) and objective * its own, all after centring.
 
     The rows are scaled in the basis of the program's squares, where no digits cancel.
     """
 
+    centred: Centring
     columns: Array
     rows: Array
     objective: float
 
-    def solver_data(self, program: ConeProgram) -> dict[str, Any]:
+    def solver_data(self) -> dict[str, Any]:
+        program = self.centred.program
         columns, basis = sparse.diags_array(self.columns), program.squares.basis
         rows = basis @ sparse.diags_array(self.rows)
         return {
@@ -35,14 +38,17 @@ class Units:
             "b": rows @ (basis @ program.b),
         }
 
-    def restore(self, answer: ConeAnswer) -> ConeAnswer:
+    def restore(self, answer: ConeAnswer, is_ray: bool) -> ConeAnswer:
         basis = answer.program.squares.basis
         y = basis @ (self.rows * (basis @ answer.y)) / self.objective
-        return replace(answer, x=self.columns * answer.x, y=y)
+        x = self.centred.shear @ (self.columns * answer.x)
+        return replace(answer, x=x if is_ray else x + self.centred.offset, y=y)
 
 
 def balanced_units(program: ConeProgram) -> Units:
     """Fit the logarithm of each entry of [A b] by a term for its row plus one for its column."""
+    centred = centring(program)
+    program = centred.program
     b = np.where(np.isfinite(program.b), program.b, 0.0)
     data = sparse.hstack([program.A, sparse.csc_array(b[:, None])])
     entries = sparse.coo_array(program.squares.basis @ data)
@@ -56,7 +62,7 @@ def balanced_units(program: ConeProgram) -> Units:
 
     units = np.exp(of_b - columns)
     cost = max(np.abs(program.c * units).max(), (program.P.diagonal() * units**2).max())
-    return Units(units, np.exp(-(by_row @ rows) - of_b), 1 / (cost or 1.0))
+    return Units(centred, units, np.exp(-(by_row @ rows) - of_b), 1 / (cost or 1.0))
 
 
 def _row_terms(program: ConeProgram) -> Matrix:

@@ -14,9 +14,9 @@ from workbench.backends.conic.job import Outcome
 def cone_program(compiled: Any, solver: Any) -> ConeProgram:
     """`compiled` at its parameters' present values."""
     if compiled.has_quad_obj:
-        P, c, _, A, b = compiled.apply_parameters(quad_obj=True)
+        P, c, constant, A, b = compiled.apply_parameters(quad_obj=True)
     else:
-        c, _, A, b = compiled.apply_parameters()
+        c, constant, A, b = compiled.apply_parameters()
         P = sparse.csc_array((c.size, c.size))
     cones = _cones(compiled.cone_dims, solver)
     A, b = -sparse.csc_array(A), np.array(b, dtype=float, ndmin=1)
@@ -38,6 +38,7 @@ def cone_program(compiled: Any, solver: Any) -> ConeProgram:
         cones,
         np.full(c.size, -np.inf if lower is None else lower),
         np.full(c.size, np.inf if upper is None else upper),
+        float(np.asarray(constant).item()),
     )
 
 

@@ -1,6 +1,7 @@
 """Which solvers CVXPY has, and what each calls its options."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cache
 from typing import Any
@@ -75,6 +76,19 @@ def installed_solvers() -> tuple[str, ...]:
     import cvxpy as cp
 
     return tuple(name.lower() for name in cp.installed_solvers())
+
+
+def load_solvers() -> None:
+    """Load the libraries of every installed solver, some of which wait for their first problem."""
+    import cvxpy as cp
+    from cvxpy.reductions.solvers.defines import SOLVER_MAP_CONIC, SOLVER_MAP_QP
+
+    for name in installed_solvers():
+        with suppress(Exception):  # a broken solver is reported by the job that asks for it
+            (SOLVER_MAP_CONIC | SOLVER_MAP_QP)[name.upper()].import_solver()
+            if name in DIALECTS:
+                x = cp.Variable()
+                cp.Problem(cp.Minimize(x), [x >= 0]).solve(name.upper())
 
 
 def solver_name(backend: str) -> str:

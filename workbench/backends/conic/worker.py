@@ -15,11 +15,11 @@ import threading
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from importlib import import_module
 from typing import IO, Any, cast
 
 from problems.errors import BackendError
 from workbench.backends.conic.job import Job, Outcome
+from workbench.backends.conic.solvers import load_solvers
 
 LONGEST_WAIT = 4e6  # seconds; about the most that a timer takes on every platform
 _START = f"import sys; sys.path[:] = sys.argv[1:]; from {__name__} import serve; serve()"
@@ -124,7 +124,7 @@ def serve() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     replies = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # whatever a solver prints is discarded
-    import_module("cvxpy")
+    load_solvers()  # on Windows, loading a library hangs while another thread waits on a pipe
     jobs: queue.SimpleQueue[Job] = queue.SimpleQueue()
     threading.Thread(target=_listen, args=[jobs], daemon=True).start()
     memory: dict[object, dict[str, Any]] = {}

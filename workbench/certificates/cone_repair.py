@@ -1,0 +1,116 @@
+"""The search for a dual point that proves a bound, starting from a solver's answer.
+
+A solver misses Pw + c + A'y = 0 by about 1e-8 of its terms, and wrong answers hide in that miss.
+Each round moves (w, y) by the least amount that restores the equation, and pulls y back into its
+cone. A mistake here can lose a bound but cannot forge one, since `Dual` judges every point.
+"""
+
+import math
+
+import numpy as np
+import qdldl
+from scipy import sparse
+
+from problems.cone_program import ConeAnswer
+from problems.inputs import Array
+from workbench.certificates.cone_bound import Dual, Wide
+from workbench.certificates.cone_geometry import ratio
+from workbench.certificates.cone_moves import Moves, pulled_inside
+
+_ROUNDS = 20  # a good answer takes two or three
+_STEPS = 200  # of conjugate gradients in a round, which takes a few without semidefinite cones
+_ACCURACY = 1e-9  # of one round's move
+_CANCELLED = 1e-6  # a move that leaves less than this share of an entry was meant to remove it
+_REGULARISATION = 1e-12  # beside a unit diagonal: enough to factorise without pivoting
+
+
+def proven_bound(answer: ConeAnswer) -> float:
+    """A lower bound on the optimum, or minus infinity if none is found near `answer`."""
+    program, x = answer.program, answer.x
+    if not (program.c.any() or program.P.count_nonzero()):
+        return program.constant
+    return _search(Dual(program), answer, abs(x @ (program.P @ x) / 2 + program.c @ x))
+
+
+def proves_infeasible(answer: ConeAnswer) -> bool:
+    """With no objective, a bound above zero shows that there is no feasible point."""
+    program = answer.program.without_objective()
+    return _search(Dual(program), ConeAnswer(program, program.c, answer.y), 0.0) > 0
+
+
+def _search(dual: Dual, answer: ConeAnswer, objective: float) -> float:
+    program, x = answer.program, answer.x
+    if not (np.isfinite(x).all() and np.isfinite(answer.y).all()):
+        return -math.inf
+    gradient = program.P @ x + program.c + program.A.T @ answer.y
+    y = np.r_[program.squares.basis @ answer.y, (-dual.bounds @ gradient).clip(0)].astype(Wide)
+    w, bounds = x.astype(Wide), []
+    with np.errstate(all="ignore"):
+        y = pulled_inside(dual, y, y)
+        for _ in range(_ROUNDS):
+            bound = dual.lower_bound(w, y, x)
+            if bound > -math.inf:
+                bounds.append(bound)
+            if len(bounds) == 2:  # the second has less rounding to pay for
+                break
+            dw, dy = _least_move(dual, w, y, objective / max(y.size, 1))
+            if not np.isfinite((y + dy).astype(float)).all():
+                break
+            w, y = _moved(w, dw), pulled_inside(dual, _moved(y, dy), y)
+    return max(bounds, default=-math.inf)
+
+
+def _moved(point: Array, move: Array) -> Array:
+    return np.where(np.abs(point + move) > _CANCELLED * np.abs(point), point + move, 0)
+
+
+def _least_move(dual: Dual, w: Array, y: Array, softness: float) -> tuple[Array, Array]:
+    """The move (softness * z, W A z), where (softness * P + A'WA) z = -residual.
+
+    A move of w costs the bound dw'P dw / 2, and `softness` weighs that against a move of y.
+    """
+    residual, terms = dual.residual(w, y)
+    A, P = dual.A, softness * dual.P
+    moves = Moves(dual, y.astype(float), _free_sizes(dual, terms))
+    B = moves.rough.T @ A
+    units = np.nan_to_num(1 / np.sqrt(B.power(2).sum(axis=0) + P.diagonal()), posinf=0)
+    scaling = sparse.diags_array(units)
+    B, curvature = B @ scaling, scaling @ P @ scaling
+    # The augmented system stays sparse where A'WA would not.
+    corner = sparse.triu(curvature) + _REGULARISATION * sparse.eye_array(w.size)
+    system = sparse.block_array([[-sparse.eye_array(B.shape[0]), B], [None, corner]], format="csc")
+    try:
+        factor = qdldl.Solver(system, upper=True)
+    except RuntimeError:  # a pivot was zero
+        return w, np.full(y.size, np.nan)
+
+    def preconditioned(vector: Array) -> Array:
+        return units * factor.solve(np.r_[np.zeros(B.shape[0]), units * vector])[B.shape[0] :]
+
+    left, dw, dy = -residual.astype(float), np.zeros(w.size), np.zeros(y.size)
+    first = np.linalg.norm(units * left)
+    best, direction, before = (math.inf, dw, dy), np.zeros(w.size), math.inf
+    for _ in range(_STEPS):
+        z = preconditioned(left)
+        now = left @ z
+        direction = z + now / before * direction
+        pull, bend = A @ direction, P @ direction
+        move = moves(pull)
+        step, before = now / (pull @ move + direction @ bend), now
+        if not np.isfinite(step):
+            break
+        dw, dy = dw + step * softness * direction, dy + step * move
+        left = left - step * (A.T @ move + bend)
+        size = np.linalg.norm(units * left)
+        if size < best[0]:
+            best = size, dw, dy
+        if size <= _ACCURACY * first:
+            break
+    return best[1:]
+
+
+def _free_sizes(dual: Dual, terms: Array) -> Array:
+    """An equality's multiplier may move by as much as the equations that it is in can bear."""
+    shares = dual.magnitudes[dual.free]
+    shares.data = ratio(shares.data, terms[shares.indices])
+    return np.nan_to_num(1 / shares.sum(axis=1), posinf=0)
