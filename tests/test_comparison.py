@@ -84,7 +84,7 @@ def test_every_estimator(problem, unsupported):
     assert found["fista"].is_supported == ("fista" not in unsupported)
     assert found["clarabel"].certified
     assert found["clarabel"].given.error < 1e-5
-    assert ("Only residuals" in str(found)) == isinstance(problem, Huber)
+    assert "Only residuals" not in str(found)
 
 
 def test_a_time_out_is_a_row():

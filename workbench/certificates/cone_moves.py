@@ -25,12 +25,18 @@ def pulled_inside(dual: Dual, y: Array, before: Array) -> Array:
     def lift(rows: Array, edge: Array, size: Array) -> None:
         y[rows] = np.where(y[rows] < edge + _MARGIN * size / 8, edge + _MARGIN * size, y[rows])
 
+    def follow(rows: Array, lead: int) -> None:
+        """A cone's point goes to its tip if its leading entry has."""
+        y[rows[(y[rows[:, lead]] == 0) & (before[rows[:, lead]] != 0)]] = 0
+
     keep_sign(dual.nonnegative)
     for rows in dual.second_order:
+        follow(rows, 0)
         length = np.sqrt((y[rows[:, 1:]] ** 2).sum(axis=1))
         lift(rows[:, 0], length, length)
     for rows in dual.squares:  # the constant edge is in no equation, so it is as small as can be
         keep_sign(rows[:, 1])
+        follow(rows, 1)
         squared, moving = (y[rows[:, 2:]] ** 2).sum(axis=1), y[rows[:, 1]]
         moving = np.where((moving == 0) & (squared > 0), EPS * np.sqrt(squared), moving)
         y[rows[:, 0]] = np.where(squared == 0, 0, (1 + _MARGIN) * squared / (2 * moving))

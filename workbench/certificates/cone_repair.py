@@ -17,7 +17,7 @@ from workbench.certificates.cone_bound import Dual, Wide
 from workbench.certificates.cone_geometry import ratio
 from workbench.certificates.cone_moves import Moves, pulled_inside
 
-_ROUNDS = 20  # a good answer takes two or three
+_USUAL_ROUNDS, _ROUNDS = 3, 20
 _STEPS = 200  # of conjugate gradients in a round, which takes a few without semidefinite cones
 _ACCURACY = 1e-9  # of one round's move
 _CANCELLED = 1e-6  # a move that leaves less than this share of an entry was meant to remove it
@@ -47,12 +47,14 @@ def _search(dual: Dual, answer: ConeAnswer, objective: float) -> float:
     w, bounds = x.astype(Wide), []
     with np.errstate(all="ignore"):
         y = pulled_inside(dual, y, y)
-        for _ in range(_ROUNDS):
+        for count in range(_ROUNDS):
             bound = dual.lower_bound(w, y, x)
             if bound > -math.inf:
                 bounds.append(bound)
             if len(bounds) == 2:  # the second has less rounding to pay for
                 break
+            if count >= _USUAL_ROUNDS:
+                y = pulled_inside(dual, _without_unopposed(dual, w, y), y)
             dw, dy = _least_move(dual, w, y, objective / max(y.size, 1))
             if not np.isfinite((y + dy).astype(float)).all():
                 break
@@ -62,6 +64,13 @@ def _search(dual: Dual, answer: ConeAnswer, objective: float) -> float:
 
 def _moved(point: Array, move: Array) -> Array:
     return np.where(np.abs(point + move) > _CANCELLED * np.abs(point), point + move, 0)
+
+
+def _without_unopposed(dual: Dual, w: Array, y: Array) -> Array:
+    """Multipliers that nothing balances must vanish, as under a penalty of zero."""
+    residual, terms = dual.residual(w, y)
+    unopposed = (dual.c == 0) & (np.abs(residual) > (1 - _CANCELLED) * terms)
+    return np.where(dual.magnitudes @ unopposed > 0, 0, y)
 
 
 def _least_move(dual: Dual, w: Array, y: Array, softness: float) -> tuple[Array, Array]:
@@ -101,7 +110,7 @@ def _least_move(dual: Dual, w: Array, y: Array, softness: float) -> tuple[Array,
             break
         dw, dy = dw + step * softness * direction, dy + step * move
         left = left - step * (A.T @ move + bend)
-        size = np.linalg.norm(units * left)
+        size = float(np.linalg.norm(units * left))
         if size < best[0]:
             best = size, dw, dy
         if size <= _ACCURACY * first:

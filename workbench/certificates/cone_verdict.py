@@ -37,7 +37,8 @@ class Evidence:
             size, _ = variable_sizes(program, b, answer.x, Blocks(program.cones))
         self.least_size = float(size.min())
         self._natural = _reach(program, size)
-        self._present = _reach(program, np.maximum(np.abs(answer.x), self.least_size))
+        self._least = _reach(program, np.full(size.size, self.least_size))
+        self._dual_terms = float(np.abs(b) @ np.abs(np.nan_to_num(answer.y)))
 
     def certificate(self, reading: Reading, lower: float, tol: float) -> Certificate:
         """`lower` bounds the optimum. If it is minus infinity, only residuals can be judged."""
@@ -70,11 +71,11 @@ class Evidence:
         """The objective that counts as zero, since no relative gap can be proved at that optimum.
 
         A huge penalty or a shifted column inflates the program's terms, but not the objective at
-        the origin. A huge response inflates only that. So both must agree.
+        the origin. A response's large mean does the opposite. So the smaller of the two counts.
         """
         if 0 < abs(reading.at_origin) < math.inf:
             return OBJECTIVE_FLOOR * min(self._natural, abs(reading.at_origin))
-        return OBJECTIVE_FLOOR * self._present
+        return OBJECTIVE_FLOOR * max(min(self._natural, self._dual_terms), self._least)
 
     def _scale(self, objective: float) -> float:
         """A large constant term does not loosen the verdict, short of what rounding demands."""

@@ -50,6 +50,8 @@ def read(problem: cp.Problem, least_size: float) -> Reading:
                 infeasibility = max(infeasibility, CONE_TOL * float(worst))
                 undercut += float(np.sum(_price(constraint) * violation))
         objective = sign * float(np.real(problem.objective.value))
+    if expression.is_constant():  # the multipliers then mean nothing
+        undercut = 0.0
     is_nonnegative = expression.is_nonneg() if sign > 0 else expression.is_nonpos()
     return Reading(objective, infeasibility, undercut, at_origin, is_nonnegative)
 
@@ -97,7 +99,7 @@ def _allowed(constraint: Any, constant: float, largest: float) -> Array:
     if not isinstance(constraint, _ENTRYWISE):
         return FEASIBLE * max(terms.max() for terms in loose)
     if not constant > 0:
-        return FEASIBLE * sum(loose)
+        return FEASIBLE * np.asarray(sum(loose))
     exact = sum(_dense(_terms(side, lambda v: _size(v.value))) for side in sides)
     return np.minimum(FEASIBLE * sum(loose), np.maximum(CONE_TOL * constant, _CANCELLATION * exact))
 
