@@ -16,6 +16,14 @@ def no_default_time_limits():
         yield
 
 
+@pytest.fixture(scope="module")
+def compiled_kernels():
+    """For tests of the last bit, which differs once the clock says to stop interpreting."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("workbench.backends.compiled.PATIENCE", -1.0)
+        yield
+
+
 @pytest.fixture(scope="session")
 def reference():
     """The folder of outside reference answers, which the repository does not hold."""

@@ -15,6 +15,8 @@ from workbench.lecture.checks import Inequality
 from workbench.lecture.settings import Settings
 from workbench.reports import render
 
+pytestmark = pytest.mark.usefixtures("compiled_kernels")
+
 SMALL = {"n": 60, "d": 40, "k": 1, "noise": 0.1, "draws": 3}
 
 

@@ -18,6 +18,8 @@ from sklearn.utils.estimator_checks import check_estimator
 import workbench as wb
 import workbench.sklearn as ours
 
+pytestmark = pytest.mark.usefixtures("compiled_kernels")
+
 ALL = ours.__all__
 SHARED = ["Lasso", "ElasticNet", "LassoCV", "ElasticNetCV"]
 CONVERGED = {"tol": 1e-13, "max_iter": 100_000}
