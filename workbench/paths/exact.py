@@ -1,13 +1,14 @@
 """`exact_path`: every knot of the lasso path, and the closed forms between them."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from problems import Lasso
-from problems.errors import InputError, NotCertified, Unsupported
+from problems.errors import BackendError, InputError, NotCertified, Unsupported
 from problems.estimator import Estimator
 from problems.inputs import Array, as_number
 from workbench.backends.candidate import Candidates
@@ -21,7 +22,11 @@ from workbench.paths.sweep import MOST_CELLS, Points
 from workbench.progress import progress
 from workbench.solving.regression import Solver
 
+if TYPE_CHECKING:
+    from workbench.backends.native.homotopy.knots import Knots
+
 KNOTS_PER_BATCH = 128
+MOST_CELLS_FOR_QR = 50_000_000  # of X, which is then copied densely a few times: 400 MB each
 MOST_HALVINGS = 80
 MOST_POINTS = 5_000
 
@@ -95,21 +100,43 @@ def exact_path(
         )
     solver = Solver.checked(lasso, "auto", tol, time_limit)
     loss, penalty = LeastSquares.of(lasso.data), Penalty.of(lasso.form, 0.0)
-    with progress(min(lasso.n, lasso.d), "exact path") as advance:
-        knots = follow_path(
-            loss, penalty, *most_penalised(lasso, solver.deadline), solver.deadline, advance
-        )
-    points, is_sound = Points(solver), True
+    start = most_penalised(lasso, solver.deadline)
+    points, has_second_way = None, lasso.n * lasso.d <= MOST_CELLS_FOR_QR
+    try:
+        with progress(min(lasso.n, lasso.d), "exact path") as advance:
+            knots = follow_path(loss, penalty, *start, solver.deadline, advance)
+        points = _as_they_came(solver, knots)
+    except BackendError:
+        if solver.deadline.passed or not has_second_way:
+            raise
+    if points is None and has_second_way:
+        from workbench.backends.native.homotopy.orthogonal import follow_path_orthogonally
+
+        knots = follow_path_orthogonally(loss, penalty, *start, solver.deadline)
+        points = _as_they_came(solver, knots)
+    levels = knots.levels
+    if points is None:
+        points = Points(solver)
+        for batch in _batches(lasso, knots):
+            points.add(*batch)
+        levels = _with_failing_midpoints(points, levels)
+    order = np.argsort(-levels)
+    return points.as_path(ExactPath, levels[order], order)
+
+
+def _as_they_came(solver: Solver, knots: "Knots") -> Points | None:
+    """The knots, if every one of them is certified."""
+    points, batches = Points(solver), _batches(solver.problem, knots)
+    return points if all(points.add(*batch, repairs=False) for batch in batches) else None
+
+
+def _batches(lasso: Estimator, knots: "Knots") -> Iterator[tuple[Array, Candidates]]:
     last = len(knots.levels) - 1
     # Early knots use few columns, so batches save work, unless each costs a pass over a tall X.
     step = max(min(MOST_CELLS // lasso.d, last if lasso.data.is_tall else KNOTS_PER_BATCH), 1)
     # The last knot goes alone: at penalty zero every column has to be looked at.
     for start, end in pairwise([*range(0, last, step), last, last + 1]):
-        part = slice(start, end)
-        is_sound &= points.add(knots.levels[part], knots.candidates(part))
-    levels = knots.levels if is_sound else _with_failing_midpoints(points, knots.levels)
-    order = np.argsort(-levels)
-    return points.as_path(ExactPath, levels[order], order)
+        yield knots.levels[start:end], knots.candidates(slice(start, end))
 
 
 def _with_failing_midpoints(points: Points, levels: Array) -> Array:

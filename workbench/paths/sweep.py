@@ -89,8 +89,8 @@ class Points:
         self.verdicts: list[Verdict | Certificate] = []
         self.notes: list[str] = []
 
-    def add(self, values: Array, candidates: Candidates | None) -> bool:
-        """True if every candidate passed as it came."""
+    def add(self, values: Array, candidates: Candidates | None, repairs: bool = True) -> bool:
+        """True if every candidate passed as it came. Without `repairs`, all are added or none."""
         solver = self.solver
         solver.require_time()
         if candidates is None:
@@ -100,6 +100,8 @@ class Points:
         coefs, start = Coefs.of(candidates.coefs, candidates.columns), 0
         intercepts, verdicts = solver.judge(values, coefs, candidates.multipliers)
         failed = [k for k, verdict in enumerate(verdicts) if not verdict.optimal]
+        if failed and not repairs:
+            return False
         for k in failed:
             self._append(coefs.at(slice(start, k)), intercepts[start:k], verdicts[start:k])
             self._append(

@@ -69,9 +69,8 @@ def follow_path(
     resting, watch = (x, varies.copy(), terms), new_watch(data.units)
     signs = np.zeros(d)
     support = np.empty((room, room)), np.empty(room, np.int64), signs, np.empty(room)
-    reach = (loss.norms / np.where(penalty.weights > 0, penalty.weights, np.nan))[varies]
-    negligible = 1e-12 * loss.size * np.nanmin(np.append(reach, top / (loss.size or 1.0)))
-    counters, state = np.array([0, 0, -1, 1000 + 100 * room]), np.array([2 * top, 0.0, negligible])
+    counters = np.array([0, 0, -1, most_steps(room)])
+    state = np.array([2 * top, 0.0, negligible_level(loss, penalty, top)])
     out = np.empty(KNOTS_PER_CALL), np.empty((KNOTS_PER_CALL, d))
 
     def advance() -> int:
@@ -92,10 +91,7 @@ def follow_path(
     dust[varies] = loss.dust(varies)
     while status != FINISHED:
         if deadline.passed or counters[STEPS_LEFT] <= 0:
-            cause = "its time limit" if deadline.passed else "its limit on steps"
-            raise BackendError(
-                f"exact_path met {cause} at penalty {state[LEVEL]:g}. Use path on a grid."
-            )
+            raise stopped(deadline, state[LEVEL])
         counters[KNOTS] = 0
         size = counters[SIZE]
         status = advance()
@@ -104,10 +100,25 @@ def follow_path(
         found = out[1][:count].take(used, axis=1)
         found = penalty.take(used).without_dust(found, dust[used])
         parts.append(Knots(out[0][:count].copy(), found, used))
-    return _joined(parts)
+    return joined(parts)
 
 
-def _joined(parts: list[Knots]) -> Knots:
+def most_steps(rank: int) -> int:
+    return 1000 + 100 * rank
+
+
+def negligible_level(loss: LeastSquares, penalty: Penalty, top: float) -> float:
+    """The level below which a knot cannot be told from the path's end."""
+    reach = (loss.norms / np.where(penalty.weights > 0, penalty.weights, np.nan))[loss.norms > 0]
+    return 1e-12 * loss.size * float(np.nanmin(np.append(reach, top / (loss.size or 1.0))))
+
+
+def stopped(deadline: Deadline, level: float) -> BackendError:
+    cause = "its time limit" if deadline.passed else "its limit on steps"
+    return BackendError(f"exact_path met {cause} at penalty {level:g}. Use path on a grid.")
+
+
+def joined(parts: list[Knots]) -> Knots:
     """One knot for each level, on the columns of the last part, which has them all."""
     levels, columns = np.concatenate([part.levels for part in parts]), parts[-1].columns
     coefs, first = np.zeros((len(levels), len(columns))), 0

@@ -1,0 +1,113 @@
+"""The same path from a QR factorisation of the support, for columns that nearly cancel.
+
+A Gram matrix squares the columns' condition number, and so loses half of the digits that raw
+powers need. This is the homotopy of Osborne, Presnell and Turlach (2000): slower, and as exact as
+the data.
+"""
+
+import numpy as np
+from scipy.linalg import qr_delete, qr_insert, solve_triangular
+
+from problems.inputs import Array
+from workbench.backends.candidate import Deadline
+from workbench.backends.native.active_set.moves import room_to_move
+from workbench.backends.native.homotopy.entries import next_entry
+from workbench.backends.native.homotopy.knots import (
+    Knots,
+    joined,
+    most_steps,
+    negligible_level,
+    stopped,
+)
+from workbench.backends.native.least_squares import LeastSquares
+from workbench.backends.native.penalty import Penalty
+
+DEPENDENT = 1e-13  # the share of a column's length that must be new for it to enter
+
+
+class _Support:
+    """A full QR factorisation of the columns `order`."""
+
+    def __init__(self, columns: Array) -> None:
+        self.columns, self.q, self.r = columns, np.eye(len(columns)), np.empty((len(columns), 0))
+        self.order: list[int] = []
+
+    def enter(self, j: int) -> bool:
+        m, column = len(self.order), self.columns[:, j]
+        if np.linalg.norm(column @ self.q[:, m:]) <= DEPENDENT * np.linalg.norm(column):
+            return False
+        self.q, self.r = qr_insert(self.q, self.r, column, m, "col")
+        self.order.append(j)
+        return True
+
+    def leave(self, place: int) -> None:
+        self.q, self.r = qr_delete(self.q, self.r, place, which="col")
+        del self.order[place]
+
+    def segment(self, response: Array, slopes: Array) -> tuple[Array, Array, Array]:
+        """The residual at level zero, what it gains per unit of level, and what x loses."""
+        m = len(self.order)
+        forward = solve_triangular(self.r[:m], slopes[self.order], trans="T")
+        residual = self.q[:, m:] @ (response @ self.q[:, m:])
+        return residual, self.q[:, :m] @ forward, solve_triangular(self.r[:m], forward)
+
+
+def follow_path_orthogonally(
+    loss: LeastSquares, penalty: Penalty, start: Array, top: float, deadline: Deadline
+) -> Knots:
+    """Every knot, from the solution `start` at `top` and above."""
+    d, varies = len(start), loss.norms > 0
+    columns, response = _shortened(loss)
+    x, signs, support, is_waiting = start.copy(), np.zeros(d), _Support(columns), varies.copy()
+    weights = penalty.weights
+    terms = weights, np.where(varies, penalty.lower, x), np.where(varies, penalty.upper, x)
+    for j in np.flatnonzero(varies & (weights == 0) & (terms[1] < x) & (x < terms[2])):
+        support.enter(j)
+        is_waiting[j] = False
+    dust = np.zeros(d)
+    dust[varies] = loss.dust(varies)
+    level, negligible, levels, coefs = 2 * top, negligible_level(loss, penalty, top), [], []
+    for _ in range(most_steps(min(columns.shape))):
+        if deadline.passed:
+            break
+        held = x.copy()
+        held[support.order] = 0.0
+        residual, direction, step = support.segment(response - columns @ held, weights * signs)
+        turning = direction @ columns
+        gradient = residual @ columns + level * turning
+        length, entering, sign = next_entry(
+            is_waiting.nonzero()[0], gradient, turning, (x, is_waiting, terms), level
+        )
+        leaving, stop = -1, 0.0
+        for place, j in enumerate(support.order):
+            room, end = room_to_move(x, signs, terms, j, step[place])
+            if room <= length:
+                length, leaving, stop = room, place, end
+        is_last = level - length <= negligible
+        length = level if is_last else length
+        x[support.order] += length * step
+        level -= length
+        if leaving >= 0 and not is_last:
+            x[support.order[leaving]] = stop
+            support.leave(leaving)
+            is_waiting[:] = varies  # a column that was dependent may no longer be
+            is_waiting[support.order] = False
+        elif not is_last:
+            is_waiting[entering], signs[entering] = False, sign
+            if not support.enter(entering):
+                continue
+        levels.append(level)
+        coefs.append(x.copy())
+        if is_last:
+            tidy = penalty.without_dust(np.array(coefs), dust)
+            return joined([Knots(np.array(levels), tidy, np.arange(d))])
+    raise stopped(deadline, level)
+
+
+def _shortened(loss: LeastSquares) -> tuple[Array, Array]:
+    """The columns and the response, rotated into no more rows than they need."""
+    block = np.column_stack([*map(loss.column, range(len(loss.norms))), loss.response])
+    # The intercept's column goes first, and takes with it what rounding left of the means.
+    first = int(loss.ones.any())
+    rotated = np.linalg.qr(np.c_[loss.ones, block] if first else block, mode="r")[first:, first:]
+    return rotated[:, :-1], rotated[:, -1]
