@@ -107,7 +107,12 @@ class Design:
             with suppress(np.linalg.LinAlgError):
                 if np.linalg.cholesky(products).diagonal().min() > 1e-3:
                     return system.T @ np.linalg.solve(products, targets)
-        return np.linalg.lstsq(system, targets, rcond=self.rounding / 4)[0]
+        from scipy.linalg import lstsq
+
+        # By pivoted QR: the default driver's SVD can put a zero singular value above the cut-off.
+        return lstsq(system, targets, self.rounding / 4, check_finite=False, lapack_driver="gelsy")[
+            0
+        ]
 
     def _iterate(self, chosen: Array, units: Array, rows: Matrix, defects: Array) -> Array:
         from scipy.sparse.linalg import LinearOperator, lsqr

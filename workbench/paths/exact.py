@@ -26,7 +26,6 @@ if TYPE_CHECKING:
     from workbench.backends.native.homotopy.knots import Knots
 
 KNOTS_PER_BATCH = 128
-MOST_CELLS_FOR_QR = 50_000_000  # of X, which is then copied densely a few times: 400 MB each
 MOST_HALVINGS = 80
 MOST_POINTS = 5_000
 
@@ -90,6 +89,7 @@ def exact_path(
     from workbench.backends.native.homotopy.knots import follow_path
     from workbench.backends.native.least_squares import LeastSquares
     from workbench.backends.native.penalty import Penalty
+    from workbench.backends.native.plan import affords_qr
 
     require_estimator(problem, "exact_path")
     lasso = penalised(problem)
@@ -101,15 +101,15 @@ def exact_path(
     solver = Solver.checked(lasso, "auto", tol, time_limit)
     loss, penalty = LeastSquares.of(lasso.data), Penalty.of(lasso.form, 0.0)
     start = most_penalised(lasso, solver.deadline)
-    points, has_second_way = None, lasso.n * lasso.d <= MOST_CELLS_FOR_QR
+    points = None
     try:
         with progress(min(lasso.n, lasso.d), "exact path") as advance:
             knots = follow_path(loss, penalty, *start, solver.deadline, advance)
         points = _as_they_came(solver, knots)
     except BackendError:
-        if solver.deadline.passed or not has_second_way:
+        if solver.deadline.passed or not affords_qr(loss):
             raise
-    if points is None and has_second_way:
+    if points is None and affords_qr(loss):
         from workbench.backends.native.homotopy.orthogonal import follow_path_orthogonally
 
         knots = follow_path_orthogonally(loss, penalty, *start, solver.deadline)

@@ -11,6 +11,7 @@ FEW_COLUMNS_FOR_A_PATH = 450
 MANY_CELLS = 4e6
 MANY_IN_PLAY = 600  # columns
 VERY_TALL = 8  # rows per column
+MOST_CELLS_FOR_QR = 50_000_000  # of X, which is copied densely a few times, at 400 MB each
 
 
 class Use(Enum):
@@ -50,6 +51,10 @@ def starts_by_descent(loss: LeastSquares, use: Use) -> bool:
     n, d = loss.matrix.shape
     is_large_and_wide = n * d >= MANY_CELLS and 4 * d > n and not takes_whole_gram(loss, use)
     return d > FEW_COLUMNS and (loss.is_sparse or (use is Use.ONCE and is_large_and_wide))
+
+
+def affords_qr(loss: LeastSquares) -> bool:
+    return len(loss.response) * len(loss.norms) <= MOST_CELLS_FOR_QR
 
 
 def is_wide_ridge(loss: LeastSquares, in_play: Penalty) -> bool:

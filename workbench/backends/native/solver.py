@@ -15,7 +15,7 @@ from workbench.backends.candidate import Candidates, Deadline
 from workbench.backends.native.calibration import Solution, Target, calibrate
 from workbench.backends.native.least_squares import LeastSquares
 from workbench.backends.native.penalty import Penalty
-from workbench.backends.native.plan import Use
+from workbench.backends.native.plan import Use, affords_qr
 from workbench.backends.native.separable import SeparableSolver
 
 if TYPE_CHECKING:
@@ -36,6 +36,32 @@ def proposals(
     yield found
     start = found.scattered(problem.d)[0]
     yield Native(problem, tol, deadline, start=start, careful=True).propose(values)
+    yield from _along_the_path(problem, value, tol, deadline)
+
+
+def _along_the_path(
+    problem: StandardEstimator, value: float, tol: float, deadline: Deadline
+) -> Iterator[Candidates]:
+    """A plain lasso's answer with no Gram matrix at all, for columns that nearly cancel."""
+    from workbench.backends.native.homotopy import orthogonal
+
+    form, loss = problem.form, LeastSquares.of(problem.data)
+    penalty = Penalty.of(form, 0.0)
+    is_linear = form.loss is Loss.SQUARES and penalty.groups is None and not penalty.has_ridge
+    if not (is_linear and form.rows is None and affords_qr(loss)):
+        return
+    # The path starts where only the unpenalised columns have moved.
+    start, is_penalised = penalty.within_bounds(np.zeros(problem.d)), penalty.weights > 0
+    if not is_penalised.all():
+        lower, upper = np.where(is_penalised, start, [penalty.lower, penalty.upper])
+        held = replace(penalty, lower=lower, upper=upper, is_bounded=True)
+        start = SeparableSolver(loss, held, None, tol, deadline, Use.ONCE).solve(1.0)
+    pulls = np.abs(loss.correlations_at(start))[is_penalised] / penalty.weights[is_penalised]
+    end = {"radius" if form.role is Role.RADIUS else "least": value}
+    knots = orthogonal.follow_path_orthogonally(
+        loss, penalty, start, pulls.max(initial=0.0) or 1.0, deadline, **end
+    )
+    yield Candidates(knots.coefs[-1:])
 
 
 class Native:

@@ -6,7 +6,7 @@ the data.
 """
 
 import numpy as np
-from scipy.linalg import qr_delete, qr_insert, solve_triangular
+from scipy import linalg
 
 from problems.inputs import Array
 from workbench.backends.candidate import Deadline
@@ -36,26 +36,32 @@ class _Support:
         m, column = len(self.order), self.columns[:, j]
         if np.linalg.norm(column @ self.q[:, m:]) <= DEPENDENT * np.linalg.norm(column):
             return False
-        self.q, self.r = qr_insert(self.q, self.r, column, m, "col")
+        self.q, self.r = linalg.qr_insert(self.q, self.r, column, m, "col")
         self.order.append(j)
         return True
 
     def leave(self, place: int) -> None:
-        self.q, self.r = qr_delete(self.q, self.r, place, which="col")
+        self.q, self.r = linalg.qr_delete(self.q, self.r, place, which="col")
         del self.order[place]
 
     def segment(self, response: Array, slopes: Array) -> tuple[Array, Array, Array]:
         """The residual at level zero, what it gains per unit of level, and what x loses."""
         m = len(self.order)
-        forward = solve_triangular(self.r[:m], slopes[self.order], trans="T")
+        forward = linalg.solve_triangular(self.r[:m], slopes[self.order], trans="T")
         residual = self.q[:, m:] @ (response @ self.q[:, m:])
-        return residual, self.q[:, :m] @ forward, solve_triangular(self.r[:m], forward)
+        return residual, self.q[:, :m] @ forward, linalg.solve_triangular(self.r[:m], forward)
 
 
 def follow_path_orthogonally(
-    loss: LeastSquares, penalty: Penalty, start: Array, top: float, deadline: Deadline
+    loss: LeastSquares,
+    penalty: Penalty,
+    start: Array,
+    top: float,
+    deadline: Deadline,
+    least: float = 0.0,
+    radius: float = np.inf,
 ) -> Knots:
-    """Every knot, from the solution `start` at `top` and above."""
+    """Every knot from the solution `start` at `top`, until the level `least` or the `radius`."""
     d, varies = len(start), loss.norms > 0
     columns, response = _shortened(loss)
     x, signs, support, is_waiting = start.copy(), np.zeros(d), _Support(columns), varies.copy()
@@ -66,7 +72,8 @@ def follow_path_orthogonally(
         is_waiting[j] = False
     dust = np.zeros(d)
     dust[varies] = loss.dust(varies)
-    level, negligible, levels, coefs = 2 * top, negligible_level(loss, penalty, top), [], []
+    level, negligible = 2 * max(top, least), negligible_level(loss, penalty, top)
+    levels, coefs = [], []
     for _ in range(most_steps(min(columns.shape))):
         if deadline.passed:
             break
@@ -83,8 +90,10 @@ def follow_path_orthogonally(
             room, end = room_to_move(x, signs, terms, j, step[place])
             if room <= length:
                 length, leaving, stop = room, place, end
-        is_last = level - length <= negligible
-        length = level if is_last else length
+        growth = (weights * signs)[support.order] @ step
+        until_radius = max(radius - weights @ np.abs(x), 0.0) / growth if growth > 0 else np.inf
+        is_last = level - length <= max(least, negligible) or until_radius <= length
+        length = min(level - least, until_radius) if is_last else length
         x[support.order] += length * step
         level -= length
         if leaving >= 0 and not is_last:
