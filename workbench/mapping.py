@@ -1,12 +1,13 @@
 """`check_mapping`: from the penalised form to the constrained one and back, or the other way."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
 
 from problems import ConstrainedLasso, Lasso
 from problems.data import EPS
-from problems.errors import Unsupported
+from problems.errors import NotCertified, Unsupported
 from problems.estimator import Estimator
 from workbench.certificates.certificate import DEFAULT_TOL, Certificate
 from workbench.certificates.design import Design
@@ -17,6 +18,7 @@ from workbench.fit import Fit
 from workbench.solving.solve import solve
 
 AGREEMENT = 1e-6
+SHARPER = 100  # the factor on `tol` for a second try: a tenth of the error in the fitted values
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,6 +74,8 @@ class Mapping(Displayed):
                 "This is a flat end: every radius that admits a least-squares fit gives penalty 0, "
                 "and least-squares fits need not share an l1 norm."
             )
+        elif self.holds and self.norm_difference > AGREEMENT:
+            lines.append("The penalty is too small for the certificates to tell these norms apart.")
         elif not self.one_to_one:
             lines.append("The mapping is flat here: a whole range of penalties gives this radius.")
         if self.penalised.certificate.unique is False:
@@ -88,18 +92,26 @@ def check_mapping(problem: Estimator, backend: str = "auto", tol: float = DEFAUL
         raise Unsupported(
             f"check_mapping takes Lasso or ConstrainedLasso, not {type(problem).__name__}."
         )
+    mapping = compare_forms(*_both_fits(problem, backend, tol))
+    if not mapping.holds:  # a fit that only just passes its own certificate may fail the other's
+        with suppress(NotCertified):
+            return compare_forms(*_both_fits(problem, backend, tol / SHARPER), tol)
+    return mapping
+
+
+def _both_fits(problem: Estimator, backend: str, tol: float) -> tuple[Fit, Fit]:
     fit = solve(problem, backend, tol)
     twin: Estimator = problem.changed(Lasso, tuning=fit.penalty)
     if isinstance(problem, Lasso):
         twin = problem.changed(ConstrainedLasso, tuning=fit.radius)
-    return compare_forms(fit, solve(twin, backend, tol))
+    return fit, solve(twin, backend, tol)
 
 
-def compare_forms(fit: Fit, twin_fit: Fit) -> Mapping:
+def compare_forms(fit: Fit, twin_fit: Fit, tol: float | None = None) -> Mapping:
     """Whether a penalised and a constrained fit, in either order, solve each other's problem."""
     is_forward = isinstance(fit.problem, Lasso)
     penalised, constrained = (fit, twin_fit) if is_forward else (twin_fit, fit)
-    data, tol = fit.problem.data.measured_again(), fit.certificate.tol
+    data, tol = fit.problem.data.measured_again(), tol or fit.certificate.tol
     residuals = Residuals.of(Design(data), Coefs.of(np.stack([fit.coef, twin_fit.coef]))).vectors
     apart = float(np.linalg.norm(residuals[0] - residuals[1]))
     norms = penalised.certificate.radius, constrained.certificate.radius
@@ -110,7 +122,12 @@ def compare_forms(fit: Fit, twin_fit: Fit) -> Mapping:
     ball = constrained.problem.changed(ConstrainedLasso, tuning=norms[0])
     in_ball = certify(ball, penalised.coef, penalised.intercept, tol=tol)
     in_lasso = certify(penalised.problem, constrained.coef, constrained.intercept, tol=tol)
-    is_unresolved = penalised.penalty * abs(norms[0] - norms[1]) <= 64 * EPS * data.y_norm**2
+    # The objectives agree, so the penalties can differ by as much as the gaps let the losses. That
+    # is more than AGREEMENT of the norm where columns nearly cancel, and the penalty is tiny.
+    undecided = (
+        allowed * (float(np.linalg.norm(residuals[0])) + allowed) + 64 * EPS * data.y_norm**2
+    )
+    is_unresolved = penalised.penalty * abs(norms[0] - norms[1]) <= undecided
     holds = (
         in_ball.optimal
         and in_lasso.optimal
