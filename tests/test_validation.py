@@ -4,12 +4,13 @@ from numpy.testing import assert_allclose, assert_array_equal
 from regression_truth import Case, draw
 from scipy import sparse
 from sklearn import linear_model
-from sklearn.model_selection import GroupKFold, KFold, LeaveOneOut, TimeSeriesSplit
+from sklearn.model_selection import GroupKFold, KFold, LeaveOneOut, ShuffleSplit, TimeSeriesSplit
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from threadpoolctl import threadpool_info
 
 import workbench as wb
+from workbench.sklearn import ElasticNetCV, LassoCV
 
 X, y = draw(0, 43, 8, noise=1.5)
 X *= np.geomspace(0.3, 3, 8)
@@ -92,6 +93,62 @@ def test_a_count_of_folds_keeps_groups_whole():
     assert_allclose(np.sort(cv.fold_errors, axis=0), np.sort(expected, axis=0), rtol=1e-8)
 
 
+@pytest.mark.parametrize(
+    "folds",
+    [ROWS % 4, KFold(3), list(KFold(3).split(X)), TimeSeriesSplit(3)],
+    ids=["labels", "splitter", "pairs", "time series"],
+)
+@pytest.mark.filterwarnings("ignore:The groups parameter is ignored")
+def test_folds_that_part_a_group_are_refused(folds):
+    with pytest.raises(wb.InputError, match="parts one of the groups"):
+        wb.cross_validate(wb.Lasso(X, y), GRID, folds, groups=(ROWS // 6).astype(str))
+
+
+def test_labels_may_join_groups_and_a_row_of_no_weight_cannot_leak():
+    problem, groups = wb.Lasso(X, y, weights=WEIGHTS), np.r_[1, ROWS[1:] % 6]
+    grouped = wb.cross_validate(problem, GRID, ROWS % 3, groups=groups)
+    assert_array_equal(grouped.mean, wb.cross_validate(problem, GRID, ROWS % 3).mean)
+
+
+@pytest.mark.parametrize("test", [[7], [-1], ROWS < 6], ids=["index", "negative", "mask"])
+def test_a_test_row_among_the_training_rows_is_refused(test):
+    with pytest.raises(wb.InputError, match="in fold 1, and trains on it too"):
+        wb.cross_validate(wb.Lasso(X, y), GRID, [(ROWS[:30], ROWS[30:]), (ROWS[5:], test)])
+
+
+def test_the_scikit_learn_classes_keep_groups_whole():
+    groups = ROWS % 7
+    expected = by_hand(GroupKFold(3).split(X, y, groups))
+    assert_allclose(LassoCV(alphas=GRID, cv=3).fit(X, y, groups=groups).mse_path_.T, expected, 1e-7)
+    with pytest.raises(wb.InputError, match="parts one of the groups"):
+        LassoCV(cv=list(KFold(3).split(X))).fit(X, y, groups=groups)
+
+
+def test_repeating_the_folds_leaves_the_standard_error_as_it_is():
+    splits, problem = list(KFold(4).split(X)), wb.Lasso(X, y, weights=WEIGHTS)
+    once, thrice = (wb.cross_validate(problem, GRID, splits * k) for k in (1, 3))
+    assert_allclose(thrice.standard_error, once.standard_error)
+
+
+def test_random_splits_give_the_standard_error_of_a_mean_over_the_rows():
+    noise = np.random.default_rng(0).normal(size=400)
+    folds = ShuffleSplit(200, test_size=0.25, random_state=0)
+    cv = wb.cross_validate(wb.Lasso(np.arange(400.0)[:, None], noise), [1e6], folds)
+    assert cv.standard_error[0] == pytest.approx(np.std(noise**2) / 400**0.5, rel=0.2)
+
+
+@pytest.mark.parametrize("standardize", [False, True])
+@pytest.mark.parametrize("huge", [1e7, -1e12])
+@pytest.mark.filterwarnings("ignore:Objective did not converge")  # to the reference's tol of 1e-14
+def test_one_huge_cell(huge, standardize):
+    rows = X.copy()
+    rows[20, 1] = huge
+    cv = wb.cross_validate(wb.Lasso(rows, y, standardize=standardize), GRID, KFold(4))
+    expected = by_hand(KFold(4).split(X), rows, standardize=standardize)
+    assert_allclose(cv.fold_errors, expected, rtol=1e-6)
+    assert not [note for note in cv.notes if "take over" in note]
+
+
 def test_leaving_one_out_of_least_squares_has_a_closed_form():
     basis = np.linalg.qr(np.c_[np.ones(43), X])[0]
     press = np.mean(((y - basis @ (basis.T @ y)) / (1 - (basis**2).sum(axis=1))) ** 2)
@@ -154,6 +211,43 @@ def test_the_default_grid_grows_while_the_least_error_is_at_its_end(kind):
     assert cv.mean.min() < fixed.mean.min() / 100
     assert (len(fixed.grid), fixed.best_index) == (100, 99)
     assert "end of the grid" in str(fixed)
+
+
+def beneath_large_noise(n, noisy, quiet):
+    """Columns in large units that only overfit, and the signal in a few of small units."""
+    rng = np.random.default_rng(3)
+    rows = rng.normal(size=(n, noisy + quiet))
+    target = rows[:, -1] + 0.05 * rng.normal(size=n)
+    return rows * np.r_[np.full(noisy, 1e6), np.ones(quiet)], target
+
+
+@pytest.mark.parametrize("stored", [np.array, sparse.csc_array])
+@pytest.mark.parametrize("kind", [wb.Lasso, wb.ConstrainedLasso, wb.ElasticNet])
+@pytest.mark.parametrize("shape", [(80, 10, 2), (60, 35, 30)], ids=["tall", "wide"])
+def test_the_default_grid_goes_past_a_local_dip(stored, kind, shape):
+    rows, target = beneath_large_noise(*shape)
+    cv = wb.cross_validate(kind(stored(rows), target), 30, 5)
+    assert cv.mean[:30].min() > 0.5 > 0.05 > cv.mean.min()
+
+
+def test_the_default_grid_waits_for_a_column_that_the_others_nearly_span():
+    rng = np.random.default_rng(4)
+    common, small = rng.normal(size=(2, 100))
+    rows = np.c_[common, common + 1e-4 * small, rng.normal(size=(100, 5))]
+    cv = wb.cross_validate(wb.Lasso(rows, 5 * common + small), 30, 5)
+    assert cv.mean[:30].min() > 0.5 > 0.01 > cv.mean.min()
+
+
+@pytest.mark.parametrize("l1_ratio", [0, 1e-4, 0.02])
+@pytest.mark.parametrize("unit", [1e-5, 1, 1e5])
+def test_the_default_grid_reaches_the_best_ridge(l1_ratio, unit):
+    rows, target = draw(5, 60, 6, noise=0.3)
+    ridge, folds = wb.ElasticNet(rows, unit * target, l1_ratio=l1_ratio), KFold(4)
+    best = wb.cross_validate(ridge, np.geomspace(1e3, 1e-10, 80), folds).mean.min()
+    assert wb.cross_validate(ridge, folds=folds).mean.min() < 1.01 * best
+    model = ElasticNetCV(l1_ratio=l1_ratio, cv=folds).fit(rows, unit * target)
+    assert model.mse_path_.shape == (100, 4)
+    assert model.mse_path_.mean(axis=1).min() < 1.01 * best
 
 
 def test_the_default_grid_stays_when_the_least_error_is_inside():

@@ -4,7 +4,7 @@ import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from functools import lru_cache
+from functools import lru_cache, partial
 from numbers import Integral
 from typing import Any, TypeVar
 
@@ -33,11 +33,17 @@ def run_all(
         raise InputError(f"n_jobs must be a count, or -1 for every core, but it is {n_jobs!r}.")
     if n_jobs is None and is_heavy and joblib.parallel.get_active_backend()[1] is None:
         n_jobs = -1
-    streams = joblib.parallel.get_active_backend(prefer="threads")[0].supports_return_generator
-    pool = joblib.Parallel(n_jobs, prefer="threads", return_as="generator" if streams else "list")
+    calls = [(function, *task) for task in tasks]
+    backend = joblib.parallel.get_active_backend(prefer="threads")[0]
+    if isinstance(backend, joblib.parallel.MultiprocessingBackend):
+        # It alone uses plain pickle, which cannot send an estimator defined in a function.
+        wrap = partial(joblib.wrap_non_picklable_objects, keep_wrapper=False)
+        calls = [(wrap(partial(*call)),) for call in calls]
+    return_as = "generator" if backend.supports_return_generator else "list"
+    pool = joblib.Parallel(n_jobs, prefer="threads", return_as=return_as)
     results = []
     with one_blas_thread(), progress(len(tasks), label) as advance:
-        for result in pool(joblib.delayed(_run)(function, *task) for task in tasks):
+        for result in pool(joblib.delayed(_run)(*call) for call in calls):
             results.append(result)
             advance(1)
     return results

@@ -206,7 +206,10 @@ def _fold_curve(
     fitted -= problem.y[test, None]
     errors = problem.weights[test] @ np.square(fitted, out=fitted) / problem.weights[test].sum()
     left = headroom(fold, path.coef(len(path) - 1)) if looks_ahead else 0.0
-    return _Curve(values, errors, left, tuple(note for note in path.notes if note != CONTINUED))
+    notes = tuple(note for note in path.notes if note != CONTINUED)
+    if len(notes) > 1:
+        notes = (f"{notes[0]} Another backend was needed at {len(notes)} values in all.",)
+    return _Curve(values, errors, left, notes)
 
 
 def _splits(problem: Estimator, folds: Any, seed: int, groups: Any) -> list[tuple[Array, Array]]:
