@@ -37,7 +37,12 @@ def test_both_forms_and_the_exact_path_reach_least_squares(standardize, intercep
     X, y = powers()
     options = {"standardize": standardize, "intercept": intercept}
     truth = least_squares_loss(np.c_[X, np.ones(len(y))] if intercept else X, y)
-    for problem in wb.Lasso(X, y, 0, **options), wb.ConstrainedLasso(X, y, 1e12, **options):
+    for problem in (
+        wb.Lasso(X, y, 0, **options),
+        wb.ConstrainedLasso(X, y, 1e12, **options),
+        wb.ElasticNet(X, y, 0, **options),
+        wb.GroupLasso(X, y, 0, groups=np.arange(20) % 4, **options),
+    ):
         assert wb.solve(problem, "native").objective == pytest.approx(truth, rel=2e-8)
     exact = wb.exact_path(wb.Lasso(X, y, **options))
     assert exact.certificates[-1].objective == pytest.approx(truth, rel=2e-8)

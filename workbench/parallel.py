@@ -33,7 +33,7 @@ def run_all(
         raise InputError(f"n_jobs must be a count, or -1 for every core, but it is {n_jobs!r}.")
     if n_jobs is None and is_heavy and joblib.parallel.get_active_backend()[1] is None:
         n_jobs = -1
-    calls = [(function, *task) for task in tasks]
+    calls: list[Any] = [(function, *task) for task in tasks]
     backend = joblib.parallel.get_active_backend(prefer="threads")[0]
     if isinstance(backend, joblib.parallel.MultiprocessingBackend):
         # It alone uses plain pickle, which cannot send an estimator defined in a function.

@@ -1,21 +1,21 @@
 """`cross_validate`: choosing the tuning value by held-out error."""
 
-from collections.abc import Iterator, Sized
 from copy import copy
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from problems.errors import BackendError, InputError, NotCertified
+from problems.errors import BackendError, NotCertified
 from problems.estimator import Estimator
-from problems.inputs import Array, as_codes, as_count
+from problems.inputs import Array, as_count
 from problems.matrices import rows_of
 from workbench.backends.candidate import Deadline
 from workbench.certificates.certificate import DEFAULT_TOL
 from workbench.certificates.regression import require_estimator
 from workbench.display import Displayed
 from workbench.fit import Fit
+from workbench.folds import folds_per_pass, splits_of
 from workbench.parallel import one_blas_thread, run_all
 from workbench.paths.grids import DefaultGrid, grid_for
 from workbench.paths.headroom import headroom
@@ -98,7 +98,7 @@ def cross_validate(
     require_estimator(problem, "cross_validate")
     problem.data.row_labels.require_same_order(folds=folds, groups=groups)
     solver = Solver.checked(problem, backend, tol, time_limit)
-    splits = _splits(problem, folds, as_count(seed, "seed", 0), groups)
+    splits = splits_of(problem, folds, as_count(seed, "seed", 0), groups)
     default = grid_for(problem, grid, solver.backend, solver.deadline)
     if problem.data.is_tall and solver.backends[0] == "native":
         _ = problem.data.gram  # once for all folds, which take their own rows out of it
@@ -108,7 +108,7 @@ def cross_validate(
 
     mean = held_out.shares @ errors
     variance = held_out.shares @ (errors - mean) ** 2
-    standard_error = np.sqrt(variance / ((_folds_per_pass(problem, splits) - 1) or 1))
+    standard_error = np.sqrt(variance / ((folds_per_pass(problem, splits) - 1) or 1))
     strictest_first = np.argsort(values if problem.tuning_name == "radius" else -values)
     ordered = mean[strictest_first]
     best = int(strictest_first[ordered.argmin()])
@@ -210,70 +210,3 @@ def _fold_curve(
     if len(notes) > 1:
         notes = (f"{notes[0]} Another backend was needed at {len(notes)} values in all.",)
     return _Curve(values, errors, left, notes)
-
-
-def _splits(problem: Estimator, folds: Any, seed: int, groups: Any) -> list[tuple[Array, Array]]:
-    """(train, test) rows for each fold that has any weight to test on."""
-    n, rows = problem.n, np.arange(problem.n)
-    folds = list(folds) if isinstance(folds, Iterator) else folds
-    if hasattr(folds, "split") and not isinstance(folds, str):
-        try:
-            pairs = list(folds.split(problem.X, problem.y, groups))
-        except ValueError as error:
-            raise InputError(f"folds could not split the rows: {error}") from error
-    elif isinstance(folds, list | tuple) and all(isinstance(pair, list | tuple) for pair in folds):
-        pairs = list(folds)
-    else:
-        labels = _fold_labels(problem, folds, seed, groups)
-        pairs = [(rows[labels != fold], rows[labels == fold]) for fold in range(labels.max() + 1)]
-    try:
-        splits = [(rows[np.asarray(train)], rows[np.asarray(test)]) for train, test in pairs]
-    except (IndexError, ValueError) as error:
-        raise InputError(f"folds must pair training and test rows below {n}: {error}") from error
-    splits = [(train, test) for train, test in splits if problem.weights[test].any()]
-    if len(splits) < 2 or not all(problem.weights[train].any() for train, _ in splits):
-        raise InputError("folds must give at least two folds, each with rows to train and test on.")
-    _require_no_leak(problem, splits, groups)
-    return splits
-
-
-def _require_no_leak(problem: Estimator, splits: list[tuple[Array, Array]], groups: Any) -> None:
-    """A row of weight zero is neither trained nor tested on, so it cannot leak."""
-    counts = problem.weights > 0
-    codes = None if groups is None else as_codes(groups, "groups", problem.n, "row")
-    for fold, (train, test) in enumerate(splits):
-        train, test = train[counts[train]], test[counts[test]]
-        if len(shared := test[np.isin(test, train, kind="table")]):
-            raise InputError(
-                f"folds tests on row {shared[0]} in fold {fold}, and trains on it too, so the "
-                "error would look too small. Leave each fold's test rows out of its training rows."
-            )
-        if codes is not None and len(parted := test[np.isin(codes[test], codes[train])]):
-            raise InputError(
-                f"folds parts one of the groups: fold {fold} tests on row {parted[0]} and trains "
-                "on other rows of its group, so the error would look too small. Give a count of "
-                "folds, or labels or a splitter that keep groups whole, such as GroupKFold."
-            )
-
-
-def _folds_per_pass(problem: Estimator, splits: list[tuple[Array, Array]]) -> float:
-    """How many folds it takes to test each tested row once. Repeats add no rows."""
-    times_tested = np.zeros(problem.n, dtype=int)
-    for _, test in splits:
-        times_tested[test] += 1
-    times_tested = times_tested[problem.weights > 0]
-    return len(splits) * np.count_nonzero(times_tested) / int(times_tested.sum())
-
-
-def _fold_labels(problem: Estimator, folds: Any, seed: int, groups: Any) -> Array:
-    if isinstance(folds, Sized) and not isinstance(folds, str):
-        return as_codes(folds, "folds", problem.n, "row of X")
-    count = as_count(folds, "folds", 2)
-    units = np.arange(problem.n) if groups is None else as_codes(groups, "groups", problem.n, "row")
-    counted = np.unique(units[problem.weights > 0])
-    if count > len(counted):
-        what = "rows" if groups is None else "groups"
-        raise InputError(f"folds is {count}, but there are only {len(counted)} {what}. Use fewer.")
-    labels = np.zeros(units.max() + 1, dtype=int)
-    labels[np.random.default_rng(seed).permutation(counted)] = np.arange(len(counted)) % count
-    return labels[units]

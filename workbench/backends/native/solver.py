@@ -48,8 +48,12 @@ def _along_the_path(
     form, loss = problem.form, LeastSquares.of(problem.data)
     penalty = Penalty.of(form, 0.0)
     is_linear = form.loss is Loss.SQUARES and penalty.groups is None and not penalty.has_ridge
-    if not (is_linear and form.rows is None and affords_qr(loss)):
+    is_least_squares = value == 0 and form.role is Role.LEVEL  # where every penalty's path ends
+    if not ((is_linear or is_least_squares) and form.rows is None and affords_qr(loss)):
         return
+    if not is_linear:
+        no_ridge = np.zeros(problem.d)
+        penalty = replace(penalty, weights=loss.norms, ridge=no_ridge, groups=None, has_ridge=False)
     # The path starts where only the unpenalised columns have moved.
     start, is_penalised = penalty.within_bounds(np.zeros(problem.d)), penalty.weights > 0
     if not is_penalised.all():

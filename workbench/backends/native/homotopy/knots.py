@@ -69,7 +69,7 @@ def follow_path(
     resting, watch = (x, varies.copy(), terms), new_watch(data.units)
     signs = np.zeros(d)
     support = np.empty((room, room)), np.empty(room, np.int64), signs, np.empty(room)
-    counters = np.array([0, 0, -1, most_steps(room)])
+    counters = np.array([0, 0, -1, most_steps(int(room))])
     state = np.array([2 * top, 0.0, negligible_level(loss, penalty, top)])
     out = np.empty(KNOTS_PER_CALL), np.empty((KNOTS_PER_CALL, d))
 

@@ -67,7 +67,7 @@ def follow_path_orthogonally(
     x, signs, support, is_waiting = start.copy(), np.zeros(d), _Support(columns), varies.copy()
     weights = penalty.weights
     terms = weights, np.where(varies, penalty.lower, x), np.where(varies, penalty.upper, x)
-    for j in np.flatnonzero(varies & (weights == 0) & (terms[1] < x) & (x < terms[2])):
+    for j in np.flatnonzero(varies & (weights == 0) & (terms[1] < x) & (x < terms[2])).tolist():
         support.enter(j)
         is_waiting[j] = False
     dust = np.zeros(d)
@@ -93,7 +93,7 @@ def follow_path_orthogonally(
         growth = (weights * signs)[support.order] @ step
         until_radius = max(radius - weights @ np.abs(x), 0.0) / growth if growth > 0 else np.inf
         is_last = level - length <= max(least, negligible) or until_radius <= length
-        length = min(level - least, until_radius) if is_last else length
+        length = min(level - least, float(until_radius)) if is_last else length
         x[support.order] += length * step
         level -= length
         if leaving >= 0 and not is_last:
@@ -118,5 +118,5 @@ def _shortened(loss: LeastSquares) -> tuple[Array, Array]:
     block = np.column_stack([*map(loss.column, range(len(loss.norms))), loss.response])
     # The intercept's column goes first, and takes with it what rounding left of the means.
     first = int(loss.ones.any())
-    rotated = np.linalg.qr(np.c_[loss.ones, block] if first else block, mode="r")[first:, first:]
-    return rotated[:, :-1], rotated[:, -1]
+    rotated = np.asarray(np.linalg.qr(np.c_[loss.ones, block] if first else block, mode="r"))
+    return rotated[first:, first:-1], rotated[first:, -1]
