@@ -12,7 +12,7 @@ from typing import Literal
 import numpy as np
 from scipy import sparse
 
-from problems.inputs import Array, Matrix
+from problems.data.inputs import Array, Matrix
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,21 +1,21 @@
-"""l1-constrained least squares."""
+"""The lasso in its constrained form."""
 
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Unpack
 
 from problems.estimator import Options, StandardEstimator
 from problems.form import Form, Role
-from problems.norms import L1Norm
+from problems.penalties import L1Penalty, Penalty
 
 if TYPE_CHECKING:
     import cvxpy as cp
 
 
 class ConstrainedLasso(StandardEstimator):
-    """Least squares over the l1 ball of the given `radius`."""
+    """The least loss over the l1 ball of the given `radius`."""
 
     tuning_name = "radius"
-    equation = "RSS / 2n subject to l1(coef) <= radius"
+    equation = "{loss} subject to l1(coef) <= radius"
     has_twin = True
 
     def __init__(
@@ -23,14 +23,17 @@ class ConstrainedLasso(StandardEstimator):
     ) -> None:
         super().__init__(X, y, radius, **options)
 
-    def declare(self, theta: "cp.Variable", residual: "cp.Expression", radius: Any) -> Any:
+    def regulariser(self) -> Penalty:
+        return L1Penalty(self.l1_weights)
+
+    def program(self, theta: "cp.Expression", eta: "cp.Expression", radius: Any) -> Any:
         import cvxpy as cp
 
-        return cp.Problem(cp.Minimize(self.mean_square(residual) / 2), [self.l1(theta) <= radius])
+        return cp.Problem(cp.Minimize(self.loss.expression(eta)), [self.l1(theta) <= radius])
 
     def conditions(self) -> Form:
         """The lasso's, for a penalty mu >= 0 with l1 <= radius and mu * (radius - l1) = 0."""
-        return Form(L1Norm(self.l1_weights), role=Role.RADIUS)
+        return Form(self.design, self.loss, self.regulariser(), Role.RADIUS)
 
     @property
     def radius(self) -> float | None:

@@ -6,11 +6,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from scipy import sparse
 
-from problems.constraints import Constraints
+from problems.data.constraints import Constraints
 from problems.errors import Unsupported
 from problems.estimator import StandardEstimator
-from problems.form import Form, Loss, Role
-from problems.norms import L1Norm
+from problems.form import Form, Role
+from problems.losses.zero import Zero
+from problems.penalties import L1Penalty, Penalty
 
 if TYPE_CHECKING:
     import cvxpy as cp
@@ -23,13 +24,20 @@ class DantzigSelector(StandardEstimator):
     """The Dantzig selector of Candes and Tao (2007)."""
 
     equation = "l1(coef) subject to each |X'r / n| <= penalty"
+    own_loss = Zero
 
-    def declare(self, theta: "cp.Variable", residual: "cp.Expression", penalty: Any) -> Any:
+    def regulariser(self) -> Penalty:
+        return L1Penalty(self.l1_weights)
+
+    def program(self, theta: "cp.Expression", eta: "cp.Expression", penalty: Any) -> Any:
         import cvxpy as cp
 
         r = cp.Variable(self.n, name="residual")  # named, so that X'X is never formed
         correlations = self.X.T @ cp.multiply(self.weights, r)
-        constraints = [r == residual, cp.abs(correlations) <= penalty * self.scales]
+        constraints = [
+            r == self.loss.null_residual - eta,
+            cp.abs(correlations) <= penalty * self.scales,
+        ]
         if self.intercept:
             constraints.append(self.weights @ r == 0)
         return cp.Problem(cp.Minimize(self.l1(theta)), constraints)
@@ -41,14 +49,15 @@ class DantzigSelector(StandardEstimator):
                 f"DantzigSelector takes at most {MOST_COLUMNS:,} columns, and X has {self.d:,}. "
                 "Try Lasso, whose solution meets the same constraint."
             )
-        data, varies = self.data, self.data.norms > 0
-        centre = varies * data.correlations
+        design, varies = self.design, self.design.norms > 0
+        centre = varies * design.null_correlations
         zeros, endless = np.zeros(self.d), np.full(self.d, np.inf)
         return Form(
-            L1Norm(np.r_[self.l1_weights, zeros]),
-            loss=Loss.NONE,
+            design,
+            self.loss,
+            self.regulariser().extended(self.d),
             role=Role.BAND,
-            rows=sparse.csr_array(data.gram * np.outer(varies, varies)),
+            coupling=sparse.csr_array(design.gram * np.outer(varies, varies)),
             bounds=(np.r_[-endless, centre], np.r_[endless, centre]),
             band=np.r_[zeros, self.scales],
         )
@@ -60,17 +69,17 @@ class DantzigSelector(StandardEstimator):
     @cached_property
     def least_tuning(self) -> float:
         """A linear program in (theta, penalty): constraints can keep correlations from zero."""
-        form, d, data = self.form, self.d, self.data
-        if not self.constraints.has_bounds and self.constraints.rows is None:
+        form, d, design = self.form, self.d, self.design
+        if not self.constraints.has_bounds and self.constraints.matrix is None:
             return 0.0
-        assert form.rows is not None and form.band is not None
+        assert form.coupling is not None and form.band is not None
         (lower, upper), band = form.box(0.0), -form.band[d:, None]
-        rows = sparse.block_array([[form.rows, band], [-form.rows, band]], format="csr")
+        rows = sparse.block_array([[form.coupling, band], [-form.coupling, band]], format="csr")
         ceiling = np.r_[upper[d:], -lower[d:]]
         rows, ceiling = rows[ceiling < np.inf], ceiling[ceiling < np.inf]
         bounds = np.r_[lower[:d], 0.0], np.r_[upper[:d], np.inf]
         both = Constraints(*bounds, rows, np.full(len(ceiling), -np.inf), ceiling)
-        unit = L1Norm(self.scales).dual(data.norms).max() or 1.0
-        units = np.r_[1 / data.units, unit]
+        unit = L1Penalty(self.scales).dual_norms(design.norms).max() or 1.0
+        units = np.r_[1 / design.units, unit]
         least = both.in_units(units).least_norm(np.r_[np.zeros(d), unit])
         return least * (1 + 1e-9)  # clear of the program's own tolerance

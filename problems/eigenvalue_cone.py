@@ -8,7 +8,7 @@ from itertools import combinations, product
 
 import numpy as np
 
-from problems.inputs import Array
+from problems.data.inputs import Array
 
 
 class Relaxation(StrEnum):

@@ -1,21 +1,17 @@
-"""Least squares with a mixture of l1 and squared l2 penalties."""
+"""A mixture of l1 and squared l2 penalties (Zou and Hastie 2005)."""
 
-from typing import TYPE_CHECKING, Any, Unpack
+from typing import Any, Unpack
 
+from problems.data.inputs import as_number
 from problems.errors import InputError
 from problems.estimator import Options, Setting, StandardEstimator
-from problems.form import Form
-from problems.inputs import Array, as_number
-from problems.norms import L1Norm
-
-if TYPE_CHECKING:
-    import cvxpy as cp
+from problems.penalties import L1Penalty, Penalty
 
 
 class ElasticNet(StandardEstimator):
     """The elastic net in scikit-learn's convention: `l1_ratio` 1 is the lasso, 0 is ridge."""
 
-    equation = "RSS / 2n + penalty * (l1_ratio * l1(coef) + (1 - l1_ratio) / 2 * l2(coef)^2)"
+    equation = "{loss} + penalty * (l1_ratio * l1(coef) + (1 - l1_ratio) / 2 * l2(coef)^2)"
     settings = (Setting("l1_ratio", float, "the l1 share of the penalty, 0 to 1 (default 0.5)"),)
 
     def __init__(
@@ -31,21 +27,11 @@ class ElasticNet(StandardEstimator):
             raise InputError(f"l1_ratio must be between 0 and 1, but it is {l1_ratio!r}.")
         super().__init__(X, y, penalty, **options)
 
-    def declare(self, theta: "cp.Variable", residual: "cp.Expression", penalty: Any) -> Any:
-        import cvxpy as cp
-
-        squared_l2 = cp.sum_squares(cp.multiply(self.l2_weights**0.5, theta))
-        mixture = self.l1_ratio * self.l1(theta) + (1 - self.l1_ratio) / 2 * squared_l2
-        return cp.Problem(cp.Minimize(self.mean_square(residual) / 2 + penalty * mixture))
-
-    def conditions(self) -> Form:
-        """The lasso's, with the ridge term's gradient taken off the correlations."""
-        ridge = (1 - self.l1_ratio) * self.l2_weights if self.l1_ratio < 1 else None
-        return Form(L1Norm(self.l1_ratio * self.l1_weights), ridge=ridge)
-
-    @property
-    def l2_weights(self) -> Array:
-        return self.penalty_factors * self.scales**2
+    def regulariser(self) -> Penalty:
+        ridge = (1 - self.l1_ratio) * self.penalty_factors * self.scales**2
+        return L1Penalty(
+            self.l1_ratio * self.l1_weights, ridge=ridge if self.l1_ratio < 1 else None
+        )
 
     def describe(self) -> str:
         return f"{super().describe()}, l1_ratio {self.l1_ratio:g}"

@@ -8,12 +8,25 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self, TypedDict, TypeVar
 
 import numpy as np
 
-from problems.constraints import Constraints
-from problems.data import Data
-from problems.errors import InputError
+from problems.data.constraints import Constraints
+from problems.data.design import Design
+from problems.data.inputs import (
+    Array,
+    Matrix,
+    as_flag,
+    as_frame,
+    as_matrix,
+    as_nonnegative_vector,
+    as_number,
+    as_weights,
+    column_names,
+    constant,
+)
+from problems.data.labels import Names, RowLabels
+from problems.errors import InputError, Unsupported
 from problems.form import Form
-from problems.inputs import Array, Matrix, as_flag, as_nonnegative_vector, as_number, constant
-from problems.labels import Names
+from problems.losses import Loss, Squares, as_loss
+from problems.penalties import Penalty
 
 if TYPE_CHECKING:
     import cvxpy as cp
@@ -24,9 +37,11 @@ Kind = TypeVar("Kind", bound="Estimator")
 class Options(TypedDict, total=False):
     """The keywords of `Estimator`, for subclasses that pass them on."""
 
+    loss: Any
     intercept: bool
     standardize: bool
     weights: Any
+    offset: Any
     penalty_factors: Any
     lower: Any
     upper: Any
@@ -62,17 +77,22 @@ class Model:
     intercept: "cp.Variable | float"
 
 
-class Estimator(ABC):
+class Estimator:
     """A regression estimator. A subclass writes `declare`, and may write `optimality`.
 
     Coefficients, bounds and constraints are in the data's own units. Standardising only changes
     how much each coefficient counts in the penalty.
+
+    Where the loss has K predictors for each row, the coefficients are a d by K matrix. Inside the
+    library they are `theta`, the vector of its columns end to end, and all that has an entry for
+    each coefficient is laid out like it.
     """
 
     tuning_name: ClassVar[str] = "penalty"
-    equation: ClassVar[str] = "the objective that it declares"
+    equation: ClassVar[str] = "the objective that it declares"  # {loss} stands for the loss's
     has_twin: ClassVar[bool] = False  # whether penalties map to radii and back
     settings: ClassVar[tuple[Setting, ...]] = ()
+    own_loss: ClassVar[type[Loss] | None] = Squares  # None if it takes any, as `loss=`
 
     def __init__(
         self,
@@ -80,37 +100,65 @@ class Estimator(ABC):
         y: Any,
         penalty: float | None = None,
         *,
+        loss: Any = None,
         intercept: bool = True,
         standardize: bool = False,
         weights: Any = None,
+        offset: Any = None,
         penalty_factors: Any = None,
         lower: Any = None,
         upper: Any = None,
         equalities: Any = None,
         inequalities: Any = None,
     ) -> None:
-        self.intercept = as_flag(intercept, "intercept")
+        loss = self._chosen(loss)
+        self.intercept = as_flag(intercept, "intercept") and loss.has_intercept
         self.standardize = as_flag(standardize, "standardize")
-        self.data = Data(X, y, weights, self.intercept)
-        by_name, factors = self.by_name, constant(self.d, 1.0)
-        if penalty_factors is not None:
-            factors = by_name.vector(penalty_factors, "penalty_factors", absent=1.0)
-            factors = as_nonnegative_vector(factors, "penalty_factors", self.d, "column of X")
-        self.penalty_factors = factors
-        self.scales = self._scales_of(self.data)
-        self.constraints = Constraints.checked(by_name, lower, upper, equalities, inequalities)
-        if self.constraints.rows is not None:
+        self.row_labels = RowLabels.shared_by(X=X, y=y, weights=weights, offset=offset)
+        X = as_frame(X, "X")
+        matrix, names = as_matrix(X, "X"), column_names(X)
+        shares = as_weights(weights, matrix.shape[0])
+        self.loss: Loss = loss.on(y, shares, offset, self.intercept)
+        self.loss.require_minimum()
+        is_centred = self.intercept or not loss.has_intercept
+        design = Design(matrix, names, shares, weights is not None, is_centred)
+        self.design = design.measured(self.loss.null_residual)
+        self.scales = self._scales_of(self.design)
+        factors = self.by_name.vector(penalty_factors, "penalty_factors", absent=1.0)
+        self.penalty_factors = self.per_coefficient(
+            constant(self.d, 1.0)
+            if factors is None
+            else as_nonnegative_vector(factors, "penalty_factors", self.d, "column of X")
+        )
+        constraints = Constraints.checked(self.by_name, lower, upper, equalities, inequalities)
+        outputs = len(self.loss.outputs)
+        self.constraints = constraints.repeated(outputs) if outputs else constraints
+        if self.constraints.matrix is not None:
             self.constraints.least_norm(self.l1_weights)
         self.tuning = None if penalty is None else self.checked_tuning(penalty)
+
+    def _chosen(self, loss: Any) -> Loss:
+        if self.own_loss is None:
+            return as_loss("squares" if loss is None else loss)
+        if loss is not None and as_loss(loss).power != Squares.power:
+            raise Unsupported(
+                f"{type(self).__name__} has a loss of its own. For another use Lasso, "
+                "ConstrainedLasso, ElasticNet, GroupLasso or GeneralizedLasso."
+            )
+        return self.own_loss()
 
     @classmethod
     def from_table(cls, X: Any, y: Any, groups: Any, **arguments: Any) -> Self:
         """The estimator for a table, where `groups` labels the columns that share a factor."""
         return cls(X, y, **arguments)
 
-    @abstractmethod
     def declare(self, theta: "cp.Variable", residual: "cp.Expression", penalty: Any, /) -> Any:
         """The `cvxpy.Problem`. The bounds and linear constraints are added to it."""
+        raise InputError(f"{type(self).__name__} must have a `declare` method.")
+
+    def program(self, theta: "cp.Expression", eta: "cp.Expression", tuning: Any, /) -> Any:
+        """The same in terms of the linear predictor, which is how a loss reads it."""
+        return self.declare(theta, self.loss.null_residual - eta, tuning)
 
     def optimality(self, coef: Array, intercept: float) -> Optimality | None:
         """The conditions, in NumPy. Without them the bound comes from a conic solver's dual."""
@@ -118,29 +166,29 @@ class Estimator(ABC):
 
     @property
     def X(self) -> Matrix:
-        return self.data.X
+        return self.design.X
 
     @property
     def y(self) -> Array:
-        return self.data.y
+        return self.loss.y.T
 
     @property
     def n(self) -> int:
-        return self.data.n
+        return self.design.n
 
     @property
     def d(self) -> int:
-        return self.data.d
+        return self.design.d
 
     @property
     def by_name(self) -> Names:
         """What puts an argument that carries column names in the order of X."""
-        return Names(self.data.names, self.d)
+        return Names(self.design.names, self.d)
 
     @property
     def weights(self) -> Array:
         """The rows' weights, which sum to one."""
-        return self.data.weights
+        return self.design.weights
 
     @property
     def l1_weights(self) -> Array:
@@ -185,13 +233,21 @@ class Estimator(ABC):
 
     def on_rows(self, rows: Array) -> Self:
         """The same problem on some rows, centred and standardised by those alone."""
-        data = self.data.on_rows(rows)
-        return self.changed(type(self), data=data, scales=self._scales_of(data))
+        part, kept = self.design.on_rows(rows)
+        loss = self.loss.on_rows(kept, part.weights, self.intercept)
+        loss.require_minimum()
+        design = part.measured(loss.null_residual)
+        if design.X is self.X:
+            self.design.lend_gram(design)
+        return self._with(design, loss)
 
     def measured_again(self) -> Self:
         """The same problem, worked out afresh from the user's data. Refuses an edited X."""
-        data = self.data.measured_again()
-        return self.changed(type(self), data=data, scales=self._scales_of(data))
+        loss = self.loss.measured_again()
+        return self._with(self.design.measured_again(loss.null_residual), loss)
+
+    def _with(self, design: Design, loss: Loss) -> Self:
+        return self.changed(type(self), design=design, loss=loss, scales=self._scales_of(design))
 
     def changed(self, kind: type[Kind], **attributes: Any) -> Kind:
         """A copy of another `kind` or with other attributes, which are taken as valid."""
@@ -206,9 +262,17 @@ class Estimator(ABC):
         """The declaration at `tuning`, which may be a CVXPY parameter."""
         import cvxpy as cp
 
-        theta = cp.Variable(self.d, name="theta")
-        intercept = cp.Variable(name="intercept") if self.intercept else 0.0
-        declared = self.declare(theta, self.y - intercept - self.X @ theta, tuning)
+        outputs = self.loss.shape[:-1]
+        coef = cp.Variable((self.d, *outputs), name="theta")
+        intercept = cp.Variable(outputs, name="intercept") if self.intercept else 0.0
+        theta, fitted = cp.vec(coef, order="F") if outputs else coef, self.X @ coef
+        if self.intercept:
+            fitted += (
+                cp.outer(np.ones(self.n), intercept - self.loss.location)
+                if outputs
+                else (intercept - self.loss.location)
+            )
+        declared = self.program(theta, self.loss.plus_offset(fitted.T), tuning)
         if not isinstance(declared, cp.Problem) or not isinstance(declared.objective, cp.Minimize):
             raise InputError(f"{type(self).__name__}.declare must return a minimising cp.Problem.")
         if not declared.is_dcp():
@@ -217,7 +281,7 @@ class Estimator(ABC):
                 "Rewrite it with convex atoms."
             )
         constraints = [*declared.constraints, *self.constraints.declare(theta)]
-        return Model(cp.Problem(declared.objective, constraints), theta, intercept)
+        return Model(cp.Problem(declared.objective, constraints), coef, intercept)
 
     def to_cvxpy(self) -> "cp.Problem":
         """The problem as the maths is written, in the variables `theta` and `intercept`."""
@@ -237,16 +301,26 @@ class Estimator(ABC):
 
     def describe(self) -> str:
         """The objective in one line."""
-        return f"minimise {self.equation}"
+        return f"minimise {self.equation.replace('{loss}', self.loss.equation)}"
+
+    def per_coefficient(self, by_column: Array) -> Array:
+        """One value for each column of X, laid out like `theta`."""
+        return np.tile(by_column, len(self.loss.outputs)) if self.loss.outputs else by_column
+
+    def coef_of(self, theta: Array) -> Array:
+        """Coefficients as users see them, from one `theta` or a row of them each."""
+        if not self.loss.outputs:
+            return theta
+        return theta.reshape(*theta.shape[:-1], -1, self.d).mT
 
     def names(self, columns: Iterable[int] | None = None) -> list[str]:
-        return [self.data.name(j) for j in (range(self.d) if columns is None else columns)]
+        return [self.design.name(j) for j in (range(self.d) if columns is None else columns)]
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}(n={self.n}, d={self.d}, {self.tuning_name}={self.tuning})"
 
-    def _scales_of(self, data: Data) -> Array:
-        return data.spreads if self.standardize else constant(data.d, 1.0)
+    def _scales_of(self, design: Design) -> Array:
+        return self.per_coefficient(design.spreads if self.standardize else constant(design.d, 1.0))
 
     @staticmethod
     def _copy(kind: type[Kind], kept: dict[str, Any], **attributes: Any) -> Kind:
@@ -255,11 +329,16 @@ class Estimator(ABC):
         return copy
 
 
-class StandardEstimator(Estimator):
-    """An estimator whose conditions fit `Form`: it gets a duality gap and exact zeros."""
+class StandardEstimator(Estimator, ABC):
+    """A loss, a penalty and constraints: it gets a duality gap and exact zeros.
+
+    It minimises loss + tuning * penalty, unless it writes its own `program` and `conditions`.
+    """
+
+    own_loss: ClassVar[type[Loss] | None] = None
 
     def __init_subclass__(cls) -> None:
-        if "declare" in vars(cls) and "conditions" not in vars(cls):
+        if "declare" in vars(cls) or ("program" in vars(cls) and "conditions" not in vars(cls)):
             raise InputError(
                 f"{cls.__name__} changes the declaration but would inherit the optimality "
                 "conditions of another problem. Derive it from Estimator instead."
@@ -271,8 +350,18 @@ class StandardEstimator(Estimator):
         self.__dict__[name] = value
 
     @abstractmethod
+    def regulariser(self) -> Penalty:
+        """The penalty, as a function of the coefficients."""
+
+    def program(self, theta: "cp.Expression", eta: "cp.Expression", lam: Any, /) -> Any:
+        import cvxpy as cp
+
+        loss, penalty = self.loss.expression(eta), self.regulariser().expression(theta)
+        return cp.Problem(cp.Minimize(loss + lam * penalty))
+
     def conditions(self) -> Form:
-        """The declaration again, in NumPy, without the user's bounds and constraints."""
+        """The program again, in NumPy, without the user's bounds and constraints."""
+        return Form(self.design, self.loss, self.regulariser())
 
     @cached_property
     def form(self) -> Form:

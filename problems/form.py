@@ -1,12 +1,15 @@
-"""The standard form in which every built-in estimator states its optimality conditions.
+"""The standard form, which is all that the checker and the native solver know of a problem.
 
-With x = (theta, rows @ theta) and r = b - A theta:
+With x = (theta, coupling @ theta) and eta = intercept + offset + X theta:
 
-    minimise    loss(r) + level * (norm(x) + sum(ridge * x^2) / 2)
+    minimise    loss(eta) + lam * penalty(x)
     subject to  lower <= x <= upper
 
-A point is optimal when, for some multipliers z on the rows, the correlations
-q = (A' loss'(r) - rows' z, z) are a subgradient at x of everything but the loss.
+Linear constraints, the generalised lasso's D and the Dantzig selector's correlations are all rows
+of `coupling`. A d by K matrix of coefficients is the vector theta of its columns, end to end.
+
+A point is optimal when, for some multipliers m, the correlations q = (A'u - coupling' m, m) are a
+subgradient at x of everything but the loss, where u is the loss's residual.
 """
 
 from dataclasses import dataclass, replace
@@ -15,60 +18,59 @@ from enum import Enum, auto
 import numpy as np
 from scipy import sparse
 
-from problems.constraints import Constraints
-from problems.inputs import Array, Matrix, constant
-from problems.norms import L1Norm
-
-
-class Loss(Enum):
-    SQUARES = auto()  # ||r||^2 / 2
-    ROOT = auto()  # ||r||
-    NONE = auto()
+from problems.data.constraints import Constraints
+from problems.data.design import Design
+from problems.data.inputs import Array, Matrix, constant
+from problems.losses import Loss
+from problems.penalties import Penalty
 
 
 class Role(Enum):
     """What the tuning value does."""
 
-    LEVEL = auto()  # it is the level
+    PENALTY = auto()  # it is lam
     RADIUS = auto()  # norm(x) <= value stands in for the penalty
-    BAND = auto()  # the level is one, and the bounds widen by value * band
+    BAND = auto()  # lam is one, and the bounds widen by value * band
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Form:
-    norm: L1Norm
-    loss: Loss = Loss.SQUARES
-    role: Role = Role.LEVEL
-    ridge: Array | None = None
-    rows: Matrix | None = None
+    design: Design
+    loss: Loss
+    penalty: Penalty
+    role: Role = Role.PENALTY
+    coupling: Matrix | None = None
     bounds: tuple[Array, Array] | None = None
     band: Array | None = None
+
+    @property
+    def size(self) -> int:
+        """The length of theta."""
+        return self.design.d * (len(self.loss.outputs) or 1)
 
     def box(self, value: float) -> tuple[Array, Array]:
         """The bounds on x at this tuning value, infinite where there are none."""
         if self.bounds is None:
-            size = len(self.norm.weights)
-            return constant(size, -np.inf), constant(size, np.inf)
+            length = len(self.penalty.weights)
+            return constant(length, -np.inf), constant(length, np.inf)
         lower, upper = self.bounds
         if self.band is None:
             return lower, upper
         return lower - value * self.band, upper + value * self.band
 
     def subject_to(self, constraints: Constraints) -> "Form":
-        """The form with the user's bounds, and with their constraints as its last rows."""
-        if constraints.rows is None and not constraints.has_bounds:
+        """The form with the user's bounds, and with their constraints last in `coupling`."""
+        if constraints.matrix is None and not constraints.has_bounds:
             return self
-        d, zeros = len(constraints.lower), np.zeros(len(constraints.floor))
-        lower, upper = self.box(0.0)
-        blocks = [rows for rows in (self.rows, constraints.rows) if rows is not None]
+        size, added, (lower, upper) = self.size, len(constraints.floor), self.box(0.0)
+        blocks = [block for block in (self.coupling, constraints.matrix) if block is not None]
         return replace(
             self,
-            norm=self.norm.extended(zeros),
-            ridge=None if self.ridge is None else np.concatenate([self.ridge, zeros]),
-            band=None if self.band is None else np.concatenate([self.band, zeros]),
-            rows=sparse.vstack(blocks, format="csr") if blocks else None,
+            penalty=self.penalty.extended(added),
+            band=None if self.band is None else np.r_[self.band, np.zeros(added)],
+            coupling=sparse.vstack(blocks, format="csr") if blocks else None,
             bounds=(
-                np.concatenate([constraints.lower, lower[d:], constraints.floor]),
-                np.concatenate([constraints.upper, upper[d:], constraints.ceiling]),
+                np.concatenate([constraints.lower, lower[size:], constraints.floor]),
+                np.concatenate([constraints.upper, upper[size:], constraints.ceiling]),
             ),
         )

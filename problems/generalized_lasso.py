@@ -1,16 +1,17 @@
-"""Least squares with an l1 penalty on linear combinations of the coefficients."""
+"""An l1 penalty on linear combinations of the coefficients (Tibshirani and Taylor 2011)."""
 
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self, Unpack
 
 import numpy as np
 from scipy import sparse
 
-from problems.constraints import as_rows
+from problems.data.constraints import as_rows
+from problems.data.inputs import Matrix, as_count
 from problems.errors import InputError
 from problems.estimator import Options, Setting, StandardEstimator
 from problems.form import Form
-from problems.inputs import Matrix, as_count
-from problems.norms import L1Norm
+from problems.penalties import L1Penalty, Penalty
 
 if TYPE_CHECKING:
     import cvxpy as cp
@@ -22,7 +23,7 @@ class GeneralizedLasso(StandardEstimator):
     `D` acts on the coefficients as the lasso weighs them, so the identity gives `Lasso`.
     """
 
-    equation = "RSS / 2n + penalty * l1(D coef)"
+    equation = "{loss} + penalty * l1(D coef)"
     settings = (
         Setting("differences", int, "the order of the differences along the columns (default 1)"),
     )
@@ -45,16 +46,22 @@ class GeneralizedLasso(StandardEstimator):
         D = differences(X.shape[1], arguments.pop("differences", 1))
         return cls(X, y, D=D, **arguments)
 
-    def declare(self, theta: "cp.Variable", residual: "cp.Expression", penalty: Any) -> Any:
-        import cvxpy as cp
+    def regulariser(self) -> Penalty:
+        """As a function of `coupling` times the coefficients."""
+        return L1Penalty(np.ones(self.coupling.shape[0]))
 
-        roughness = cp.norm1(self.D @ cp.multiply(self.l1_weights, theta))
-        return cp.Problem(cp.Minimize(self.mean_square(residual) / 2 + penalty * roughness))
+    @cached_property
+    def coupling(self) -> Matrix:
+        each = sparse.kron(sparse.eye_array(len(self.loss.outputs) or 1), self.D, format="csr")
+        return sparse.csr_array(each @ sparse.diags_array(self.l1_weights))
+
+    def program(self, theta: "cp.Expression", eta: "cp.Expression", lam: Any) -> Any:
+        return super().program(self.coupling @ theta, eta, lam)
 
     def conditions(self) -> Form:
         """X'r/n = D'z, where z meets the lasso's conditions for D theta."""
-        rows = sparse.csr_array(self.D @ sparse.diags_array(self.l1_weights))
-        return Form(L1Norm(np.r_[np.zeros(self.d), np.ones(rows.shape[0])]), rows=rows)
+        weights = np.r_[np.zeros(self.coupling.shape[1]), self.regulariser().weights]
+        return Form(self.design, self.loss, L1Penalty(weights), coupling=self.coupling)
 
 
 def differences(d: int, order: int = 1) -> Matrix:

@@ -11,9 +11,7 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 from scipy import sparse
 
-from problems.eigenvalue_cone import Cone, Piece, Relaxation
-from problems.errors import InputError
-from problems.inputs import (
+from problems.data.inputs import (
     Array,
     Matrix,
     as_count,
@@ -23,7 +21,9 @@ from problems.inputs import (
     column_names,
     require_finite,
 )
-from problems.labels import with_rows_as_columns
+from problems.data.labels import with_rows_as_columns
+from problems.eigenvalue_cone import Cone, Piece, Relaxation
+from problems.errors import InputError
 
 if TYPE_CHECKING:
     import cvxpy as cp

@@ -11,7 +11,7 @@ os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 def no_default_time_limits():
     """A search that the clock cut short would make a test depend on the machine's speed."""
     with pytest.MonkeyPatch.context() as patch:
-        for module in ("workbench.solving.eigenvalue.solve", "workbench.comparison.table"):
+        for module in ("workbench.eigenvalue.solve", "workbench.comparison.table"):
             patch.setattr(f"{module}.DEFAULT_TIME_LIMIT", 86_400.0)
         yield
 

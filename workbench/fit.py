@@ -5,9 +5,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from problems.data.inputs import Array, Matrix, as_frame, as_matrix, column_names, require_finite
+from problems.data.labels import RowLabels
 from problems.errors import InputError
 from problems.estimator import Estimator
-from problems.inputs import Array, Matrix, as_frame, as_matrix, column_names, require_finite
 from workbench.certificates.certificate import Certificate
 from workbench.display import Displayed
 
@@ -20,13 +21,18 @@ MOST_PRINTED = 50
 @dataclass(frozen=True, eq=False)
 class Answer:
     coef: Array
-    intercept: float
+    intercept: Any  # a number, or one for each column of `coef`
     certificate: Certificate
 
     @property
     def support(self) -> Array:
-        """The indices of the non-zero coefficients."""
-        return np.flatnonzero(self.coef)
+        """The indices of the non-zero coefficients, or of the non-zero rows of a matrix."""
+        return np.flatnonzero(self.coef.reshape(len(self.coef), -1).any(axis=1))
+
+    @property
+    def theta(self) -> Array:
+        """The coefficients as one vector: a matrix's columns end to end."""
+        return self.coef.T.ravel()
 
     @property
     def objective(self) -> float:
@@ -68,26 +74,34 @@ class Fit(Answer, Displayed):
     def names(self) -> list[str]:
         return self.problem.names()
 
-    def predict(self, X: Any) -> Array:
-        """Fitted values for new rows. A data frame's columns are matched by name."""
-        return matching_rows(self.problem, X) @ self.coef + self.intercept
+    def predict(self, X: Any, kind: str = "mean", *, offset: Any = None) -> Array:
+        """For new rows, the expected response, the `"link"` or the `"class"`.
+
+        A data frame's columns are matched by name.
+        """
+        fitted = matching_rows(self.problem, X) @ self.coef + self.intercept
+        return predicted(self.problem, fitted.T, kind, X, offset).T
 
     def to_frame(self) -> "pd.DataFrame":
         import pandas as pd
 
-        return pd.DataFrame({"coef": self.coef}, index=pd.Index(self.names, name="column"))
+        columns = list(self.problem.loss.outputs) or ["coef"]
+        return pd.DataFrame(self.coef, pd.Index(self.names, name="column"), columns, copy=True)
 
     def __str__(self) -> str:
         problem, support = self.problem, self.support
-        effects = np.abs(self.coef[support]) * problem.data.norms[support]
+        coef = self.coef.reshape(problem.d, -1)
+        effects = np.abs(coef[support]).max(axis=1) * problem.design.norms[support]
         shown = np.sort(support[np.argsort(-effects)[:MOST_PRINTED]])
-        rows = list(zip(problem.names(shown), self.coef[shown], strict=True))
-        if problem.intercept:
-            rows.insert(0, ("(intercept)", self.intercept))
-        width = max((len(name) for name, _ in rows), default=0)
-        table = [f"  {name:<{width}}  {value:>12.6g}" for name, value in rows]
+        rows = [("(intercept)", np.ravel(self.intercept))] * problem.intercept
+        rows += zip(problem.names(shown), coef[shown], strict=True)
+        cells = [("", problem.loss.outputs)] * bool(problem.loss.outputs)
+        cells += [(name, tuple(f"{value:.6g}" for value in values)) for name, values in rows]
+        width = max((len(name) for name, _ in cells), default=0)
+        table = [f"  {name:<{width}}" + "".join(f"  {c:>12}" for c in row) for name, row in cells]
         if len(shown) < len(support):
             table.append(f"  ... and {len(support) - len(shown):,} with smaller effects")
+        what = "rows of coefficients" if problem.loss.outputs else "coefficients"
         tunings = [f"penalty {self.penalty:.6g}", f"radius {self.radius:.6g}"]
         if problem.tuning_name == "radius":
             tunings.reverse()
@@ -98,7 +112,7 @@ class Fit(Answer, Displayed):
                 f"{tunings[0]}, which matches {tunings[1]}" if problem.has_twin else tunings[0],
                 "",
                 *table,
-                f"  {len(support):,} of {problem.d:,} coefficients are not zero",
+                f"  {len(support):,} of {problem.d:,} {what} are not zero",
                 "",
                 str(self.certificate),
                 *self.notes,
@@ -114,16 +128,40 @@ def statement(problem: Estimator) -> list[str]:
     clauses = {
         f"where the norm counts {scale}": problem.standardize,
         "with a penalty factor for each column": (problem.penalty_factors != 1).any(),
-        "with weighted rows": problem.data.is_weighted,
+        "with an offset": problem.loss.offset is not None,
+        "with weighted rows": problem.design.is_weighted,
         "subject to bounds on the coefficients": problem.constraints.has_bounds,
-        "subject to linear constraints": problem.constraints.rows is not None,
+        "subject to linear constraints": problem.constraints.matrix is not None,
     }
-    return [problem.describe(), *(clause for clause, applies in clauses.items() if applies)]
+    options = [clause for clause, applies in clauses.items() if applies]
+    return [problem.describe(), *options, *problem.loss.describe()]
+
+
+def as_intercept(intercept: Any) -> Any:
+    return intercept if np.ndim(intercept) else float(intercept)
+
+
+def predicted(problem: Estimator, fitted: Array, kind: str, X: Any, offset: Any) -> Array:
+    """What `predict` gives for the rows X. `fitted` is laid out as a loss's eta."""
+    loss = problem.loss
+    kinds: dict[str, Any] = {"mean": loss.mean, "link": np.asarray, "class": loss.classify}
+    if not isinstance(kind, str) or kind not in kinds:
+        raise InputError(f'kind must be "mean", "link" or "class", but it is {kind!r}.')
+    if (offset is None) != (loss.offset is None):
+        raise InputError(
+            "The fit was made with an offset, so the new rows need one. Pass offset=..."
+            if offset is None
+            else "The fit was made without an offset, so the new rows cannot have one."
+        )
+    if offset is not None:
+        RowLabels.shared_by(X=X, offset=offset)
+        fitted = fitted + loss.read_offset(offset, fitted.shape[-1])
+    return kinds[kind](fitted)
 
 
 def matching_rows(problem: Estimator, X: Any) -> Matrix:
     """New rows with the problem's columns, in its order."""
-    X, names = as_frame(X, "X"), problem.data.names
+    X, names = as_frame(X, "X"), problem.design.names
     if names is not None and (given := column_names(X)) is not None:
         if missing := sorted(set(names) - set(given)):
             raise InputError(f"X lacks the column {missing[0]!r}, which the fit was made with.")

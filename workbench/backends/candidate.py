@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from problems.inputs import Array
+from problems.data.inputs import Array
 
 
 @dataclass

@@ -1,15 +1,15 @@
 """A regression problem's CVXPY declaration, rescaled to unit size and run on a conic solver."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from scipy import sparse
 
-from problems.data import Data
+from problems.data.design import Design
+from problems.data.inputs import Array
 from problems.estimator import Estimator, StandardEstimator
-from problems.form import Loss, Role
-from problems.inputs import Array
+from problems.form import Role
 from workbench.backends import conic
 
 if TYPE_CHECKING:
@@ -22,8 +22,8 @@ _TIGHT = 1e-12  # so that a second solve is no less accurate than the first
 class Answer:
     """A solver's answer, in the data's own units."""
 
-    coef: Array
-    intercept: float
+    coef: Array  # as `theta`
+    intercept: Any  # one for each predictor
     run: conic.Run
 
 
@@ -35,7 +35,7 @@ class Rescaling:
     units: Array
     y_unit: float = 1.0
     tuning_unit: float = 1.0
-    y_shift: float = 0.0
+    y_shift: Any = 0.0
     shifts: Array | None = None
 
 
@@ -46,8 +46,8 @@ class Declared:
         import cvxpy as cp
 
         self.backend = conic.solver_name(backend)
-        conic.require_size(problem.X.nnz if problem.data.is_sparse else problem.X.size)
-        self._scaling = Rescaling(problem, np.ones(problem.d))
+        conic.require_size(problem.X.nnz if problem.design.is_sparse else problem.X.size)
+        self._scaling = Rescaling(problem, np.ones(len(problem.scales)))
         if rescale and isinstance(problem, StandardEstimator):  # nothing says how another scales
             self._scaling = to_unit_size(problem)
         self._tuning = cp.Parameter(nonneg=True)
@@ -96,10 +96,10 @@ class Declared:
 
     def _answer(self, run: conic.Run) -> Answer:
         scaling, model = self._scaling, self._model
-        coef = scaling.units * model.theta.value
-        intercept = scaling.y_shift + scaling.y_unit * float(getattr(model.intercept, "value", 0.0))
+        coef = scaling.units * model.theta.value.ravel(order="F")
+        intercept = scaling.y_shift + scaling.y_unit * getattr(model.intercept, "value", 0.0)
         if scaling.shifts is not None:
-            intercept -= float(scaling.shifts @ coef)
+            intercept = intercept - scaling.shifts @ scaling.problem.coef_of(coef)
         return Answer(coef, intercept, run)
 
 
@@ -108,32 +108,32 @@ def to_unit_size(problem: StandardEstimator) -> Rescaling:
 
     The columns' scales move into the l1 weights, whose typical size moves into the tuning value.
     """
-    data, form = problem.data, problem.form
-    y_unit, varies = data.y_norm or 1.0, data.norms > 0
-    norms = data.units
-    if data.is_sparse:  # centring would fill it in, so the intercept stays a variable
-        X, shifts = data.matrix @ sparse.diags_array(varies / norms), data.means - data.offsets
+    design, varies, norms = problem.design, problem.design.norms > 0, problem.design.units
+    if design.is_sparse:  # centring would fill it in, so the intercept stays a variable
+        X, centres = design.matrix @ sparse.diags_array(varies / norms), design.centres
     else:
-        X, shifts = (data.matrix - data.offsets) * (varies / norms), data.means
-    keeps_intercept = data.intercept and data.is_sparse
-    units = y_unit / norms
+        X, centres = (design.matrix - design.centres) * (varies / norms), 0 * design.centres
+    # Centring takes the place of an intercept only in least squares.
+    keeps_intercept = problem.intercept and (design.is_sparse or problem.loss.power is None)
+    loss, y_unit, y_shift, loss_unit = problem.loss.at_unit_size(keeps_intercept)
+    units, varies = y_unit / problem.per_coefficient(norms), problem.per_coefficient(varies)
     weights = (problem.l1_weights * units)[varies & (problem.l1_weights > 0)]
     typical = float(np.exp(np.log(weights).mean())) if len(weights) else 1.0
     unit_problem = problem.changed(
         type(problem),
-        data=Data(X, data.response / y_unit, data.weights, keeps_intercept),
+        design=Design(X, None, design.weights, True, keeps_intercept).measured(loss.null_residual),
+        loss=loss,
         intercept=keeps_intercept,
         scales=problem.scales * units,
         penalty_factors=problem.penalty_factors / typical,
         constraints=problem.constraints.in_units(units),
     )
-    loss_unit = y_unit if form.loss is Loss.ROOT else y_unit**2
-    tuning_units = {Role.LEVEL: loss_unit / typical, Role.RADIUS: typical, Role.BAND: y_unit**2}
+    tuning_units = {Role.PENALTY: loss_unit / typical, Role.RADIUS: typical, Role.BAND: y_unit**2}
     return Rescaling(
         unit_problem,
         units,
         y_unit,
-        tuning_units[form.role],
-        data.y_mean,
-        shifts if data.intercept else None,
+        tuning_units[problem.form.role],
+        y_shift,
+        design.means - centres if problem.intercept else None,
     )

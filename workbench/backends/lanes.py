@@ -11,7 +11,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import DTypeLike
 
-from problems.inputs import Array
+from problems.data.inputs import Array
 from workbench.backends.compiled import helper
 
 WIDTH = 8

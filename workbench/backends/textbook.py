@@ -9,9 +9,9 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from problems import ConstrainedLasso, ElasticNet, Lasso
+from problems.data.inputs import Array
 from problems.errors import Unsupported
 from problems.estimator import Estimator, StandardEstimator
-from problems.inputs import Array
 
 POWER_STEPS = 30
 
@@ -45,18 +45,20 @@ def coordinate_descent(problem: "Composite") -> Iterator[Array]:
             "This method needs a penalty that separates over the coefficients. "
             "On the edge of the l1 ball it would stall."
         )
-    data, theta = problem.data, problem.start.copy()
+    design, theta = problem.design, problem.start.copy()
     # The residual is kept as `residual + shift`, so that centring never fills a sparse column in.
-    residual, shift = data.response - data.matrix @ theta, data.offsets @ theta
+    residual, shift = problem.response - design.matrix @ theta, design.centres @ theta
     while True:
-        for j in np.flatnonzero(data.norms):
+        for j in np.flatnonzero(design.norms):
             rows, column = problem.column(j)
-            correlation = column @ (data.weights[rows] * residual[rows]) + shift * data.offsets[j]
-            step = 1 / data.norms[j] ** 2
+            correlation = (
+                column @ (design.weights[rows] * residual[rows]) + shift * design.centres[j]
+            )
+            step = 1 / design.norms[j] ** 2
             change = problem.shrink(theta[j] + step * correlation, step, j) - theta[j]
             theta[j] += change
             residual[rows] -= change * column
-            shift += change * data.offsets[j]
+            shift += change * design.centres[j]
         yield theta.copy()
 
 
@@ -80,8 +82,10 @@ def supported(problem: Estimator) -> StandardEstimator:
     """The problem, if its proximal map has a closed form here."""
     if not isinstance(problem, Lasso | ElasticNet | ConstrainedLasso):
         raise Unsupported("The textbook methods take Lasso, ElasticNet and ConstrainedLasso.")
+    if problem.loss.power != 2 or problem.loss.outputs:
+        raise Unsupported("The textbook methods take least squares with one response.")
     in_ball_and_box = isinstance(problem, ConstrainedLasso) and problem.constraints.has_bounds
-    if problem.constraints.rows is not None or in_ball_and_box:
+    if problem.constraints.matrix is not None or in_ball_and_box:
         raise Unsupported("With these constraints the proximal map has no closed form.")
     return problem
 
@@ -92,18 +96,19 @@ class Composite:
     def __init__(self, problem: Estimator, value: float) -> None:
         self.radius = value if isinstance(problem, ConstrainedLasso) else None
         constraints, form = problem.constraints, supported(problem).form
-        self.data, self.penalty, self.l1 = problem.data, value, form.norm.weights
-        self.ridge = np.zeros(problem.d) if form.ridge is None else form.ridge
+        self.design, self.penalty, self.l1 = problem.design, value, form.penalty.weights
+        self.response = form.loss.null_residual
+        self.ridge = np.zeros(problem.d) if form.penalty.ridge is None else form.penalty.ridge
         self.lower, self.upper = constraints.lower, constraints.upper
         self.start = np.zeros(problem.d).clip(self.lower, self.upper)
 
     def gradient(self, theta: Array) -> Array:
         """Of f: minus the correlations X'r/n."""
-        return -self._correlations(self.data.response - self._fitted(theta))
+        return -self._correlations(self.response - self._fitted(theta))
 
     def curvature(self) -> float:
         """The largest eigenvalue of X'X/n, by power iteration. Its reciprocal is a safe step."""
-        v, size = np.random.default_rng(0).standard_normal(self.data.d), 1.0
+        v, size = np.random.default_rng(0).standard_normal(self.design.d), 1.0
         for _ in range(POWER_STEPS):
             v = self._correlations(self._fitted(v / size))
             size = float(np.linalg.norm(v)) or 1.0
@@ -123,19 +128,19 @@ class Composite:
 
     def column(self, j: int | np.integer) -> tuple[Array | slice, Array]:
         """The rows in which a column is stored, and its entries there."""
-        X = self.data.matrix
-        if not self.data.is_sparse:
+        X = self.design.matrix
+        if not self.design.is_sparse:
             return slice(None), X[:, j]
         stored = slice(X.indptr[j], X.indptr[j + 1])
         return X.indices[stored], X.data[stored]
 
     def _fitted(self, theta: Array) -> Array:
-        return self.data.matrix @ theta - self.data.offsets @ theta
+        return self.design.matrix @ theta - self.design.centres @ theta
 
     def _correlations(self, residual: Array) -> Array:
-        weighted = self.data.weights * residual
-        centred = self.data.matrix.T @ weighted - self.data.offsets * weighted.sum()
-        return np.where(self.data.norms > 0, centred, 0.0)
+        weighted = self.design.weights * residual
+        centred = self.design.matrix.T @ weighted - self.design.centres * weighted.sum()
+        return np.where(self.design.norms > 0, centred, 0.0)
 
 
 METHODS: dict[str, Callable[[Composite], Iterator[Array]]] = {

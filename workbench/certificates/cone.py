@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from problems.cone_program import ConeAnswer, ConeProgram
-from problems.inputs import Array
+from problems.data.inputs import Array
 from workbench.certificates.cone_geometry import Blocks, move_into, ratio, squares_excess
 from workbench.certificates.cone_sizes import variable_sizes
 

@@ -17,7 +17,7 @@ import numpy as np
 from scipy import sparse
 
 from problems.cone_program import ConeProgram
-from problems.inputs import Array
+from problems.data.inputs import Array
 
 EPS = float(np.finfo(float).eps)
 # Sums are taken in extended precision. Where there is none, their allowance grows to match.

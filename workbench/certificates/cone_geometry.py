@@ -10,7 +10,7 @@ from itertools import groupby
 import numpy as np
 
 from problems.cone_program import Cones, Squares
-from problems.inputs import Array
+from problems.data.inputs import Array
 
 
 class Blocks:

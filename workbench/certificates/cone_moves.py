@@ -8,7 +8,7 @@ curved surface leaves the cone only to second order, which `pulled_inside` then 
 import numpy as np
 from scipy import sparse
 
-from problems.inputs import Array, Matrix
+from problems.data.inputs import Array, Matrix
 from workbench.certificates.cone_bound import EPS, Dual, correlations, exponential_edge, power_edge
 
 _MARGIN = 64 * EPS  # how far inside a curved cone a point is put, so that rounding leaves it there

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from problems.cone_program import ConeAnswer
-from problems.inputs import Array
+from problems.data.inputs import Array
 from workbench.certificates.cone_geometry import Blocks, move_into, ratio
 
 

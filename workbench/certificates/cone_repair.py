@@ -12,7 +12,7 @@ import qdldl
 from scipy import sparse
 
 from problems.cone_program import ConeAnswer
-from problems.inputs import Array
+from problems.data.inputs import Array
 from workbench.certificates.cone_bound import Dual, Wide
 from workbench.certificates.cone_geometry import ratio
 from workbench.certificates.cone_moves import Moves, pulled_inside

@@ -8,7 +8,7 @@ bound, or the 1 in CVXPY's cone for a square, says nothing about the data's unit
 import numpy as np
 
 from problems.cone_program import ConeProgram
-from problems.inputs import Array
+from problems.data.inputs import Array
 from workbench.certificates.cone_geometry import Blocks, ratio
 
 

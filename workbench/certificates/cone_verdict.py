@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from problems.cone_program import ConeAnswer, ConeProgram
-from problems.inputs import Array
+from problems.data.inputs import Array
 from workbench.certificates.certificate import DEFAULT_TOL, OBJECTIVE_FLOOR, Certificate
 from workbench.certificates.cone import cone_residuals
 from workbench.certificates.cone_geometry import Blocks

@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from problems.data.inputs import Array
 from problems.errors import InputError, Unsupported
 from problems.estimator import Estimator
-from problems.inputs import Array
 from workbench.certificates.certificate import FEASIBLE, OBJECTIVE_FLOOR, Certificate
 
 CROSSING = 1e-9  # by how much of the objective rounding may lift a lower bound above it
@@ -27,7 +27,7 @@ def certify_own(
             f"{name} has no optimality conditions, so coefficients alone cannot be certified. "
             "Give it an `optimality` method, or use solve, which certifies its own answer."
         )
-    empty = problem.optimality(np.zeros(problem.d), problem.data.y_mean)
+    empty = problem.optimality(np.zeros(problem.d), float(problem.loss.location))
     assert empty is not None
     scale = max(abs(found.objective), OBJECTIVE_FLOOR * abs(empty.objective))
     feasibility = max(found.feasibility, _infeasibility(problem, coef))
@@ -46,7 +46,7 @@ def certify_own(
         stationarity=float(violation.max()),
         feasibility=float(feasibility),
         complementarity=0.0,
-        worst_column=problem.data.name(int(violation.argmax())) if violation.any() else None,
+        worst_column=problem.design.name(int(violation.argmax())) if violation.any() else None,
         penalty=value,
         radius=float(problem.l1_weights @ np.abs(coef)),
     )
@@ -56,10 +56,10 @@ def _infeasibility(problem: Estimator, coef: Array) -> float:
     """Of the bounds and linear constraints, relative to the size of their terms."""
     constraints, size = problem.constraints, np.abs(coef)
     outside = np.abs(coef - coef.clip(constraints.lower, constraints.upper))
-    if constraints.rows is not None:
-        values = constraints.rows @ coef
+    if constraints.matrix is not None:
+        values = constraints.matrix @ coef
         outside = np.r_[
             outside, np.abs(values - values.clip(constraints.floor, constraints.ceiling))
         ]
-        size = np.r_[size, abs(constraints.rows) @ np.full(problem.d, size.max())]
+        size = np.r_[size, abs(constraints.matrix) @ np.full(problem.d, size.max())]
     return float((outside[outside > 0] / (outside + size)[outside > 0]).max(initial=0.0))

@@ -1,23 +1,23 @@
 """Whether an optimal answer is the only one.
 
-All solutions share one dual point and, under a squared loss, one residual. So another solution is a
-move that A ignores, along coordinates whose correlation ties with the penalty's slope.
+All solutions share one dual point, and the loss is linear between them. So another solution is a
+move that the loss's curvature ignores, along coordinates whose correlation ties with the penalty's
+slope.
 """
 
 import numpy as np
 from scipy import sparse
 
-from problems.constraints import row_sizes
-from problems.data import EPS
+from problems.data.constraints import row_sizes
+from problems.data.inputs import EPS, Array
 from problems.estimator import StandardEstimator
-from problems.form import Loss, Role
-from problems.inputs import Array
-from problems.norms import GroupNorm
+from problems.form import Role
+from workbench.certificates.bound.gap import Dual
+from workbench.certificates.bound.linear_map import LinearMap
+from workbench.certificates.bound.points import Fitted, Points
 from workbench.certificates.certificate import FEASIBLE
-from workbench.certificates.design import Design
-from workbench.certificates.dual_search import best_dual
-from workbench.certificates.duality import Dual, Points
-from workbench.certificates.residuals import Coefs, Residuals
+from workbench.certificates.search.duals import best_dual
+from workbench.coefs import Coefs
 
 MOST_WORK = 2e10  # rows times columns squared, in the one factorisation
 TIE = 1e-9
@@ -27,37 +27,35 @@ def decide_uniqueness(
     problem: StandardEstimator, value: float, coefs: Coefs, k: int, hint: Array | None
 ) -> bool | None:
     """For point `k`. None if ties cannot be told from near ties, or are too many to factorise."""
-    problem = problem.measured_again()
-    design = Design(problem.data)
-    residuals = Residuals.of(design, coefs.at([k]))
-    point = Points(problem, design, np.array([value]), residuals)
-    dual, finding = best_dual(point, hint, 64 * EPS)
-    return _is_unique(point, dual, float(finding.level[0]), float(finding.gap[0]))
+    form = problem.measured_again().form
+    A = LinearMap(form.design, form.size // form.design.d)
+    point = Points(form, A, np.array([value]), Fitted.of(form, A, coefs.at([k])))
+    with np.errstate(over="ignore", invalid="ignore"):
+        gap, dual, lam = best_dual(point, hint, 64 * EPS)
+    return _is_unique(dual, lam.item(), gap.item())
 
 
-def _is_unique(point: Points, dual: Dual, level: float, gap: float) -> bool | None:
-    rises, falls, is_sharp = _free_directions(point, dual, level, gap)
-    moves = _moves(point, dual, rises, falls)
-    d, rows = point.data.d, point.form.rows
-    height = point.data.n + (0 if rows is None else rows.shape[0])
-    if not moves.shape[1]:
+def _is_unique(dual: Dual, lam: float, gap: float) -> bool | None:
+    point, form, A = dual.points, dual.points.form, dual.points.A
+    rises, falls, is_sharp = _free_directions(dual, lam, gap)
+    moves = _moves(dual, rises, falls)
+    size, coupling, count = form.size, form.coupling, moves.shape[1]
+    height = form.design.n * A.outputs + (0 if coupling is None else coupling.shape[0])
+    if not count:
         return True
-    if max(height, moves.shape[1]) * moves.shape[1] ** 2 > MOST_WORK:
-        return False if is_sharp and (rises & falls)[:d].sum() > height else None
+    if max(height, count) * count**2 > MOST_WORK:
+        return False if is_sharp and (rises & falls)[:size].sum() > height else None
 
     columns = np.unique(moves.nonzero()[0])
-    blocks = [np.zeros((1, moves.shape[1]))]
-    if point.form.loss is not Loss.NONE:
-        blocks.append(point.design.columns(columns) @ moves[columns])
-    if point.form.loss is Loss.ROOT and point.r_norm[0] > 0:
-        blocks[1] -= np.outer(dual.u[0], dual.u[0] @ blocks[1])  # its loss is linear along r
-    effects = moves  # on x
-    if rows is not None:
-        on_rows = rows @ moves
-        on_rows = sparse.diags_array(1 / row_sizes(on_rows)) @ on_rows
-        effects = sparse.vstack([moves, on_rows], format="csr")
-        blocks.append(on_rows[~(rises | falls)[d:]].toarray())
-    null = _null_space(np.vstack(blocks), point.design.rounding)
+    of_eta = (moves[columns].T @ A.centred_columns(columns)).reshape(count, *form.loss.shape)
+    curved = form.loss.curved_part(point.fitted.eta[0], of_eta) * A.root_weights
+    blocks, effects = [curved.reshape(count, -1).T], moves  # the effects are on x
+    if coupling is not None:
+        coupled = coupling @ moves
+        coupled = sparse.diags_array(1 / row_sizes(coupled)) @ coupled
+        effects = sparse.vstack([moves, coupled], format="csr")
+        blocks.append(coupled[~(rises | falls)[size:]].toarray())
+    null = _null_space(np.vstack(blocks), form.design.rounding)
     if not null.shape[1]:
         return True
 
@@ -67,52 +65,50 @@ def _is_unique(point: Points, dual: Dual, level: float, gap: float) -> bool | No
     if not _has_direction(signs[:, None] * (signed @ null)):
         return True
     just_reaches = point.norm[0] >= point.values[0] * (1 - FEASIBLE)
-    if point.form.role is Role.RADIUS and level == 0 and just_reaches:
-        return True if point.values[0] == 0 and point.form.norm.weights.all() else None
+    if form.role is Role.RADIUS and lam == 0 and just_reaches:
+        return True if point.values[0] == 0 and form.penalty.weights.all() else None
     return False if is_sharp else None
 
 
-def _free_directions(
-    point: Points, dual: Dual, level: float, gap: float
-) -> tuple[Array, Array, bool]:
+def _free_directions(dual: Dual, lam: float, gap: float) -> tuple[Array, Array, bool]:
     """Which coordinates can rise or fall at no cost, and whether that is known sharply."""
-    form, penalty, q = point.form, point.penalty, dual.q[0]
-    x, slope = penalty.x[0], level * form.norm.weights
-    doubt = point.noise(dual)[0] + TIE * slope
-    if form.loss is Loss.SQUARES:  # the optimal dual point lies within sqrt(2 gap) of this one
-        doubt[: point.data.d] += np.sqrt(2 * gap) * point.data.norms
-    if dual.z is not None:
-        doubt[point.data.d :] += TIE * np.abs(dual.z).max()
-    if isinstance(form.norm, GroupNorm):
-        reach = form.norm.dual(q) + form.norm.dual(doubt)
-        ties = np.where(slope > 0, reach >= level, np.abs(q) <= doubt)
-        in_model = form.norm.is_in_model(x) | (slope == 0)
-        rises, falls = ties & (in_model | (q >= 0)), ties & (in_model | (q <= 0))
+    point, form, penalty = dual.points, dual.points.form, dual.points.penalty
+    x, q, thresholds = point.x[0], dual.q[0], lam * penalty.weights
+    errors = dual.noise[0] + TIE * thresholds
+    if form.loss.is_smooth:  # the optimal dual point lies within sqrt(2 gap L) of this one
+        lipschitz = form.loss.curvature(point.fitted.eta).max()
+        errors[: form.size] += np.sqrt(2 * gap * lipschitz) * point.A.norms
+    if dual.multipliers is not None:
+        errors[form.size :] += TIE * np.abs(dual.multipliers).max()
+    if penalty.is_polyhedral:
+        rises = np.abs(q - np.where(x >= 0, thresholds, -thresholds)) <= errors
+        falls = np.abs(q - np.where(x > 0, thresholds, -thresholds)) <= errors
     else:
-        rises = np.abs(q - np.where(x >= 0, slope, -slope)) <= doubt
-        falls = np.abs(q - np.where(x > 0, slope, -slope)) <= doubt
+        reach = penalty.dual_norms(q) + penalty.dual_norms(errors)
+        ties = np.where(thresholds > 0, reach >= lam, np.abs(q) <= errors)
+        is_active = penalty.is_active(x) | (thresholds == 0)
+        rises, falls = ties & (is_active | (q >= 0)), ties & (is_active | (q <= 0))
     lower, upper = form.box(point.values[0])
-    is_loose = (slope == 0) & (lower < x) & (x < upper)  # whatever rounding has left in q
+    is_loose = (thresholds == 0) & (lower < x) & (x < upper)  # whatever rounding has left in q
     rises, falls = rises | is_loose, falls | is_loose
-    if form.ridge is not None:
-        rises, falls = (side & (level * form.ridge == 0) for side in (rises, falls))
-    tied = (rises | falls) & (slope > 0)
-    return rises & (x < upper), falls & (x > lower), bool((doubt <= 1e-3 * slope)[tied].all())
+    if penalty.ridge is not None:
+        rises, falls = (side & (lam * penalty.ridge == 0) for side in (rises, falls))
+    is_sharp = (errors <= 1e-3 * thresholds)[(rises | falls) & (thresholds > 0)].all()
+    return rises & (x < upper), falls & (x > lower), bool(is_sharp)
 
 
-def _moves(point: Points, dual: Dual, rises: Array, falls: Array) -> sparse.csr_array:
-    """A column for each free move of theta, of unit effect. A group can only stretch."""
-    norm, d = point.form.norm, point.data.d
-    free = (rises | falls)[:d].nonzero()[0]
-    norms = point.data.units[free]
+def _moves(dual: Dual, rises: Array, falls: Array) -> sparse.csr_array:
+    """A column for each free move of theta, of unit effect. A block can only stretch."""
+    point, penalty, size = dual.points, dual.points.penalty, dual.points.form.size
+    free = (rises | falls)[:size].nonzero()[0]
     labels, steps = free, np.ones(len(free))
-    if isinstance(norm, GroupNorm) and point.values[0] > 0:
-        labels, weights = norm.groups[free], norm.weights[free]
+    if not penalty.is_polyhedral and point.values[0] > 0:
+        labels, weights = penalty.blocks[free], penalty.weights[free]
         steps = np.divide(dual.q[0, free], weights**2, out=steps, where=weights > 0)
     _, which = np.unique(labels, return_inverse=True)
-    lengths = np.sqrt(np.bincount(which, (steps * norms) ** 2))
+    lengths = np.sqrt(np.bincount(which, (steps * point.A.units(free)) ** 2))
     steps /= np.where(lengths > 0, lengths, 1.0)[which]
-    return sparse.csr_array((steps, (free, which)), shape=(d, len(lengths)))
+    return sparse.csr_array((steps, (free, which)), shape=(size, len(lengths)))
 
 
 def _null_space(matrix: Array, rounding: float) -> Array:

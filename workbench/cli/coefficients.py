@@ -9,8 +9,8 @@ import numpy as np
 import pyarrow as pa
 from pydantic import BaseModel, ConfigDict, FiniteFloat, TypeAdapter, ValidationError
 
+from problems.data.inputs import Array
 from problems.errors import InputError
-from problems.inputs import Array
 from workbench.display import listed
 from workbench.tables.cells import UNCALCULATED, Format, uncalculated_formula
 from workbench.tables.names import quoted, tidy

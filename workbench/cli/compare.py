@@ -29,7 +29,7 @@ def run(arguments: Namespace) -> int:
     table = options.load_table(arguments)
     problem, notes = options.build_problem(arguments, table), []
     if problem.tuning is None and problem.default_tuning() is None:
-        from workbench.paths.grids import DefaultGrid
+        from workbench.tuning.grids import DefaultGrid
 
         problem = problem.at(DefaultGrid.of(problem, 3, "auto").values[1])
         name = problem.tuning_name

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 import workbench as wb
+from problems.data.inputs import as_number
 from problems.errors import InputError
-from problems.inputs import as_number
 from workbench.cli import CERTIFIED, NOT_CERTIFIED, options
 from workbench.cli.output import show, write_report
 
@@ -54,7 +54,7 @@ def run(arguments: Namespace) -> int:
 
     # These are the rows whose X'X/n is the lasso's Gram matrix, in the units that it penalises.
     row_factors = np.sqrt(lasso.n * lasso.weights)[:, None]
-    X = (table.X - lasso.data.means) * row_factors / np.where(lasso.scales > 0, lasso.scales, 1.0)
+    X = (table.X - lasso.design.means) * row_factors / np.where(lasso.scales > 0, lasso.scales, 1.0)
     problem = wb.RestrictedEigenvalue(X, support, arguments.alpha, sparsity=arguments.sparsity)
     result = wb.solve(problem, **keywords)
     holds = result.lower > 0

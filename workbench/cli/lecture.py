@@ -6,7 +6,7 @@ from dataclasses import fields
 import workbench as wb
 from workbench.cli import CERTIFIED, NOT_CERTIFIED, options
 from workbench.cli.output import show, write_report
-from workbench.lecture.settings import DESIGNS, TAILS, Settings
+from workbench.teaching.settings import DESIGNS, TAILS, Settings
 
 
 def add_arguments(parser: ArgumentParser) -> None:

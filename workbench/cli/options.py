@@ -4,9 +4,9 @@ from argparse import ArgumentParser, BooleanOptionalAction, Namespace
 from typing import TYPE_CHECKING, Any
 
 from problems import ESTIMATORS, ConstrainedLasso, Lasso
+from problems.data.inputs import as_number
 from problems.errors import InputError
 from problems.estimator import Estimator, Setting, StandardEstimator
-from problems.inputs import as_number
 from workbench.certificates.certificate import DEFAULT_TOL
 from workbench.cli.output import InputFile, OutputFile
 

@@ -16,9 +16,9 @@ from pydantic import (
 )
 
 from problems import ESTIMATORS
+from problems.data.inputs import Array
 from problems.errors import InputError
 from problems.estimator import StandardEstimator
-from problems.inputs import Array
 from workbench.cli.options import declare
 from workbench.cli.output import write_file
 from workbench.fit import Fit

@@ -14,7 +14,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> int:
-    from workbench.certificates.regression import certify
+    from workbench.certificates.certify import certify
     from workbench.cli.saved import SavedFit
     from workbench.tables.table import read_again
 

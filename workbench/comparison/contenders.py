@@ -7,15 +7,15 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from problems.data.inputs import Array
 from problems.errors import BackendError, NotCertified
 from problems.estimator import Estimator
-from problems.inputs import Array
 from workbench.backends import textbook
 from workbench.backends.candidate import Deadline
 from workbench.backends.declared import Declared, to_unit_size
-from workbench.certificates.regression import certify
+from workbench.certificates.certify import certify
 from workbench.fit import Fit, Raw
-from workbench.solving.regression import Solver, best_intercepts
+from workbench.solving.regression import Solver
 
 MOST_ITERATIONS = 10_000
 STALLED = 1e-6  # the textbook's rule: stop once no coefficient moves by this share of the largest
@@ -152,7 +152,8 @@ class Textbook(Contender):
                 return
 
     def _raw(self, step: "Step") -> Raw:
-        intercept = float(best_intercepts(self.problem, step.coef[None])[0])
+        intercept = float(self.problem.loss.location)
+        intercept -= float(self.problem.design.means @ step.coef) * self.problem.intercept
         certificate = certify(self.problem, step.coef, tol=self.tol)
         return Raw(step.coef, intercept, certificate, step.status, step.count, 0.0, step.seconds)
 

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from problems import ConstrainedLasso, Lasso
+from problems.data.inputs import Array, as_count, as_number
 from problems.errors import BackendError, Unsupported
 from problems.estimator import Estimator
-from problems.inputs import Array, as_count, as_number
 from workbench.comparison.contenders import Contender
 from workbench.comparison.result import Comparison, Row, Score
 from workbench.comparison.table import compare

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from problems.data.inputs import Array
 from problems.estimator import Estimator
-from problems.inputs import Array
 from workbench.certificates.certificate import OBJECTIVE_FLOOR, Certificate
 from workbench.display import Displayed, Grid, with_and
 from workbench.fit import Answer, Fit
@@ -37,7 +37,7 @@ class Score:
     def of(cls, answer: Answer, reference: Fit | None) -> "Score":
         if reference is None:
             return cls(answer.coef, answer.certificate, None, None, None)
-        optimum, empty = abs(reference.objective), reference.problem.data.y_norm**2 / 2
+        optimum, empty = abs(reference.objective), reference.problem.loss.null_value
         # An optimum of zero has no shares, so the empty model's loss stands in for it.
         unit = optimum if optimum > OBJECTIVE_FLOOR * empty else empty or 1.0
         used, needed = answer.coef != 0, reference.coef != 0

@@ -10,12 +10,12 @@ from typing import Any
 import numpy as np
 
 from problems import ConstrainedLasso, Lasso
+from problems.data.inputs import as_count, as_number
 from problems.errors import BackendError, InputError, Unsupported
 from problems.estimator import Estimator
-from problems.inputs import as_count, as_number
 from workbench.backends import conic, textbook
 from workbench.certificates.certificate import DEFAULT_TOL
-from workbench.certificates.regression import require_estimator
+from workbench.certificates.certify import require_estimator
 from workbench.comparison.contenders import METHODS, Contender
 from workbench.comparison.result import Comparison, Row, Score
 from workbench.fit import Fit, Raw

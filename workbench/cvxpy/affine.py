@@ -19,7 +19,7 @@ from cvxpy.atoms.affine.unary_operators import NegExpression
 from cvxpy.atoms.atom import Atom
 from scipy import sparse
 
-from problems.inputs import Array, Matrix
+from problems.data.inputs import Array, Matrix
 
 # Types are compared exactly, here and elsewhere: a subclass may mean something else.
 _REARRANGEMENTS = (index, special_index, cp.reshape, cp.transpose, Promote, cp.broadcast_to)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import cvxpy as cp
 import numpy as np
 
-from problems.inputs import Array
+from problems.data.inputs import Array
 from workbench.cvxpy.affine import Affine, Layout, NoMatch, Part, entries, is_data
 from workbench.cvxpy.terms import Terms
 

@@ -3,7 +3,7 @@
 import cvxpy as cp
 import numpy as np
 
-from problems.inputs import Array
+from problems.data.inputs import Array
 from workbench.cvxpy.recognition import Match
 from workbench.fit import Fit
 
@@ -60,6 +60,8 @@ def _loss_gradient(match: Match, z: Array) -> Array:
 
 
 def _is_balanced(match: Match, pull: Array, gradient: Array) -> bool:
-    data, columns = match.estimator.data, match.loss.columns
-    largest = match.scale * data.y_norm * data.norms + np.abs(gradient[columns])
+    problem, columns = match.estimator, match.loss.columns
+    largest = match.scale * problem.loss.null_norm * problem.design.norms + np.abs(
+        gradient[columns]
+    )
     return bool((np.abs(pull[columns]) <= _BALANCED * largest).all())

@@ -7,8 +7,8 @@ import cvxpy as cp
 import numpy as np
 from cvxpy.reductions.solution import Solution
 
+from problems.data.inputs import Array
 from problems.errors import BackendError, NotCertified
-from problems.inputs import Array
 from workbench.cvxpy.duals import multipliers
 from workbench.cvxpy.errors import Unsolved
 from workbench.cvxpy.recognition import Match
@@ -41,7 +41,7 @@ def solve_lasso(
     if match.terms.norms:
         norm = math.sqrt(value)
         value, gap = norm, gap / max(norm, math.sqrt(gap)) if gap else 0.0
-        response = math.sqrt(match.scale / 2) * match.estimator.data.y_norm
+        response = math.sqrt(match.scale / 2) * match.estimator.loss.null_norm
         stretch = 0.5 / norm if norm > _EXACT_FIT * response else 0.0
     value += match.terms.constant
     if isinstance(problem.objective, cp.Maximize):

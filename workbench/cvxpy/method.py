@@ -7,8 +7,8 @@ from typing import Any
 import cvxpy as cp
 from cvxpy.problems.problem import SolverStats
 
+from problems.data.inputs import as_number
 from problems.errors import InputError
-from problems.inputs import as_number
 from workbench.certificates.certificate import DEFAULT_TOL
 from workbench.certificates.cone_verdict import CONE_TOL
 from workbench.cvxpy.conic_route import solve_conic

@@ -7,10 +7,10 @@ import cvxpy as cp
 import numpy as np
 
 from problems.constrained_lasso import ConstrainedLasso
+from problems.data.inputs import Array, Matrix
 from problems.elastic_net import ElasticNet
 from problems.errors import InputError
 from problems.estimator import Estimator, Options
-from problems.inputs import Array, Matrix
 from problems.lasso import Lasso
 from workbench.cvxpy.affine import Affine, Layout, NoMatch, Part, require_vector, stack
 from workbench.cvxpy.constraints import FeasibleSet, Rows

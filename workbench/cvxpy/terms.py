@@ -7,7 +7,7 @@ from cvxpy.atoms.elementwise.power import Power, PowerApprox
 from cvxpy.atoms.pnorm import Pnorm, PnormApprox
 from cvxpy.atoms.quad_form import QuadForm
 
-from problems.inputs import Array
+from problems.data.inputs import Array
 from workbench.cvxpy.affine import (
     Affine,
     Layout,

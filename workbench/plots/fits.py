@@ -5,11 +5,11 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from problems.data.inputs import Array
 from problems.errors import Unsupported
 from problems.estimator import Estimator, StandardEstimator
-from problems.form import Loss
-from problems.inputs import Array
-from problems.norms import GroupNorm
+from workbench.certificates.checker import Checker
+from workbench.coefs import Coefs
 from workbench.fit import Fit
 from workbench.plots import style
 
@@ -89,30 +89,30 @@ def plot_kkt(fit: Fit, ax: "Axes | None" = None) -> "Axes":
 
 def _correlations(fit: Fit) -> tuple[Array, Array]:
     """The penalised columns, and their correlations on the scale of the penalty."""
-    problem, d = fit.problem.measured_again(), fit.problem.d
-    if not isinstance(problem, StandardEstimator) or problem.form.norm.weights[d:].any():
+    problem, d = fit.problem, len(fit.theta)
+    if not isinstance(problem, StandardEstimator) or problem.form.penalty.weights[d:].any():
         raise Unsupported(
             f"{type(problem).__name__} has no band for each column, so it has no KKT picture. "
             "Read fit.certificate."
         )
-    data, form = problem.data, problem.form
-    residual = data.response - data.matrix @ fit.coef + data.offsets @ fit.coef
-    pull = data.matrix.T @ (data.weights * residual)
-    if form.band is not None:  # the band is the constraint itself
+    form, checker = problem.form, Checker(problem, fit.certificate.tol)
+    points = checker.points(np.array([fit.penalty]), Coefs.of(fit.theta[None]))
+    pull = points.correlations[0]
+    if form.band is not None:
+        pull = checker.A.correlations(
+            form.loss.residual(points.fitted.eta) * checker.A.root_weights
+        )[0]
         columns = np.flatnonzero(form.band[d : 2 * d])
         return columns, pull[columns] / form.band[d + columns]
-    if form.loss is Loss.ROOT:
-        size = np.sqrt(data.weights @ residual**2)
-        if size <= 1e-8 * data.y_norm:
-            raise Unsupported("The residual is zero, so it has no correlations. Raise the penalty.")
-        pull /= size
-    if form.ridge is not None:
-        pull -= fit.penalty * form.ridge[:d] * fit.coef
-    if form.rows is not None:
+    if not form.loss.is_smooth and points.fitted.values[0] <= 1e-8 * form.loss.null_value:
+        raise Unsupported("The residual is zero, so it has no correlations. Raise the penalty.")
+    if form.penalty.ridge is not None:
+        pull -= fit.penalty * form.penalty.ridge[:d] * fit.theta
+    if form.coupling is not None:
         if fit.multipliers is None:
             raise Unsupported("This fit has no multipliers for its constraints. Use refine=True.")
-        pull -= form.rows.T @ fit.multipliers
-    norm = form.norm.take(np.arange(d))
+        pull -= form.coupling.T @ fit.multipliers
+    norm = form.penalty.take(np.arange(d))
     columns = np.flatnonzero(norm.weights)
-    signs = 1.0 if isinstance(norm, GroupNorm) else np.sign(pull)
-    return columns, (signs * norm.dual(pull))[columns]
+    signs = np.sign(pull) if norm.is_polyhedral else 1.0
+    return columns, (signs * norm.dual_norms(pull))[columns]

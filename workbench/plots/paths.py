@@ -4,14 +4,14 @@ from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 
+from problems.data.inputs import as_count
 from problems.errors import InputError
-from problems.inputs import as_count
-from workbench.paths.exact import ExactPath
-from workbench.paths.result import Path
-from workbench.paths.storage import dense
 from workbench.plots import style
 from workbench.plots.fits import coefficient_label
-from workbench.validation import CrossValidation
+from workbench.tuning.exact import ExactPath
+from workbench.tuning.path import Path
+from workbench.tuning.storage import dense
+from workbench.tuning.validation import CrossValidation
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -38,7 +38,7 @@ def plot_path(
         raise InputError(f"against must be 'penalty' or 'radius', not {against!r}.")
     values = path.radii if axis == "radius" else path.penalties
     order = np.argsort(values if axis == "radius" else -values, kind="stable")
-    effects = np.ravel(dense(abs(path.coefs).max(axis=0))) * problem.data.norms
+    effects = np.ravel(dense(abs(path.coefs).max(axis=0))) * problem.design.norms
     used = np.count_nonzero(effects)
     columns = np.argsort(-effects, kind="stable")[: min(used, max(MOST_LINES, labels))]
     x, lines = values[order], dense(path.coefs[:, columns])[order] * problem.scales[columns]

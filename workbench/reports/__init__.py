@@ -8,15 +8,15 @@ from typing import Any
 import jinja2
 
 from problems.errors import InputError
-from workbench.certificates.eigenvalue.error_bounds import ErrorBounds
 from workbench.comparison import Comparison
+from workbench.eigenvalue.certificates.error_bounds import ErrorBounds
+from workbench.eigenvalue.result import EigenvalueResult
 from workbench.fit import Fit
-from workbench.lecture.result import Lecture
-from workbench.paths.result import Path
 from workbench.reports import comparison, eigenvalue, lecture, regression
 from workbench.reports.blocks import Blocks
-from workbench.solving.eigenvalue.result import EigenvalueResult
-from workbench.validation import CrossValidation
+from workbench.teaching.result import Lecture
+from workbench.tuning.path import Path
+from workbench.tuning.validation import CrossValidation
 
 _PAGES: dict[type, Any] = {
     Fit: regression.fit_page,

@@ -13,7 +13,7 @@ from markupsafe import Markup
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from problems.inputs import Array
+from problems.data.inputs import Array
 from workbench.display import Grid
 from workbench.plots.fits import MOST_BARS
 

@@ -3,8 +3,9 @@
 import numpy as np
 from matplotlib.axes import Axes
 
-from workbench.certificates.eigenvalue.certificate import Verdict
-from workbench.certificates.eigenvalue.error_bounds import ErrorBounds
+from workbench.eigenvalue.certificates.certificate import Verdict
+from workbench.eigenvalue.certificates.error_bounds import ErrorBounds
+from workbench.eigenvalue.result import EigenvalueResult
 from workbench.plots import style
 from workbench.plots.fits import plot_bars
 from workbench.reports.blocks import (
@@ -18,7 +19,6 @@ from workbench.reports.blocks import (
     verbatim,
     verdict,
 )
-from workbench.solving.eigenvalue.result import EigenvalueResult
 
 _VERDICTS = {
     Verdict.HOLDS: "Holds: this design cannot hide a sparse error.",

@@ -55,7 +55,7 @@ class Formulas:
         residual = r"y - b_0 - X\theta" if problem.intercept else r"y - X\theta"
         meanings = {
             "$w_i$ is the weight of row $i$, as a share of the total": self._row_weight,
-            f"$s_j$ is the {'weighted ' * problem.data.is_weighted}standard deviation of column "
+            f"$s_j$ is the {'weighted ' * problem.design.is_weighted}standard deviation of column "
             "$j$": self._scale,
             "$f_j$ is the penalty factor of column $j$": self._factor,
             "$l_j$ and $u_j$ are the bounds": problem.constraints.has_bounds,
@@ -77,7 +77,7 @@ class Formulas:
         ]
         if problem.tuning_name == "radius":
             sentences.append(r"The penalty $\lambda$ is the multiplier of the radius.")
-        if problem.constraints.rows is not None:
+        if problem.constraints.matrix is not None:
             sentences.append(
                 "That holds once the pull of the linear constraints, each row times its "
                 "multiplier, is taken off $g$."
@@ -110,7 +110,7 @@ class Formulas:
 
     @property
     def _row_weight(self) -> str:
-        return "w_i " if self.problem.data.is_weighted else ""
+        return "w_i " if self.problem.design.is_weighted else ""
 
     @property
     def _factor(self) -> str:

@@ -1,7 +1,5 @@
 """The page for a lecture."""
 
-from workbench.lecture.checks import ALLOWANCE
-from workbench.lecture.result import FIGURE_SIZE, Lecture
 from workbench.reports.blocks import (
     Blocks,
     formula,
@@ -12,6 +10,8 @@ from workbench.reports.blocks import (
     prose,
     verdict,
 )
+from workbench.teaching.checks import ALLOWANCE
+from workbench.teaching.result import FIGURE_SIZE, Lecture
 
 
 def page(lecture: Lecture) -> Blocks:

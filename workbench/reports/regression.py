@@ -10,8 +10,6 @@ from problems.estimator import Estimator
 from workbench import plots
 from workbench.display import Grid, listed
 from workbench.fit import Fit, statement
-from workbench.paths.exact import ExactPath
-from workbench.paths.result import Path
 from workbench.reports.blocks import (
     Blocks,
     bar_axes,
@@ -23,7 +21,9 @@ from workbench.reports.blocks import (
     verdict,
 )
 from workbench.reports.formulas import Formulas
-from workbench.validation import CrossValidation
+from workbench.tuning.exact import ExactPath
+from workbench.tuning.path import Path
+from workbench.tuning.validation import CrossValidation
 
 MOST_ROWS = 500
 MOST_CHANGES = 8  # named in one row of a path's table
@@ -113,9 +113,9 @@ def _fit_blocks(fit: Fit) -> Blocks:
     if len(support):
         bars = bar_axes(fit.coef)
         yield picture(plots.plot_coefficients(fit, bars), "The non-zero coefficients, by size.")
-    effects = np.abs(fit.coef) * problem.data.norms
+    effects = np.abs(fit.coef) * problem.design.norms
     shown = np.sort(support[np.argsort(-effects[support])[:MOST_ROWS]])
-    rows = [(problem.data.name(j), f"{fit.coef[j]:.6g}") for j in shown]
+    rows = [(problem.design.name(j), f"{fit.coef[j]:.6g}") for j in shown]
     intercept = [("(intercept)", f"{fit.intercept:.6g}")] * problem.intercept
     yield Grid(("column", "coefficient, in the data's units"), intercept + rows)
     if len(shown) < len(support):
@@ -139,7 +139,7 @@ def _kkt_caption(problem: Estimator) -> str:
     is_grouped = isinstance(problem, problems.GroupLasso)
     taken_off = {
         "the ridge term": isinstance(problem, problems.ElasticNet),
-        "the linear constraints": problem.constraints.rows is not None,
+        "the linear constraints": problem.constraints.matrix is not None,
     }
     pulls = " and ".join(pull for pull, applies in taken_off.items() if applies)
     return (

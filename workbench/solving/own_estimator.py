@@ -6,9 +6,9 @@ from dataclasses import replace
 
 import numpy as np
 
+from problems.data.inputs import Array
 from problems.errors import BackendError
 from problems.estimator import Estimator
-from problems.inputs import Array
 from workbench.backends.candidate import Deadline
 from workbench.backends.declared import Answer, Declared
 from workbench.certificates.certificate import DEFAULT_TOL, Certificate
@@ -66,9 +66,9 @@ class OwnJudge:
 
     def _dust(self, coef: Array) -> list[tuple[float, Array]]:
         """Ever smaller sets of small coefficients, each with the least cut-off that gives it."""
-        data = self.problem.data
-        effects = np.abs(coef) * data.norms
-        size = max(effects.max(), data.y_norm)
+        design = self.problem.design
+        effects = np.abs(coef) * design.norms
+        size = max(effects.max(), self.problem.loss.null_norm)
         sets = {}
         for share in _SHARES:
             dust = effects <= share * size
@@ -80,7 +80,7 @@ class OwnJudge:
         """The intercept takes over the mean of what the dust added to the fit."""
         problem, limits = self.problem, self.problem.constraints
         coef = np.where(dust, 0, answer.coef).clip(limits.lower, limits.upper)
-        shift = float(problem.data.means @ (answer.coef - coef)) if problem.intercept else 0.0
+        shift = float(problem.design.means @ (answer.coef - coef)) if problem.intercept else 0.0
         return replace(answer, coef=coef, intercept=answer.intercept + shift)
 
     def _certify(self, declared: Declared, answer: Answer) -> Certificate:

@@ -14,7 +14,7 @@ from cvxpy.constraints import Equality, Inequality, NonNeg, NonPos, Zero
 from scipy import sparse
 
 from problems.cone_program import Cones
-from problems.inputs import Array
+from problems.data.inputs import Array
 from workbench.certificates.certificate import FEASIBLE
 from workbench.certificates.cone_geometry import move_into, ratio
 from workbench.certificates.cone_verdict import CONE_TOL, Reading

@@ -8,16 +8,14 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from problems.data.inputs import Array, as_flag, as_number
 from problems.errors import BackendError, InputError, NotCertified, Unsupported
 from problems.estimator import Estimator, StandardEstimator
-from problems.form import Loss
-from problems.inputs import ALL, Array, as_flag, as_number
 from workbench.backends.candidate import Deadline
 from workbench.certificates.certificate import DEFAULT_TOL
 from workbench.certificates.checker import Checker
-from workbench.certificates.residuals import Coefs
-from workbench.certificates.verdicts import Verdict
-from workbench.fit import Fit, Raw
+from workbench.coefs import Coefs
+from workbench.fit import Fit, Raw, as_intercept
 
 if TYPE_CHECKING:
     from workbench.backends.declared import Answer, Declared
@@ -48,13 +46,8 @@ def runs_natively(problem: Estimator) -> bool:
     if not isinstance(problem, StandardEstimator):
         return False
     form = problem.form
-    penalises_rows = form.rows is not None and form.norm.weights[problem.d :].any()
-    return form.loss is not Loss.NONE and not penalises_rows
-
-
-def best_intercepts(problem: Estimator, coefs: Array, columns: Array | slice = ALL) -> Array:
-    data = problem.data
-    return data.y_mean - coefs @ data.means[columns] if data.intercept else np.zeros(len(coefs))
+    penalises_coupling = form.penalty.weights[form.size :].any()
+    return bool(form.loss.power) and not (penalises_coupling or form.loss.outputs)
 
 
 class Solver:
@@ -70,7 +63,7 @@ class Solver:
                 f'native cannot take {type(problem).__name__}. Use "auto" or a conic backend.'
             )
         self.backends = (backend,) if backend != "auto" else ("native",) * native + CONIC_FALLBACKS
-        self.checker = Checker(problem, tol)
+        self.checker = Checker(problem, tol)  # type: ignore[arg-type]
         self._declared: dict[tuple[str, bool], Declared] = {}
         self._own: OwnJudge | None = None
 
@@ -129,14 +122,6 @@ class Solver:
             return f"The time limit of {self.deadline.seconds:g} s ran out. Raise time_limit."
         return "Try another backend or a larger tol."
 
-    def judge(
-        self, values: Array, coefs: Coefs, multipliers: Array | None = None
-    ) -> tuple[Array, list[Verdict]]:
-        """The intercept and the verdict of each point."""
-        assert isinstance(self.problem, StandardEstimator)
-        intercepts = best_intercepts(self.problem, coefs.values, coefs.used)
-        return intercepts, self.checker.judge(values, coefs, intercepts, multipliers)
-
     def _fits(self, backend: str, value: float, start: Array | None) -> Iterator[Fit]:
         return self._native(value, start) if backend == "native" else self._conic(backend, value)
 
@@ -148,8 +133,9 @@ class Solver:
         for candidate in proposals(self.problem, value, self.tol, self.deadline, start):
             seconds = time.perf_counter() - began
             coefs = Coefs.of(candidate.coefs, candidate.columns)
-            intercepts, (verdict,) = self.judge(np.array([value]), coefs, candidate.multipliers)
-            answer = candidate.scattered(problem.d)[0], intercepts.item(), verdict.certificate()
+            (finding,) = self.checker.judge(np.array([value]), coefs, None, candidate.multipliers)
+            coef = problem.coef_of(candidate.scattered(self.problem.form.size)[0])
+            answer = coef, as_intercept(finding.intercept), finding.certificate()
             raw = Raw(
                 *answer, "time limit" if self.deadline.passed else "finished", None, 0, seconds
             )
@@ -212,7 +198,7 @@ class Solver:
         else:
             certificate = self._own_judge(value).certify(declared, answer)
         claims = run.status, run.iterations, run.compile_seconds, run.solve_seconds
-        return Raw(coef, answer.intercept, certificate, *claims)
+        return Raw(problem.coef_of(coef), as_intercept(answer.intercept), certificate, *claims)
 
     def _own_judge(self, value: float) -> "OwnJudge":
         from workbench.solving.own_estimator import OwnJudge
@@ -222,6 +208,8 @@ class Solver:
         return self._own
 
     def _refined(self, value: float, given: Fit) -> Iterator[Fit]:
+        if self.problem.loss.power is None or self.problem.loss.outputs:
+            return
         for fit in self._native(value, given.coef):
             # Every backend should name the same support, whichever solution it came near.
             is_ambiguous = (

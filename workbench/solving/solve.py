@@ -10,7 +10,7 @@ from workbench.solving.regression import Solver, checked_settings
 
 if TYPE_CHECKING:
     from problems.restricted_eigenvalue import RestrictedEigenvalue
-    from workbench.solving.eigenvalue import EigenvalueResult
+    from workbench.eigenvalue.result import EigenvalueResult
 
 
 @overload
@@ -46,7 +46,7 @@ def solve(
         return Solver.checked(problem, backend, tol, time_limit, refine).fit(value)
 
     from problems.restricted_eigenvalue import RestrictedEigenvalue
-    from workbench.solving.eigenvalue import solve_eigenvalue
+    from workbench.eigenvalue.solve import solve_eigenvalue
 
     if not isinstance(problem, RestrictedEigenvalue):
         raise InputError(

@@ -9,8 +9,8 @@ from typing import Any, TypeAlias
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from problems.data.inputs import Array, as_count
 from problems.errors import InputError
-from problems.inputs import Array, as_count
 from workbench.tables.names import Names, quoted
 
 Strings: TypeAlias = Any  # an Arrow array, chunked or not

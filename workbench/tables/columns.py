@@ -7,8 +7,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from problems.data.inputs import Array
 from problems.errors import InputError
-from problems.inputs import Array
 from workbench.tables.cells import Meaning, flags, matching
 from workbench.tables.encoding import ColumnReader, Values
 from workbench.tables.limits import MAX_LEVELS

@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 import pyarrow.compute as pc
 
+from problems.data.inputs import Array
 from problems.errors import InputError
-from problems.inputs import Array
 from workbench.tables.cells import Cells, Meaning
 from workbench.tables.limits import require_shape
 from workbench.tables.names import level_key, tidy

@@ -7,8 +7,8 @@ from collections.abc import Collection
 import numpy as np
 import pyarrow as pa
 
+from problems.data.inputs import Array
 from problems.errors import InputError
-from problems.inputs import Array
 from workbench.tables.cells import UNCALCULATED, Cells, Grid, Meaning, Strings, uncalculated_formula
 from workbench.tables.names import counted, name_key, quoted, tidy
 from workbench.tables.numerals import plain_numbers

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from problems.inputs import Array
+from problems.data.inputs import Array
 from workbench.tables.cells import CellError, Cells, Meaning, Strings, flags, flattened, matching
 
 MISSING_TEXT = (

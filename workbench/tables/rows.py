@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from problems.inputs import Array
+from problems.data.inputs import Array
 from workbench.display import listed
 from workbench.tables.cells import Strings, flags, flattened, matching
 from workbench.tables.names import counted, tidy

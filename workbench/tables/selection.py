@@ -7,8 +7,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from problems.data.inputs import Array
 from problems.errors import InputError
-from problems.inputs import Array
 from workbench.display import listed
 from workbench.tables.cells import CellError
 from workbench.tables.columns import LeftOut, read_predictor

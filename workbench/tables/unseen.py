@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from problems.data.inputs import Array
 from problems.errors import InputError
-from problems.inputs import Array
 from workbench.display import listed
 from workbench.tables.encoding import Column, Values
 from workbench.tables.limits import MAX_LEVELS

@@ -15,8 +15,8 @@ from uuid import uuid4
 import numpy as np
 
 from problems.cone_program import ConeAnswer, ConeProgram
+from problems.data.inputs import as_count, as_number
 from problems.errors import BackendError, InputError, Unsupported
-from problems.inputs import as_count, as_number
 from workbench.backends.conic.balance import balanced_units
 from workbench.backends.conic.cone_data import as_solution, cone_answer, cone_program
 from workbench.backends.conic.job import Job, Outcome

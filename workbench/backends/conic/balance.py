@@ -11,7 +11,7 @@ from scipy import sparse
 from scipy.sparse.linalg import cg
 
 from problems.cone_program import ConeAnswer, ConeProgram
-from problems.inputs import Array, Matrix
+from problems.data.inputs import Array, Matrix
 from workbench.backends.conic.centring import Centring, centring
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from scipy import sparse
 
 from problems.cone_program import ConeProgram
-from problems.inputs import Array, Matrix
+from problems.data.inputs import Array, Matrix
 
 _NEARLY = 0.1  # a column is centred if half of its entries are within this share of their level
 

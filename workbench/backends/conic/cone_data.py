@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from problems.cone_program import ConeAnswer, ConeProgram, Cones
-from problems.inputs import Array
+from problems.data.inputs import Array
 from workbench.backends.conic.job import Outcome
 
 

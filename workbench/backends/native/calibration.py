@@ -10,8 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from problems.data import EPS
-from problems.inputs import Array
+from problems.data.inputs import EPS, Array
 from workbench.backends.candidate import Deadline
 
 MOST_STEPS = 200

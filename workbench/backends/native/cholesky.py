@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from problems.inputs import Array
+from problems.data.inputs import Array
 from workbench.backends.compiled import helper
 from workbench.backends.lanes import WIDTH, by_lane
 from workbench.backends.native.vectors import add_four, copy, dot, dot_four

@@ -11,9 +11,8 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
-from problems.data import EPS
+from problems.data.inputs import EPS, Array
 from problems.form import Form
-from problems.inputs import Array
 from workbench.backends.candidate import Deadline
 from workbench.backends.native.calibration import Solution
 from workbench.backends.native.faces import Lifted, descend_faces, released
@@ -127,7 +126,7 @@ def _stacked(problem: Lifted, stiffness: Array) -> LeastSquares:
     """The loss with a row of the given weight for each of rows @ theta - v."""
     loss, m = problem.loss, len(stiffness)
     if not m:
-        return replace(loss, data=None)
+        return replace(loss, design=None)
     n = len(loss.response) if problem.has_loss else 0
     links = sparse.hstack([problem.rows, -sparse.eye_array(m)], format="csr")
     if loss.is_sparse and n:
@@ -143,7 +142,7 @@ def _stacked(problem: Lifted, stiffness: Array) -> LeastSquares:
         matrix,
         np.r_[loss.root_weights[:n], np.sqrt(stiffness)],
         np.r_[loss.ones[:n], zeros],
-        np.r_[loss.offsets * problem.has_loss, zeros],
+        np.r_[loss.centres * problem.has_loss, zeros],
         np.sqrt(np.r_[loss.norms**2 * problem.has_loss, zeros] + stiffness @ links.power(2)),
         np.r_[loss.response[:n], zeros],
         added_rows=m,

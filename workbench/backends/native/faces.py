@@ -13,10 +13,9 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.linalg import splu
 
-from problems.constraints import row_sizes
-from problems.data import EPS
-from problems.form import Form, Loss
-from problems.inputs import Array, Matrix
+from problems.data.constraints import row_sizes
+from problems.data.inputs import EPS, Array, Matrix
+from problems.form import Form
 from workbench.backends.candidate import Deadline
 from workbench.backends.native.least_squares import LeastSquares
 from workbench.backends.native.penalty import Penalty
@@ -39,8 +38,8 @@ class Lifted:
 
     @classmethod
     def of(cls, form: Form, loss: LeastSquares, value: float) -> "Lifted":
-        rows = sparse.csr_array((0, len(loss.norms))) if form.rows is None else form.rows
-        return cls(loss, form.loss is not Loss.NONE, rows, Penalty.of(form, value))
+        rows = sparse.csr_array((0, len(loss.norms))) if form.coupling is None else form.coupling
+        return cls(loss, form.loss.power != 0, rows, Penalty.of(form, value))
 
     def mismatch(self, x: Array) -> tuple[Array, Array]:
         """rows @ theta less the rows' own variables, and the size of its terms."""

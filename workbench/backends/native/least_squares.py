@@ -6,8 +6,9 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
-from problems.data import Data
-from problems.inputs import Array, Matrix
+from problems.data.design import Design
+from problems.data.inputs import Array, Matrix
+from problems.form import Form
 from workbench.backends.native import picking
 
 DUST = 1e-13  # a change that moves the fit by less than this share of the response
@@ -20,39 +21,40 @@ PACKING = 1.5  # passes, before a product of two matrices starts
 
 @dataclass
 class LeastSquares:
-    """||response - A x||^2 / 2, with A = root_weights * matrix - outer(ones, offsets)."""
+    """||response - A x||^2 / 2, with A = root_weights * matrix - outer(ones, centres)."""
 
     matrix: Matrix
     root_weights: Array
     ones: Array  # of unit norm, or zero without an intercept
-    offsets: Array
+    centres: Array
     norms: Array
     response: Array
-    data: Data | None = None  # whose Gram matrix is that of A
+    design: Design | None = None  # whose Gram matrix is that of A
     added_rows: int = 0  # at the end, which are not data and so are not centred
 
     def __post_init__(self) -> None:
         self.is_sparse = not isinstance(self.matrix, np.ndarray)
         # Whether plain Python would finish before numba loaded. A Gram matrix has no rows to visit.
-        (n, d), has_gram = self.matrix.shape, self.data is not None and not self.is_sparse
+        (n, d), has_gram = self.matrix.shape, self.design is not None and not self.is_sparse
         self.is_tiny = d <= TINY_WIDTH and (has_gram or n * d <= TINY_CELLS)
 
     @classmethod
-    def of(cls, data: Data) -> "LeastSquares":
-        root = np.sqrt(data.weights)
-        ones = root if data.intercept else np.zeros(data.n)
-        return cls(data.matrix, root, ones, data.offsets, data.norms, root * data.response, data)
+    def of(cls, form: Form) -> "LeastSquares":
+        """The least-squares problem whose gradient at zero is that of the form's empty model."""
+        design, root = form.design, np.sqrt(form.design.weights)
+        ones, response = root * design.is_centred, root * form.loss.null_residual
+        return cls(design.matrix, root, ones, design.centres, design.norms, response, design)
 
     def compressed(self) -> "LeastSquares":
         """The same loss, up to a constant, on no more rows than there are columns."""
-        assert self.data is not None
+        assert self.design is not None
         units = np.where(self.norms > 0, self.norms, np.inf)
-        values, vectors = np.linalg.eigh(self.data.gram / np.outer(units, units))
+        values, vectors = np.linalg.eigh(self.design.gram / np.outer(units, units))
         kept = values >= 1e-15 * values[-1]
         roots, vectors = np.sqrt(values[kept].clip(1e-300)), vectors[:, kept]
         matrix, ones = (vectors * roots * self.norms[:, None]).T, np.ones(len(roots))
         response = (self.at_zero / units) @ vectors / roots
-        return LeastSquares(matrix, ones, 0 * ones, 0 * self.offsets, self.norms, response)
+        return LeastSquares(matrix, ones, 0 * ones, 0 * self.centres, self.norms, response)
 
     @cached_property
     def size(self) -> float:
@@ -66,12 +68,16 @@ class LeastSquares:
     def residual(self, x: Array) -> Array:
         used = x.nonzero()[0]
         fitted = self.matrix[:, used] @ x[used] if 8 * len(used) < len(x) else self.matrix @ x
-        return self.response - self.root_weights * fitted + self.ones * (self.offsets @ x)
+        return self.response - self.root_weights * fitted + self.ones * (self.centres @ x)
 
     @property
     def at_zero(self) -> Array:
         """A' response."""
-        return self.correlations(self.response) if self.data is None else self.data.correlations
+        return (
+            self.correlations(self.response)
+            if self.design is None
+            else self.design.null_correlations
+        )
 
     def correlations_at(self, x: Array) -> Array:
         return self.correlations(self.residual(x)) if x.any() else self.at_zero
@@ -86,15 +92,15 @@ class LeastSquares:
 
     def correlations(self, residuals: Array, chosen: Array | None = None) -> Array:
         """A'r, for one residual or for a row of them each, on all columns or the chosen."""
-        weighted, offsets = residuals * self.root_weights, self.offsets
+        weighted, centres = residuals * self.root_weights, self.centres
         if chosen is not None:
-            products, offsets = self._products_with(weighted, chosen), offsets[chosen]
+            products, centres = self._products_with(weighted, chosen), centres[chosen]
         elif self.is_sparse:
             products = (self._transposed @ weighted.T).T
         else:
             products = weighted @ self.matrix
         means = residuals.dot(self.ones)
-        products -= (means if residuals.ndim == 1 else means[:, None]) * offsets
+        products -= (means if residuals.ndim == 1 else means[:, None]) * centres
         return products
 
     def _products_with(self, vectors: Array, chosen: Array) -> Array:
@@ -126,13 +132,13 @@ class LeastSquares:
         """Dense columns of A, as the rows of `out`."""
         down, across = self.matrix.strides
         where = self._layout, (down // 8, across // 8), chosen
-        centring = self.offsets, len(self.ones) - self.added_rows, self.root_weights
+        centring = self.centres, len(self.ones) - self.added_rows, self.root_weights
         picking.copy_dense(self.is_tiny and out.size <= TINY_CELLS, *where, *centring, out)
         return out
 
     def column(self, j: int) -> Array:
         entries = self.matrix[:, [j]].toarray()[:, 0] if self.is_sparse else self.matrix[:, j]
-        return (entries - self.offsets[j]) * self.root_weights
+        return (entries - self.centres[j]) * self.root_weights
 
     def sparse_columns(self, chosen: Array) -> Matrix:
         """Columns of A before centring, as the rows of a CSR array."""

@@ -5,9 +5,8 @@ from functools import cached_property
 
 import numpy as np
 
+from problems.data.inputs import Array, constant
 from problems.form import Form
-from problems.inputs import Array, constant
-from problems.norms import GroupNorm
 
 ROUGH_ZERO = 1e-7  # relative to the fit
 
@@ -26,15 +25,15 @@ class Penalty:
 
     @classmethod
     def of(cls, form: Form, value: float) -> "Penalty":
-        weights = form.norm.weights
-        ridge = constant(len(weights), 0.0) if form.ridge is None else form.ridge
-        groups = form.norm.groups if isinstance(form.norm, GroupNorm) else None
+        weights = form.penalty.weights
+        ridge = constant(len(weights), 0.0) if form.penalty.ridge is None else form.penalty.ridge
+        groups = None if form.penalty.is_polyhedral else form.penalty.blocks
         return cls(
             weights,
             ridge,
             *form.box(value),
             groups,
-            form.ridge is not None,
+            form.penalty.ridge is not None,
             form.bounds is not None,
         )
 

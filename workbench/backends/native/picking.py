@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from problems.inputs import Array
+from problems.data.inputs import Array
 from workbench.backends.compiled import Kernel
 from workbench.backends.native.vectors import dot_rows
 
@@ -22,7 +22,7 @@ def copy_dense(
     layout: Array,
     steps: tuple[int, int],
     chosen: Array,
-    offsets: Array,
+    centres: Array,
     centred: int,
     root_weights: Array,
     out: Array,
@@ -33,15 +33,15 @@ def copy_dense(
     height = n if down == 1 else 64  # rows that lie apart are read a cacheful at a time
     for top in range(0, n, height):
         for i, j in enumerate(chosen):
-            for first, end, offset in ((top, centred, offsets[j]), (max(top, centred), n, 0.0)):
+            for first, end, centre in ((top, centred, centres[j]), (max(top, centred), n, 0.0)):
                 target = out[i, first : min(end, top + height)]
                 source, scale = layout[first * down + j * across :], root_weights[first:]
                 if down == 1:
                     for row in range(len(target)):
-                        target[row] = (source[row] - offset) * scale[row]
+                        target[row] = (source[row] - centre) * scale[row]
                 else:
                     for row in range(len(target)):
-                        target[row] = (source[row * down] - offset) * scale[row]
+                        target[row] = (source[row * down] - centre) * scale[row]
 
 
 @Kernel

@@ -22,17 +22,17 @@ class Use(Enum):
 
 def takes_whole_gram(loss: LeastSquares, use: Use) -> bool:
     """Whether to work on the Gram matrix of all columns from the start."""
-    if loss.data is None or loss.is_sparse:
+    if loss.design is None or loss.is_sparse:
         return False
-    d, is_tall = len(loss.norms), loss.data.is_tall
+    d, is_tall = len(loss.norms), loss.design.is_tall
     if use is Use.PATH:
         return is_tall or d <= FEW_COLUMNS_FOR_A_PATH
-    return d <= TINY_WIDTH or (is_tall and loss.data.has_gram)
+    return d <= TINY_WIDTH or (is_tall and loss.design.has_gram)
 
 
 def has_outgrown_columns(loss: LeastSquares, count: int) -> bool:
     """Whether a working set of this many columns had better move to the whole Gram matrix."""
-    return loss.data is not None and loss.data.is_tall and 2 * count > loss.data.d
+    return loss.design is not None and loss.design.is_tall and 2 * count > loss.design.d
 
 
 def has_outgrown_rows(loss: LeastSquares, count: int) -> bool:
@@ -42,7 +42,7 @@ def has_outgrown_rows(loss: LeastSquares, count: int) -> bool:
 
 def is_brief(loss: LeastSquares, penalty: Penalty, use: Use) -> bool:
     """Whether the active set will take too few steps to repay a Gram matrix."""
-    is_plain = loss.data is not None and not (loss.is_sparse or penalty.has_ridge)
+    is_plain = loss.design is not None and not (loss.is_sparse or penalty.has_ridge)
     return is_plain and use is not Use.PATH
 
 

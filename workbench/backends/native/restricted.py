@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from problems.inputs import Array, constant
+from problems.data.inputs import Array, constant
 from workbench.backends.candidate import Candidates, Deadline
 from workbench.backends.native import plan
 from workbench.backends.native.active_set.engine import ActiveSet

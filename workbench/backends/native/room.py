@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from problems.inputs import Array
+from problems.data.inputs import Array
 
 HUGE_PAGE = 2**18  # doubles
 

@@ -4,8 +4,7 @@ from functools import cached_property
 
 import numpy as np
 
-from problems.data import EPS
-from problems.inputs import ALL, Array
+from problems.data.inputs import ALL, EPS, Array
 from workbench.backends.native.least_squares import LeastSquares
 from workbench.backends.native.penalty import Penalty
 from workbench.backends.native.suspects import Pass, most_expected

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from problems.inputs import Array
+from problems.data.inputs import Array
 from workbench.backends.candidate import Candidates, Deadline
 from workbench.backends.native.least_squares import LeastSquares
 from workbench.backends.native.penalty import Penalty

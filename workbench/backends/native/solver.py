@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from problems.data.inputs import Array
 from problems.errors import BackendError
 from problems.estimator import StandardEstimator
-from problems.form import Loss, Role
-from problems.inputs import Array
+from problems.form import Role
 from workbench.backends.candidate import Candidates, Deadline
 from workbench.backends.native.calibration import Solution, Target, calibrate
 from workbench.backends.native.least_squares import LeastSquares
@@ -30,7 +30,7 @@ def proposals(
 ) -> Iterator[Candidates]:
     """Answers of growing care, each from the one before. `start` may be rough, with no zeros."""
     native, values = Native(problem, tol, deadline, start=start), np.array([value])
-    if start is not None and problem.form.rows is not None and not native.is_calibrated:
+    if start is not None and problem.form.coupling is not None and not native.is_calibrated:
         yield from native.from_starting_face(value)
     found = native.propose(values)
     yield found
@@ -45,11 +45,11 @@ def _along_the_path(
     """A plain lasso's answer with no Gram matrix at all, for columns that nearly cancel."""
     from workbench.backends.native.homotopy import orthogonal
 
-    form, loss = problem.form, LeastSquares.of(problem.data)
+    form, loss = problem.form, LeastSquares.of(problem.form)
     penalty = Penalty.of(form, 0.0)
-    is_linear = form.loss is Loss.SQUARES and penalty.groups is None and not penalty.has_ridge
-    is_least_squares = value == 0 and form.role is Role.LEVEL  # where every penalty's path ends
-    if not ((is_linear or is_least_squares) and form.rows is None and affords_qr(loss)):
+    is_linear = form.loss.power == 2 and penalty.groups is None and not penalty.has_ridge
+    is_least_squares = value == 0 and form.role is Role.PENALTY  # where every penalty's path ends
+    if not ((is_linear or is_least_squares) and form.coupling is None and affords_qr(loss)):
         return
     if not is_linear:
         no_ridge = np.zeros(problem.d)
@@ -82,13 +82,13 @@ class Native:
         careful: bool = False,
     ) -> None:
         self.form, self.d = problem.form, problem.d
-        self.loss, self.penalty = LeastSquares.of(problem.data), Penalty.of(self.form, 0.0)
+        self.loss, self.penalty = LeastSquares.of(problem.form), Penalty.of(self.form, 0.0)
         self.deadline, self._start = deadline, start
-        self.is_calibrated = self.form.role is Role.RADIUS or self.form.loss is Loss.ROOT
+        self.is_calibrated = self.form.role is Role.RADIUS or self.form.loss.power == 1
         self._latest: Solution | None = None
         precision = min(tol, 1e-8) / (400 if careful else 4)
         self._solver: SeparableSolver | CoupledSolver
-        if careful or self.form.rows is not None:
+        if careful or self.form.coupling is not None:
             from workbench.backends.native import coupled  # SciPy's sparse solvers are slow to load
 
             self._solver = coupled.CoupledSolver(self.form, self.loss, start, precision, deadline)
@@ -102,7 +102,7 @@ class Native:
     @property
     def width(self) -> int:
         """About how many columns its answers will list: a lasso's, only its working set."""
-        is_lasso = self.form.rows is None and not (self.is_calibrated or self.penalty.has_ridge)
+        is_lasso = self.form.coupling is None and not (self.is_calibrated or self.penalty.has_ridge)
         return min(self.d, 2 * len(self.loss.response)) if is_lasso else self.d
 
     def propose(self, values: Array) -> Candidates:
@@ -131,11 +131,11 @@ class Native:
 
     def _solve(self, value: float) -> Solution:
         weights = self.penalty.weights[: self.d]
-        is_least_squares = self.form.loss is Loss.ROOT and value == 0
+        is_least_squares = self.form.loss.power == 1 and value == 0
         if not self.is_calibrated or is_least_squares or not weights.any():
             return self._in_own_scale(self._lasso(self._level_for(value), True), value)
         reach = self.loss.norms[weights > 0] / weights[weights > 0]
-        resolution = 1e-13 if self.form.rows is None else 1e-9  # stiff rows cost digits
+        resolution = 1e-13 if self.form.coupling is None else 1e-9  # stiff rows cost digits
         floor = resolution * (self.loss.size or 1.0) * reach[reach > 0].min(initial=1.0)
         if self.form.role is Role.RADIUS:
             target = Target(lambda at: weights @ np.abs(at.x[: self.d]) - value, 1, value, floor)
@@ -174,7 +174,7 @@ class Native:
     def _first_level(self, value: float) -> float:
         """A guess at the level that `calibrate` will find."""
         theta = np.zeros(self.d) if self._start is None else self._start
-        if self.form.loss is Loss.ROOT:
+        if self.form.loss.power == 1:
             return value * max(self._r_norm(theta), 1e-4 * self.loss.size)
         weights = self.penalty.weights[: self.d]
         correlations = self.loss.correlations_at(theta)
@@ -189,13 +189,13 @@ class Native:
 
     def _in_own_scale(self, solution: Solution, value: float) -> Solution:
         """A lasso's multipliers as those of the problem that it stood in for."""
-        if not solution.level or self.form.loss is Loss.SQUARES:
+        if not solution.level or self.form.loss.power == 2:
             return solution
-        own_level = value if self.form.loss is Loss.ROOT else 1.0
+        own_level = value if self.form.loss.power == 1 else 1.0
         return replace(solution, multipliers=solution.multipliers * own_level / solution.level)
 
     def _candidates(self, solutions: list[Solution]) -> Candidates:
         coefs = np.array([solution.x[: self.d] for solution in solutions])
-        if self.form.rows is None:
+        if self.form.coupling is None:
             return Candidates(coefs)
         return Candidates(coefs, np.array([solution.multipliers for solution in solutions]))

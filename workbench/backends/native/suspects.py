@@ -7,7 +7,7 @@ between the passes. That is no proof: the certificate looks at every column, and
 
 import numpy as np
 
-from problems.inputs import Array
+from problems.data.inputs import Array
 from workbench.backends.compiled import Kernel, helper
 from workbench.backends.native.vectors import add_multiple, copy, dot
 

@@ -4,7 +4,7 @@ They are loops rather than BLAS calls: numba's BLAS is SciPy's, whose threads wo
 Callers pass slices, because numba vectorises only loops that count from zero.
 """
 
-from problems.inputs import Array
+from problems.data.inputs import Array
 from workbench.backends.compiled import helper
 
 

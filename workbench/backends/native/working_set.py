@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from problems.data.inputs import Array
 from problems.errors import BackendError
-from problems.inputs import Array
 from workbench.backends.native import picking
 from workbench.backends.native.least_squares import LeastSquares
 from workbench.backends.native.room import with_room
@@ -67,11 +67,11 @@ class WorkingSet:
 
     def arrays(self) -> tuple[Array, Array, Array, Array]:
         """The columns as coordinate descent reads them, and their means."""
-        offsets, k, n = self.loss.offsets[self.columns], len(self), len(self.loss.ones)
+        centres, k, n = self.loss.centres[self.columns], len(self), len(self.loss.ones)
         if self.is_sparse:
-            return *self._sparse, offsets
+            return *self._sparse, centres
         starts = np.arange(0, n * k + 1, n, dtype=np.uint64)
-        return starts, NO_ENTRIES[1], self._dense.reshape(-1), offsets
+        return starts, NO_ENTRIES[1], self._dense.reshape(-1), centres
 
     def gram(self) -> Array:
         """A square array whose leading block is the Gram matrix."""
@@ -83,7 +83,7 @@ class WorkingSet:
                 f"native holds a Gram matrix for at most {MOST_GRAM_COLUMNS:,} columns, and "
                 f"this fit needs {k:,}. Raise the penalty or drop columns."
             )
-        data = self.loss.data
+        data = self.loss.design
         if data and self.reads_data_gram and np.array_equal(self.columns, np.arange(data.d)):
             self._gram, self._in_gram = np.ascontiguousarray(data.gram), k  # shared, and only read
             return self._gram
@@ -98,11 +98,11 @@ class WorkingSet:
     def _write_products(self, old: int, out: Array) -> None:
         """The inner products of the columns from `old` on with all of them."""
         if self.is_sparse:
-            rows, offsets = self.loss.sparse_columns(self.columns), self.loss.offsets[self.columns]
+            rows, centres = self.loss.sparse_columns(self.columns), self.loss.centres[self.columns]
             out[:] = (rows[old:] @ rows.T).toarray()
-            out -= np.outer(offsets[old:], offsets)
-        elif self.loss.data is not None and self.reads_data_gram:
-            out[:] = self.loss.data.gram[self.columns[old:]].take(self.columns, axis=1)
+            out -= np.outer(centres[old:], centres)
+        elif self.loss.design is not None and self.reads_data_gram:
+            out[:] = self.loss.design.gram[self.columns[old:]].take(self.columns, axis=1)
         else:
             new = self.dense[old:]
             np.matmul(new, self.dense[:old].T, out=out[:, :old])
@@ -113,7 +113,7 @@ class WorkingSet:
         loss = self.loss
         if not self.is_sparse:
             return loss.response - x @ self.dense
-        residuals = np.multiply.outer(x @ loss.offsets[self.columns], loss.ones)
+        residuals = np.multiply.outer(x @ loss.centres[self.columns], loss.ones)
         residuals += loss.response
         picking.subtract_sparse(loss.is_tiny, self._sparse, *np.atleast_2d(x, residuals))
         return residuals
@@ -121,7 +121,7 @@ class WorkingSet:
     def at_zero(self) -> Array:
         """A' response on these columns."""
         loss = self.loss
-        if loss.data is not None:
+        if loss.design is not None:
             return loss.at_zero[self.columns]
         if not self.is_sparse:
             return self.dense @ loss.response

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from problems.inputs import Array
+from problems.data.inputs import Array
 from workbench.backends.compiled import helper
 
 RELATIVE_SLACK = 1e-12

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from problems.inputs import Array
+from problems.data.inputs import Array
 from workbench.backends.candidate import Deadline
 from workbench.backends.native.active_set.products import Products
 from workbench.backends.native.active_set.steps import Progress, solve_levels

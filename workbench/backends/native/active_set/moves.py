@@ -5,7 +5,7 @@
 
 import numpy as np
 
-from problems.inputs import Array
+from problems.data.inputs import Array
 from workbench.backends.compiled import helper
 from workbench.backends.native.active_set.conditions import Point, unmet_at
 from workbench.backends.native.active_set.products import Products, Room, Support, complete, project

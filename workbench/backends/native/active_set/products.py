@@ -5,7 +5,7 @@ They come from a Gram matrix, or where that is empty, from the columns as they a
 
 import numpy as np
 
-from problems.inputs import Array
+from problems.data.inputs import Array
 from workbench.backends.compiled import helper
 from workbench.backends.native.cholesky import solve_lower_each, write_column
 from workbench.backends.native.vectors import (

@@ -4,8 +4,7 @@ optimality condition is violated.
 
 import numpy as np
 
-from problems.data import EPS
-from problems.inputs import Array
+from problems.data.inputs import EPS, Array
 from workbench.backends.compiled import Kernel, helper
 from workbench.backends.lanes import WIDTH
 from workbench.backends.native.active_set.conditions import (

@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from problems.data import EPS
-from problems.inputs import Array
+from problems.data.inputs import EPS, Array
 from workbench.backends import lanes
 from workbench.backends.candidate import Deadline
 from workbench.backends.native.descent.groups import Bases, newton_steps

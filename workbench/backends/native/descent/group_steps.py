@@ -6,7 +6,7 @@ and its Gram matrix is the diagonal `curvatures`, in ascending order.
 
 import numpy as np
 
-from problems.inputs import Array
+from problems.data.inputs import Array
 from workbench.backends.compiled import helper
 from workbench.backends.lanes import Lanes, anywhere, at_least, choose, clip
 

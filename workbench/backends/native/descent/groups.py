@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from problems.inputs import Array
+from problems.data.inputs import Array
 from workbench.backends.compiled import Kernel
 from workbench.backends.native.cholesky import solve_lower, solve_upper
 from workbench.backends.native.descent.products import Columns, correlation, subtract

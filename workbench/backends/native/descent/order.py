@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from problems.inputs import Array
+from problems.data.inputs import Array
 from workbench.backends.compiled import helper
 
 REACH = 0.3  # how far apart two that swap places can be, as a share of all

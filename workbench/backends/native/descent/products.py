@@ -6,7 +6,7 @@ Sums take their terms in pairs, which halves the wait for each addition.
 
 import numpy as np
 
-from problems.inputs import Array
+from problems.data.inputs import Array
 from workbench.backends.compiled import helper
 from workbench.backends.lanes import Lanes
 
@@ -19,7 +19,7 @@ Columns = tuple[Array, Array, Array, Array]
 
 @helper
 def correlation(columns: Columns, j: int, residual: Array) -> Lanes:
-    starts, rows, values, offsets = columns
+    starts, rows, values, centres = columns
     total, entry, end = ZERO, starts[j], starts[j + 1]
     if not len(rows):
         column, n = values[entry:end], len(residual) - 1
@@ -34,18 +34,18 @@ def correlation(columns: Columns, j: int, residual: Array) -> Lanes:
         entry += ONE + ONE
     if entry < end:
         total += values[entry] * residual[rows[entry]]
-    return total + other - offsets[j] * residual[-1]
+    return total + other - centres[j] * residual[-1]
 
 
 @helper
 def subtract(columns: Columns, j: int, step: Lanes, residual: Array) -> None:
-    starts, rows, values, offsets = columns
+    starts, rows, values, centres = columns
     if not len(rows):
         column = values[starts[j] : starts[j + 1]]
         for i in range(len(column)):
             residual[i] -= step * column[i]
         return
-    residual[-1] -= step * offsets[j]
+    residual[-1] -= step * centres[j]
     for entry in range(starts[j], starts[j + 1]):
         residual[rows[entry]] -= step * values[entry]
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from problems.inputs import Array
+from problems.data.inputs import Array
 from workbench.backends.native.penalty import Penalty
 from workbench.backends.native.working_set import WorkingSet
 

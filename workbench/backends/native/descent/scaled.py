@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from problems.inputs import Array
+from problems.data.inputs import Array
 from workbench.backends.native.descent.products import Columns
 
 # Centring sparse columns on the fly multiplies rounding by the square of mean over spread.
@@ -17,9 +17,9 @@ class Scaled:
         self._count = 0
 
     def update(self, columns: Columns, norms: Array) -> Columns:
-        starts, rows, values, offsets = columns
-        offsets, is_sparse = offsets / norms, len(rows) > 0
-        needs_double = is_sparse and np.abs(offsets).max() > LARGEST_MEAN_FOR_SINGLE
+        starts, rows, values, centres = columns
+        centres, is_sparse = centres / norms, len(rows) > 0
+        needs_double = is_sparse and np.abs(centres).max() > LARGEST_MEAN_FOR_SINGLE
         if needs_double and self._values.dtype == np.float32:
             self._values, self._count = np.empty(0), 0
         first, end = starts[self._count], starts[-1]
@@ -34,4 +34,4 @@ class Scaled:
             scales = scales[:, None]
         np.multiply(new, scales, out=target)
         self._count = len(norms)
-        return starts, rows, self._values, offsets.astype(self._values.dtype)
+        return starts, rows, self._values, centres.astype(self._values.dtype)

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from problems.inputs import Array
+from problems.data.inputs import Array
 from workbench.backends import lanes
 from workbench.backends.native.descent.products import Columns
 

@@ -6,7 +6,7 @@ halves the work, and a new anchor is dropped before rounding could show.
 
 import numpy as np
 
-from problems.inputs import Array
+from problems.data.inputs import Array
 from workbench.backends.compiled import Kernel, helper
 from workbench.backends.lanes import (
     Lanes,

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from problems.inputs import Array
+from problems.data.inputs import Array
 
 REMEMBERED = 24
 FARTHEST = 16  # how far a line is followed, in distances between the two points on it

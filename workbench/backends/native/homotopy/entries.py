@@ -9,7 +9,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from problems.inputs import Array
+from problems.data.inputs import Array
 from workbench.backends.compiled import helper
 
 SAME_KNOT = 1e-12  # events this close, relative to the level, happen together

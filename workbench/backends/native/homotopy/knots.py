@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from problems.data.inputs import Array
 from problems.errors import BackendError, Unsupported
-from problems.inputs import Array
 from workbench.backends.candidate import Candidates, Deadline
 from workbench.backends.native.homotopy.entries import SAME_KNOT, new_watch
 from workbench.backends.native.homotopy.steps import (
@@ -48,9 +48,9 @@ def follow_path(
     report: Callable[[float], object],
 ) -> Knots:
     """Every knot, from the solution `start` at `top` and above. Reports the support's growth."""
-    (n, d), data = loss.matrix.shape, loss.data
+    (n, d), data = loss.matrix.shape, loss.design
     assert data is not None
-    room, varies = max(min(np.count_nonzero(data.weights) - data.intercept, d), 1), loss.norms > 0
+    room, varies = max(min(np.count_nonzero(data.weights) - data.is_centred, d), 1), loss.norms > 0
     if room * d > MOST_CELLS:
         raise Unsupported(
             f"exact_path needs min(n, d) * d to be at most {MOST_CELLS:,}, and it is {room * d:,}. "

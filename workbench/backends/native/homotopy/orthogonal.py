@@ -8,7 +8,7 @@ the data.
 import numpy as np
 from scipy import linalg
 
-from problems.inputs import Array
+from problems.data.inputs import Array
 from workbench.backends.candidate import Deadline
 from workbench.backends.native.active_set.moves import room_to_move
 from workbench.backends.native.homotopy.entries import next_entry

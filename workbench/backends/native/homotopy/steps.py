@@ -7,7 +7,7 @@ it tracks the residual.
 
 import numpy as np
 
-from problems.inputs import Array
+from problems.data.inputs import Array
 from workbench.backends.compiled import Kernel, helper
 from workbench.backends.native.active_set.moves import room_to_move
 from workbench.backends.native.cholesky import remove, solve_lower, solve_upper, write_column

@@ -1,0 +1,1 @@
+"""What users hand over, checked: the design, labels, bounds and linear constraints."""

@@ -1,0 +1,39 @@
+"""A classifier's labels."""
+
+from typing import Any
+
+import numpy as np
+
+from problems.data.inputs import Array, as_codes, as_plain
+from problems.errors import InputError
+
+
+def as_classes(y: Any, n: int) -> tuple[Array, Array]:
+    """The distinct labels, sorted or in a categorical's own order, and each row's place there."""
+    y = as_plain(y, "y")
+    if getattr(y, "shape", ())[1:] == (1,):
+        y = y.iloc[:, 0] if hasattr(y, "iloc") else np.ravel(y)
+    codes = as_codes(y, "y", n, "row of X")
+    labels = np.asarray(y, dtype=None if hasattr(y, "dtype") else object)
+    classes = labels[np.unique(codes, return_index=True)[1]]
+    categories = getattr(getattr(y, "dtype", None), "categories", None)
+    try:
+        order = np.argsort(classes if categories is None else categories.get_indexer(classes))
+    except TypeError:
+        raise InputError(
+            "y mixes labels of several types. Use only text or only numbers."
+        ) from None
+    return np.array(classes[order].tolist()), np.argsort(order)[codes]
+
+
+def require_every_class(classes: Array, totals: Array) -> None:
+    """`totals` holds the weight of each class's rows."""
+    present = classes[totals[: len(classes)] > 0].tolist()
+    if len(present) == 1:
+        raise InputError(
+            f"y has only one class, {present[0]!r}, in the rows that count, so there is nothing to "
+            "tell it from. Add rows of another class."
+        )
+    if len(present) < len(classes):
+        absent = classes[totals == 0].tolist()
+        raise InputError(f"No row of class {absent[0]!r} has any weight. Drop that class's rows.")

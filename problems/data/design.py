@@ -1,0 +1,185 @@
+"""The design matrix, and the statistics of its columns that define a problem.
+
+With row weights w that sum to one, A = sqrt(w) (X - means) is the design that solvers and the
+checker work with. Without an intercept nothing is subtracted. A is never formed: it is
+`matrix - centres`, where `matrix` is X itself unless a column lies far from zero.
+"""
+
+from dataclasses import dataclass, field, replace
+from functools import cached_property, lru_cache
+
+import numpy as np
+from scipy import sparse
+
+from problems.data.inputs import EPS, Array, Matrix, constant, require_moderate
+from problems.data.matrices import CACHED_CELLS, moments, rows_of, spans
+from problems.errors import InputError
+
+# Centring on the fly loses digits as mean / spread grows, so past this a centred copy is made.
+LARGEST_IMPLICIT_MEAN = 256.0
+# Of a column's sum of squares. With less, taking rows out of the Gram matrix would cancel digits.
+LEAST_KEPT = 1 / 16
+
+
+@dataclass(eq=False)
+class Design:
+    """X is referenced rather than copied, and never written to. `measured` sets all else."""
+
+    X: Matrix
+    names: tuple[str, ...] | None
+    weights: Array
+    is_weighted: bool
+    is_centred: bool  # whether a constant added to the predictor is free
+
+    norms: Array = field(init=False, repr=False)
+    centres: Array = field(init=False, repr=False)
+
+    def __post_init__(self) -> None:
+        self.n, self.d = self.X.shape
+        self.is_sparse = not isinstance(self.X, np.ndarray)
+
+    def measured(self, null_residual: Array, earlier: Matrix | None = None) -> "Design":
+        """A copy with `matrix`, `centres`, `norms` (of A's columns) and `null_correlations`.
+
+        Those are A' times the empty model's residual, which the same pass over X gives.
+        """
+        design = replace(self)
+        with np.errstate(over="ignore", invalid="ignore"):
+            means, squares = design._take_moments(self.X, null_residual)
+            require_moderate(self.X, self.weights, squares, "X", self.name)
+        design.centres, variances = np.zeros(self.d), squares
+        if self.is_centred:
+            design.means = design.centres = means
+            variances = squares - means * means
+            distant = variances * LARGEST_IMPLICIT_MEAN**2 < squares
+            if np.count_nonzero(distant):
+                shifted = _minus(self.X, np.where(distant, means, 0.0), earlier)
+                design.centres, shifted_squares = design._take_moments(shifted, null_residual)
+                variances = shifted_squares - design.centres**2
+                design.means = np.where(distant, means + design.centres, means)
+                variances[variances <= EPS**2 * squares] = 0.0  # rounding, not variation
+        design.norms = np.sqrt(variances)
+        return design
+
+    def measured_again(self, null_residual: Array) -> "Design":
+        """The same, with nothing taken on trust from this one. Refuses an edited X."""
+        fresh = self.measured(null_residual, self.matrix)
+        rounding = 4 * self.rounding * (fresh.norms + np.abs(fresh.centres))
+        if not (np.abs(fresh._fingerprint - self._fingerprint) <= rounding).all():
+            raise InputError("X has changed since the problem was declared. Declare it again.")
+        return fresh
+
+    def _take_moments(self, matrix: Matrix, null_residual: Array) -> tuple[Array, Array]:
+        """The means and mean squares of `matrix`, in one pass that also takes its fingerprint."""
+        vectors = np.vstack([null_residual, _probe(self.n), constant(self.n, 1.0)])
+        vectors *= self.weights
+        found = moments(matrix, vectors, self.weights if self.is_weighted else None)
+        self.matrix, self.null_correlations = matrix, found[:-3].ravel()
+        self._fingerprint, means, squares = found[-3:]
+        return means, squares
+
+    def name(self, column: int) -> str:
+        return f"x{column}" if self.names is None else self.names[column]
+
+    @property
+    def rounding(self) -> float:
+        """The most that rounding moves a product with a column, per unit of the two norms.
+
+        The errors of n terms add up like a random walk (Higham and Mary 2019).
+        """
+        return float((16 + self.n**0.5) * EPS)
+
+    @property
+    def units(self) -> Array:
+        """What to divide each column by for unit norm: one for a column that does not vary."""
+        return np.where(self.norms > 0, self.norms, 1.0)
+
+    @cached_property
+    def has_constant_columns(self) -> bool:
+        """Whether some column of A is zero."""
+        return not self.norms[self.norms.argmin()]
+
+    @cached_property
+    def means(self) -> Array:
+        return self._centred.means
+
+    @property
+    def spreads(self) -> Array:
+        """The columns' standard deviations."""
+        return self.norms if self.is_centred else self._centred.norms
+
+    @cached_property
+    def _centred(self) -> "Design":
+        """Without an intercept, the means and spreads are seldom needed, and cost a pass."""
+        centred = replace(self, is_centred=True).measured(np.empty((0, self.n)))
+        centred.matrix = None  # it may be a copy of X
+        return centred
+
+    @cached_property
+    def gram(self) -> Array:
+        """A'A, dense."""
+        if self.is_sparse:
+            products = (self.matrix.T @ (sparse.diags_array(self.weights) @ self.matrix)).toarray()
+        elif self.is_weighted or (np.abs(self.centres) > self.norms).any():
+            return self._gram_of(np.arange(self.n))
+        else:
+            products = self.matrix.T @ self.matrix
+            products *= 1 / self.n
+        if self.is_centred:
+            for span in spans(self.d, CACHED_CELLS // 16 // self.d):  # with no second d x d array
+                products[span] -= self.centres[span, None] * self.centres
+        return products
+
+    @property
+    def has_gram(self) -> bool:
+        return "gram" in self.__dict__
+
+    @property
+    def is_tall(self) -> bool:
+        """Whether A'A is so much smaller than X that a sweep is best done on it alone."""
+        return not self.is_sparse and self.n >= 2 * self.d
+
+    def on_rows(self, rows: Array) -> tuple["Design", Array | slice]:
+        """The design on some rows, not yet measured, and the rows that its X has."""
+        counts = np.bincount(rows, minlength=self.n)
+        if self.has_gram and self.is_tall and counts.max() == 1 and 2 * len(rows) > self.n:
+            weights = self.weights * counts  # nothing is copied: the other rows lose their weight
+            return replace(self, weights=weights / weights.sum(), is_weighted=True), slice(None)
+        weights = self.weights[rows]
+        return replace(self, X=rows_of(self.X, rows), weights=weights / weights.sum()), rows
+
+    def lend_gram(self, part: "Design") -> None:
+        """Give a design that `on_rows` made without a copy its Gram matrix, by a downdate."""
+        left_out = (part.weights == 0) & (self.weights > 0)
+        share = self.weights @ ~left_out
+        kept = share * part.norms**2
+        if ((kept == 0) | (kept >= LEAST_KEPT * self.norms**2)).all():
+            moved = part.means - self.means if self.is_centred else 0.0
+            gram = self.gram - self._gram_of(np.flatnonzero(left_out))
+            part.gram = gram / share - np.outer(moved, moved)
+
+    def _gram_of(self, rows: Array) -> Array:
+        gram = np.zeros((self.d, self.d))
+        for span in spans(len(rows), max(4096, self.d)):
+            block = rows_of(self.matrix, rows[span])
+            block -= self.centres
+            block *= np.sqrt(self.weights[rows[span], None])
+            gram += block.T @ block
+        return gram
+
+
+@lru_cache(maxsize=4)
+def _probe(n: int) -> Array:
+    """No entry is small and no two are alike, so an edit to any cells moves a product with it."""
+    return np.random.default_rng(0).uniform(1, 2, n)
+
+
+def _minus(X: Matrix, shifts: Array, earlier: Matrix | None) -> Matrix:
+    """X - shifts. An `earlier` copy that is still right in every cell saves making another."""
+    if not sparse.issparse(X):
+        blocks = spans(len(X), CACHED_CELLS // len(shifts))
+        is_right = earlier is not None and all((X[b] - shifts == earlier[b]).all() for b in blocks)
+        return earlier if is_right else X - shifts
+    # A column whose mean dwarfs its spread has hardly a zero, so this adds few entries.
+    ones = sparse.csc_array(np.ones((X.shape[0], 1)))
+    return sparse.csc_array(X - ones @ sparse.csc_array(shifts[None, :]))

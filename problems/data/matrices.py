@@ -1,0 +1,72 @@
+"""Passes over a large matrix, made in blocks so that none needs a temporary of its size."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from scipy import sparse
+
+from problems.data.inputs import Array, Matrix
+
+CACHED_CELLS = 2**18
+SPARSE_BLOCK = 2**19  # entries
+
+
+def spans(total: int, most: int) -> list[slice]:
+    """range(total) in slices of `most`, or of one if that is less."""
+    step = max(most, 1)
+    return [slice(start, start + step) for start in range(0, total, step)]
+
+
+def rows_of(X: Matrix, rows: Array) -> Matrix:
+    """A copy of these rows, gathered along X's own memory layout."""
+    is_by_column = isinstance(X, np.ndarray) and not X.flags.c_contiguous
+    return X.T.take(rows, axis=1).T if is_by_column else X[rows]
+
+
+def column_blocks(X: Matrix) -> Iterator[tuple[slice, Matrix]]:
+    """Runs of a CSC array's columns, each as the rows of a CSR array that shares X's memory."""
+    (n, d), blocks = X.shape, X.nnz // SPARSE_BLOCK + 1
+    for span in spans(d, -(-d // blocks)):
+        starts = X.indptr[span.start : span.stop + 1]
+        rows, entries = sparse.csr_array((len(starts) - 1, n)), slice(starts[0], starts[-1])
+        # Set one by one, since SciPy's constructor would copy them.
+        rows.data, rows.indices, rows.indptr = (
+            X.data[entries],
+            X.indices[entries],
+            starts - starts[0],
+        )
+        yield span, rows
+
+
+def moments(X: Matrix, vectors: Array, weights: Array | None) -> Array:
+    """Each column's product with each row of `vectors`, and last its weighted mean square.
+
+    X comes from memory once, as every block is still in the cache for its later products.
+    """
+    n, d = X.shape
+    found = np.zeros((len(vectors) + 1, d))
+    if not isinstance(X, np.ndarray):
+        weights = np.full(n, 1 / n) if weights is None else weights
+        for span, rows in column_blocks(X):
+            found[:-1, span] = (rows @ vectors.T).T
+            rows.data = rows.data**2
+            found[-1, span] = rows @ weights
+    elif X.flags.f_contiguous:
+        width = 8 * max(CACHED_CELLS // 4 // n // 8, 1)  # BLAS takes several columns at a time
+        for span in spans(d, width):
+            _add_moments(X[:, span], vectors, weights, n, found[:, span])
+    else:
+        for span in spans(n, max(CACHED_CELLS // 4 // d, 16)):
+            shares = None if weights is None else weights[span]
+            _add_moments(X[span], vectors[:, span], shares, n, found)
+    return found
+
+
+def _add_moments(X: Array, vectors: Array, weights: Array | None, n: int, out: Array) -> None:
+    out[:-1] += vectors @ X
+    if weights is not None:
+        out[-1] += weights @ (X * X)
+    else:
+        out[-1] += (
+            np.vecdot(X.T, X.T) if X.flags.f_contiguous else np.einsum("ij,ij->j", X, X)
+        ) / n

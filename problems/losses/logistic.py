@@ -1,0 +1,76 @@
+"""Logistic regression, for a response with two classes."""
+
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from scipy import sparse
+
+from problems.data.classes import as_classes, require_every_class
+from problems.data.inputs import Array, Matrix
+from problems.errors import InputError
+from problems.losses.loss import Loss
+
+if TYPE_CHECKING:
+    import cvxpy as cp
+
+LARGEST_EXPONENT = 700.0  # exp overflows at 710
+
+
+class Logistic(Loss):
+    """The mean of log(1 + exp(eta)) - y eta, where y is 1 for the positive class and else 0.
+
+    The positive class is the later one in sorted order, or in a categorical's own order.
+    """
+
+    name, equation = "logistic", "mean(log(1 + exp(eta)) - y eta)"
+    classes: Array
+
+    def expression(self, eta: "cp.Expression") -> "cp.Expression":
+        import cvxpy as cp
+
+        return self.weights @ cp.logistic(cp.multiply(-self.signs, eta))
+
+    def value(self, eta: Array) -> Array:
+        margins = self.signs * eta
+        return self.average(np.log1p(np.exp(-np.abs(margins))) - np.minimum(margins, 0.0))
+
+    def residual(self, eta: Array) -> Array:
+        return self.signs / (1 + np.exp(np.minimum(self.signs * eta, LARGEST_EXPONENT)))
+
+    def curvature(self, eta: Array) -> Array:
+        odds = np.exp(-np.abs(eta))
+        return odds / (1 + odds) ** 2
+
+    def mean(self, eta: Array) -> Array:
+        """The probability of the positive class."""
+        return 1 / (1 + np.exp(np.minimum(-eta, LARGEST_EXPONENT)))
+
+    def classify(self, eta: Array) -> Array:
+        return self.classes[(eta > 0).astype(int)]
+
+    @cached_property
+    def signs(self) -> Array:
+        return 2 * self.y - 1
+
+    def read(self, y: Any, n: int) -> Array:
+        self.classes, codes = as_classes(y, n)
+        if len(self.classes) > 2:
+            listed = ", ".join(map(repr, self.classes[:4].tolist()))
+            raise InputError(
+                f"The logistic loss takes two classes, but y has {len(self.classes):,}: {listed}"
+                f"{', ...' * (len(self.classes) > 4)}. Merge or drop the others."
+            )
+        return codes.astype(float)
+
+    def require_minimum(self) -> None:
+        require_every_class(self.classes, np.bincount(self.y.astype(int), self.weights, 2))
+
+    def recession(self) -> tuple[Matrix, Matrix]:
+        """No row's margin may fall."""
+        margins = sparse.diags_array(self.signs, format="csr")[self.weights > 0]
+        return margins, margins[:0]
+
+    def describe(self) -> list[str]:
+        negative, positive = self.classes.tolist()
+        return [f"eta is the log odds of the positive class, {positive!r}, against {negative!r}"]

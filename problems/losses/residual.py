@@ -1,0 +1,85 @@
+"""What the losses of the residual y - eta share. They follow y's units and its origin."""
+
+from abc import abstractmethod
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+
+from problems.data.inputs import (
+    EPS,
+    Array,
+    as_vector,
+    require_moderate,
+)
+from problems.losses.loss import Loss
+
+
+class ResidualLoss(Loss):
+    """A subclass reads `response - eta`, and gives its Fenchel gap in closed form.
+
+    `response` is y less the offset and less `location`, which keeps the digits of a y that lies far
+    from zero. A dual point z is the vector u itself.
+    """
+
+    def read(self, y: Any, n: int) -> Array:
+        return as_vector(y, "y", n, "row of X", finite=False)  # its size will tell
+
+    def plus_offset(self, fitted: Any) -> Any:
+        return fitted  # the offset is in `response`
+
+    def centre(self, y: Array) -> Array:
+        """The constant that fits each row of y best, or nearly."""
+        return y @ self.weights
+
+    @property
+    def location(self) -> Any:  # type: ignore[override]
+        return self._centred[0]
+
+    @property
+    def response(self) -> Array:
+        return self._centred[1]
+
+    @cached_property
+    def _centred(self) -> tuple[Array, Array]:
+        with np.errstate(over="ignore", invalid="ignore"):
+            y = self.y if self.offset is None else self.y - self.offset
+            require_moderate(
+                y.reshape(-1, y.shape[-1]).T, self.weights, (y * y) @ self.weights, "y"
+            )
+        if not self.intercept:
+            return np.zeros(y.shape[:-1]), y
+        rough = self.centre(y)
+        y = y - rough[..., None]
+        left = self.centre(y)
+        y -= left[..., None]
+        is_rounding = np.sqrt((y * y) @ self.weights) <= EPS * np.abs(rough)
+        return rough + left, y * ~is_rounding[..., None] if is_rounding.any() else y
+
+    @property
+    def unit(self) -> float:
+        return self.null_norm
+
+    def at_unit_size(self, intercept: bool) -> tuple[Self, float, Any, float]:
+        unit, other = self.unit or 1.0, self.measured_again()
+        other.y, other.offset, other.intercept = self.response / unit, None, intercept
+        factor = self.null_value / other.null_value if other.null_value else 1.0
+        return other, unit, self.location, factor
+
+    def dual_point(self, eta: Array) -> Array:
+        return self.residual(eta)
+
+    def dual_residual(self, z: Array) -> Array:
+        return z
+
+    def dual_metric(self, eta: Array, z: Array, moves: Array) -> Array:
+        return self.hessian_times(eta, moves)
+
+    def dual_step(self, eta: Array, z: Array, move: Array) -> Array:
+        return z - self.dual_metric(eta, z, move)
+
+    def dual_rounding(self, z: Array) -> Array | float:
+        return 0.0
+
+    @abstractmethod
+    def fenchel_gap(self, eta: Array, z: Array, scale: Array) -> Array: ...

@@ -1,0 +1,47 @@
+"""The root of the mean squared residual, which is the square-root lasso's loss."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from problems.data.inputs import Array
+from problems.losses.norm import Norm
+
+if TYPE_CHECKING:
+    import cvxpy as cp
+
+
+class Root(Norm):
+    """It is the largest u'r over the unit ball, so its dual points lie in that ball."""
+
+    name, equation, default_scoring, power, is_smooth = "root", "sqrt(RSS / n)", "mse", 1, False
+
+    def expression(self, eta: "cp.Expression") -> "cp.Expression":
+        import cvxpy as cp
+
+        return cp.norm2(self.weighted_residual(eta))
+
+    def of_norm(self, norm: Array) -> Array:
+        return norm
+
+    def dual_point(self, eta: Array) -> Array:
+        r = self.residual(eta)
+        return r / np.maximum(self.norm(r), 1e-300)[..., None]
+
+    def largest_scale(self, z: Array) -> Array:
+        return 1 / np.maximum(self.norm(z), 1.0)
+
+    def fenchel_gap(self, eta: Array, z: Array, scale: Array) -> Array:
+        r = self.residual(eta)
+        return self.norm(r) - scale * self.average(z * r)
+
+    def excess(self, eta: Array, value: Array, shift: Array) -> Array:
+        return shift**2 / (np.hypot(value, shift) + value + 1e-300)
+
+    def gain(self, correlation: Array, value: Array) -> Array:
+        return correlation**2 * value / 2
+
+    def curved_part(self, eta: Array, moves: Array) -> Array:
+        """The loss is linear along the residual."""
+        u = self.dual_point(eta)
+        return moves - np.outer(self.average(moves * u), u)

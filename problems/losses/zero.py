@@ -1,0 +1,41 @@
+"""No loss at all, for the Dantzig selector, whose data enter through its constraints."""
+
+from typing import TYPE_CHECKING
+
+from problems.data.inputs import Array
+from problems.losses.norm import Norm
+
+if TYPE_CHECKING:
+    import cvxpy as cp
+
+
+class Zero(Norm):
+    """Its only dual point is zero."""
+
+    name, equation, default_scoring, power, is_smooth = "zero", "0", "mse", 0, False
+
+    def expression(self, eta: "cp.Expression") -> "cp.Expression":
+        import cvxpy as cp
+
+        return cp.Constant(0.0)
+
+    def of_norm(self, norm: Array) -> Array:
+        return 0 * norm
+
+    def dual_point(self, eta: Array) -> Array:
+        return 0 * eta
+
+    def dual_metric(self, eta: Array, z: Array, moves: Array) -> Array:
+        return 0 * moves
+
+    def fenchel_gap(self, eta: Array, z: Array, scale: Array) -> Array:
+        return 0 * self.norm(z)
+
+    def excess(self, eta: Array, value: Array, shift: Array) -> Array:
+        return value
+
+    def gain(self, correlation: Array, value: Array) -> float:
+        return 0.0
+
+    def curved_part(self, eta: Array, moves: Array) -> Array:
+        return 0 * moves

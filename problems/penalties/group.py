@@ -1,0 +1,79 @@
+"""The sum of the l2 norms of groups of coefficients (Yuan and Lin 2006)."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Self
+
+import numpy as np
+from scipy import sparse
+
+from problems.data.inputs import Array, Matrix
+from problems.penalties.penalty import Penalty
+
+if TYPE_CHECKING:
+    import cvxpy as cp
+
+
+@dataclass(frozen=True, eq=False)
+class GroupPenalty(Penalty):
+    """The sum over groups of l2(weights * x). `groups` holds integer labels."""
+
+    groups: Array
+
+    is_polyhedral = False
+
+    def norm_expression(self, x: "cp.Expression") -> "cp.Expression":
+        import cvxpy as cp
+
+        weighted, sizes, total = cp.multiply(self.weights, x), np.bincount(self.blocks), 0
+        in_order = self._layout[0]
+        for size in np.unique(sizes):  # groups of one size stack into one matrix, a row each
+            members = in_order[sizes[self.blocks[in_order]] == size]
+            stacked = cp.reshape(weighted[members], (len(members) // size, size), order="C")
+            total += cp.sum(cp.norm(stacked, 2, axis=1))
+        return total
+
+    def norm(self, x: Array) -> Array:
+        return self._by_group(self.weights * x).sum(axis=-1)
+
+    @property
+    def blocks(self) -> Array:
+        return self._layout[2]
+
+    def block_norms(self, x: Array) -> Array:
+        return self._by_group(x).take(self.blocks, axis=-1)
+
+    def norm_gradient(self, x: Array) -> Array:
+        weighted = self.weights * x
+        lengths = self._by_group(weighted)
+        weighted *= self.weights
+        weighted /= np.where(lengths > 0, lengths, 1.0).take(self.blocks, axis=-1)
+        return weighted
+
+    def norm_hessian(self, x: Array) -> Matrix:
+        lengths = self.block_norms(self.weights * x)
+        lengths[lengths == 0] = np.inf
+        places = self.blocks, np.arange(len(x))
+        radial = sparse.csr_array((self.norm_gradient(x) / lengths**0.5, places))
+        return sparse.csr_array(sparse.diags_array(self.weights**2 / lengths) - radial.T @ radial)
+
+    def project(self, q: Array, lam: Array | float) -> Array:
+        dual = self._by_group(q * self._reciprocals)
+        shares = np.minimum(lam, dual) / np.where(dual > 0, dual, 1.0)
+        return q * shares.take(self.blocks, axis=-1)
+
+    def extended(self, count: int) -> Self:
+        labels = self.groups.max() + 1 + np.arange(count)
+        return replace(super().extended(count), groups=np.r_[self.groups, labels])
+
+    def _by_group(self, x: Array) -> Array:
+        """The l2 norm of each group."""
+        order, starts, _ = self._layout
+        squares = x.take(order, axis=-1)
+        return np.sqrt(np.add.reduceat(np.square(squares, out=squares), starts, axis=-1))
+
+    @cached_property
+    def _layout(self) -> tuple[Array, Array, Array]:
+        """The coordinates by group, where each group starts among them, and each one's group."""
+        _, blocks, counts = np.unique(self.groups, return_inverse=True, return_counts=True)
+        return np.argsort(blocks, kind="stable"), np.cumsum(counts) - counts, blocks

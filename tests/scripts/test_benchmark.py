@@ -1,0 +1,45 @@
+"""The benchmark runs end to end, and its accuracy test can fail. No time is asserted."""
+
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+SCRIPTS = Path(__file__).parents[2] / "scripts"
+
+# The script, with every optional peer hidden so that the test is the same everywhere.
+COMMAND = """
+import runpy, sys
+sys.modules.update(dict.fromkeys(["celer", "skglm", "spgl1", "adelie"]))
+runpy.run_path("benchmark.py", run_name="__main__")
+"""
+
+
+def benchmark(peer_times):
+    options = ["--suites", "single", "--inputs", "small", "--peer-times", peer_times]
+    run = subprocess.run(
+        [sys.executable, "-c", COMMAND, *options], cwd=SCRIPTS, capture_output=True, text=True
+    )
+    rows = [line.split(" | ") for line in run.stdout.splitlines() if "100 x 300" in line]
+    assert len(rows) == 1, run.stderr
+    return run.returncode, rows[0]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="the benchmark pins processes to cores")
+def test_benchmark_compares_stores_and_rejects_an_answer_above_the_optimum(tmp_path):
+    file = tmp_path / "peers.json"
+    status, (_, ours, peer, theirs, ratio, *_, others) = benchmark(file)
+    assert (status, peer) == (0, "scikit-learn")
+    assert float(ratio) == pytest.approx(float(theirs) / float(ours), rel=0.02)
+    assert "glmnet missing" in others
+
+    # Had the peer reached an objective lower by 1e-5, ours would not be the optimum.
+    stored = json.loads(file.read_text())
+    case = stored["single/small/0"]
+    case["reference"] = case["runs"][peer]["scores"] = [case["reference"][0] * (1 - 1e-5)]
+    file.write_text(json.dumps(stored))
+    status, (_, ours, _, stored_time, ratio, _, met, _) = benchmark(file)
+    assert (status, ours, ratio, met) == (1, "inaccurate", "", "**no**")
+    assert stored_time == theirs

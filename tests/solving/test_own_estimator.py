@@ -1,0 +1,142 @@
+"""The estimators of docs/own-estimator.md, taken from the page itself."""
+
+import re
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from regression_truth import CONIC, draw
+from scipy import optimize, sparse, special
+
+import workbench as wb
+
+X, y = draw(0)
+y[:4] += 15
+both_classes = pytest.mark.parametrize("name", ["HuberLasso", "CertifiedHuberLasso"])
+
+
+@pytest.fixture(scope="module")
+def page():
+    text = (Path(__file__).parents[2] / "docs/own-estimator.md").read_text()
+    namespace = {"__name__": "tutorial"}
+    exec("\n".join(re.findall(r"```python\n(.*?)```", text, re.DOTALL)), namespace)
+    return namespace
+
+
+def objective(coef, intercept, penalty, X=X, y=y, weights=None):
+    losses = special.huber(1.0, y - intercept - X @ coef)
+    return np.average(losses, weights=weights) + penalty * np.abs(coef).sum()
+
+
+def by_lbfgs(penalty, X=X, y=y, weights=None, nonnegative=False):
+    """(coef, intercept). With coef = plus - minus the problem is smooth."""
+    w = np.full(len(y), 1 / len(y)) if weights is None else weights / weights.sum()
+    A, costs = np.c_[X, -X, np.ones(len(y))], np.r_[np.full(16, penalty), 0]
+
+    def value_and_slope(z):
+        r = y - A @ z
+        return w @ special.huber(1.0, r) + costs @ z, costs - A.T @ (w * r.clip(-1, 1))
+
+    bounds = [(0, None)] * 8 + [(0, 0 if nonnegative else None)] * 8 + [(None, None)]
+    tight = {"ftol": 0, "gtol": 1e-12}
+    z = optimize.minimize(value_and_slope, np.zeros(17), jac=True, bounds=bounds, options=tight).x
+    return z[:8] - z[8:16], z[16]
+
+
+@both_classes
+@pytest.mark.parametrize("backend", ["auto", *CONIC])
+def test_every_conic_backend_finds_the_solution_with_its_zeros(page, name, backend):
+    fit, (coef, intercept) = wb.solve(page[name](X, y, 0.15), backend), by_lbfgs(0.15)
+    assert_allclose([*fit.coef, fit.intercept], [*coef, intercept], atol=1e-5)
+    assert_array_equal(fit.support, np.flatnonzero(coef))
+    assert fit.objective == pytest.approx(objective(coef, intercept, 0.15), rel=1e-8)
+    assert fit.certificate.is_bound
+    assert "Certified optimal" in str(fit)
+
+
+@both_classes
+def test_weights_and_sparse_input_are_inherited(page, name):
+    weights = 1.0 + np.arange(40) % 3
+    fit = wb.solve(page[name](sparse.csr_array(X), y, 0.15, weights=weights))
+    assert_allclose(fit.coef, by_lbfgs(0.15, weights=weights)[0], atol=1e-5)
+
+
+def test_bounds_are_inherited_and_a_loose_lower_bound_certifies_nothing(page):
+    fit = wb.solve(page["HuberLasso"](X, y, 0.15, lower=0))
+    assert_allclose(fit.coef, by_lbfgs(0.15, nonnegative=True)[0], atol=1e-5)
+    assert fit.coef.min() >= 0
+    with pytest.raises(wb.NotCertified):
+        wb.solve(page["CertifiedHuberLasso"](X, y, 0.15, lower=0), "clarabel")
+
+
+@both_classes
+def test_a_path_from_the_empty_model_on(page, name):
+    path = wb.path(page[name](X, y), 6)
+    assert not path.coefs[0].any()
+    assert_allclose(path.coefs, [by_lbfgs(penalty)[0] for penalty in path.penalties], atol=1e-4)
+
+
+@both_classes
+def test_cross_validation(page, name):
+    labels, grid = np.arange(40) % 2, [0.5, 0.1]
+    cv = wb.cross_validate(page[name](X, y), grid, labels)
+    for fold, errors in enumerate(cv.fold_errors):
+        held = labels == fold
+        fits = [by_lbfgs(penalty, X[~held], y[~held]) for penalty in grid]
+        assert_allclose(errors, [np.mean((y - b - X @ c)[held] ** 2) for c, b in fits], 1e-5)
+
+
+def test_the_gap_never_understates_the_error(page):
+    problem, rng = page["CertifiedHuberLasso"](X, y, 0.15), np.random.default_rng(0)
+    best = np.append(*by_lbfgs(0.15))
+    for size in np.geomspace(1e-3, 10, 40):
+        *coef, intercept = best + size * rng.normal(size=9) * (rng.uniform(size=9) < 0.8)
+        certificate, value = wb.certify(problem, coef, intercept), objective(coef, intercept, 0.15)
+        assert certificate.objective == pytest.approx(value, rel=1e-12)
+        assert certificate.gap >= value - objective(best[:8], best[8], 0.15) > 0
+        assert not certificate.optimal
+
+
+def test_a_lower_bound_above_the_objective_is_reported(page):
+    class Boastful(page["CertifiedHuberLasso"]):
+        def optimality(self, coef, intercept):
+            found = super().optimality(coef, intercept)
+            return replace(found, lower_bound=found.objective + 1)
+
+    with pytest.raises(wb.InputError, match="lower bound"):
+        wb.solve(Boastful(X, y, 0.15))
+
+
+def test_what_needs_more_than_a_declaration_is_refused(page):
+    problem = page["HuberLasso"](X, y, 0.15)
+    with pytest.raises(wb.Unsupported, match="optimality"):
+        wb.certify(problem, np.zeros(8), 0.0)
+    with pytest.raises(wb.Unsupported, match="native"):
+        wb.solve(problem, "native")
+    with pytest.raises(wb.Unsupported):
+        wb.exact_path(problem)
+
+
+@pytest.mark.parametrize(
+    "declare",
+    [
+        lambda cp, theta, residual: cp.sum_squares(residual),
+        lambda cp, theta, residual: cp.Problem(cp.Maximize(-cp.sum_squares(residual))),
+        lambda cp, theta, residual: cp.Problem(cp.Minimize(cp.sum(cp.sqrt(cp.abs(residual))))),
+    ],
+    ids=["no problem", "maximising", "not convex"],
+)
+def test_a_wrong_declaration_is_reported(page, declare):
+    class Wrong(wb.Estimator):
+        def declare(self, theta, residual, penalty):
+            return declare(page["cp"], theta, residual)
+
+    with pytest.raises(wb.InputError, match=r"declare|convex"):
+        wb.solve(Wrong(X, y, 0.15))
+
+
+def test_a_new_declaration_cannot_borrow_the_lassos_certificate(page):
+    with pytest.raises(wb.InputError, match="Estimator"):
+        type("Impostor", (wb.Lasso,), {"declare": page["HuberLasso"].declare})

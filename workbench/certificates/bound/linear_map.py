@@ -1,0 +1,100 @@
+"""The checker's own products with the design. Each row of an array is one point."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from problems.data.design import Design
+from problems.data.inputs import ALL, Array
+from problems.data.matrices import CACHED_CELLS, rows_of, spans
+from workbench.costs import passes
+
+
+class LinearMap:
+    """A, for each of K predictors: the Kronecker product of an identity and A, never formed.
+
+    Its columns are laid out like theta, and a vector u holds the K predictors' rows end to end.
+    """
+
+    def __init__(self, design: Design, outputs: int) -> None:
+        self.design, self.outputs, self.root_weights = design, outputs, np.sqrt(design.weights)
+        self.norms, self.centres = (
+            np.tile(each, outputs) if outputs > 1 else each
+            for each in (design.norms, design.centres)
+        )
+
+    def stored_norms(self, chosen: Array | slice = ALL) -> Array:
+        """At least the norms of the columns before centring, which set the size of rounding."""
+        return self.norms[chosen] + np.abs(self.centres[chosen])
+
+    def units(self, chosen: Array | slice = ALL) -> Array:
+        """What to divide each column by for unit norm: one for a column that does not vary."""
+        return np.where(self.norms[chosen] > 0, self.norms[chosen], 1.0)
+
+    def fitted(self, x: Array, used: Array) -> Array:
+        """The design's `matrix`, not centred, times the coefficients `x` of the columns `used`."""
+        if self.outputs == 1:
+            return self._fitted(x, used)
+        columns, places = np.unique(used % self.design.d, return_inverse=True)
+        spread = np.zeros((len(x), self.outputs, len(columns)))
+        spread[:, used // self.design.d, places] = x
+        by_output = spread.reshape(len(x) * self.outputs, len(columns))
+        return self._fitted(by_output, columns).reshape(len(x), -1)
+
+    def correlations(self, u: Array, chosen: Array | slice = ALL) -> Array:
+        """A'u on the chosen columns. A constant column's is exactly zero."""
+        by_output = u.reshape(-1, self.design.n)
+        if self.outputs == 1 or isinstance(chosen, slice):
+            return self._correlations(by_output, chosen).reshape(len(u), -1)
+        columns, places = np.unique(chosen % self.design.d, return_inverse=True)
+        products = self._correlations(by_output, columns).reshape(len(u), self.outputs, -1)
+        return products[:, chosen // self.design.d, places]
+
+    def centred_columns(self, chosen: Array) -> Array:
+        """The move of eta that each of these coefficients makes, a row each."""
+        design, columns = self.design, chosen % self.design.d
+        block = design.matrix[:, columns]
+        block = block.toarray() if design.is_sparse else block
+        block = ((block - self.centres[chosen]) * (self.norms[chosen] > 0)).T
+        if self.outputs == 1:
+            return block
+        moves = np.zeros((len(chosen), self.outputs, design.n))
+        moves[np.arange(len(chosen)), chosen // design.d] = block
+        return moves.reshape(len(chosen), self.outputs * design.n)
+
+    def is_worth_gathering(self, points: int, columns: int) -> bool:
+        matrix = self.design.matrix
+        return passes(matrix, points, columns) < passes(matrix, points)
+
+    def _fitted(self, x: Array, used: Array) -> Array:
+        design = self.design
+        if design.is_sparse:
+            return np.ascontiguousarray((design.matrix[:, used] @ x.T).T)
+        if not self.is_worth_gathering(len(x), len(used)):
+            coefs = np.zeros((len(x), design.d))
+            coefs[:, used] = x
+            return coefs @ design.matrix.T
+        parts = (x[:, span] @ rows for span, rows in self._gathered(used, len(x)))
+        fitted = next(parts)
+        for part in parts:
+            fitted += part
+        return fitted
+
+    def _correlations(self, u: Array, chosen: Array | slice) -> Array:
+        design, weighted = self.design, u * self.root_weights
+        if isinstance(chosen, slice) or not self.is_worth_gathering(len(u), len(chosen)):
+            products = (weighted @ design.matrix)[:, chosen]
+        elif design.is_sparse:
+            products = np.ascontiguousarray(weighted @ design.matrix[:, chosen])
+        else:
+            products = np.hstack([weighted @ rows.T for _, rows in self._gathered(chosen, len(u))])
+        if design.is_centred:
+            products -= (u @ self.root_weights)[:, None] * design.centres[chosen]
+        if design.has_constant_columns:
+            products[:, design.norms[chosen] == 0] = 0.0
+        return products
+
+    def _gathered(self, chosen: Array, points: int) -> Iterator[tuple[slice, Array]]:
+        """Columns of a dense `matrix` as rows, in blocks that are still in the cache when used."""
+        for span in spans(len(chosen) or 1, max(CACHED_CELLS // self.design.n, 4 * points)):
+            yield span, rows_of(self.design.matrix.T, chosen[span])

@@ -1,0 +1,56 @@
+"""From gaps to verdicts, for many points at once."""
+
+import numpy as np
+
+from problems.data.inputs import EPS, Array
+from problems.form import Role
+from workbench.certificates.bound.points import Points
+from workbench.certificates.certificate import FEASIBLE
+
+
+class Verdicts:
+    """`optimal`, and the figures behind it, with an entry for each point.
+
+    `gap` is proven for the best intercepts. If others are `given`, what they cost is added.
+    """
+
+    def __init__(
+        self, points: Points, gap: Array, multipliers: Array | None, given: Array | None, tol: float
+    ) -> None:
+        self.objective, self.gap, self.feasibility = points.objective, gap, points.infeasibility()
+        self.rounding = 8 * EPS * points.objective + points.loss_rounding
+        self.intercepts, self.intercept_error = points.fitted.intercepts, np.zeros(len(gap))
+        if points.loss.intercept:
+            self._count_intercepts(points, given)
+        gap, whole = np.fmin(self.gap, self.objective), np.maximum(self.objective, points.floor)
+        is_close = (gap <= tol * points.scale) & (gap + 4 * EPS * self.objective <= tol * whole)
+        self.optimal = is_close & (self.feasibility <= FEASIBLE) & (self.objective < np.inf)
+        if points.form.coupling is not None:
+            added, most = points.coupling_rounding(multipliers)
+            self.objective, self.rounding = self.objective + added, self.rounding + most
+        self.gap = np.fmin(gap + self.rounding, self.objective)  # no objective is negative
+
+    def _count_intercepts(self, points: Points, given: Array | None) -> None:
+        """Add what they cost by lying further from the best ones than rounding explains."""
+        design, loss, fitted = points.form.design, points.loss, points.fitted
+        coefs, shape = fitted.coefs, fitted.intercepts.shape
+        self.intercepts = loss.location + fitted.intercepts
+        if design.matrix is not design.X:
+            shifts = np.tile(design.means - design.centres, points.A.outputs)
+            self.intercepts = self.intercepts - coefs.times(shifts, shape)
+        columns = coefs.used % design.d
+        size = np.abs(coefs.values) @ (np.abs(design.means[columns]) + design.norms[columns])
+        rounding = 16 * EPS * (size + np.abs(loss.location + loss.null_intercept).max() + loss.unit)
+        rounding = np.broadcast_to(rounding, shape[::-1]).T
+        self.rounding = self.rounding + loss.excess(fitted.eta, fitted.values, rounding)
+        if given is None:
+            return
+        error = given - self.intercepts
+        error -= error.clip(-rounding, rounding)
+        extra = loss.excess(fitted.eta, fitted.values, error)
+        self.objective, self.gap, self.intercepts = self.objective + extra, self.gap + extra, given
+        error = np.abs(error).reshape(len(extra), -1).max(axis=1) / (loss.unit or 1.0)
+        if points.form.role is Role.BAND:  # there the intercept is constrained, not chosen
+            self.intercept_error, self.feasibility = error, np.maximum(self.feasibility, error)
+        else:  # where the best intercept is not unique, a distance from it need be no error
+            self.intercept_error = error * (extra > 0)

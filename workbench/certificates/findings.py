@@ -1,0 +1,95 @@
+"""What a certificate reports beside its verdict: the KKT residuals, and the twin's tuning value."""
+
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from problems.data.inputs import EPS, Array
+from problems.estimator import StandardEstimator
+from problems.form import Role
+from workbench.certificates.bound.conjugate import FAR
+from workbench.certificates.bound.gap import Dual
+from workbench.certificates.bound.verdicts import Verdicts
+from workbench.certificates.certificate import Certificate
+from workbench.certificates.uniqueness import decide_uniqueness
+
+
+class Findings:
+    """All that the certificates of these points will say, an array for each field."""
+
+    def __init__(
+        self,
+        problem: StandardEstimator,
+        verdicts: Verdicts,
+        dual: Dual,
+        lam: Array,
+        excess: Array,
+        tol: float,
+    ) -> None:
+        points, form, size = dual.points, dual.points.form, len(dual.points.columns)
+        self.problem, self.verdicts, self.tol = problem, verdicts, tol
+        self.values, self.coefs = points.values, points.fitted.coefs
+        self.multipliers, self.radius = dual.multipliers, points.norm
+        self.penalty = lam if form.role is Role.RADIUS else points.values
+        if form.penalty.ridge is not None:
+            self.radius = np.abs(self.coefs.values) @ problem.l1_weights[self.coefs.used]
+
+        violations, slackness = np.abs(excess), np.zeros(len(lam))
+        if form.role is Role.RADIUS:
+            slackness += lam * np.abs(points.values - points.norm)
+        if form.bounds is not None or form.coupling is not None:
+            slack = points.conjugate.slack(excess)
+            violations *= slack > 0
+            reach = np.where(slack[:, size:] < FAR, slack[:, size:], np.abs(points.x[:, size:]))
+            slackness += np.vecdot(violations[:, size:], reach)
+        self.complementarity = slackness / np.maximum(
+            points.objective, form.loss.null_value or EPS**4
+        )
+        if form.role is Role.BAND:
+            units = form.penalty.weights[points.columns]
+        else:  # the dual points of a loss with a kink have a size near one
+            units = points.A.norms[points.columns] * form.loss.null_norm**form.loss.is_smooth
+        violations = violations[:, :size] / np.where(units > 0, units, 1.0)
+        self.stationarity = violations.max(axis=1)
+        self.worst_column = points.columns[violations.argmax(axis=1)]
+
+    def each(self) -> "list[Finding]":
+        passed = self.verdicts.optimal.tolist()
+        return [Finding(optimal, self, k) for k, optimal in enumerate(passed)]
+
+
+@dataclass
+class Finding:
+    """The decision on one point. Its `Certificate` is only a record, which few paths ever read."""
+
+    optimal: bool
+    of: Findings
+    point: int
+
+    @property
+    def intercept(self) -> Array:
+        return self.of.verdicts.intercepts[self.point]
+
+    def certificate(self) -> Certificate:
+        of, verdicts, k, design = self.of, self.of.verdicts, self.point, self.of.problem.design
+        stationarity, worst = of.stationarity.item(k), of.worst_column.item(k) % design.d
+        name, error = design.name(worst), verdicts.intercept_error.item(k)
+        if error > stationarity:
+            stationarity, name = error, "intercept"
+        return Certificate(
+            optimal=self.optimal,
+            gap=verdicts.gap.item(k),
+            objective=verdicts.objective.item(k),
+            tol=of.tol,
+            stationarity=stationarity,
+            feasibility=verdicts.feasibility.item(k),
+            complementarity=of.complementarity.item(k),
+            worst_column=name if stationarity else None,
+            penalty=of.penalty.item(k),
+            radius=of.radius.item(k),
+            rounding=min(verdicts.rounding.item(k), verdicts.gap.item(k)),
+            _uniqueness=partial(
+                decide_uniqueness, of.problem, of.values.item(k), of.coefs, k, of.multipliers
+            ),
+        )

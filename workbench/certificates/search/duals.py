@@ -1,0 +1,141 @@
+"""Better dual points, for answers whose own residual proves too little."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from scipy import sparse
+
+from problems.data.inputs import EPS, Array
+from problems.form import Role
+from workbench.certificates.bound.conjugate import FAR
+from workbench.certificates.bound.gap import Dual
+from workbench.certificates.bound.points import Points
+from workbench.certificates.certificate import FEASIBLE
+from workbench.certificates.search.moves import least_move
+from workbench.certificates.search.multipliers import cheapest_multipliers
+
+ROUNDS = 8  # of Newton's method, which doubles the correct digits in each
+
+
+def without_unpenalised(dual: Dual) -> Dual:
+    """`dual` with the unpenalised columns projected out: no scaling can mend their correlation."""
+    points, size = dual.points, len(dual.points.columns)
+    is_penalised = np.count_nonzero(points.penalty.weights[:size]) == size
+    if is_penalised or points.form.role is Role.BAND or dual.z is None:
+        return dual
+    free = _is_flat(points, np.ones(1)) & _is_inside(points).all(axis=0)
+    places = (free[:size] & (points.A.norms[points.columns] > 0)).nonzero()[0]
+    for _ in range(ROUNDS if points.loss.power is None else 1):
+        if not (np.abs(dual.q) > dual.noise)[:, places].any():
+            break
+        z, _ = least_move(dual, points.columns[places], dual.q[:, places], None)
+        dual = Dual.at(points, z, dual.multipliers)
+    return dual
+
+
+def best_dual(point: Points, hint: Array | None, tol: float) -> tuple[Array, Dual, Array]:
+    """The first gap within `tol`, or else the least, with its dual point and its lambda."""
+    best = None
+    for dual, lam in _attempts(point, hint):
+        gap = dual.gap(lam)
+        if best is None or not (best[0] <= gap or np.isnan(gap)):
+            best = gap, dual, lam
+        if best[0] <= tol * point.scale:
+            break
+    assert best is not None
+    return best
+
+
+def _attempts(point: Points, hint: Array | None) -> Iterator[tuple[Dual, Array]]:
+    """Dual points for a single answer, each with its lambda, cheapest first."""
+    for dual in _starts(point, hint):
+        if point.form.role is Role.RADIUS and point.norm[0] < point.values[0] * (1 - FEASIBLE):
+            yield from _on_the_face(dual, np.zeros(1))
+        projected = without_unpenalised(dual)
+        yield projected, projected.least_lam()
+        yield from _on_the_face(dual, _lam_on_support(dual))
+        if point.form.role is Role.RADIUS:
+            yield from _on_the_face(dual, np.zeros(1))
+
+
+def _starts(point: Points, hint: Array | None) -> Iterator[Dual]:
+    coupling, z = point.form.coupling, point.fitted.z
+    if coupling is None or hint is not None:
+        yield Dual.at(point, None, None if hint is None else _admissible(point, hint))
+    if coupling is not None:
+        unaided = Dual.at(point, None, np.zeros((1, coupling.shape[0])))
+        if (multipliers := cheapest_multipliers(unaided)) is not None:
+            yield Dual.at(point, None, _admissible(point, multipliers))
+        yield unaided
+        hint = unaided.multipliers if hint is None else hint
+    if not point.loss.is_smooth and z.any():  # the residual may be only noise
+        yield Dual.at(point, 0 * z, hint)
+
+
+def _on_the_face(dual: Dual, lam: Array) -> Iterator[tuple[Dual, Array]]:
+    """Move the dual point by the least amount that makes the support's equations exact."""
+    point, size, coupling = dual.points, dual.points.form.size, dual.points.form.coupling
+    is_flat = _is_flat(point, lam)
+    exact = (point.penalty.is_active(point.x)[0] | is_flat) & _is_inside(point)[0]
+    most = 2 * point.A.outputs * point.form.design.n + len(exact) - size
+    if len(np.unique(point.penalty.blocks[:size][(exact & ~is_flat)[:size]])) > most:
+        return  # dust everywhere: there is no support to speak of
+    if dual.multipliers is not None:
+        wanted, excess = dual.excess(lam)
+        # A multiplier that contradicts its row's sign says that the row is zero but for rounding.
+        exact[size:] &= (np.abs(excess) <= 1e-3 * np.abs(dual.multipliers).max())[0, size:]
+        dual = Dual.at(point, dual.z, np.where(exact, wanted, dual.q)[:, size:])
+    adjustable = ~exact[size:]
+    movable = None if coupling is None else -coupling[adjustable]
+    for attempt in range(ROUNDS):
+        excess = dual.excess(lam)[1]
+        violated = ((np.abs(excess) > dual.noise) & (point.conjugate.slack(excess) > 0))[0, :size]
+        is_unbalanced = dual.sums.any()
+        if attempt and (fresh := violated & ~exact[:size]).any():
+            strength = np.abs(excess[0, :size]) / (dual.noise[0, :size] + 1e-300) * fresh
+            exact[:size] |= strength >= strength.max() / 2
+        elif not (is_unbalanced or (violated.any() and exact[:size].any())):
+            yield dual, lam
+            return
+        elif attempt > 1 and point.loss.power is not None:  # its equations are linear
+            return
+        columns = exact[:size].nonzero()[0]
+        z, change = least_move(dual, columns, excess[:, columns], movable)
+        multipliers = dual.multipliers
+        if multipliers is not None:
+            multipliers = multipliers.copy()
+            multipliers[:, adjustable] -= change
+            multipliers = _admissible(point, multipliers)
+        dual = Dual.at(point, z, multipliers)
+        yield dual, lam
+
+
+def _lam_on_support(dual: Dual) -> Array:
+    """For a radius, the multiplier that fits the support best: tiny weights cannot sway it."""
+    point, penalty = dual.points, dual.points.penalty
+    x = point.x * _is_inside(point)
+    if point.form.role is not Role.RADIUS or not penalty.norm(x)[0]:
+        return dual.least_lam()
+    return (np.vecdot(dual.q, x * (penalty.weights > 0)) / penalty.norm(x)).clip(0)
+
+
+def _admissible(point: Points, multipliers: Array) -> Array:
+    """Within the range that their own terms allow, and zero where they are only rounding."""
+    form, norms = point.form, point.A.norms
+    per_unit = sparse.diags_array(1 / np.where(norms > 0, norms, norms.max() or 1.0))
+    effects = np.abs(multipliers) * np.sqrt((form.coupling @ per_unit).power(2).sum(axis=1))
+    multipliers = np.where(effects > EPS**1.25 * effects.max(), multipliers, 0.0)
+    lam = point.values[0] if form.role is Role.PENALTY else 1.0
+    thresholds = lam * form.penalty.weights[form.size :]
+    slack = point.conjugate.slack(np.hstack([point.theta, multipliers]))[:, form.size :]
+    return np.where(slack == FAR, multipliers.clip(-thresholds, thresholds), multipliers)
+
+
+def _is_flat(points: Points, lam: Array) -> Array:
+    weights, ridge = points.penalty.weights, points.penalty.ridge
+    return lam * (weights if ridge is None else weights + ridge) == 0
+
+
+def _is_inside(points: Points) -> Array:
+    x, bounds = points.x, points.conjugate.bounds
+    return np.ones(x.shape, dtype=bool) if bounds is None else (bounds[0] < x) & (x < bounds[1])

@@ -1,0 +1,80 @@
+"""Exact minimisation of D' Sigma D on a slice of one sign pattern's cone."""
+
+from contextlib import suppress
+
+import numpy as np
+from scipy.linalg import lapack
+from scipy.optimize import nnls
+
+from problems.data.inputs import Array
+from problems.eigenvalue_cone import Piece
+from workbench.eigenvalue.backends.clock import Clock
+
+BATCH = 48  # in one round the working set may double, and gain this many columns more
+MAX_OFFERS = 8
+STIFFNESS = 1e4  # the weight of the cone's row, which then holds to about its inverse square
+
+
+class QuadraticSolver:
+    """Non-negative least squares in (u, v+, v-, slack), on a growing set of columns."""
+
+    def __init__(self, Sigma: Array, alpha: float) -> None:
+        self.Sigma, self.alpha = Sigma, alpha
+        self.lengths = np.sqrt(Sigma.diagonal())
+        self.lengths[self.lengths == 0] = 1
+        self.root = _square_root(Sigma / np.outer(self.lengths, self.lengths)) * self.lengths
+
+    def minimise(self, piece: Piece, clock: Clock, towards: Array | None = None) -> Array:
+        """The minimiser, up to scale, subject to l1(u) = 1 or else to towards'D = 1."""
+        support = list(piece.support)
+        signs = np.zeros(len(self.Sigma))
+        signs[support] = piece.signs
+        normal = D = signs if towards is None else towards
+        outside = np.flatnonzero(signs == 0)
+        working = outside[D[outside] != 0]
+        pull, price = -self.Sigma @ D, 0.0
+        # Columns that cancel can trade places for ever, so the offers to each are counted.
+        offers = np.zeros(len(D), dtype=int)
+        for attempt in range(len(D)):
+            excess = np.abs(pull) - price
+            working = working[D[working] != 0]
+            excess[support] = excess[working] = excess[offers > MAX_OFFERS] = -np.inf
+            entering = np.argsort(-excess)[: BATCH + len(working)]
+            entering = entering[excess[entering] >= 0]
+            if attempt and not len(entering):
+                break
+            offers[entering] += 1
+            working = np.concatenate([working, entering])
+            D = self._on_columns(piece, working, normal)
+            Q = D @ self.Sigma @ D
+            cancels = 1e-15 * (self.lengths @ np.abs(D)) ** 2 >= Q
+            if cancels or len(working) == len(outside) or clock.expired:
+                break
+            pull = Q / (normal @ D) * normal - self.Sigma @ D
+            price = np.abs(pull[working]).max(initial=0) * (1 + 1e-9)
+        return D
+
+    def _on_columns(self, piece: Piece, working: Array, normal: Array) -> Array:
+        k, m = len(piece.support), len(working)
+        columns = np.concatenate([piece.support, working, working]).astype(int)
+        signs = np.concatenate([piece.signs, np.ones(m), -np.ones(m)])
+        length = self.lengths[list(piece.support)].min()
+        # All rows but the last are homogeneous, so its weight changes only the scale of D.
+        A = np.zeros((len(self.root) + 2, len(columns) + 1), order="F")
+        A[:-2, :-1] = self.root[:, columns] * signs / length
+        A[-2] = STIFFNESS / max(1, self.alpha) * np.r_[np.full(k, -self.alpha), np.ones(2 * m + 1)]
+        A[-1, :-1] = normal[columns] * signs / np.abs(normal).max()
+        target = np.zeros(len(A))
+        target[-1] = 1
+        amounts = np.zeros(len(columns) + 1)
+        with suppress(RuntimeError):  # out of iterations
+            amounts = nnls(A, target, maxiter=10 * A.shape[1])[0]
+        if not amounts[:k].any():
+            amounts[:k] = 1
+        return np.bincount(columns, signs * amounts[:-1], len(normal))
+
+
+def _square_root(matrix: Array) -> Array:
+    """R with R'R = matrix and as few rows as its rank, by Cholesky's method with pivoting."""
+    factor, pivots, rank, _ = lapack.dpstrf(matrix)
+    return np.triu(factor[:rank])[:, np.argsort(pivots)]

@@ -1,0 +1,280 @@
+"""The bracket that some evidence proves for the restricted eigenvalue, from Sigma and NumPy alone.
+
+docs/restricted-eigenvalue.md proves each bound. They are computed in floating point with an
+allowance for rounding, not in interval arithmetic.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from enum import StrEnum
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from problems.data.inputs import Array, as_array, as_frame, is_pandas, require_finite
+from problems.data.labels import Names, with_rows_as_columns
+from problems.eigenvalue_cone import Cone, Dual, Evidence, Piece, Relaxation, Shift
+from problems.errors import InputError
+
+EPS = float(np.finfo(np.float64).eps)
+LARGEST_ENTRY = 1e135  # of any evidence: past this a sum of squares may overflow
+
+
+class Verdict(StrEnum):
+    """Whether the restricted eigenvalue is positive."""
+
+    HOLDS = "holds"
+    FAILS = "fails"
+    UNDECIDED = "undecided"
+
+
+@dataclass(frozen=True, eq=False)
+class Bracket:
+    """lower <= the true value <= upper. `witness` is a unit vector of the cone that gives upper."""
+
+    lower: float
+    upper: float
+    witness: Array = field(repr=False)
+
+    @property
+    def ratio(self) -> float:
+        """lower / upper: 1 when the value is known exactly, and 0 without a positive bound."""
+        return self.lower / self.upper if self.lower else 0.0
+
+
+@dataclass(frozen=True, eq=False)
+class EigenvalueCertificate:
+    """The evidence, and what it proves. `bounds` has the lower bound from each argument."""
+
+    cone: Cone
+    evidence: Evidence = field(repr=False)
+    eigenvalue: Bracket
+    compatibility: Bracket
+    verdict: Verdict
+    bounds: Mapping[Relaxation, float]
+    names: tuple[str, ...] | None = field(default=None, repr=False)  # of the columns
+
+    @property
+    def lower(self) -> float:
+        return self.eigenvalue.lower
+
+    @property
+    def upper(self) -> float:
+        return self.eigenvalue.upper
+
+    def check(self, Sigma: Any) -> "EigenvalueCertificate":
+        """What the same evidence proves for `Sigma`, with every bound computed afresh."""
+        Sigma = with_rows_as_columns(as_frame(Sigma, "Sigma"), "Sigma")
+        if is_pandas(Sigma) and Sigma.shape == (self.cone.columns,) * 2:
+            labelled = Sigma.set_axis(Sigma.columns, axis=0)
+            by_name = Names(self.names, self.cone.columns)
+            Sigma = by_name.along(by_name.along(labelled, "Sigma", 1), "Sigma", 0)
+        matrix = as_array(Sigma, "Sigma")
+        if matrix.shape != (self.cone.columns,) * 2:
+            raise InputError(
+                f"This certificate is for a Sigma of {self.cone.columns} rows and columns, "
+                f"but the shape given is {matrix.shape}."
+            )
+        require_finite(matrix, "Sigma")
+        checked = Checker(_symmetric(matrix), self.cone).certify(self.evidence)
+        return replace(checked, names=self.names)
+
+
+class Checker:
+    """Turns evidence into bounds. Each method is valid for any evidence whatever."""
+
+    def __init__(self, Sigma: Array, cone: Cone) -> None:
+        self.Sigma, self.cone = Sigma, cone
+        self.lengths = np.sqrt(np.abs(Sigma.diagonal()))
+        # A relative error that covers a sum of d terms, and the rounding in X'X/n itself.
+        self.rounding = 4 * (cone.columns + 64) * EPS
+
+    def certify(self, evidence: Evidence) -> EigenvalueCertificate:
+        cone = self.cone
+        phi2 = self.compatibility_bound(evidence.points)
+        bounds = {Relaxation.SPECTRUM: self.spectrum_bound}
+        if evidence.points:
+            bounds[Relaxation.QP] = self.qp_bound(phi2)
+        if evidence.shift:
+            bounds[Relaxation.SHIFT] = self.shift_bound(evidence.shift, phi2)
+        if (whole := Piece()) in evidence.duals:
+            bounds[Relaxation.ALL_SUPPORTS] = self.dual_bound(whole, evidence.duals[whole])
+        if pieces := self._partition(evidence.duals):
+            bounds[Relaxation.of(pieces)] = min(
+                self.dual_bound(piece, evidence.duals[piece]) for piece in pieces
+            )
+        bounds = {relaxation: max(0.0, float(bound)) for relaxation, bound in bounds.items()}
+        lower = max(bounds.values())
+
+        witnesses = self.witnesses(evidence.witnesses)
+        quotients, compatibilities = self.quotients(witnesses)
+        best, most_compatible = quotients.argmin(), compatibilities.argmin()
+        verdict = Verdict.HOLDS if lower > 0 else Verdict.UNDECIDED
+        if lower == 0 and (cancelling := self.cancels(witnesses)).any():
+            verdict, best = Verdict.FAILS, np.where(cancelling, quotients, np.inf).argmin()
+        return EigenvalueCertificate(
+            cone,
+            evidence,
+            Bracket(lower, float(quotients[best]), witnesses[best]),
+            Bracket(
+                max(phi2, lower),
+                float(compatibilities[most_compatible]),
+                witnesses[most_compatible],
+            ),
+            verdict,
+            bounds,
+        )
+
+    def witnesses(self, vectors: tuple[Array, ...]) -> Array:
+        """Unit vectors of the cone, one a row: the shortest column, and these, pulled inside."""
+        cone = self.cone
+        shortest = np.zeros(cone.columns)
+        shortest[min(cone.support or range(cone.columns), key=self.lengths.__getitem__)] = 1
+        D = np.array([shortest, *(vector for vector in vectors if _usable(vector, shortest.shape))])
+        inside = cone.inside(D)
+        largest = np.abs(D * inside).max(axis=1)
+        keep = largest > 1 / LARGEST_ENTRY
+        D, inside = D[keep] / largest[keep, None], inside[keep]
+        room = (1 - self.rounding) * cone.alpha * np.abs(D * inside).sum(axis=1)
+        used = np.abs(D * ~inside).sum(axis=1)
+        shrink = np.divide(room, used, out=np.ones(len(D)), where=used > room)
+        D = np.where(inside, D, D * shrink[:, None])
+        return D / np.linalg.norm(D, axis=1, keepdims=True)
+
+    def quotients(self, witnesses: Array) -> tuple[Array, Array]:
+        """The upper bounds on kappa and on phi2 that each witness gives."""
+        Q, error = self._quadratic_form(witnesses)
+        on_support = np.abs(witnesses * self.cone.inside(witnesses)).sum(axis=1)
+        upper = np.maximum(Q, 0) + error
+        return upper, self.cone.size * upper / on_support**2
+
+    def cancels(self, witnesses: Array) -> Array:
+        """Whether XD is zero to rounding, measured against the columns that D combines."""
+        Q, error = self._quadratic_form(witnesses)
+        return error >= Q
+
+    @cached_property
+    def spectrum_bound(self) -> float:
+        """The smallest eigenvalue, through the inverse so that units do not cost accuracy."""
+        if self._least_correlation_eigenvalue <= 0:
+            return 0.0
+        values, vectors = np.linalg.eigh(self._correlations)
+        values -= self.rounding * len(values)
+        if values[0] <= 0:
+            return 0.0
+        root = vectors / np.sqrt(values) / self.lengths[:, None]
+        return float((1 - self.rounding) / np.linalg.eigvalsh(root @ root.T)[-1])
+
+    def compatibility_bound(self, points: Mapping[Piece, Array]) -> float:
+        """A lower bound on phi2 from one point for each sign pattern."""
+        cover = self.cone.cover
+        if not all(piece in points for piece in cover(Relaxation.QP)):
+            return 0.0
+        return min(self._point_bound(piece, points[piece]) for piece in cover(Relaxation.QP))
+
+    def qp_bound(self, phi2: float) -> float:
+        """The lower bound on kappa that one on phi2 implies by itself."""
+        return phi2 / (self.cone.size * (1 + self.cone.alpha**2))
+
+    def dual_bound(self, piece: Piece, dual: Dual) -> float:
+        """A lower bound on the quotient over one piece. It may be negative."""
+        d = self.cone.columns
+        usable = _usable(dual.G, (d, d)) and _usable(dual.H, (d, d))
+        if not (usable and _usable(dual.weights, (d if piece.support else 1,))):
+            return -np.inf
+        # On the cone |D|' limits |D| <= 0.
+        w = np.maximum(dual.weights, 0, dtype=np.float64)
+        if piece.support:
+            n = np.full(d, -1.0)
+            n[list(piece.support)] = self.cone.alpha
+            limits = -np.outer(n, w) - np.outer(w, n)
+        else:
+            limits = w * (1 - self.cone.spread * np.eye(d))
+        # On the piece D'GD <= |D|' worst |D|. H may have only what that leaves of the limits.
+        G = _symmetric(dual.G)
+        worst = np.abs(G)
+        np.fill_diagonal(worst, G.diagonal())
+        fixed = np.ix_(*[piece.support[: len(piece.signs)]] * 2)
+        worst[fixed] = G[fixed] * np.outer(piece.signs, piece.signs)
+        H = np.minimum(_symmetric(dual.H), limits - worst)
+        size = np.sqrt(d) * (np.linalg.norm(H) + np.linalg.norm(limits))
+        return self._smallest_eigenvalue(G) + float(np.linalg.eigvalsh(H)[0] - self.rounding * size)
+
+    def shift_bound(self, shift: Shift, phi2: float) -> float:
+        """A lower bound on kappa from a lower bound on phi2."""
+        cone = self.cone
+        a = shift.weight if cone.support else 1.0
+        if not (phi2 > 0 and EPS < a < 1 / EPS and _usable(shift.matrix, self.Sigma.shape)):
+            return 0.0
+        E = _symmetric(shift.matrix)
+        w = np.ones(cone.columns)
+        w[list(cone.support or ())] = a
+        rho = float(np.abs(E / np.outer(w, w)).max())
+        return self._smallest_eigenvalue(E) / (1 + rho * (a + cone.alpha) ** 2 * cone.size / phi2)
+
+    def _point_bound(self, piece: Piece, point: Array) -> float:
+        if not (_usable(point, self.lengths.shape) and np.any(point)):
+            return 0.0
+        D, alpha = np.asarray(point, dtype=np.float64) / np.abs(point).max(), self.cone.alpha
+        inside = np.zeros(len(D), dtype=bool)
+        inside[list(piece.support)] = True
+        # Cauchy-Schwarz needs a semidefinite matrix: add a ridge, and pay for it at the end.
+        ridge = max(0.0, -self._least_correlation_eigenvalue) * self._scales**2
+        g = self.Sigma @ D + ridge * D
+        error = self.rounding * self.lengths * (self.lengths @ np.abs(D))
+        on_support = (piece.signs * g[inside] - error[inside]).min()
+        m = on_support - alpha * (np.abs(g) + error)[~inside].max(initial=0)
+        if m <= 0:
+            return 0.0
+        cost = ridge[inside].max() + alpha**2 * ridge[~inside].max(initial=0)
+        return max(0.0, float(self.cone.size * (m / (g @ D + error @ np.abs(D)) * m - cost)))
+
+    def _smallest_eigenvalue(self, G: Array) -> float:
+        """A lower bound on the smallest eigenvalue of Sigma + G."""
+        size = self.lengths @ self.lengths + np.sqrt(len(G)) * np.linalg.norm(G)
+        return float(np.linalg.eigvalsh(self.Sigma + G)[0] - self.rounding * size)
+
+    def _quadratic_form(self, D: Array) -> tuple[Array, Array]:
+        """D' Sigma D for each row, and the most that rounding can have changed it."""
+        return np.vecdot(D @ self.Sigma, D), self.rounding * (np.abs(D) @ self.lengths) ** 2
+
+    @cached_property
+    def _scales(self) -> Array:
+        """The columns' lengths, with the shortest standing in for those of length zero."""
+        nonzero = self.lengths > 0
+        return np.where(nonzero, self.lengths, min(self.lengths[nonzero], default=1.0))
+
+    @cached_property
+    def _correlations(self) -> Array:
+        return self.Sigma / np.outer(self._scales, self._scales)
+
+    @cached_property
+    def _least_correlation_eigenvalue(self) -> float:
+        """A lower bound on it, which is negative whenever Sigma may be singular."""
+        values = np.linalg.eigvalsh(self._correlations)
+        return float(values[0] - self.rounding * max(len(values), np.abs(values).max()))
+
+    def _partition(self, duals: Mapping[Piece, Dual]) -> list[Piece]:
+        """Pieces with duals that between them cover the cone, or none if any part is missing."""
+        found = []
+        for root in self.cone.cover(Relaxation.SINGLE):
+            waiting = [root]
+            while waiting:
+                if (piece := waiting.pop()) in duals:
+                    found.append(piece)
+                elif halves := piece.halves():
+                    waiting += halves
+                else:
+                    return []
+        return found
+
+
+def _usable(array: Array, shape: tuple[int, ...]) -> bool:
+    if np.shape(array) != shape or np.iscomplexobj(array):
+        return False
+    return float(np.abs(array).max()) < LARGEST_ENTRY
+
+
+def _symmetric(matrix: Array) -> Array:
+    return np.add(matrix, np.transpose(matrix), dtype=np.float64) / 2

@@ -1,0 +1,105 @@
+"""Brackets the restricted eigenvalue: backends propose, and the checker says what is proven."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from time import perf_counter
+
+from problems.data.inputs import as_number
+from problems.eigenvalue_cone import Relaxation
+from problems.errors import InputError, Unsupported
+from problems.restricted_eigenvalue import MAX_PATTERNS, MAX_PIECES, RestrictedEigenvalue
+from workbench.eigenvalue.backends.clock import Clock
+from workbench.eigenvalue.backends.declared import Declared
+from workbench.eigenvalue.result import EigenvalueResult
+from workbench.eigenvalue.search import Search
+from workbench.parallel import one_blas_thread
+from workbench.progress import progress
+
+DEFAULT_TIME_LIMIT = 30.0
+
+
+def solve_eigenvalue(
+    problem: RestrictedEigenvalue,
+    backend: str = "auto",
+    tol: float = 1e-8,
+    time_limit: float | None = None,
+) -> EigenvalueResult:
+    """Tighten the bracket until its relative width is `tol`, it stalls, or time is up."""
+    if backend not in ("auto", "native"):
+        return _solve_as_declared(problem, backend, tol, time_limit)
+    with _countdown(time_limit) as clock:
+        search = Search(problem, tol)
+        search.solve_patterns(search.local.quadratic.minimise, clock.share(0.5))
+        search.find_witnesses(clock.share(0.3))
+        search.relax_natively(clock)
+        if not search.settled:
+            search.add_shift(clock)
+        return _result(problem, search, "native")
+
+
+def decide_eigenvalue(
+    problem: RestrictedEigenvalue, time_limit: float | None = None
+) -> EigenvalueResult:
+    """Stop as soon as the restricted eigenvalue is proven positive or zero.
+
+    The bracket is as valid as that of `solve`, but wide. This is far quicker.
+    """
+    if not isinstance(problem, RestrictedEigenvalue):
+        raise InputError(
+            f"decide_eigenvalue takes a RestrictedEigenvalue, not a {type(problem).__name__}."
+        )
+    if time_limit is not None:
+        time_limit = as_number(time_limit, "time_limit", positive=True)
+    with _countdown(time_limit) as clock:
+        search = Search(problem, tol=1e-8)
+        if not search.decided:
+            search.solve_patterns(search.local.quadratic.minimise, clock.share(0.8))
+        if not search.decided:
+            search.find_witnesses(clock.share(0.5))
+            search.relax_natively(clock, until_decided=True)
+        return _result(problem, search, "native")
+
+
+def _solve_as_declared(
+    problem: RestrictedEigenvalue, backend: str, tol: float, time_limit: float | None
+) -> EigenvalueResult:
+    solver = Declared(problem.Sigma, problem.cone, backend)
+    if not solver.semidefinite and Relaxation.QP not in problem.relaxations():
+        raise Unsupported(
+            f"{backend} has no semidefinite cone, so it needs a QP for every sign pattern of every "
+            f"support. The limits are {MAX_PATTERNS} patterns and {MAX_PIECES:,} QPs, and this "
+            "problem is past them. Use native or scs."
+        )
+    with _countdown(time_limit) as clock:
+        search = Search(problem, tol)
+        search.find_witnesses(clock.share(0.2))
+        search.solve_patterns(solver.point, clock.share(0.4 if solver.semidefinite else 0.9))
+        if solver.semidefinite:
+            search.relax_as_declared(solver, clock.share(0.9))
+        search.add_shift(clock)
+        if solver.failure and not solver.answered:
+            raise solver.failure
+        return _result(problem, search, solver.backend)
+
+
+def _result(problem: RestrictedEigenvalue, search: Search, backend: str) -> EigenvalueResult:
+    certificate = replace(search.certificate(), names=problem.given_names)
+    return EigenvalueResult(problem, certificate, backend, search.relaxation)
+
+
+@contextmanager
+def _countdown(time_limit: float | None) -> Iterator[Clock]:
+    """A clock that fills the progress bar as the time runs out."""
+    seconds = DEFAULT_TIME_LIMIT if time_limit is None else time_limit
+    start, shown = perf_counter(), 0.0
+    # NumPy and SciPy each have a pool of BLAS threads, and taking turns they stall one another.
+    with one_blas_thread(), progress(seconds, "Restricted eigenvalue") as advance:
+
+        def show() -> None:
+            nonlocal shown
+            elapsed = min(perf_counter() - start, seconds)
+            advance(elapsed - shown)
+            shown = elapsed
+
+        yield Clock(start + seconds, show)

@@ -1,0 +1,1 @@
+"""What can be learnt from an answer beyond its coefficients."""

@@ -1,1 +1,0 @@
-"""Solutions over many tuning values: on a grid, or exactly."""

@@ -1,0 +1,143 @@
+"""Part 6: correlated columns spare the predictions and harm the coefficients."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+import workbench as wb
+from problems.data.inputs import Array
+from workbench.plots import style
+from workbench.teaching import theory
+from workbench.teaching.checks import check_all
+from workbench.teaching.draws import (
+    Error,
+    Random,
+    Sample,
+    design,
+    generator,
+    repeat,
+    small,
+    sparse_truth,
+    usual_penalty,
+)
+from workbench.teaching.result import Curve, Lesson, Part
+from workbench.teaching.settings import Settings
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+LESSON = Lesson(
+    title="Prediction error and parameter error",
+    claim=(
+        "As columns grow alike, the predictions stay good while the coefficients go astray. "
+        "The restricted eigenvalue is what links the two errors."
+    ),
+    argument=(
+        r"The data see only $Q = \Delta^\top\Sigma\Delta$, where $\Sigma = X^\top X/n$. To bound "
+        r"$\|\Delta\|_2$ we need $\Sigma$ to be bounded below, which it never is when $d > n$. "
+        r"But the error lies in a cone, and a bound on that cone is enough:",
+        r"$$\kappa = \min\frac{Q}{\|\Delta\|_2^2}, \qquad \phi^2 = \min\frac{kQ}{\|\Delta_S\|_1^2} "
+        r"\qquad\text{over}\quad \|\Delta_{S^c}\|_1 \le \alpha\|\Delta_S\|_1$$",
+        r"Here $\alpha$ is 1 for the constrained estimate and 3 for the penalised one. The cone "
+        r"is not convex, so $\kappa$ is bracketed and not computed. The checks use the certified "
+        r"lower ends of $\kappa$ and $\phi^2$, which can only weaken a bound.",
+    ),
+    caption=(
+        "The constrained estimate on one design for each correlation, with two standard errors "
+        "over the noise. Right: its ratio of the two errors cannot fall below the restricted "
+        "eigenvalue, whose certified bracket is shaded."
+    ),
+)
+CORRELATIONS = (0.0, 0.5, 0.75, 0.9, 0.97, 0.99)
+AXIS = "correlation"
+WIDTH = 0.05  # a bracket this narrow, relative to its size, looks like a line
+
+
+@dataclass(frozen=True, eq=False)
+class Design:
+    X: Array
+    truth: Array
+    narrow: "wb.EigenvalueResult"  # alpha 1
+    wide: "wb.EigenvalueResult"  # alpha 3
+
+
+def run(settings: Settings) -> Part:
+    family = "equicorrelated" if settings.design == "independent" else settings.design
+    settings = replace(small(settings), design=family)
+    designs = [_design(replace(settings, correlation=rho)) for rho in CORRELATIONS]
+    draws = repeat(partial(_experiment, [(d.X, d.truth) for d in designs]), settings, part=6)
+    constrained = [
+        [_with_bounds(e, d.narrow) for (e, _), d in zip(draw, designs, strict=True)]
+        for draw in draws
+    ]
+    penalised = [
+        _with_bounds(e, d.wide) for draw in draws for (_, e), d in zip(draw, designs, strict=True)
+    ]
+    checks = [
+        *check_all(theory.CONSTRAINED_IN_REGRESSION, [e for draw in constrained for e in draw]),
+        *check_all(theory.PENALISED_IN_REGRESSION, penalised),
+    ]
+    on_prediction, on_parameters = theory.CONSTRAINED_IN_REGRESSION[:2]
+    measures: dict[str, Callable[[Error], float]] = {
+        "prediction error": lambda e: e.prediction,
+        "its bound": lambda e: on_prediction.sides(e)[1] if e.kappa else np.nan,
+        "parameter error": lambda e: e.l2**2,
+        "its bound, with the restricted eigenvalue": lambda e: (
+            on_parameters.sides(e)[1] if e.kappa else np.nan
+        ),
+        "prediction / parameter error": lambda e: e.prediction / e.l2**2 if e.l2 else np.nan,
+    }
+    curves = [
+        Curve.of(name, AXIS, CORRELATIONS, [list(map(measure, draw)) for draw in constrained])
+        for name, measure in measures.items()
+    ]
+    brackets = np.array([(d.narrow.lower, d.narrow.upper) for d in designs])
+    prediction, parameter = curves[0].mean, curves[2].mean
+    findings = (
+        f"This part has {family} columns, with n = {settings.n}, d = {settings.d} and "
+        f"k = {settings.k}.",
+        f"From correlation 0 to {CORRELATIONS[-1]:g}, the constrained prediction error goes from "
+        f"{prediction[0]:.2g} to {prediction[-1]:.2g}, and the parameter error from "
+        f"{parameter[0]:.2g} to {parameter[-1]:.2g}.",
+        f"The certified lower bound on the restricted eigenvalue goes from "
+        f"{brackets[0, 0]:.2g} to {brackets[-1, 0]:.2g}.",
+    )
+    return Part(LESSON, checks, findings, partial(_draw, curves, brackets), curves)
+
+
+def _design(settings: Settings) -> Design:
+    """Every correlation starts from the same random numbers, which no draw uses."""
+    random = generator(settings, 0, 0)
+    truth, X = sparse_truth(settings, random), design(settings, random)
+    problems = (wb.RestrictedEigenvalue(X, np.flatnonzero(truth), alpha) for alpha in (1, 3))
+    return Design(X, truth, *(wb.solve(problem, tol=WIDTH) for problem in problems))
+
+
+def _experiment(
+    models: list[tuple[Array, Array]], settings: Settings, random: Random
+) -> list[tuple[Error, Error]]:
+    samples = [Sample.on(X, truth, settings, random) for X, truth in models]
+    return [(each.constrained(), each.penalised(usual_penalty(settings))) for each in samples]
+
+
+def _with_bounds(error: Error, result: "wb.EigenvalueResult") -> Error:
+    return replace(error, kappa=result.lower, phi2=result.compatibility.lower)
+
+
+def _draw(curves: list[Curve], brackets: Array, figure: "Figure") -> None:
+    left, right = map(style.axes, figure.subplots(1, 2))
+    room = 1 - np.array(CORRELATIONS)  # its logarithm spreads the high correlations out
+    looks = ((style.BLUE, "o-"), (style.BLUE, "--"), (style.RED, "s-"), (style.RED, "-."))
+    for curve, look in zip(curves[:-1], looks, strict=True):
+        replace(curve, x=room).draw(left, *look)
+    replace(curves[-1], x=room).draw(right, style.BLACK, "^-")
+    right.fill_between(room, *brackets.T, color=style.GREEN, label="restricted eigenvalue")
+    left.set_ylabel("squared error")
+    for ax in (left, right):
+        style.log_ticks(ax, room)
+        ax.set(xticklabels=[f"{rho:g}" for rho in CORRELATIONS], yscale="log")
+        ax.xaxis.set_inverted(True)
+        ax.legend(frameon=False, fontsize="small")

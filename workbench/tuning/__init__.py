@@ -1,0 +1,1 @@
+"""Choosing the tuning value: paths, cross-validation, and the mapping of penalty to radius."""

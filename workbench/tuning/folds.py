@@ -1,0 +1,77 @@
+"""The training and test rows of cross-validation's folds, checked so that nothing leaks."""
+
+from collections.abc import Iterator, Sized
+from typing import Any
+
+import numpy as np
+
+from problems.data.inputs import Array, as_codes, as_count
+from problems.errors import InputError
+from problems.estimator import Estimator
+
+
+def splits_of(problem: Estimator, folds: Any, seed: int, groups: Any) -> list[tuple[Array, Array]]:
+    """(train, test) rows for each fold that has any weight to test on."""
+    n, rows = problem.n, np.arange(problem.n)
+    folds = list(folds) if isinstance(folds, Iterator) else folds
+    if hasattr(folds, "split") and not isinstance(folds, str):
+        try:
+            pairs = list(folds.split(problem.X, problem.y, groups))
+        except ValueError as error:
+            raise InputError(f"folds could not split the rows: {error}") from error
+    elif isinstance(folds, list | tuple) and all(isinstance(pair, list | tuple) for pair in folds):
+        pairs = list(folds)
+    else:
+        labels = _fold_labels(problem, folds, seed, groups)
+        pairs = [(rows[labels != fold], rows[labels == fold]) for fold in range(labels.max() + 1)]
+    try:
+        splits = [(rows[np.asarray(train)], rows[np.asarray(test)]) for train, test in pairs]
+    except (IndexError, ValueError) as error:
+        raise InputError(f"folds must pair training and test rows below {n}: {error}") from error
+    splits = [(train, test) for train, test in splits if problem.weights[test].any()]
+    if len(splits) < 2 or not all(problem.weights[train].any() for train, _ in splits):
+        raise InputError("folds must give at least two folds, each with rows to train and test on.")
+    _require_no_leak(problem, splits, groups)
+    return splits
+
+
+def _require_no_leak(problem: Estimator, splits: list[tuple[Array, Array]], groups: Any) -> None:
+    """A row of weight zero is neither trained nor tested on, so it cannot leak."""
+    counts = problem.weights > 0
+    codes = None if groups is None else as_codes(groups, "groups", problem.n, "row")
+    for fold, (train, test) in enumerate(splits):
+        train, test = train[counts[train]], test[counts[test]]
+        if len(shared := test[np.isin(test, train, kind="table")]):
+            raise InputError(
+                f"folds tests on row {shared[0]} in fold {fold}, and trains on it too, so the "
+                "error would look too small. Leave each fold's test rows out of its training rows."
+            )
+        if codes is not None and len(parted := test[np.isin(codes[test], codes[train])]):
+            raise InputError(
+                f"folds parts one of the groups: fold {fold} tests on row {parted[0]} and trains "
+                "on other rows of its group, so the error would look too small. Give a count of "
+                "folds, or labels or a splitter that keep groups whole, such as GroupKFold."
+            )
+
+
+def folds_per_pass(problem: Estimator, splits: list[tuple[Array, Array]]) -> float:
+    """How many folds it takes to test each tested row once. Repeats add no rows."""
+    times_tested = np.zeros(problem.n, dtype=int)
+    for _, test in splits:
+        times_tested[test] += 1
+    times_tested = times_tested[problem.weights > 0]
+    return len(splits) * np.count_nonzero(times_tested) / int(times_tested.sum())
+
+
+def _fold_labels(problem: Estimator, folds: Any, seed: int, groups: Any) -> Array:
+    if isinstance(folds, Sized) and not isinstance(folds, str):
+        return as_codes(folds, "folds", problem.n, "row of X")
+    count = as_count(folds, "folds", 2)
+    units = np.arange(problem.n) if groups is None else as_codes(groups, "groups", problem.n, "row")
+    counted = np.unique(units[problem.weights > 0])
+    if count > len(counted):
+        what = "rows" if groups is None else "groups"
+        raise InputError(f"folds is {count}, but there are only {len(counted)} {what}. Use fewer.")
+    labels = np.zeros(units.max() + 1, dtype=int)
+    labels[np.random.default_rng(seed).permutation(counted)] = np.arange(len(counted)) % count
+    return labels[units]

@@ -1,0 +1,140 @@
+"""`check_mapping`: from the penalised form to the constrained one and back, or the other way."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+
+import numpy as np
+
+from problems import ConstrainedLasso, Lasso
+from problems.data.inputs import EPS
+from problems.errors import NotCertified, Unsupported
+from problems.estimator import Estimator
+from workbench.certificates.certificate import DEFAULT_TOL, Certificate
+from workbench.certificates.certify import certify, require_estimator
+from workbench.certificates.checker import Checker
+from workbench.coefs import Coefs
+from workbench.display import Displayed
+from workbench.fit import Fit
+from workbench.solving.solve import solve
+
+AGREEMENT = 1e-6
+SHARPER = 100  # the factor on `tol` for a second try: a tenth of the error in the fitted values
+
+
+@dataclass(frozen=True, eq=False)
+class Mapping(Displayed):
+    """Both forms' fits, compared by what they must share. Their coefficients need not agree."""
+
+    fit: Fit
+    twin_fit: Fit
+    fit_in_twin: Certificate
+    twin_in_problem: Certificate
+    fitted_difference: float  # root mean square, relative to the response's
+    norm_difference: float  # relative to the l1 norms
+    holds: bool
+
+    @property
+    def problem(self) -> Estimator:
+        return self.fit.problem
+
+    @property
+    def twin(self) -> Estimator:
+        return self.twin_fit.problem
+
+    @property
+    def penalised(self) -> Fit:
+        return self.fit if isinstance(self.problem, Lasso) else self.twin_fit
+
+    @property
+    def constrained(self) -> Fit:
+        return self.twin_fit if isinstance(self.problem, Lasso) else self.fit
+
+    @property
+    def round_trip(self) -> float:
+        """The problem's own tuning value, as the twin's fit gives it back."""
+        return self.twin_fit.penalty if isinstance(self.problem, Lasso) else self.twin_fit.radius
+
+    @property
+    def one_to_one(self) -> bool:
+        """False at the flat ends, where many values of one form share one of the other."""
+        is_back = abs(self.round_trip / (self.problem.tuning or np.inf) - 1) <= 1e3 * AGREEMENT
+        return is_back and self.penalised.penalty > 0 and self.constrained.radius > 0
+
+    def __str__(self) -> str:
+        there, back = self.problem.tuning_name, self.twin.tuning_name
+        lines = [
+            f"The mapping {'holds' if self.holds else 'FAILS'}: {there} {self.problem.tuning:.6g} "
+            f"gives {back} {self.twin.tuning:.6g}, which gives back {there} {self.round_trip:.6g}.",
+            f"Fitted values differ by {self.fitted_difference:.1e} and l1 norms by "
+            f"{self.norm_difference:.1e}. In the other's problem, the fits have gaps of "
+            f"{self.fit_in_twin.gap:.1e} and {self.twin_in_problem.gap:.1e}.",
+        ]
+        if self.penalised.penalty == 0:
+            lines.append(
+                "This is a flat end: every radius that admits a least-squares fit gives penalty 0, "
+                "and least-squares fits need not share an l1 norm."
+            )
+        elif self.holds and self.norm_difference > AGREEMENT:
+            lines.append("The penalty is too small for the certificates to tell these norms apart.")
+        elif not self.one_to_one:
+            lines.append("The mapping is flat here: a whole range of penalties gives this radius.")
+        if self.penalised.certificate.unique is False:
+            lines.append("The coefficients are not unique, so the two fits may differ in them.")
+        return "\n".join(lines)
+
+    __repr__ = __str__
+
+
+def check_mapping(problem: Estimator, backend: str = "auto", tol: float = DEFAULT_TOL) -> Mapping:
+    """Solve a `Lasso` or `ConstrainedLasso` and, afresh, its twin in the other form."""
+    require_estimator(problem, "check_mapping")
+    if not problem.has_twin:
+        raise Unsupported(
+            f"check_mapping takes Lasso or ConstrainedLasso, not {type(problem).__name__}."
+        )
+    mapping = compare_forms(*_both_fits(problem, backend, tol))
+    if not mapping.holds:  # a fit that only just passes its own certificate may fail the other's
+        with suppress(NotCertified):
+            return compare_forms(*_both_fits(problem, backend, tol / SHARPER), tol)
+    return mapping
+
+
+def _both_fits(problem: Estimator, backend: str, tol: float) -> tuple[Fit, Fit]:
+    fit = solve(problem, backend, tol)
+    twin: Estimator = problem.changed(Lasso, tuning=fit.penalty)
+    if isinstance(problem, Lasso):
+        twin = problem.changed(ConstrainedLasso, tuning=fit.radius)
+    return fit, solve(twin, backend, tol)
+
+
+def compare_forms(fit: Fit, twin_fit: Fit, tol: float | None = None) -> Mapping:
+    """Whether a penalised and a constrained fit, in either order, solve each other's problem."""
+    is_forward = isinstance(fit.problem, Lasso)
+    penalised, constrained = (fit, twin_fit) if is_forward else (twin_fit, fit)
+    loss, tol = fit.problem.loss, tol or fit.certificate.tol
+    both = Coefs.of(np.stack([fit.theta, twin_fit.theta]))
+    assert isinstance(penalised.problem, Lasso)
+    fitted = Checker(penalised.problem, tol).points(np.full(2, penalised.penalty), both).fitted
+    residuals = loss.residual(fitted.eta)
+    apart = float(loss.average((residuals[0] - residuals[1]) ** 2)) ** 0.5
+    norms = penalised.certificate.radius, constrained.certificate.radius
+    # Where the curvature is at most L, a residual lies within sqrt(2 L gap) of the optimal one.
+    lipschitz = float(loss.curvature(fitted.eta).max())
+    allowed = sum((2 * lipschitz * each.certificate.gap) ** 0.5 for each in (fit, twin_fit))
+    norm_difference = abs(norms[0] - norms[1]) / (max(norms) or 1.0)
+    # The ball is drawn through the penalised fit: how far that is from the radius is judged apart.
+    ball = constrained.problem.changed(ConstrainedLasso, tuning=norms[0])
+    in_ball = certify(ball, penalised.coef, penalised.intercept, tol=tol)
+    in_lasso = certify(penalised.problem, constrained.coef, constrained.intercept, tol=tol)
+    # The objectives agree, so the penalties can differ by as much as the gaps let the losses. That
+    # is more than AGREEMENT of the norm where columns nearly cancel, and the penalty is tiny.
+    undecided = allowed * (fitted.dual_norms[0] + allowed) / lipschitz + 128 * EPS * loss.null_value
+    is_unresolved = penalised.penalty * abs(norms[0] - norms[1]) <= undecided
+    holds = (
+        in_ball.optimal
+        and in_lasso.optimal
+        and apart <= allowed + AGREEMENT * loss.null_norm
+        and (norm_difference <= max(AGREEMENT, 100 * tol) or is_unresolved)
+    )
+    crossed = (in_ball, in_lasso) if is_forward else (in_lasso, in_ball)
+    return Mapping(fit, twin_fit, *crossed, apart / (loss.null_norm or 1.0), norm_difference, holds)

@@ -1,0 +1,136 @@
+"""A sequence of certified solutions."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from scipy import sparse
+
+from problems.data.inputs import Array, Matrix
+from problems.estimator import Estimator
+from workbench.certificates.certificate import Certificate
+from workbench.certificates.findings import Finding
+from workbench.display import Displayed
+from workbench.fit import matching_rows, predicted
+from workbench.tuning.storage import dense
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+MOST_PRINTED = 20
+
+
+@dataclass(frozen=True, eq=False)
+class Path(Displayed):
+    """A certified solution for each value of `grid`."""
+
+    problem: Estimator
+    backend: str
+    grid: Array
+    thetas: Matrix
+    intercepts: Array
+    _findings: Sequence[Finding | Certificate]
+    notes: tuple[str, ...] = ()
+
+    def __len__(self) -> int:
+        return len(self.grid)
+
+    @cached_property
+    def certificates(self) -> tuple[Certificate, ...]:
+        return tuple(
+            each.certificate() if isinstance(each, Finding) else each for each in self._findings
+        )
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**self.__dict__, "_findings": self.certificates}  # not the checker's working
+
+    @cached_property
+    def penalties(self) -> Array:
+        return np.array([certificate.penalty for certificate in self.certificates])
+
+    @cached_property
+    def radii(self) -> Array:
+        if self.problem.tuning_name == "radius":
+            return self.grid
+        return np.array([certificate.radius for certificate in self.certificates])
+
+    @property
+    def coefs(self) -> Matrix:
+        """Each point's coefficients. Past 10,000 of them it is a CSR array, with a row for each."""
+        return self.thetas if sparse.issparse(self.thetas) else self.problem.coef_of(self.thetas)
+
+    @property
+    def support_sizes(self) -> Array:
+        if not self.problem.loss.outputs:
+            return (self.thetas != 0).sum(axis=1)
+        return np.array([np.count_nonzero(self.coef(k).any(axis=1)) for k in range(len(self))])
+
+    @property
+    def names(self) -> list[str]:
+        return self.problem.names()
+
+    def coef(self, point: int) -> Array:
+        """The coefficients at one point, dense."""
+        return self.problem.coef_of(dense(self.thetas[[point]])[0])
+
+    def predict(self, X: Any, kind: str = "mean", *, offset: Any = None) -> Array:
+        """As a fit's, with a last axis that runs over the points."""
+        fitted = self.fitted(matching_rows(self.problem, X))
+        return predicted(self.problem, fitted, kind, X, offset).T
+
+    def fitted(self, rows: Matrix) -> Array:
+        """intercept + X theta for valid rows, laid out as a loss's eta."""
+        coefs = self.thetas.reshape(-1, self.problem.d)
+        if sparse.issparse(coefs):
+            coefs = coefs.tocsr()
+            used = np.unique(coefs.indices)
+            coefs, rows = dense(coefs[:, used]), rows[:, used]
+        return (coefs @ rows.T).reshape(*self.intercepts.shape, -1) + self.intercepts[..., None]
+
+    def to_frame(self) -> "pd.DataFrame":
+        """The coefficients by name, indexed by penalty and radius."""
+        import pandas as pd
+
+        index = pd.MultiIndex.from_arrays([self.penalties, self.radii], names=["penalty", "radius"])
+        columns: Any = self.names
+        if outputs := self.problem.loss.outputs:
+            columns = pd.MultiIndex.from_product([outputs, columns])
+        if not sparse.issparse(self.thetas):
+            return pd.DataFrame(self.thetas, index=index, columns=columns)
+        frame = pd.DataFrame.sparse.from_spmatrix(self.thetas, index=index, columns=columns)
+        return frame.fillna(0.0).astype(pd.SparseDtype(float, 0.0))
+
+    def __str__(self) -> str:
+        shown = np.unique(np.linspace(0, len(self) - 1, MOST_PRINTED).round().astype(int))
+        sizes, before = self.support_sizes, np.zeros(self.problem.d, dtype=bool)
+        table = [f"{'penalty':>12} {'radius':>12} {'not zero':>9}  changes"]
+        for point in shown:
+            now = np.abs(self.coef(point).reshape(self.problem.d, -1)).max(axis=1) > 0
+            changed = np.flatnonzero(now != before)
+            changes = [f"{'-+'[int(now[j])]}{self.problem.design.name(j)}" for j in changed[:6]]
+            changes += [f"and {len(changed) - 6} more"] * (len(changed) > 6)
+            numbers = f"{self.penalties[point]:>12.6g} {self.radii[point]:>12.6g} {sizes[point]:>9}"
+            table.append(f"{numbers}  {' '.join(changes)}".rstrip())
+            before = now
+        worst = max(certificate.gap for certificate in self.certificates)
+        verdict = f"Every point is certified optimal: no gap is above {worst:.1e}."
+        if not all(certificate.is_bound for certificate in self.certificates):
+            verdict = (
+                "Every point passed the check of residuals, which is not a bound on its error."
+            )
+        return "\n".join(
+            [
+                f"{type(self.problem).__name__} path, solved by {self.backend}: {len(self)} points"
+                + (f", of which {len(shown)} are shown" if len(shown) < len(self) else ""),
+                self.problem.describe(),
+                "",
+                *table,
+                "",
+                verdict,
+                *self.notes,
+            ]
+        )
+
+    __repr__ = __str__
