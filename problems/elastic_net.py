@@ -4,8 +4,9 @@ from typing import Any, Unpack
 
 from problems.data.inputs import as_number
 from problems.errors import InputError
-from problems.estimator import Options, Setting, StandardEstimator
+from problems.estimator import Options, StandardEstimator
 from problems.penalties import L1Penalty, Penalty
+from problems.setting import Setting
 
 
 class ElasticNet(StandardEstimator):

@@ -1,7 +1,7 @@
 """What all regression estimators share: their data, their options and their place in CVXPY."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar, Self, TypedDict, TypeVar
@@ -27,6 +27,7 @@ from problems.errors import InputError, Unsupported
 from problems.form import Form
 from problems.losses import Loss, Squares, as_loss
 from problems.penalties import Penalty
+from problems.setting import Setting
 
 if TYPE_CHECKING:
     import cvxpy as cp
@@ -47,15 +48,6 @@ class Options(TypedDict, total=False):
     upper: Any
     equalities: Any
     inequalities: Any
-
-
-@dataclass(frozen=True)
-class Setting:
-    """A keyword of `from_table` that the command line offers as an option."""
-
-    name: str
-    parse: Callable[[str], Any]
-    help: str
 
 
 @dataclass(frozen=True)
@@ -91,7 +83,7 @@ class Estimator:
     tuning_name: ClassVar[str] = "penalty"
     equation: ClassVar[str] = "the objective that it declares"  # {loss} stands for the loss's
     has_twin: ClassVar[bool] = False  # whether penalties map to radii and back
-    settings: ClassVar[tuple[Setting, ...]] = ()
+    settings: ClassVar[tuple[Setting, ...]] = ()  # keywords of `from_table`
     own_loss: ClassVar[type[Loss] | None] = Squares  # None if it takes any, as `loss=`
 
     def __init__(

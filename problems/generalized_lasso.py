@@ -9,9 +9,10 @@ from scipy import sparse
 from problems.data.constraints import as_rows
 from problems.data.inputs import Matrix, as_count
 from problems.errors import InputError
-from problems.estimator import Options, Setting, StandardEstimator
+from problems.estimator import Options, StandardEstimator
 from problems.form import Form
 from problems.penalties import L1Penalty, Penalty
+from problems.setting import Setting
 
 if TYPE_CHECKING:
     import cvxpy as cp

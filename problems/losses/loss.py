@@ -15,6 +15,7 @@ import numpy as np
 
 from problems.data.inputs import EPS, Array, Matrix, as_vector
 from problems.errors import InputError
+from problems.setting import Setting
 
 if TYPE_CHECKING:
     import cvxpy as cp
@@ -32,6 +33,8 @@ class Loss(ABC):
     name: ClassVar[str] = "own"
     equation: ClassVar[str] = "the mean loss"
     default_scoring: ClassVar[str] = "deviance"
+    # Keywords of the constructor. After `on`, attributes of these names hold the values in use.
+    settings: ClassVar[tuple[Setting, ...]] = ()
     is_smooth: ClassVar[bool] = True  # whether `residual` is a gradient everywhere
     has_intercept: ClassVar[bool] = True  # false if a constant added to eta changes nothing
     # If the loss is a power of the residual's l2 norm, least-squares methods solve it. See `Norm`.

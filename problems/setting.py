@@ -1,0 +1,14 @@
+"""How an estimator or a loss puts one of its keywords on the command line."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+
+@dataclass(frozen=True)
+class Setting:
+    """A keyword that the command line offers as an option, and that a saved fit records."""
+
+    name: str
+    parse: Callable[[str], Any]
+    help: str
