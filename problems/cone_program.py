@@ -1,8 +1,8 @@
 """A cone program and a primal-dual answer to it, as plain NumPy and SciPy data.
 
-    minimise x'Px / 2 + c'x + constant   subject to   b - Ax in K,   lower <= x <= upper
+    minimise x'Px / 2 + c'x + constant   subject to   b - Ax in K
 
-The dual vector y lies in the dual cone of K, and Px + c + A'y = 0 away from the bounds.
+The dual vector y lies in the dual cone of K, and Px + c + A'y = 0.
 """
 
 from dataclasses import dataclass, replace
@@ -93,8 +93,6 @@ class ConeProgram:
     A: Matrix
     b: Array
     cones: Cones
-    lower: Array
-    upper: Array
     constant: float = 0.0
 
     def without_objective(self) -> "ConeProgram":

@@ -51,11 +51,8 @@ def _residuals(program: ConeProgram, x: Array, y: Array) -> ConeResiduals:
 
     slack = np.where(absent, 0, b - A @ x)
     violation = blocks.largest(move_into(cones, slack, dual=False))
-    outside = np.abs(x - np.clip(x, program.lower, program.upper))
     by_row = ratio(violation, blocks.largest(magnitudes @ size + np.abs(b)))
-    primal = float(
-        np.r_[by_row, ratio(outside, size), _square_violations(program, b, x, size)].max()
-    )
+    primal = float(np.r_[by_row, _square_violations(program, b, x, size)].max(initial=0))
     if not (c.any() or P.count_nonzero()):  # with no objective, every feasible point is optimal
         return ConeResiduals(primal, 0.0, 0.0)
     if not np.isfinite(y).all():
@@ -63,13 +60,10 @@ def _residuals(program: ConeProgram, x: Array, y: Array) -> ConeResiduals:
 
     y = np.where(absent, 0, y + move_into(cones, y, dual=True))
     gradient = P @ x + c + A.T @ y
-    # A bound takes up the gradient that pushes against it, if it is nearer than x is large.
-    room = np.abs(x - np.where(gradient > 0, program.lower, program.upper))
-    held = room <= size
     gap = (
         np.abs(blocks.total(y * slack)).sum()
         + blocks.largest(y) @ violation
-        + np.abs(gradient) @ np.where(held, room, np.abs(x))
+        + np.abs(gradient) @ np.abs(x)
     )
     scale = abs(x @ (P @ x) / 2 + c @ x)
     reach = _VANISHING * (size @ (abs(P) @ size) / 2 + np.abs(c) @ size)
@@ -79,7 +73,7 @@ def _residuals(program: ConeProgram, x: Array, y: Array) -> ConeResiduals:
     gap = max(gap - _ROUNDING * np.abs(y) @ (magnitudes @ np.abs(x)), 0.0)
 
     # An entry may also be judged by what it could cost, for when all of its terms vanish.
-    unbalanced = np.where(held, 0, np.abs(gradient))
+    unbalanced = np.abs(gradient)
     terms = abs(P) @ np.abs(x) + np.abs(c) + abs(basis @ A).T @ np.abs(basis @ y)
     dual = np.minimum(ratio(unbalanced, terms), ratio(unbalanced * size_in_data, scale)).max()
     return ConeResiduals(primal, float(dual), float(ratio(gap, scale)), at_zero)

@@ -14,7 +14,6 @@ from collections.abc import Iterator
 from itertools import groupby
 
 import numpy as np
-from scipy import sparse
 
 from problems.cone_program import ConeProgram
 from problems.inputs import Array
@@ -28,20 +27,15 @@ _ROUNDING = 4  # units in the last place of a sum's terms
 class Dual:
     """The dual of `program`, with the rows of its cones gathered by kind, one cone to a line.
 
-    Its bounds become further inequalities, and its squares are in their own basis.
+    Its squares are in their own basis, where no digits cancel.
     """
 
     def __init__(self, program: ConeProgram) -> None:
         cones, squares = program.cones, program.squares
-        limits = np.r_[program.upper, -program.lower]
-        unit = sparse.eye_array(program.c.size, format="csr")
-        self.bounds = sparse.vstack([unit, -unit], format="csr")[np.isfinite(limits)]
-        b = np.r_[program.b, limits[np.isfinite(limits)]]
-        self.absent = np.isposinf(b)  # an inequality against infinity
-        b[self.absent] = 0
-        b[: program.b.size] = squares.basis @ b[: program.b.size]
-        self.A = sparse.vstack([squares.basis @ program.A, self.bounds], format="csr")
-        self.P, self.c, self.b, self.constant = program.P, program.c, b, program.constant
+        self.absent = np.isposinf(program.b)  # an inequality against infinity
+        self.A = squares.basis.tocsr() @ program.A
+        self.b = squares.basis @ np.where(self.absent, 0, program.b)
+        self.P, self.c, self.constant = program.P, program.c, program.constant
         self._wide = self.P.astype(Wide), self.A.T.astype(Wide)
         self.magnitudes = abs(self.A)
 
@@ -54,7 +48,7 @@ class Dual:
                 yield label, np.array([cone[2] for cone in run])[:, None] + np.arange(size)
 
         self.free = np.arange(cones.zero)
-        self.nonnegative = np.r_[cones.zero + np.arange(cones.nonnegative), program.b.size : b.size]
+        self.nonnegative = cones.zero + np.arange(cones.nonnegative)
         self.second_order, self.squares = [], []
         for _, rows in gathered([(size, size) for size in cones.second_order]):
             is_square = np.isin(rows[:, 0], squares.heads)
@@ -72,10 +66,8 @@ class Dual:
         """Pw + c + A'y, and the size of its terms."""
         P, At = self._wide
         w_size, y_size = np.abs(w).astype(float), np.abs(y).astype(float)
-        return P @ w + self.c + At @ y, self.terms(w_size, y_size)
-
-    def terms(self, w_size: Array, y_size: Array) -> Array:
-        return abs(self.P) @ w_size + np.abs(self.c) + self.magnitudes.T @ y_size
+        terms = abs(self.P) @ w_size + np.abs(self.c) + self.magnitudes.T @ y_size
+        return P @ w + self.c + At @ y, terms
 
     def lower_bound(self, w: Array, y: Array, x: Array) -> float:
         """A value that no feasible point beats. It is minus infinity if (w, y) proves nothing."""

@@ -19,8 +19,7 @@ def unboundedness_residual(answer: ConeAnswer) -> float:
     program, best = answer.program, math.inf
     P, c, A, blocks = program.P, program.c, program.A, Blocks(program.cones)
     for x in _without_noise(answer.x):
-        bounded = np.isfinite(np.where(x > 0, program.upper, program.lower)) & (x != 0)
-        if c @ x < 0 and not bounded.any():
+        if c @ x < 0:
             slack = np.where(np.isposinf(program.b), 0, -(A @ x))
             violation = blocks.largest(move_into(program.cones, slack, dual=False))
             leaving = ratio(violation, blocks.largest(abs(A) @ np.abs(x))).max(initial=0)

@@ -17,10 +17,12 @@ from workbench.certificates.cone_bound import Dual, Wide
 from workbench.certificates.cone_geometry import ratio
 from workbench.certificates.cone_moves import Moves, pulled_inside
 
-_USUAL_ROUNDS, _ROUNDS = 3, 20
+_ROUNDS = 20  # a good answer takes two or three
 _STEPS = 200  # of conjugate gradients in a round, which takes a few without semidefinite cones
 _ACCURACY = 1e-9  # of one round's move
 _CANCELLED = 1e-6  # a move that leaves less than this share of an entry was meant to remove it
+_SETTLED = np.finfo(Wide).eps  # of an equation's terms
+_NEGLIGIBLE = 1e-13  # of the objective
 _REGULARISATION = 1e-12  # beside a unit diagonal: enough to factorise without pivoting
 
 
@@ -42,23 +44,22 @@ def _search(dual: Dual, answer: ConeAnswer, objective: float) -> float:
     program, x = answer.program, answer.x
     if not (np.isfinite(x).all() and np.isfinite(answer.y).all()):
         return -math.inf
-    gradient = program.P @ x + program.c + program.A.T @ answer.y
-    y = np.r_[program.squares.basis @ answer.y, (-dual.bounds @ gradient).clip(0)].astype(Wide)
-    w, bounds = x.astype(Wide), []
+    w, y, bounds = x.astype(Wide), (program.squares.basis @ answer.y).astype(Wide), []
     with np.errstate(all="ignore"):
         y = pulled_inside(dual, y, y)
-        for count in range(_ROUNDS):
+        for _ in range(_ROUNDS):
             bound = dual.lower_bound(w, y, x)
             if bound > -math.inf:
                 bounds.append(bound)
-            if len(bounds) == 2:  # the second has less rounding to pay for
-                break
-            if count >= _USUAL_ROUNDS:
-                y = pulled_inside(dual, _without_unopposed(dual, w, y), y)
+                # One more round leaves less rounding to pay for, which matters if terms cancel.
+                charge = np.abs(dual.residual(w, y)[0]) @ np.abs(x)
+                if len(bounds) == 2 or charge <= _NEGLIGIBLE * objective:
+                    break
             dw, dy = _least_move(dual, w, y, objective / max(y.size, 1))
             if not np.isfinite((y + dy).astype(float)).all():
                 break
             w, y = _moved(w, dw), pulled_inside(dual, _moved(y, dy), y)
+            y = pulled_inside(dual, _without_unopposed(dual, w, y), y)
     return max(bounds, default=-math.inf)
 
 
@@ -79,8 +80,10 @@ def _least_move(dual: Dual, w: Array, y: Array, softness: float) -> tuple[Array,
     A move of w costs the bound dw'P dw / 2, and `softness` weighs that against a move of y.
     """
     residual, terms = dual.residual(w, y)
+    # Chasing rounding in large equations would keep on disturbing the small ones.
+    residual[np.abs(residual) <= _SETTLED * terms] = 0
     A, P = dual.A, softness * dual.P
-    moves = Moves(dual, y.astype(float), _free_sizes(dual, terms))
+    moves = Moves(dual, y.astype(float), _free_sizes(dual, terms + np.sqrt(P.diagonal())))
     B = moves.rough.T @ A
     units = np.nan_to_num(1 / np.sqrt(B.power(2).sum(axis=0) + P.diagonal()), posinf=0)
     scaling = sparse.diags_array(units)

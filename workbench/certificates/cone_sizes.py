@@ -29,7 +29,7 @@ def variable_sizes(program: ConeProgram, b: Array, x: Array, blocks: Blocks) -> 
 
     # Where everything is zero, the smallest length that the data mention sets the scale.
     offsets = np.abs(b) / row_norms
-    lengths = np.abs(np.r_[offsets, program.c / program.P.diagonal(), program.lower, program.upper])
+    lengths = np.abs(np.r_[offsets, program.c / program.P.diagonal()])
     lengths = lengths[np.isfinite(lengths) & (lengths > 0)]
     least = lengths.min() if lengths.size else 1.0
     least *= least / offsets[curved & (row_norms > 0)].max(initial=least)

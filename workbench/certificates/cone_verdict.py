@@ -38,7 +38,8 @@ class Evidence:
         self.least_size = float(size.min())
         self._natural = _reach(program, size)
         self._least = _reach(program, np.full(size.size, self.least_size))
-        self._dual_terms = float(np.abs(b) @ np.abs(np.nan_to_num(answer.y)))
+        widest = _reach(program, np.full(size.size, np.abs(b).max(initial=0)))
+        self._dual_terms = min(float(np.abs(b) @ np.abs(np.nan_to_num(answer.y))), widest)
 
     def certificate(self, reading: Reading, lower: float, tol: float) -> Certificate:
         """`lower` bounds the optimum. If it is minus infinity, only residuals can be judged."""
@@ -75,7 +76,7 @@ class Evidence:
         """
         if 0 < abs(reading.at_origin) < math.inf:
             return OBJECTIVE_FLOOR * min(self._natural, abs(reading.at_origin))
-        return OBJECTIVE_FLOOR * max(min(self._natural, self._dual_terms), self._least)
+        return OBJECTIVE_FLOOR * max(self._dual_terms, self._least)
 
     def _scale(self, objective: float) -> float:
         """A large constant term does not loosen the verdict, short of what rounding demands."""

@@ -26,7 +26,7 @@ from workbench.backends.conic.size import (
     require_size,
     require_small_matrices,
 )
-from workbench.backends.conic.solvers import DIALECTS, Dialect, solver_name
+from workbench.backends.conic.solvers import DIALECTS, Dialect, compiling_solver, solver_name
 from workbench.backends.conic.worker import LONGEST_WAIT, borrow_worker
 
 if TYPE_CHECKING:
@@ -166,7 +166,7 @@ def _compile(program: cp.Problem, name: str, options: dict[str, Any]) -> tuple[A
     with _no_warnings():
         try:
             return program.get_problem_data(
-                name.upper(), ignore_dpp=as_constants, solver_opts=options
+                compiling_solver(program, name), ignore_dpp=as_constants, solver_opts=options
             )
         except cp.SolverError as error:
             raise Unsupported(

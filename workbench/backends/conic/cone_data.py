@@ -29,17 +29,8 @@ def cone_program(compiled: Any, solver: Any) -> ConeProgram:
         triples = rows[end - 3 * cones.exponential : end].reshape(-1, 3)
         triples[:] = triples[:, solver.EXP_CONE_ORDER]
         A, b = A[rows], b[rows]
-    lower, upper = compiled.lower_bounds, compiled.upper_bounds
-    return ConeProgram(
-        sparse.csc_array(P),
-        np.array(c, dtype=float, ndmin=1),
-        A,
-        b,
-        cones,
-        np.full(c.size, -np.inf if lower is None else lower),
-        np.full(c.size, np.inf if upper is None else upper),
-        float(np.asarray(constant).item()),
-    )
+    c = np.array(c, dtype=float, ndmin=1)
+    return ConeProgram(sparse.csc_array(P), c, A, b, cones, np.asarray(constant).item())
 
 
 def _cones(dims: Any, solver: Any) -> Cones:

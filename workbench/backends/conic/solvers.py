@@ -2,8 +2,9 @@
 
 from collections.abc import Mapping
 from contextlib import suppress
+from copy import copy
 from dataclasses import dataclass, field
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 from problems.errors import InputError
@@ -89,6 +90,26 @@ def load_solvers() -> None:
             if name in DIALECTS:
                 x = cp.Variable()
                 cp.Problem(cp.Minimize(x), [x >= 0]).solve(name.upper())
+
+
+def compiling_solver(program: Any, name: str) -> Any:
+    """What CVXPY is asked to compile for: the solver, but with bounds written as inequalities.
+
+    For a solver that takes bounds CVXPY infers some of its own, and they can be false: it bounds
+    pos(1 - multiply(y, X @ theta)) below by 1. A certificate would then be of another problem.
+    """
+    from cvxpy.problems.problem_form import ProblemForm
+    from cvxpy.reductions.solvers.solving_chain import _resolve_solver
+
+    solver = _resolve_solver(name.upper(), ProblemForm(program), gp=False)
+    return _without_bounds(solver) if solver.BOUNDED_VARIABLES else name.upper()
+
+
+@cache  # CVXPY keeps a compilation only for the same object
+def _without_bounds(solver: Any) -> Any:
+    plain = copy(solver)
+    plain.BOUNDED_VARIABLES, plain.name = False, partial(str, f"{solver.name()}_WITHOUT_BOUNDS")
+    return plain
 
 
 def solver_name(backend: str) -> str:
