@@ -94,13 +94,47 @@ def test_an_iteration_limit_gives_a_point_in_silence_and_is_then_forgotten(solve
 
 
 @pytest.mark.parametrize("solver", SOLVERS)
-def test_a_time_limit_stops_every_solver(solver):
-    program, _ = regression(150, 400)
+def test_a_time_limit_reaches_every_solver_and_its_watchdog(solver, monkeypatch):
+    seen, solve = [], worker.Worker.solve
+
+    def watched(self, job, patience):
+        seen.append((job, patience))
+        return solve(self, job, patience)
+
+    monkeypatch.setattr(worker.Worker, "solve", watched)
+    conic.run(denoising()[0], solver, time_limit=1e5)
+    ((job, patience),) = seen
+    assert job.seconds < patience
+    assert job.seconds <= 1e5
+    assert solver == "ecos" or job.seconds in job.options.values()  # ECOS is interrupted instead
+
+
+@pytest.mark.parametrize("solver", SOLVERS)
+def test_a_time_limit_ends_a_solve_that_cannot_converge(solver):
+    program, _ = regression(30, 60)
     try:
-        status = conic.run(program, solver, tol=1e-10, time_limit=1e-3).status
+        run = conic.run(program, solver, tol=1e-300, max_iterations=2**31, time_limit=1e-3)
     except BackendError:
-        status = "no point"
-    assert status in ("user_limit", "optimal_inaccurate", "no point")
+        assert program.value is None
+    else:
+        assert np.isfinite(program.value)
+        assert run.status != "optimal" or solver == "highs"  # its tolerance stops at 1e-10
+
+
+def test_the_worker_loads_every_solver_before_it_listens(tmp_path):
+    script = (
+        "import os, sys, threading\n"
+        "from workbench.backends.conic import worker\n"
+        "def start(thread):\n"
+        "    with open(sys.argv[1], 'w') as file:\n"
+        "        print(*sys.modules, file=file)\n"
+        "    os._exit(0)\n"
+        "threading.Thread.start = start\n"
+        "worker.serve()\n"
+    )
+    subprocess.run([sys.executable, "-c", script, tmp_path / "loaded"], check=True)
+    loaded = set((tmp_path / "loaded").read_text().split())
+    assert {"highspy" if name == "highs" else name for name in SOLVERS} <= loaded
 
 
 class Sleeper:
@@ -136,7 +170,7 @@ def test_ctrl_c_is_not_swallowed_by_a_solver_in_this_process(solver):
     previous = signal.signal(signal.SIGINT, signal.default_int_handler)
     with subprocess.Popen(["sh", "-c", f"sleep 0.3; kill -INT {os.getpid()}"]):
         with pytest.raises(KeyboardInterrupt):
-            conic.run(program, solver, tol=1e-300, max_iterations=500_000)
+            conic.run(program, solver, tol=1e-300, max_iterations=2**31)
         time.sleep(0.01)
     signal.signal(signal.SIGINT, previous)
 

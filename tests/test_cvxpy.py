@@ -1,5 +1,9 @@
 """`problem.solve(method="workbench")` on problems written in plain CVXPY."""
 
+import itertools
+import time
+import tracemalloc
+
 import cvxpy as cp
 import numpy as np
 import pytest
@@ -8,6 +12,7 @@ from sklearn import linear_model
 
 import workbench.cvxpy  # noqa: F401
 from problems.errors import InputError, NotCertified, Unsupported
+from workbench.backends.conic import installed_solvers
 from workbench.cvxpy.recognition import recognise
 
 N, D = 40, 8
@@ -148,10 +153,11 @@ def test_no_solution_is_reported_as_cvxpy_reports_it(declare, status, value):
     assert (problem.status, problem.value, theta.value) == (status, value, None)
 
 
-@pytest.mark.parametrize("options", [{"tol": 1e-30}, {"time_limit": 1e-9}])
-def test_an_answer_that_fails_its_check_is_an_error_and_leaves_nothing_behind(options):
+@pytest.mark.parametrize("options", [{"tol": 1e-30}, {"time_limit": 0.5}])
+def test_an_answer_that_fails_its_check_is_an_error_and_leaves_nothing_behind(options, monkeypatch):
     theta = cp.Variable(D)
     problem = solve(cp.sum(cp.logistic(X @ theta - Y)) + cp.norm1(theta))
+    monkeypatch.setattr(time, "perf_counter", itertools.count().__next__)  # a second each reading
     with pytest.raises(NotCertified) as raised:
         problem.solve(method="workbench", solver="clarabel", **options)
     assert isinstance(raised.value, cp.SolverError)
@@ -210,3 +216,59 @@ def test_bounds_on_magnitudes_are_solved_natively_with_their_duals(box):
     assert value == pytest.approx(problem.solve(cp.CLARABEL), rel=1e-7)
     assert np.max(dual) > 1
     assert dual == pytest.approx(constraint.dual_value, rel=1e-3, abs=1e-3)
+
+
+NAMED = [
+    name for name in ("clarabel", "ecos", "scs", "osqp", "highs") if name in installed_solvers()
+]
+
+
+@pytest.mark.parametrize("solver", [None, *NAMED])
+def test_an_infeasible_model_leaves_a_ray_that_proves_it(solver):
+    theta = cp.Variable(D)
+    fit, cap = X[:3] @ theta == Y[:3], (X[0] + 2 * X[1]) @ theta <= Y[0] + 2 * Y[1] - 1
+    assert solve(cp.norm1(theta), fit, cap, solver=solver).status == "infeasible"
+    assert cap.dual_value > 0
+    assert fit.dual_value / cap.dual_value == pytest.approx([-1, -2, 0], abs=1e-5)
+
+
+@pytest.mark.parametrize("solver", NAMED)
+def test_a_named_solver_tells_unbounded_from_infeasible(solver):
+    t = cp.Variable(3)
+    problem = solve(cp.square(t[0]) + t[1], t <= 1, solver=solver)
+    assert (problem.status, problem.solver_stats.solver_name) == ("unbounded", solver)
+    assert solve(t[0], t[1] >= 1, t[1] <= 0, solver=solver).status == "infeasible"
+
+
+def test_leaving_the_objectives_domain_is_infeasible():
+    t = cp.Variable(3)
+    assert solve(-cp.sum(cp.log(t)), cp.sum(t) <= -1, solver="clarabel").status == "infeasible"
+
+
+@pytest.mark.parametrize("solver", ["highs", "scipy"])
+def test_bounds_that_cvxpy_infers_cannot_change_the_problem(solver):
+    labels, theta = np.sign(X[:, 0] + Y - 3), cp.Variable(D)
+    objective = cp.sum(cp.pos(1 - cp.multiply(labels, X @ theta))) + cp.norm1(theta)
+    expected = cp.Problem(cp.Minimize(objective)).solve(cp.CLARABEL)
+    assert solve(objective, solver=solver).value == pytest.approx(expected, rel=1e-6)
+
+
+def test_a_long_parameter_takes_memory_in_proportion_to_its_length():
+    def peak(size):
+        x, y = cp.Variable(size), cp.Parameter(size, value=np.arange(size) % 2)
+        tracemalloc.start()
+        solve(cp.sum_squares(x - y) + 9 * cp.tv(x))
+        used = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+        assert x.value == pytest.approx(0.5, abs=1e-4)
+        return used
+
+    peak(200)  # loads the modules
+    assert peak(4000) < 6 * peak(1000)
+
+
+def test_a_semidefinite_model_goes_to_scs_first():
+    S, K = X.T @ X / N, cp.Variable((D, D), PSD=True)
+    problem = solve(cp.trace(S @ K) - cp.log_det(K))
+    assert (problem.status, problem.solver_stats.solver_name) == ("optimal", "scs")
+    assert problem.value == pytest.approx(D + np.linalg.slogdet(S)[1], rel=1e-6)

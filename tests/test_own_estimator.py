@@ -4,6 +4,7 @@ import re
 from dataclasses import replace
 from pathlib import Path
 
+import cvxpy as cp
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -122,16 +123,16 @@ def test_what_needs_more_than_a_declaration_is_refused(page):
 @pytest.mark.parametrize(
     "declare",
     [
-        lambda cp, theta, residual: cp.sum_squares(residual),
-        lambda cp, theta, residual: cp.Problem(cp.Maximize(-cp.sum_squares(residual))),
-        lambda cp, theta, residual: cp.Problem(cp.Minimize(cp.sum(cp.sqrt(cp.abs(residual))))),
+        lambda theta, residual: cp.sum_squares(residual),
+        lambda theta, residual: cp.Problem(cp.Maximize(-cp.sum_squares(residual))),
+        lambda theta, residual: cp.Problem(cp.Minimize(cp.sum(cp.sqrt(cp.abs(residual))))),
     ],
     ids=["no problem", "maximising", "not convex"],
 )
-def test_a_wrong_declaration_is_reported(page, declare):
+def test_a_wrong_declaration_is_reported(declare):
     class Wrong(wb.Estimator):
         def declare(self, theta, residual, penalty):
-            return declare(page["cp"], theta, residual)
+            return declare(theta, residual)
 
     with pytest.raises(wb.InputError, match=r"declare|convex"):
         wb.solve(Wrong(X, y, 0.15))
@@ -140,3 +141,63 @@ def test_a_wrong_declaration_is_reported(page, declare):
 def test_a_new_declaration_cannot_borrow_the_lassos_certificate(page):
     with pytest.raises(wb.InputError, match="Estimator"):
         type("Impostor", (wb.Lasso,), {"declare": page["HuberLasso"].declare})
+
+
+class Pursuit(wb.Estimator):
+    def declare(self, theta, residual, penalty):
+        return cp.Problem(cp.Minimize(penalty * self.l1(theta)), [residual == 0])
+
+
+class Absolute(wb.Estimator):
+    def declare(self, theta, residual, penalty):
+        return cp.Problem(cp.Minimize(self.weights @ cp.abs(residual) + penalty * self.l1(theta)))
+
+
+class Squares(wb.Estimator):
+    def declare(self, theta, residual, penalty):
+        return cp.Problem(cp.Minimize(self.mean_square(residual) / 2 + penalty * self.l1(theta)))
+
+
+@pytest.mark.parametrize("unit", [1e-6, 1, 1e6])
+@pytest.mark.parametrize("backend", ["auto", "scs"])
+def test_an_equality_leaves_no_dust_and_keeps_a_small_coefficient(backend, unit):
+    wide, truth = np.random.default_rng(3).normal(size=(30, 60)), np.zeros(60)
+    truth[[4, 9, 31]] = unit, -2 * unit, 1e-4 * unit
+    fit = wb.solve(Pursuit(wide, wide @ truth + unit, 1e-3), backend)
+    assert_allclose(fit.coef, truth, rtol=1e-3, atol=0)
+    assert (fit.certificate.optimal, fit.certificate.is_bound) == (True, True)
+
+
+def test_every_verb_gives_the_lassos_support_to_an_own_lasso():
+    grid = [3.0, 0.9, 0.4, 0.1, 0.0]
+    truth, path = wb.path(wb.Lasso(X, y), grid), wb.path(Squares(X, y), grid)
+    assert_allclose(path.coefs, truth.coefs, rtol=1e-4, atol=0)
+    for own, exact in zip(path.certificates, truth.certificates, strict=True):
+        assert own.is_bound
+        assert own.objective - own.gap <= exact.objective * (1 + 1e-14)
+    own, exact = (wb.cross_validate(kind(X, y), grid, 3).best for kind in (Squares, wb.Lasso))
+    assert_array_equal(own.support, exact.support)
+    found = wb.compare(Squares(X, y, 0.4), ["clarabel", "scs"]).reference
+    assert found.certificate.is_bound
+    assert_array_equal(found.support, np.flatnonzero(truth.coefs[2]))
+
+
+def test_a_column_of_timestamps_gives_the_centred_optimum():
+    ticks = np.c_[np.arange(40.0), X]
+    centred = wb.solve(Absolute(ticks, y + ticks[:, 0] / 4, 0.1))
+    stamped = wb.solve(Absolute(ticks + 1e8 * np.eye(9)[0], y + ticks[:, 0] / 4, 0.1))
+    assert stamped.objective == pytest.approx(centred.objective, rel=1e-6)
+    assert_array_equal(stamped.support, centred.support)
+
+
+def test_a_tolerance_that_is_asked_for_is_kept():
+    assert wb.solve(Absolute(X, y, 0.1), tol=1e-10).certificate.relative_gap <= 1e-10
+    with pytest.raises(wb.NotCertified):
+        wb.solve(Absolute(X, y, 0.1), "clarabel", tol=1e-30)
+
+
+def test_without_a_bound_the_fit_says_so(monkeypatch):
+    monkeypatch.setattr("workbench.solving.own_estimator.proven_bound", lambda _: -np.inf)
+    fit = wb.solve(Squares(X, y, 0.4), "clarabel")
+    assert "not a bound" in str(fit)
+    assert_allclose(fit.coef, wb.solve(wb.Lasso(X, y, 0.4)).coef, rtol=1e-4, atol=0)

@@ -18,7 +18,7 @@ def unboundedness_residual(answer: ConeAnswer) -> float:
     """The objective falls for ever along x if -Ax is in the cone, Px = 0 and c'x < 0."""
     program, best = answer.program, math.inf
     P, c, A, blocks = program.P, program.c, program.A, Blocks(program.cones)
-    for x in _without_noise(answer.x):
+    for x in without_noise(answer.x):
         if c @ x < 0:
             slack = np.where(np.isposinf(program.b), 0, -(A @ x))
             violation = blocks.largest(move_into(program.cones, slack, dual=False))
@@ -28,11 +28,13 @@ def unboundedness_residual(answer: ConeAnswer) -> float:
     return float(best)
 
 
-def _without_noise(ray: Array) -> Iterator[Array]:
+def without_noise(ray: Array) -> Iterator[Array]:
     """Solvers leave small entries where a ray has zeros. Any cut-off that gives a proof will do."""
     if np.isfinite(ray).all():
-        for cut in (0, 1e-12, 1e-9, 1e-7, 1e-5, 1e-3):
-            yield np.where(np.abs(ray) > cut * np.abs(ray).max(initial=0), ray, 0)
+        sizes = np.abs(ray)
+        cuts = sizes.max(initial=0) * np.array([0, 1e-12, 1e-9, 1e-7, 1e-5, 1e-3])
+        for cut in {np.count_nonzero(sizes > cut): cut for cut in cuts}.values():
+            yield np.where(sizes > cut, ray, 0)
 
 
 def _margin(data: Array, ray: Array) -> float:

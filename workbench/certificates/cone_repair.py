@@ -16,6 +16,7 @@ from problems.inputs import Array
 from workbench.certificates.cone_bound import Dual, Wide
 from workbench.certificates.cone_geometry import ratio
 from workbench.certificates.cone_moves import Moves, pulled_inside
+from workbench.certificates.cone_rays import without_noise
 
 _ROUNDS = 20  # a good answer takes two or three
 _STEPS = 200  # of conjugate gradients in a round, which takes a few without semidefinite cones
@@ -23,6 +24,8 @@ _ACCURACY = 1e-9  # of one round's move
 _CANCELLED = 1e-6  # a move that leaves less than this share of an entry was meant to remove it
 _SETTLED = np.finfo(Wide).eps  # of an equation's terms
 _NEGLIGIBLE = 1e-13  # of the objective
+# Columns that are dependent but for rounding leave a residual that only a huge move could remove.
+_DAMPING = 1e-22
 _REGULARISATION = 1e-12  # beside a unit diagonal: enough to factorise without pivoting
 
 
@@ -37,7 +40,9 @@ def proven_bound(answer: ConeAnswer) -> float:
 def proves_infeasible(answer: ConeAnswer) -> bool:
     """With no objective, a bound above zero shows that there is no feasible point."""
     program = answer.program.without_objective()
-    return _search(Dual(program), ConeAnswer(program, program.c, answer.y), 0.0) > 0
+    dual, origin = Dual(program), np.zeros(program.c.size)
+    rays = without_noise(answer.y)
+    return any(_search(dual, ConeAnswer(program, origin, ray), 0.0) > 0 for ray in rays)
 
 
 def _search(dual: Dual, answer: ConeAnswer, objective: float) -> float:
@@ -85,7 +90,8 @@ def _least_move(dual: Dual, w: Array, y: Array, softness: float) -> tuple[Array,
     A, P = dual.A, softness * dual.P
     moves = Moves(dual, y.astype(float), _free_sizes(dual, terms + np.sqrt(P.diagonal())))
     B = moves.rough.T @ A
-    units = np.nan_to_num(1 / np.sqrt(B.power(2).sum(axis=0) + P.diagonal()), posinf=0)
+    diagonal = B.power(2).sum(axis=0) + P.diagonal()
+    units = np.nan_to_num(1 / np.sqrt(diagonal), posinf=0)
     scaling = sparse.diags_array(units)
     B, curvature = B @ scaling, scaling @ P @ scaling
     # The augmented system stays sparse where A'WA would not.
@@ -100,13 +106,14 @@ def _least_move(dual: Dual, w: Array, y: Array, softness: float) -> tuple[Array,
         return units * factor.solve(np.r_[np.zeros(B.shape[0]), units * vector])[B.shape[0] :]
 
     left, dw, dy = -residual.astype(float), np.zeros(w.size), np.zeros(y.size)
+    damping = _DAMPING * diagonal
     first = np.linalg.norm(units * left)
     best, direction, before = (math.inf, dw, dy), np.zeros(w.size), math.inf
     for _ in range(_STEPS):
         z = preconditioned(left)
         now = left @ z
         direction = z + now / before * direction
-        pull, bend = A @ direction, P @ direction
+        pull, bend = A @ direction, P @ direction + damping * direction
         move = moves(pull)
         step, before = now / (pull @ move + direction @ bend), now
         if not np.isfinite(step):

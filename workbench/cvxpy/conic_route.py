@@ -11,7 +11,7 @@ import numpy as np
 from cvxpy.problems.problem_form import ProblemForm
 from cvxpy.reductions.solution import Solution, failure_solution
 
-from problems.errors import BackendError, Unsupported
+from problems.errors import BackendError, InputError, Unsupported
 from workbench.backends import conic
 from workbench.certificates.certificate import Certificate
 from workbench.certificates.cone_rays import unboundedness_residual
@@ -41,6 +41,7 @@ _ATTEMPTS = (
     Attempt("scs", 1e-3, balance=True, max_iterations=5_000),
     Attempt("osqp", 1e-3),
 )
+_CHECK = Attempt("clarabel", 1e-3, balance=True)  # of a claim that there is no solution
 # Clarabel's work on a semidefinite cone grows as the sixth power of its order, SCS's as the third.
 _SEMIDEFINITE_FIRST = (
     Attempt("scs", 1e-3, max_iterations=5_000),
@@ -64,12 +65,12 @@ class Search:
         self.points: list[Point] = []
         self.lower = -math.inf
 
-    def run(self, attempt: Attempt) -> conic.Run:
+    def run(self, attempt: Attempt, problem: cp.Problem | None = None) -> conic.Run:
         seconds = self.deadline - time.perf_counter()
         if seconds <= 0:
             raise BackendError("The time limit was reached.")
         return conic.run(
-            self.problem,
+            problem or self.problem,
             attempt.solver,
             tol=self.tol * attempt.accuracy,
             time_limit=seconds if seconds < math.inf else None,
@@ -96,10 +97,20 @@ class Search:
     def no_solution(self, claim: conic.Run, solver: str) -> Solution | None:
         """A claim that the problem is infeasible or unbounded, if a ray bears it out."""
         for run in self._witnesses(claim, solver):
-            if run.status.startswith(cp.INFEASIBLE) and proves_infeasible(run.cone):
-                return failure_solution(cp.INFEASIBLE, dual_vars=run.ray)
             if run.status.startswith(cp.UNBOUNDED) and self._is_unbounded(run):
-                return failure_solution(cp.UNBOUNDED)
+                return self._no_feasible_point() or failure_solution(cp.UNBOUNDED)
+            if solution := _infeasible(run):
+                return solution
+        return None
+
+    def _no_feasible_point(self) -> Solution | None:
+        """A direction of descent shows nothing if there is no point to start from."""
+        try:
+            self.run(_CHECK, cp.Problem(cp.Minimize(0), self.problem.constraints))
+        except conic.NoPoint as error:
+            return _infeasible(error.run)
+        except (BackendError, InputError, Unsupported):  # such as having no constraints
+            pass
         return None
 
     def _is_unbounded(self, claim: conic.Run) -> bool:
@@ -107,20 +118,20 @@ class Search:
         if unboundedness_residual(claim.cone) > self.tol:
             return False
         with suppress(BackendError, Unsupported):
-            answer = self.run(Attempt("clarabel", 1e-3, balance=True)).cone
+            answer = self.run(_CHECK).cone
             self.lower = max(self.lower, proven_bound(answer))
         return self.lower == -math.inf
 
     def _witnesses(self, claim: conic.Run, solver: str) -> Iterator[conic.Run]:
         """Most solvers give no ray, or a rough one, so Clarabel is asked for the proof."""
-        yield claim
         for balance in (False, True) if solver != "clarabel" else ():
             try:
-                self.run(Attempt("clarabel", 1e-3, balance))
+                self.run(replace(_CHECK, balance=balance))
             except conic.NoPoint as error:
                 yield error.run
             except (BackendError, Unsupported):
-                return
+                break
+        yield claim
 
 
 def solve_conic(problem: cp.Problem, backend: str, tol: float, deadline: float) -> Report:
@@ -158,6 +169,12 @@ def solve_conic(problem: cp.Problem, backend: str, tol: float, deadline: float) 
         f"No answer could be proved optimal at tol={tol:g}. {' '.join(dict.fromkeys(failures))} "
         "Centre the data and bring them to units near one, or raise tol or time_limit."
     )
+
+
+def _infeasible(run: conic.Run) -> Solution | None:
+    if run.status.startswith(cp.INFEASIBLE) and proves_infeasible(run.cone):
+        return failure_solution(cp.INFEASIBLE, dual_vars=run.ray)
+    return None
 
 
 def _nearby_values(problem: cp.Problem) -> Iterator[dict[int, np.ndarray]]:

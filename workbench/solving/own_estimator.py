@@ -19,9 +19,10 @@ from workbench.solving.reading import read
 
 # Cut-offs for dust, as shares of the largest effect on the fit. Where a coefficient is about to
 # enter, an interior-point solver leaves it near the square root of its tolerance.
-_SHARES = 10.0 ** -np.arange(3, 15)
+_SHARES = 10.0 ** -np.r_[0, 3:15]
 _WORTH_A_SOLVE = 1e-5  # larger coefficients are too often real
-_ROUNDING = 1e-12  # of the objective
+_SUSPECT = 1e-7  # smaller ones are seldom real
+_NO_WORSE = 1e-10  # of the objective: the accuracy that solvers are first asked for
 
 
 class OwnJudge:
@@ -45,9 +46,8 @@ class OwnJudge:
         """The sparsest version of the answer last certified that passes and is no worse."""
         given = self._certify(declared, answer)
         before = read(declared.program, self._evidence.least_size)
-        error = min(given.gap, DEFAULT_TOL * abs(given.objective))
-        ceiling = given.objective + before.undercut + error + _ROUNDING * abs(given.objective)
-        ceiling += self._evidence.zero(before)
+        error = min(given.gap, _NO_WORSE * abs(given.objective)) + self._evidence.zero(before)
+        ceiling = given.objective + before.undercut + error
 
         def passes(certificate: Certificate) -> bool:
             return certificate.optimal and certificate.objective <= ceiling
@@ -63,6 +63,10 @@ class OwnJudge:
                     if passes(certificate := self._certify(declared, swept)):
                         return swept, certificate
         return answer, given
+
+    def is_dusty(self, coef: Array) -> bool:
+        """Whether a more accurate answer is likely to have fewer non-zeros."""
+        return any(share <= _SUSPECT for share, _ in self._dust(coef))
 
     def _dust(self, coef: Array) -> list[tuple[float, Array]]:
         """Ever smaller sets of small coefficients, each with the least cut-off that gives it."""

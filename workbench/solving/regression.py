@@ -168,7 +168,7 @@ class Solver:
             (False, {"tol": tol / 1000, "max_iterations": patient}),
             (True, {"max_iterations": patient}),  # asked for too much, a solver may give nothing
         )
-        failures = []
+        failures, dusty = [], list[Fit]()
         for rescale, settings in attempts:
             if (backend, rescale) not in self._declared:
                 measured = self.problem.measured_again()
@@ -179,9 +179,15 @@ class Solver:
             except BackendError as error:
                 failures.append(error)
                 if self.deadline.passed:
+                    yield from dusty
                     raise BackendError(f"{backend} gave no point. {self._advice()}") from error
             else:
-                yield from self._from_answer(declared, value, answer)
+                for fit in self._from_answer(declared, value, answer):
+                    if self.refine and self._own and self._own.is_dusty(fit.coef):
+                        dusty.append(fit)  # a later attempt may do without
+                    else:
+                        yield fit
+        yield from sorted(dusty, key=lambda fit: np.count_nonzero(fit.coef))
         if len(failures) == len(attempts):
             raise failures[0]
 
@@ -198,10 +204,8 @@ class Solver:
                 yield from self._refined(value, given)
         else:
             swept, verdict = self._own_judge(value).without_dust(declared, answer, self.deadline)
-            notes = (_changes(given, swept.coef),)
-            yield Fit(
-                swept.coef, swept.intercept, verdict, given.problem, given.backend, raw, notes
-            )
+            point = swept.coef, swept.intercept, verdict
+            yield Fit(*point, given.problem, given.backend, raw, (_changes(given, swept.coef),))
         yield replace(given, notes=("Refinement did not help, so zeros may not be exact.",))
 
     def raw(self, declared: "Declared", value: float, answer: "Answer") -> Raw:
