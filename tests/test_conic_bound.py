@@ -170,6 +170,22 @@ def test_columns_that_are_dependent_but_for_rounding_keep_the_bound():
     assert problem.value == pytest.approx(RSS**0.5, rel=1e-6)
 
 
+@pytest.mark.parametrize("loss", [cp.norm1, cp.norm_inf, lambda r: cp.sum(cp.huber(r))])
+@pytest.mark.parametrize("step", [1, 86_400])
+def test_a_column_of_timestamps_gives_the_centred_optimum(loss, step):
+    t, b, ticks = cp.Variable(6), cp.Variable(), np.arange(30.0)
+    y, penalty = Y + ticks / 4, cp.norm1(t[1:])
+    best = minimise(loss(np.c_[ticks, X] @ t + b - y) + penalty).solve(cp.CLARABEL)
+    problem = minimise(loss(np.c_[1.6e9 + step * ticks, X] @ t + b - y) + penalty)
+    assert solved(problem).is_bound
+    assert problem.value == pytest.approx(best, rel=1e-6)
+
+
+def test_a_point_outside_the_objectives_domain_is_not_taken_as_feasible():
+    t = cp.Variable(value=-1.0)
+    assert not read(minimise(cp.inv_pos(t) + t), 1.0).is_inside
+
+
 def test_a_large_constant_does_not_loosen_the_verdict():
     problem = minimise(cp.norm(X @ cp.Variable(5) - Y) + 1e5)
     assert solved(problem).gap <= 1e-6 * RSS**0.5

@@ -13,6 +13,7 @@ from workbench.certificates.cone_geometry import Blocks
 from workbench.certificates.cone_sizes import variable_sizes
 
 CONE_TOL = 1e-6  # what conic solvers reach on every kind of cone
+_ROUNDING = 64 * np.finfo(float).eps  # how far rounding b can move the optimum, over |b|'|y|
 
 
 @dataclass(frozen=True)
@@ -21,6 +22,7 @@ class Reading:
 
     objective: float
     infeasibility: float  # the worst violation of a constraint, over that constraint's size
+    is_inside: bool  # whether every constraint and domain holds with no violation at all
     undercut: float  # what the violations are worth in the objective, by their multipliers
     at_origin: float  # the objective with every variable at zero
     is_nonnegative: bool  # whether the objective is so everywhere, as a norm is
@@ -44,7 +46,8 @@ class Evidence:
     def certificate(self, reading: Reading, lower: float, tol: float) -> Certificate:
         """`lower` bounds the optimum. If it is minus infinity, only residuals can be judged."""
         residuals, objective = self.residuals, reading.objective
-        feasibility = max(residuals.primal, reading.infeasibility)
+        # The program's rows also hold the solver's epigraph variables, which need not be right.
+        feasibility = 0.0 if reading.is_inside else max(residuals.primal, reading.infeasibility)
         is_zero = self._is_zero(reading, lower)
         is_bound = is_zero or lower > -math.inf or not math.isfinite(objective)
         if not math.isfinite(objective):  # the point is outside the objective's domain
@@ -75,7 +78,8 @@ class Evidence:
         the origin. A response's large mean does the opposite. So the smaller of the two counts.
         """
         if 0 < abs(reading.at_origin) < math.inf:
-            return OBJECTIVE_FLOOR * min(self._natural, abs(reading.at_origin))
+            zero = max(OBJECTIVE_FLOOR * self._natural, _ROUNDING * self._dual_terms)
+            return min(zero, OBJECTIVE_FLOOR * abs(reading.at_origin))
         return OBJECTIVE_FLOOR * max(self._dual_terms, self._least)
 
     def _scale(self, objective: float) -> float:

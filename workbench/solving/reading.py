@@ -43,17 +43,25 @@ def read(problem: cp.Problem, least_size: float) -> Reading:
                 variable.save_value(value)
         infeasibility = undercut = 0.0
         for constraint, constant in zip(problem.constraints, constants, strict=True):
-            violation = np.nan_to_num(_violation(constraint), nan=math.inf)
-            if violation.any():
+            violation = _violation(constraint)
+            if violation is not None and violation.any():
+                violation = np.nan_to_num(violation, nan=math.inf)
                 allowed = _allowed(constraint, constant, largest)
                 worst = np.nan_to_num(ratio(violation, allowed), nan=math.inf).max()
                 infeasibility = max(infeasibility, CONE_TOL * float(worst))
                 undercut += float(np.sum(_price(constraint) * violation))
+        is_inside = infeasibility == 0 and _is_inside(problem)
         objective = sign * float(np.real(problem.objective.value))
     if expression.is_constant():  # the multipliers then mean nothing
         undercut = 0.0
     is_nonnegative = expression.is_nonneg() if sign > 0 else expression.is_nonpos()
-    return Reading(objective, infeasibility, undercut, at_origin, is_nonnegative)
+    return Reading(objective, infeasibility, is_inside, undercut, at_origin, is_nonnegative)
+
+
+def _is_inside(problem: cp.Problem) -> bool:
+    sides = [problem.objective.expr, *(side for c in problem.constraints for side in c.args)]
+    conditions = [*problem.constraints, *(rule for side in sides for rule in side.domain)]
+    return all(found is not None and not found.any() for found in map(_violation, conditions))
 
 
 def _at_origin(expression: cp.Expression) -> Array:
@@ -63,19 +71,19 @@ def _at_origin(expression: cp.Expression) -> Array:
         return np.array(math.nan)
 
 
-def _violation(constraint: Any) -> Array:
-    """Entry by entry, or the worst of a cone."""
+def _violation(constraint: Any) -> Array | None:
+    """Entry by entry, or the worst of a cone. None for the cones left to the program's rows."""
     if isinstance(constraint, _ENTRYWISE):
         return _size(constraint.residual)
     if isinstance(constraint, cp.PSD | cp.SOC):
-        return _size(constraint.residual).max()
+        return _size(constraint.residual).max(initial=0)
     if isinstance(constraint, cp.ExpCone | cp.PowCone3D):  # CVXPY would call a solver for these
         points = np.stack([np.ravel(argument.value) for argument in constraint.args], axis=1)
         cones = Cones(exponential=len(points))
         if isinstance(constraint, cp.PowCone3D):
             cones = Cones(power=tuple((a, 1 - a) for a in np.ravel(constraint.alpha.value)))
         return np.abs(move_into(cones, points.ravel(), dual=False)).max()
-    return np.array(0.0)  # the rarer cones take affine arguments, so the program's rows judge them
+    return None
 
 
 def _price(constraint: Any) -> Array | float:

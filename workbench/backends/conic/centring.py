@@ -28,7 +28,7 @@ def centring(program: ConeProgram) -> Centring:
     A, size = sparse.csc_array(program.A, copy=True), program.c.size
     A.eliminate_zeros()
     shear, offset = sparse.eye_array(size, format="csc"), np.zeros(size)
-    intercept = _intercept(A, program.P)
+    intercept = _intercept(A, program.P, program.c)
     if intercept is None:
         return Centring(program, shear, offset)
     column = A[:, [intercept]]
@@ -45,8 +45,11 @@ def centring(program: ConeProgram) -> Centring:
     return Centring(centred, shear, offset)
 
 
-def _intercept(A: Matrix, P: Matrix) -> int | None:
-    """Of the long columns that P leaves alone, the one whose entries are most alike in size."""
+def _intercept(A: Matrix, P: Matrix, c: Array) -> int | None:
+    """Of the long columns that P leaves alone, the one whose entries are most alike in size.
+
+    A tie goes to a column with no cost, since the variable for a maximum also has equal entries.
+    """
     counts = np.diff(A.indptr)
     used = np.flatnonzero(counts)
     candidates = ((2 * counts > counts.max()) & (counts > 2) & (P.diagonal() == 0))[used]
@@ -54,4 +57,4 @@ def _intercept(A: Matrix, P: Matrix) -> int | None:
         return None
     low, high = (f.reduceat(np.abs(A.data), A.indptr[used]) for f in (np.minimum, np.maximum))
     ranges = np.where(candidates, high / low, np.inf)
-    return int(used[np.lexsort((-counts[used], ranges))[0]])
+    return int(used[np.lexsort((-counts[used], c[used] != 0, ranges))[0]])
