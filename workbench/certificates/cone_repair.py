@@ -16,11 +16,16 @@ from problems.data.inputs import Array
 from workbench.certificates.cone_bound import Dual, Wide
 from workbench.certificates.cone_geometry import ratio
 from workbench.certificates.cone_moves import Moves, pulled_inside
+from workbench.certificates.cone_rays import without_noise
 
-_USUAL_ROUNDS, _ROUNDS = 3, 20
+_ROUNDS = 20  # a good answer takes two or three
 _STEPS = 200  # of conjugate gradients in a round, which takes a few without semidefinite cones
 _ACCURACY = 1e-9  # of one round's move
 _CANCELLED = 1e-6  # a move that leaves less than this share of an entry was meant to remove it
+_SETTLED = np.finfo(Wide).eps  # of an equation's terms
+_NEGLIGIBLE = 1e-13  # of the objective
+# Columns that are dependent but for rounding leave a residual that only a huge move could remove.
+_DAMPING = 1e-22
 _REGULARISATION = 1e-12  # beside a unit diagonal: enough to factorise without pivoting
 
 
@@ -35,30 +40,31 @@ def proven_bound(answer: ConeAnswer) -> float:
 def proves_infeasible(answer: ConeAnswer) -> bool:
     """With no objective, a bound above zero shows that there is no feasible point."""
     program = answer.program.without_objective()
-    return _search(Dual(program), ConeAnswer(program, program.c, answer.y), 0.0) > 0
+    dual, origin = Dual(program), np.zeros(program.c.size)
+    rays = without_noise(answer.y)
+    return any(_search(dual, ConeAnswer(program, origin, ray), 0.0) > 0 for ray in rays)
 
 
 def _search(dual: Dual, answer: ConeAnswer, objective: float) -> float:
     program, x = answer.program, answer.x
     if not (np.isfinite(x).all() and np.isfinite(answer.y).all()):
         return -math.inf
-    gradient = program.P @ x + program.c + program.A.T @ answer.y
-    y = np.r_[program.squares.basis @ answer.y, (-dual.bounds @ gradient).clip(0)].astype(Wide)
-    w, bounds = x.astype(Wide), []
+    w, y, bounds = x.astype(Wide), (program.squares.basis @ answer.y).astype(Wide), []
     with np.errstate(all="ignore"):
         y = pulled_inside(dual, y, y)
-        for count in range(_ROUNDS):
+        for _ in range(_ROUNDS):
             bound = dual.lower_bound(w, y, x)
             if bound > -math.inf:
                 bounds.append(bound)
-            if len(bounds) == 2:  # the second has less rounding to pay for
-                break
-            if count >= _USUAL_ROUNDS:
-                y = pulled_inside(dual, _without_unopposed(dual, w, y), y)
+                # One more round leaves less rounding to pay for, which matters if terms cancel.
+                charge = np.abs(dual.residual(w, y)[0]) @ np.abs(x)
+                if len(bounds) == 2 or charge <= _NEGLIGIBLE * objective:
+                    break
             dw, dy = _least_move(dual, w, y, objective / max(y.size, 1))
             if not np.isfinite((y + dy).astype(float)).all():
                 break
             w, y = _moved(w, dw), pulled_inside(dual, _moved(y, dy), y)
+            y = pulled_inside(dual, _without_unopposed(dual, w, y), y)
     return max(bounds, default=-math.inf)
 
 
@@ -79,10 +85,13 @@ def _least_move(dual: Dual, w: Array, y: Array, softness: float) -> tuple[Array,
     A move of w costs the bound dw'P dw / 2, and `softness` weighs that against a move of y.
     """
     residual, terms = dual.residual(w, y)
+    # Chasing rounding in large equations would keep on disturbing the small ones.
+    residual[np.abs(residual) <= _SETTLED * terms] = 0
     A, P = dual.A, softness * dual.P
-    moves = Moves(dual, y.astype(float), _free_sizes(dual, terms))
+    moves = Moves(dual, y.astype(float), _free_sizes(dual, terms + np.sqrt(P.diagonal())))
     B = moves.rough.T @ A
-    units = np.nan_to_num(1 / np.sqrt(B.power(2).sum(axis=0) + P.diagonal()), posinf=0)
+    diagonal = B.power(2).sum(axis=0) + P.diagonal()
+    units = np.nan_to_num(1 / np.sqrt(diagonal), posinf=0)
     scaling = sparse.diags_array(units)
     B, curvature = B @ scaling, scaling @ P @ scaling
     # The augmented system stays sparse where A'WA would not.
@@ -97,13 +106,14 @@ def _least_move(dual: Dual, w: Array, y: Array, softness: float) -> tuple[Array,
         return units * factor.solve(np.r_[np.zeros(B.shape[0]), units * vector])[B.shape[0] :]
 
     left, dw, dy = -residual.astype(float), np.zeros(w.size), np.zeros(y.size)
+    damping = _DAMPING * diagonal
     first = np.linalg.norm(units * left)
     best, direction, before = (math.inf, dw, dy), np.zeros(w.size), math.inf
     for _ in range(_STEPS):
         z = preconditioned(left)
         now = left @ z
         direction = z + now / before * direction
-        pull, bend = A @ direction, P @ direction
+        pull, bend = A @ direction, P @ direction + damping * direction
         move = moves(pull)
         step, before = now / (pull @ move + direction @ bend), now
         if not np.isfinite(step):

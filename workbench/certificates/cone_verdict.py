@@ -13,6 +13,7 @@ from workbench.certificates.cone_geometry import Blocks
 from workbench.certificates.cone_sizes import variable_sizes
 
 CONE_TOL = 1e-6  # what conic solvers reach on every kind of cone
+_ROUNDING = 64 * np.finfo(float).eps  # how far rounding b can move the optimum, over |b|'|y|
 
 
 @dataclass(frozen=True)
@@ -21,6 +22,7 @@ class Reading:
 
     objective: float
     infeasibility: float  # the worst violation of a constraint, over that constraint's size
+    is_inside: bool  # whether every constraint and domain holds with no violation at all
     undercut: float  # what the violations are worth in the objective, by their multipliers
     at_origin: float  # the objective with every variable at zero
     is_nonnegative: bool  # whether the objective is so everywhere, as a norm is
@@ -38,12 +40,14 @@ class Evidence:
         self.least_size = float(size.min())
         self._natural = _reach(program, size)
         self._least = _reach(program, np.full(size.size, self.least_size))
-        self._dual_terms = float(np.abs(b) @ np.abs(np.nan_to_num(answer.y)))
+        widest = _reach(program, np.full(size.size, np.abs(b).max(initial=0)))
+        self._dual_terms = min(float(np.abs(b) @ np.abs(np.nan_to_num(answer.y))), widest)
 
     def certificate(self, reading: Reading, lower: float, tol: float) -> Certificate:
         """`lower` bounds the optimum. If it is minus infinity, only residuals can be judged."""
         residuals, objective = self.residuals, reading.objective
-        feasibility = max(residuals.primal, reading.infeasibility)
+        # The program's rows also hold the solver's epigraph variables, which need not be right.
+        feasibility = 0.0 if reading.is_inside else max(residuals.primal, reading.infeasibility)
         is_zero = self._is_zero(reading, lower)
         is_bound = is_zero or lower > -math.inf or not math.isfinite(objective)
         if not math.isfinite(objective):  # the point is outside the objective's domain
@@ -74,8 +78,9 @@ class Evidence:
         the origin. A response's large mean does the opposite. So the smaller of the two counts.
         """
         if 0 < abs(reading.at_origin) < math.inf:
-            return OBJECTIVE_FLOOR * min(self._natural, abs(reading.at_origin))
-        return OBJECTIVE_FLOOR * max(min(self._natural, self._dual_terms), self._least)
+            zero = max(OBJECTIVE_FLOOR * self._natural, _ROUNDING * self._dual_terms)
+            return min(zero, OBJECTIVE_FLOOR * abs(reading.at_origin))
+        return OBJECTIVE_FLOOR * max(self._dual_terms, self._least)
 
     def _scale(self, objective: float) -> float:
         """A large constant term does not loosen the verdict, short of what rounding demands."""
