@@ -9,10 +9,10 @@ import pytest
 from problems.cone_program import Cones
 from problems.errors import BackendError, Unsupported
 from workbench.backends import conic
-from workbench.certificates.cone import cone_residuals
-from workbench.certificates.cone_geometry import move_into
-from workbench.certificates.cone_rays import unboundedness_residual
-from workbench.certificates.cone_repair import proves_infeasible
+from workbench.certificates.cone.geometry import move_into
+from workbench.certificates.cone.rays import unboundedness_residual
+from workbench.certificates.cone.repair import proves_infeasible
+from workbench.certificates.cone.residuals import cone_residuals
 
 RNG = np.random.default_rng(0)
 X = RNG.standard_normal((30, 6))

@@ -14,9 +14,9 @@ from cvxpy.reductions.solution import Solution, failure_solution
 from problems.errors import BackendError, InputError, Unsupported
 from workbench.backends import conic
 from workbench.certificates.certificate import Certificate
-from workbench.certificates.cone_rays import unboundedness_residual
-from workbench.certificates.cone_repair import proven_bound, proves_infeasible
-from workbench.certificates.cone_verdict import Evidence, Reading
+from workbench.certificates.cone.rays import unboundedness_residual
+from workbench.certificates.cone.repair import proven_bound, proves_infeasible
+from workbench.certificates.cone.verdict import Evidence, Reading
 from workbench.cvxpy.errors import NotConvex, Unsolved
 from workbench.cvxpy.report import Report
 from workbench.solving.reading import read

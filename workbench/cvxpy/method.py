@@ -10,7 +10,7 @@ from cvxpy.problems.problem import SolverStats
 from problems.data.inputs import as_number
 from problems.errors import InputError
 from workbench.certificates.certificate import DEFAULT_TOL
-from workbench.certificates.cone_verdict import CONE_TOL
+from workbench.certificates.cone.verdict import CONE_TOL
 from workbench.cvxpy.conic_route import solve_conic
 from workbench.cvxpy.lasso_route import solve_lasso
 from workbench.cvxpy.recognition import recognise

@@ -12,8 +12,8 @@ from problems.estimator import Estimator
 from workbench.backends.candidate import Deadline
 from workbench.backends.declared import Answer, Declared
 from workbench.certificates.certificate import DEFAULT_TOL, Certificate
-from workbench.certificates.cone_repair import proven_bound
-from workbench.certificates.cone_verdict import CONE_TOL, Evidence
+from workbench.certificates.cone.repair import proven_bound
+from workbench.certificates.cone.verdict import CONE_TOL, Evidence
 from workbench.certificates.own_estimator import certify_own, has_conditions
 from workbench.solving.reading import read
 

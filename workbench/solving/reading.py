@@ -16,8 +16,8 @@ from scipy import sparse
 from problems.cone_program import Cones
 from problems.data.inputs import Array
 from workbench.certificates.certificate import FEASIBLE
-from workbench.certificates.cone_geometry import move_into, ratio
-from workbench.certificates.cone_verdict import CONE_TOL, Reading
+from workbench.certificates.cone.geometry import move_into, ratio
+from workbench.certificates.cone.verdict import CONE_TOL, Reading
 
 _ENTRYWISE = (Equality, Inequality, NonNeg, NonPos, Zero)
 _CANCELLATION = 1e-13  # of a constraint's terms: what rounding leaves when they cancel

@@ -9,7 +9,7 @@ import numpy as np
 
 from problems.cone_program import ConeProgram
 from problems.data.inputs import Array
-from workbench.certificates.cone_geometry import Blocks, ratio
+from workbench.certificates.cone.geometry import Blocks, ratio
 
 
 def variable_sizes(program: ConeProgram, b: Array, x: Array, blocks: Blocks) -> tuple[Array, Array]:

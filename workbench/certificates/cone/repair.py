@@ -13,10 +13,10 @@ from scipy import sparse
 
 from problems.cone_program import ConeAnswer
 from problems.data.inputs import Array
-from workbench.certificates.cone_bound import Dual, Wide
-from workbench.certificates.cone_geometry import ratio
-from workbench.certificates.cone_moves import Moves, pulled_inside
-from workbench.certificates.cone_rays import without_noise
+from workbench.certificates.cone.bound import Dual, Wide
+from workbench.certificates.cone.geometry import ratio
+from workbench.certificates.cone.moves import Moves, pulled_inside
+from workbench.certificates.cone.rays import without_noise
 
 _ROUNDS = 20  # a good answer takes two or three
 _STEPS = 200  # of conjugate gradients in a round, which takes a few without semidefinite cones

@@ -8,9 +8,9 @@ import numpy as np
 from problems.cone_program import ConeAnswer, ConeProgram
 from problems.data.inputs import Array
 from workbench.certificates.certificate import DEFAULT_TOL, OBJECTIVE_FLOOR, Certificate
-from workbench.certificates.cone import cone_residuals
-from workbench.certificates.cone_geometry import Blocks
-from workbench.certificates.cone_sizes import variable_sizes
+from workbench.certificates.cone.geometry import Blocks
+from workbench.certificates.cone.residuals import cone_residuals
+from workbench.certificates.cone.sizes import variable_sizes
 
 CONE_TOL = 1e-6  # what conic solvers reach on every kind of cone
 _ROUNDING = 64 * np.finfo(float).eps  # how far rounding b can move the optimum, over |b|'|y|

@@ -1,4 +1,4 @@
-"""How a dual point may move and stay in its cone, for the search in `cone_repair`.
+"""How a dual point may move and stay in its cone, for the search in `repair`.
 
 A point moves freely along its cone's surface, and across it in proportion to its distance from it.
 As in the barrier's metric, an inequality's multiplier moves in proportion to itself. A move along a
@@ -9,7 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from problems.data.inputs import Array, Matrix
-from workbench.certificates.cone_bound import EPS, Dual, correlations, exponential_edge, power_edge
+from workbench.certificates.cone.bound import EPS, Dual, correlations, exponential_edge, power_edge
 
 _MARGIN = 64 * EPS  # how far inside a curved cone a point is put, so that rounding leaves it there
 _SHRINK = 0.01  # what remains of a multiplier that a move would take through zero

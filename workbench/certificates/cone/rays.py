@@ -11,7 +11,7 @@ import numpy as np
 
 from problems.cone_program import ConeAnswer
 from problems.data.inputs import Array
-from workbench.certificates.cone_geometry import Blocks, move_into, ratio
+from workbench.certificates.cone.geometry import Blocks, move_into, ratio
 
 
 def unboundedness_residual(answer: ConeAnswer) -> float:

@@ -11,8 +11,8 @@ import numpy as np
 
 from problems.cone_program import ConeAnswer, ConeProgram
 from problems.data.inputs import Array
-from workbench.certificates.cone_geometry import Blocks, move_into, ratio, squares_excess
-from workbench.certificates.cone_sizes import variable_sizes
+from workbench.certificates.cone.geometry import Blocks, move_into, ratio, squares_excess
+from workbench.certificates.cone.sizes import variable_sizes
 
 # At a tolerance of 1e-6, an objective counts as zero below 1e-8 of the values it could take.
 _VANISHING = 1e-2

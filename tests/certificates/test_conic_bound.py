@@ -11,12 +11,12 @@ import pytest
 import workbench.cvxpy  # noqa: F401
 from problems.errors import BackendError, NotCertified, Unsupported
 from workbench.backends import conic
-from workbench.certificates import cone_repair
-from workbench.certificates.cone_bound import Dual
-from workbench.certificates.cone_repair import proven_bound
+from workbench.certificates.cone import repair
+from workbench.certificates.cone.bound import Dual
+from workbench.certificates.cone.repair import proven_bound
 from workbench.solving.reading import read
 
-SWEEP = runpy.run_path(str(Path(__file__).parents[1] / "scripts/sweep_cone_programs.py"))
+SWEEP = runpy.run_path(str(Path(__file__).parents[2] / "scripts/sweep_cone_programs.py"))
 RNG = np.random.default_rng(5)
 X = RNG.standard_normal((30, 5))
 SIGNAL = X[:, 0] - 2 * X[:, 1]
@@ -103,7 +103,7 @@ def test_a_point_that_meets_the_equation_outside_the_cone_proves_nothing(name):
 def test_a_faulty_repair_cannot_forge_a_bound(name, monkeypatch):
     problem, optimum = known(name)
     answer = conic.run(problem, "clarabel").cone
-    monkeypatch.setattr(cone_repair, "pulled_inside", lambda dual, y, before: y)
+    monkeypatch.setattr(repair, "pulled_inside", lambda dual, y, before: y)
     rng = np.random.default_rng(1)
     for _ in range(3):
         y = answer.y + 0.1 * rng.standard_normal(answer.y.size)

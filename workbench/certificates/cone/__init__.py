@@ -1,0 +1,1 @@
+"""The checker for any cone program. `bound` and `verdict` are trusted; `repair` only searches."""
