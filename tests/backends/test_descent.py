@@ -14,9 +14,9 @@ from workbench.backends.compiled import Kernel
 from workbench.backends.lanes import anywhere, by_lane, choose, clip, largest, reciprocal, single
 from workbench.backends.native.descent import engine
 from workbench.backends.native.descent.order import list_visits, new_order
-from workbench.backends.native.descent.trail import Trail
+from workbench.backends.native.descent.warm_starts import WarmStarts
 from workbench.backends.native.least_squares import LeastSquares
-from workbench.backends.native.penalty import Penalty
+from workbench.backends.native.penalty import BoundedPenalty
 from workbench.backends.native.working_set import WorkingSet
 
 PRECISION = 2.5e-9
@@ -40,24 +40,28 @@ def start(problem):
     """An engine whose working set is every column."""
     columns = WorkingSet(LeastSquares.of(problem.form))
     columns.extend(np.arange(problem.d))
-    return engine.Descent(columns, Deadline(None)), Penalty.of(problem.form, 0).take(
+    return engine.Descent(columns, Deadline(None)), BoundedPenalty.of(problem.form, 0).take(
         columns.columns
     )
 
 
-def descend(problem, levels):
+def descend(problem, lams):
     descent, penalty = start(problem)
-    return descent.solve(penalty, np.zeros(problem.d), levels, PRECISION)
+    return descent.solve(penalty, np.zeros(problem.d), lams, PRECISION)
 
 
-def group_violation(X, y, groups, coef, level):
-    """The largest distance of a group's gradient from its subdifferential, over the level."""
+def group_violation(X, y, groups, coef, lam):
+    """The largest distance of a group's gradient from its subdifferential, over lambda."""
     r = y - X @ coef
-    gradient, worst = X.T @ (r - r.mean()) / len(y) / level, 0.0
+    gradient, worst = X.T @ (r - r.mean()) / len(y) / lam, 0.0
     for group in range(groups.max() + 1):
-        x, pull = coef[groups == group], gradient[groups == group]
-        pull = pull / np.sqrt(len(x))
-        off = np.linalg.norm(pull - x / np.linalg.norm(x)) if x.any() else np.linalg.norm(pull) - 1
+        x, correlation = coef[groups == group], gradient[groups == group]
+        correlation = correlation / np.sqrt(len(x))
+        off = (
+            np.linalg.norm(correlation - x / np.linalg.norm(x))
+            if x.any()
+            else np.linalg.norm(correlation) - 1
+        )
         worst = max(worst, off)
     return worst
 
@@ -74,11 +78,11 @@ def patient(monkeypatch):
 def test_groups_of_any_size_meet_their_optimality_conditions(n, density, count):
     groups = np.repeat(np.arange(len(SIZES)), SIZES)
     X, y = draw(n, len(groups), 0.5, density)
-    levels = grid(X, y, 0.02, count)
-    coefs = descend(wb.GroupLasso(X, y, groups=groups), levels)
+    lams = grid(X, y, 0.02, count)
+    coefs = descend(wb.GroupLasso(X, y, groups=groups), lams)
     assert 0 < np.count_nonzero(coefs[-1]) < len(groups)
-    for coef, level in zip(coefs, levels, strict=True):
-        assert group_violation(X, y, groups, coef, level) < 2e-8
+    for coef, lam in zip(coefs, lams, strict=True):
+        assert group_violation(X, y, groups, coef, lam) < 2e-8
 
 
 @pytest.mark.usefixtures("patient")
@@ -87,10 +91,10 @@ def test_groups_of_any_size_meet_their_optimality_conditions(n, density, count):
 @pytest.mark.parametrize(("l1_ratio", "positive"), [(1, False), (0.5, False), (1, True)])
 def test_single_columns_agree_with_scikit_learn(l1_ratio, positive, density, count):
     X, y = draw(151, 400, density=density)
-    levels = grid(X, y, 0.05, count)
+    lams = grid(X, y, 0.05, count)
     problem = wb.ElasticNet(X, y, l1_ratio=l1_ratio, lower=0 if positive else None)
-    for coef, level in zip(descend(problem, levels), levels, strict=True):
-        peer = ElasticNet(level, l1_ratio=l1_ratio, positive=positive, tol=1e-14, max_iter=10**5)
+    for coef, lam in zip(descend(problem, lams), lams, strict=True):
+        peer = ElasticNet(lam, l1_ratio=l1_ratio, positive=positive, tol=1e-14, max_iter=10**5)
         assert_allclose(coef, peer.fit(X, y).coef_, atol=1e-7)
 
 
@@ -98,23 +102,23 @@ def test_single_columns_agree_with_scikit_learn(l1_ratio, positive, density, cou
 def test_bounded_groups_agree_with_cvxpy_in_every_lane():
     X, y = draw(60, 80)
     problem = wb.GroupLasso(X, y, groups=np.arange(80) // 4, lower=-0.1, upper=0.4)
-    levels = grid(X, y, 0.05, 8)
-    coefs = descend(problem, levels)
+    lams = grid(X, y, 0.05, 8)
+    coefs = descend(problem, lams)
     assert (coefs.min(), coefs.max()) == (-0.1, 0.4)
-    for coef, level in zip(coefs, levels, strict=True):
-        assert_allclose(coef, wb.solve(problem.at(level), "clarabel").raw.coef, atol=2e-4)
-        assert wb.certify(problem.at(level), coef).optimal
+    for coef, lam in zip(coefs, lams, strict=True):
+        assert_allclose(coef, wb.solve(problem.at(lam), "clarabel").raw.coef, atol=2e-4)
+        assert wb.certify(problem.at(lam), coef).optimal
 
 
 def test_large_groups_of_correlated_columns_are_as_accurate_as_any():
     X, y = draw(100, 400, shared=3)
-    groups, levels = np.arange(400) // 40, grid(X, y, 0.03, 16)
-    coefs = descend(wb.GroupLasso(X, y, groups=groups), levels)
-    for coef, level in zip(coefs, levels, strict=True):
-        assert group_violation(X, y, groups, coef, level) < 2e-8
+    groups, lams = np.arange(400) // 40, grid(X, y, 0.03, 16)
+    coefs = descend(wb.GroupLasso(X, y, groups=groups), lams)
+    for coef, lam in zip(coefs, lams, strict=True):
+        assert group_violation(X, y, groups, coef, lam) < 2e-8
 
 
-def test_a_level_of_zero_among_the_lanes_gives_least_squares():
+def test_a_lam_of_zero_among_the_lanes_gives_least_squares():
     X, y = draw(300, 80)
     problem = wb.GroupLasso(X, y, groups=np.arange(80) // 4, intercept=False)
     coefs = descend(problem, np.array([50, 0.1, 0.01, 0]))
@@ -135,23 +139,26 @@ def test_bounded_groups_in_mixed_units_reach_least_squares():
 @pytest.mark.parametrize(("across", "down"), [(1e-60, 1e60), (1e60, 1e-60), (1e-60, 1e-60)])
 def test_units_beyond_single_precision_change_nothing(across, down):
     X, y = draw(100, 200)
-    levels = grid(X, y, 0.05, 8)
-    coefs = descend(wb.Lasso(X * across, y * down), levels * across * down)
-    assert_allclose(coefs * across / down, descend(wb.Lasso(X, y), levels), atol=1e-7)
+    lams = grid(X, y, 0.05, 8)
+    coefs = descend(wb.Lasso(X * across, y * down), lams * across * down)
+    assert_allclose(coefs * across / down, descend(wb.Lasso(X, y), lams), atol=1e-7)
 
 
 @pytest.mark.usefixtures("patient")
 def test_sparse_columns_with_large_means_may_join_later():
     X, y = draw(100, 200)
-    levels, shifted = grid(X, y, 0.1, 8), sparse.csc_array(X + 100 * (np.arange(200) >= 80))
+    lams, shifted = grid(X, y, 0.1, 8), sparse.csc_array(X + 100 * (np.arange(200) >= 80))
     problem = wb.Lasso(shifted, y)
-    columns, penalty = WorkingSet(LeastSquares.of(problem.form)), Penalty.of(problem.form, 0.0)
+    columns, penalty = (
+        WorkingSet(LeastSquares.of(problem.form)),
+        BoundedPenalty.of(problem.form, 0.0),
+    )
     descent = engine.Descent(columns, Deadline(None))
     for new in np.arange(80), np.arange(80, 200):
         columns.extend(new)
         local = penalty.take(columns.columns)
-        coefs = descent.solve(local, np.zeros(len(columns)), levels, PRECISION)
-    truth = ElasticNet(levels[-1], l1_ratio=1, tol=1e-14, max_iter=10**5).fit(X, y).coef_
+        coefs = descent.solve(local, np.zeros(len(columns)), lams, PRECISION)
+    truth = ElasticNet(lams[-1], l1_ratio=1, tol=1e-14, max_iter=10**5).fit(X, y).coef_
     assert_allclose(coefs[-1], truth, atol=1e-7)
 
 
@@ -160,9 +167,9 @@ def test_correlated_sparse_columns_converge_once_their_runs_are_broken_up():
     rng = np.random.default_rng(0)
     X = sparse.csc_array(1.0 * (rng.random((150, 1500)) < 0.4))
     y = X[:, :100] @ rng.normal(size=100)
-    level = grid(X, y, 0.01, 1)
-    coef = descend(wb.Lasso(X, y, intercept=False), level)[0]
-    gradient = X.T @ (y - X @ coef) / 150 / level
+    lam = grid(X, y, 0.01, 1)
+    coef = descend(wb.Lasso(X, y, intercept=False), lam)[0]
+    gradient = X.T @ (y - X @ coef) / 150 / lam
     assert np.abs(gradient).max() < 1 + 1e-7
     assert_allclose(gradient[coef != 0], np.sign(coef[coef != 0]), atol=1e-7)
 
@@ -171,11 +178,9 @@ def test_correlated_sparse_columns_converge_once_their_runs_are_broken_up():
 def test_groups_that_crawl_are_finished_by_newtons_method(count, monkeypatch):
     monkeypatch.setattr(engine, "MOST_SWEEPS", 40)
     X, y = draw(30, 120, shared=5)
-    groups, levels = np.arange(120) // 3, grid(X, y, 1e-4, count)
-    for coef, level in zip(
-        descend(wb.GroupLasso(X, y, groups=groups), levels), levels, strict=True
-    ):
-        assert group_violation(X, y, groups, coef, level) < 1e-7
+    groups, lams = np.arange(120) // 3, grid(X, y, 1e-4, count)
+    for coef, lam in zip(descend(wb.GroupLasso(X, y, groups=groups), lams), lams, strict=True):
+        assert group_violation(X, y, groups, coef, lam) < 1e-7
 
 
 def test_a_lasso_that_crawls_is_handed_back_improved():
@@ -189,12 +194,12 @@ def test_a_lasso_that_crawls_is_handed_back_improved():
 def test_plain_python_finds_what_the_compiled_kernels_find(count, monkeypatch):
     X, y = draw(21, 12)
     problem = wb.GroupLasso(X, y, groups=np.repeat(np.arange(4), [1, 2, 4, 5]), upper=0.5)
-    levels, found = grid(X, y, 0.1, count), []
+    lams, found = grid(X, y, 0.1, count), []
     for is_compiled in True, False:
         monkeypatch.setattr(Kernel, "_is_worth_waiting_for", lambda _, it=is_compiled: it)
-        found.append(descend(problem, levels))
+        found.append(descend(problem, lams))
     assert_allclose(*found, atol=1e-7)
-    assert wb.certify(problem.at(levels[-1]), found[1][-1]).optimal
+    assert wb.certify(problem.at(lams[-1]), found[1][-1]).optimal
 
 
 @Kernel
@@ -227,7 +232,7 @@ def test_a_sweep_visits_each_wanted_block_once(count, entries, is_slow):
 
 
 def test_a_guess_follows_the_last_two_solutions_up_to_a_kink():
-    trail, rest = Trail(), np.array([0.0, 0.0, 7.0])
-    assert_array_equal(trail.guess(np.array([5.0]), np.array([1.0, 2.0]), False), [[1, 2]])
-    trail.add(np.array([5.0, 4.0]), np.array([[1.0, 3.0], [2.0, 1.0]]))
-    assert_array_equal(trail.guess(np.array([5.0, 2.0]), rest, False), [[1, 3, 7], [4, 0, 7]])
+    warm_starts, rest = WarmStarts(), np.array([0.0, 0.0, 7.0])
+    assert_array_equal(warm_starts.guess(np.array([5.0]), np.array([1.0, 2.0]), False), [[1, 2]])
+    warm_starts.add(np.array([5.0, 4.0]), np.array([[1.0, 3.0], [2.0, 1.0]]))
+    assert_array_equal(warm_starts.guess(np.array([5.0, 2.0]), rest, False), [[1, 3, 7], [4, 0, 7]])

@@ -95,7 +95,7 @@ def test_weights_and_a_blocked_sign_are_screened_for(kind, starts):
     assert len(starts) == 1
 
 
-def test_an_elastic_net_keeps_its_factor_between_levels_and_stays_exact(starts):
+def test_an_elastic_net_keeps_its_factor_between_lams_and_stays_exact(starts):
     rng = np.random.default_rng(2)
     X = rng.normal(size=(500, 700))
     y = X @ rng.normal(size=700) / 25
@@ -130,11 +130,11 @@ def test_nearly_orthogonal_columns_are_not_overlooked(seed, starts):
 
 
 @pytest.mark.parametrize("has_groups", [False, True])
-def test_an_engine_stops_between_levels_once_time_is_up(has_groups, monkeypatch):
+def test_an_engine_stops_between_lams_once_time_is_up(has_groups, monkeypatch):
     X, y, _ = draw("tall")
     problem = wb.GroupLasso(X, y, groups=np.arange(150) // 3) if has_groups else wb.Lasso(X, y)
     deadline, calls = Deadline(None), []
-    module, name = (descent, "descend") if has_groups else (active_set, "solve_levels")
+    module, name = (descent, "descend") if has_groups else (active_set, "solve_lams")
     kernel = getattr(module, name)
 
     def expiring(*arguments):
@@ -157,7 +157,10 @@ def test_a_tall_group_lasso_with_every_group_in_play_needs_under_one_copy_of_x(s
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < X.nbytes
-    pulls, groups = (X.T @ (y - y.mean() - (X - X.mean(0)) @ coef)) / len(y), coef.reshape(-1, 3)
+    correlations, groups = (
+        (X.T @ (y - y.mean() - (X - X.mean(0)) @ coef)) / len(y),
+        coef.reshape(-1, 3),
+    )
     directions = groups / np.linalg.norm(groups, axis=1, keepdims=True)
-    assert_allclose(pulls, 0.05 * 3**0.5 * directions.ravel(), atol=1e-8)
+    assert_allclose(correlations, 0.05 * 3**0.5 * directions.ravel(), atol=1e-8)
     assert len(starts) == 2

@@ -23,8 +23,8 @@ Lanes: TypeAlias = Any  # a number, or WIDTH of them
 def zeros(lengths: tuple[int, ...], width: tuple[int, ...], dtype: DTypeLike) -> list[Array]:
     """Arrays of these lengths, in which no row of lanes straddles two cache lines."""
     shape = sum(lengths), *width
-    room = np.zeros(math.prod(shape) * np.dtype(dtype).itemsize + CACHE_LINE, np.uint8)
-    whole: Array = np.ndarray(shape, dtype, room, -room.ctypes.data % CACHE_LINE)
+    memory = np.zeros(math.prod(shape) * np.dtype(dtype).itemsize + CACHE_LINE, np.uint8)
+    whole: Array = np.ndarray(shape, dtype, memory, -memory.ctypes.data % CACHE_LINE)
     return [whole[first:end] for first, end in pairwise(accumulate(lengths, initial=0))]
 
 

@@ -122,8 +122,8 @@ class Composite:
 
     def shrink(self, v: Array, step: float, j: int | np.integer | slice) -> Array:
         """The penalty's proximal map, on the coefficients `j`."""
-        pull = step * self.penalty
-        shrunk = soft_threshold(v, pull * self.l1[j]) / (1 + pull * self.ridge[j])
+        shrinkage = step * self.penalty
+        shrunk = soft_threshold(v, shrinkage * self.l1[j]) / (1 + shrinkage * self.ridge[j])
         return np.minimum(np.maximum(shrunk, self.lower[j]), self.upper[j])
 
     def column(self, j: int | np.integer) -> tuple[Array | slice, Array]:

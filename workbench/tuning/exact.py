@@ -88,7 +88,7 @@ def exact_path(
     """The whole path of a `Lasso` or `ConstrainedLasso`, each knot certified."""
     from workbench.backends.native.homotopy.knots import follow_path
     from workbench.backends.native.least_squares import LeastSquares
-    from workbench.backends.native.penalty import Penalty
+    from workbench.backends.native.penalty import BoundedPenalty
     from workbench.backends.native.plan import affords_qr
 
     require_estimator(problem, "exact_path")
@@ -104,7 +104,7 @@ def exact_path(
             "Use path on a grid."
         )
     solver = Solver.checked(lasso, "auto", tol, time_limit)
-    loss, penalty = LeastSquares.of(lasso.form), Penalty.of(lasso.form, 0.0)
+    loss, penalty = LeastSquares.of(lasso.form), BoundedPenalty.of(lasso.form, 0.0)
     start = most_penalised(lasso, solver.deadline)
     points = None
     try:
@@ -119,7 +119,7 @@ def exact_path(
 
         knots = follow_path_orthogonally(loss, penalty, *start, solver.deadline)
         points = _as_they_came(solver, knots)
-    levels = knots.levels
+    levels = knots.lams
     if points is None:
         points = Points(solver)
         for batch in _batches(lasso, knots):
@@ -136,12 +136,12 @@ def _as_they_came(solver: Solver, knots: "Knots") -> Points | None:
 
 
 def _batches(lasso: Estimator, knots: "Knots") -> Iterator[tuple[Array, Candidates]]:
-    last = len(knots.levels) - 1
+    last = len(knots.lams) - 1
     # Early knots use few columns, so batches save work, unless each costs a pass over a tall X.
     step = max(min(MOST_CELLS // lasso.d, last if lasso.design.is_tall else KNOTS_PER_BATCH), 1)
     # The last knot goes alone: at penalty zero every column has to be looked at.
     for start, end in pairwise([*range(0, last, step), last, last + 1]):
-        yield knots.levels[start:end], knots.candidates(slice(start, end))
+        yield knots.lams[start:end], knots.candidates(slice(start, end))
 
 
 def _with_failing_midpoints(points: Points, levels: Array) -> Array:

@@ -1,8 +1,8 @@
-"""The level of the penalty at which a lasso solves another problem.
+"""The lambda at which a lasso solves another problem.
 
-The constrained lasso is the lasso at the level where the l1 norm meets the radius. The square-root
-lasso is the lasso where level = penalty * ||r||. While the face (the signs and active bounds) stays
-the same, the solution is linear in the level, so a secant step within one face is exact.
+The constrained lasso is the lasso at the lambda where the l1 norm meets the radius. The square-root
+lasso is the lasso where lam = penalty * ||r||. While the face (the signs and active bounds) stays
+the same, the solution is linear in lambda, so a secant step within one face is exact.
 """
 
 from collections.abc import Callable
@@ -18,39 +18,39 @@ MOST_STEPS = 200
 
 @dataclass(frozen=True)
 class Solution:
-    level: float
+    lam: float
     x: Array
     multipliers: Array
     face: Array
 
-    def towards(self, other: "Solution", level: float, share: float) -> "Solution":
+    def towards(self, other: "Solution", lam: float, share: float) -> "Solution":
         x = self.x + share * (other.x - self.x)
         multipliers = self.multipliers + share * (other.multipliers - self.multipliers)
-        return Solution(level, x, multipliers, self.face)
+        return Solution(lam, x, multipliers, self.face)
 
 
 @dataclass(frozen=True)
 class Target:
-    """`excess` is positive below the wanted level, and on a face is linear in level ** power."""
+    """`excess` is positive below the wanted lambda, and on a face is linear in lam ** power."""
 
     excess: Callable[[Solution], float]
     power: int
     size: float  # of the terms of the excess
-    floor: float  # a level below this is as good as zero
+    floor: float  # a lambda below this is as good as zero
 
 
 def calibrate(
     solve: Callable[[float, bool], Solution], target: Target, start: Solution, deadline: Deadline
 ) -> Solution:
-    """The solution with no excess, or that at level zero if even there the excess is negative.
+    """The solution with no excess, or that at lambda zero if even there the excess is negative.
 
-    `solve(level, check)` may skip its check of all columns, which is then made once at the end.
+    `solve(lambda, check)` may skip its check of all columns, which is then made once at the end.
     `start` has had that check.
     """
     if abs(target.excess(start)) <= 100 * EPS * target.size:
         return start
     found = _search(solve, target, start, deadline, quick=True)
-    checked = solve(found.level, True)
+    checked = solve(found.lam, True)
     if np.array_equal(checked.face, found.face):
         return found
     return _search(solve, target, checked, deadline, quick=False)
@@ -67,13 +67,13 @@ def _search(
     bracket, feasible = _Bracket(target.floor), None
     earlier, earlier_excess = None, 0.0
     for _ in range(MOST_STEPS):
-        excess, level = target.excess(latest), latest.level
-        if abs(excess) <= 2 * EPS * target.size or (level == 0 and excess < 0):
+        excess, lam = target.excess(latest), latest.lam
+        if abs(excess) <= 2 * EPS * target.size or (lam == 0 and excess < 0):
             return latest
         if excess > 0:
-            bracket.low = level
+            bracket.low = lam
         else:
-            bracket.high, feasible = level, latest
+            bracket.high, feasible = lam, latest
         if bracket.is_closed or deadline.passed:
             break
 
@@ -83,27 +83,27 @@ def _search(
             has_stopped = is_same_face and excess >= earlier_excess - EPS * target.size
             if has_stopped and feasible is None and excess <= 1e-11 * target.size:
                 return latest  # the constraints allow no smaller norm
-            if excess != earlier_excess and level != earlier.level:
+            if excess != earlier_excess and lam != earlier.lam:
                 share = excess / (excess - earlier_excess)
-                guess = _secant(level, earlier.level, share, target.power, is_same_face)
-                share = share if target.power == 1 else (guess - level) / (earlier.level - level)
+                guess = _secant(lam, earlier.lam, share, target.power, is_same_face)
+                share = share if target.power == 1 else (guess - lam) / (earlier.lam - lam)
                 if is_same_face and -1e-7 <= share <= 1:
                     return latest.towards(earlier, guess, share)
         earlier, earlier_excess = latest, excess
-        latest = solve(bracket.next_level(guess, is_same_face), not quick or bracket.low < 0)
+        latest = solve(bracket.next_lam(guess, is_same_face), not quick or bracket.low < 0)
     return feasible or latest
 
 
-def _secant(level: float, other: float, share: float, power: int, is_same_face: bool) -> float:
-    """The level `share` of the way to the other, on the scale where the excess is linear."""
-    if power == 1 and not is_same_face and level and other:  # over many faces, nearly the log
-        return float(level * (other / level) ** min(max(share, -20.0), 20.0))
-    return float(max(level**power + share * (other**power - level**power), 0.0) ** (1 / power))
+def _secant(lam: float, other: float, share: float, power: int, is_same_face: bool) -> float:
+    """The lambda `share` of the way to the other, on the scale where the excess is linear."""
+    if power == 1 and not is_same_face and lam and other:  # over many faces, nearly the log
+        return float(lam * (other / lam) ** min(max(share, -20.0), 20.0))
+    return float(max(lam**power + share * (other**power - lam**power), 0.0) ** (1 / power))
 
 
 @dataclass
 class _Bracket:
-    """The levels known to be too low and too high, which keep the secant's guesses safe."""
+    """The lambdas known to be too low and too high, which keep the secant's guesses safe."""
 
     floor: float
     low: float = -1.0
@@ -114,16 +114,16 @@ class _Bracket:
     def is_closed(self) -> bool:
         return self.high - self.low <= 4 * EPS * self.low
 
-    def next_level(self, guess: float | None, is_same_face: bool) -> float:
+    def next_lam(self, guess: float | None, is_same_face: bool) -> float:
         low, high = self.low, self.high
         if high == np.inf:
             if guess is not None and low < guess < 8 * low:
                 return guess
             return max((1.5 if guess is None and not is_same_face else 8) * low, self.floor)
-        if low < 0:  # go down by degrees: a level that is too low admits columns for nothing
+        if low < 0:  # go down by degrees: a lambda that is too low admits columns for nothing
             least = high / (100 if is_same_face and not guess else 3)
-            level = max(guess, least) if guess is not None and guess < high else high / 2
-            return level if level > self.floor else 0.0
+            lam = max(guess, least) if guess is not None and guess < high else high / 2
+            return lam if lam > self.floor else 0.0
         is_slow = high - low > self.widths[0] / 2 and not is_same_face
         self.widths = self.widths[1], high - low
         if guess is not None and low < guess < high and not is_slow:

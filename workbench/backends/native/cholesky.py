@@ -1,4 +1,7 @@
-"""An upper Cholesky factor of the Gram matrix of the columns `order[:m]`, as they come and go."""
+"""An upper Cholesky factor of the Gram matrix of the columns `order[:m]`, as they come and go.
+
+The updates are those of Gill, Golub, Murray and Saunders (1974).
+"""
 
 import numpy as np
 

@@ -1,6 +1,7 @@
 """Problems whose rows couple the coefficients: the method of multipliers, finished on faces.
 
-Each row gets a variable of its own, v = rows @ theta, and the mismatch joins the loss as extra
+The method is that of Hestenes (1969) and Powell (1969).
+Each row gets a variable of its own, v = coupling @ theta, and the mismatch joins the loss as extra
 data. That problem is separable, so the working-set method finds its face. Newton's method on that
 face then removes the mismatch exactly. With no rows this is the slow but careful way to solve.
 """
@@ -16,7 +17,7 @@ from problems.form import Form
 from workbench.backends.candidate import Deadline
 from workbench.backends.native.calibration import Solution
 from workbench.backends.native.faces import Lifted, descend_faces, released
-from workbench.backends.native.least_squares import DUST, LeastSquares
+from workbench.backends.native.least_squares import RESOLUTION, LeastSquares
 from workbench.backends.native.plan import Use, starts_by_descent
 from workbench.backends.native.separable import SeparableSolver
 
@@ -40,12 +41,12 @@ class CoupledSolver:
         self.form, self.precision, self.deadline = form, precision, deadline
         self.problem = problem = Lifted.of(form, loss, 0.0)
         theta = np.zeros(problem.d) if start is None else start
-        self.x, self.z = np.r_[theta, problem.rows @ theta], np.zeros(problem.rows.shape[0])
-        descends = problem.penalty.groups is not None or starts_by_descent(loss, Use.REPEATEDLY)
+        self.x, self.z = np.r_[theta, problem.coupling @ theta], np.zeros(problem.coupling.shape[0])
+        descends = not problem.penalty.is_polyhedral or starts_by_descent(loss, Use.REPEATEDLY)
         is_stiff = problem.has_loss and not descends
         self._stiffness = (STIFFNESS if is_stiff else 1.0) * problem.units[problem.d :] ** 2
         # A row must at least be felt through its weakest entry, and a Gram matrix has 16 digits.
-        reach = abs(problem.rows).multiply(1 / problem.units[: problem.d]).tocsr()
+        reach = abs(problem.coupling).multiply(1 / problem.units[: problem.d]).tocsr()
         reach.data = 1 / reach.data.clip(1e-150) ** 2
         weakest = reach.max(axis=1).toarray().ravel() if reach.shape[0] else self._stiffness
         self._stiffest = np.clip(1e4 * weakest, 1e4 * self._stiffness, 1e12 * self._stiffness)
@@ -54,28 +55,28 @@ class CoupledSolver:
     def widen_band(self, value: float) -> None:
         self.problem, self._inner = Lifted.of(self.form, self.problem.loss, value), None
 
-    def solution(self, level: float) -> Solution:
+    def solution(self, lam: float) -> Solution:
         x = _tidied(self.problem, self.x)
-        return Solution(level, x, self.z, self.problem.penalty.face(x))
+        return Solution(lam, x, self.z, self.problem.penalty.face(x))
 
-    def descend_from_start(self, level: float) -> None:
+    def descend_from_start(self, lam: float) -> None:
         problem = self.problem
-        x = problem.penalty.rounded(self.x, problem.units, problem.loss.size)
-        self.x, self.z = descend_faces(problem, level, x, self.z, self.deadline)
+        x = problem.penalty.rounded(self.x, problem.units, problem.loss.scale)
+        self.x, self.z = descend_faces(problem, lam, x, self.z, self.deadline)
 
-    def change_faces(self, level: float) -> None:
+    def change_faces(self, lam: float) -> None:
         """The active-set method, which copes with ill-conditioned rows where `solve` crawls."""
         for _ in range(MOST_RELEASES):
-            x = released(self.problem, level, self.x, self.z)
+            x = released(self.problem, lam, self.x, self.z)
             if x is None or self.deadline.passed:
                 return
-            self.x, self.z = descend_faces(self.problem, level, x, self.z, self.deadline)
+            self.x, self.z = descend_faces(self.problem, lam, x, self.z, self.deadline)
 
-    def solve(self, level: float) -> None:
+    def solve(self, lam: float) -> None:
         problem, face, last_mismatch = self.problem, np.empty(0), np.full(len(self.z), np.inf)
         is_polished, steady_rounds = False, 0
         for _ in range(MOST_ROUNDS if len(self.z) else 5):
-            x = self._relaxed(level)
+            x = self._relaxed(lam)
             if is_polished and self._confirms(x, self.x):
                 return
             mismatch, sizes = problem.mismatch(x)
@@ -94,7 +95,7 @@ class CoupledSolver:
             is_slow = steady_rounds > (3 if is_soft.any() else 0) and (ratios > 1 / 30).any()
             is_polished, last_mismatch = is_slow or not len(mismatch), np.abs(mismatch)
             if is_polished:
-                self.x, self.z = descend_faces(problem, level, x, self.z, self.deadline)
+                self.x, self.z = descend_faces(problem, lam, x, self.z, self.deadline)
                 self._inner, last_mismatch, steady_rounds = None, last_mismatch + np.inf, 0
             elif is_soft.any():
                 self._inner, self._stiffness = None, self._stiffness * 10.0**is_soft
@@ -104,13 +105,13 @@ class CoupledSolver:
         problem = self.problem
         changed = problem.penalty.face(x) != problem.penalty.face(polished)
         moves = np.abs(x - polished) * problem.units
-        size = problem.loss.size + np.abs(polished * problem.units).max()
+        size = problem.loss.scale + np.abs(polished * problem.units).max()
         mismatch, sizes = problem.mismatch(polished)
-        allowed = 1e-12 * sizes + DUST * size / problem.units[problem.d :]
+        allowed = 1e-12 * sizes + RESOLUTION * size / problem.units[problem.d :]
         is_feasible = (np.abs(mismatch) <= allowed).all()
         return bool(is_feasible and moves[changed].max(initial=0.0) <= 1e-13 * size)
 
-    def _relaxed(self, level: float) -> Array:
+    def _relaxed(self, lam: float) -> Array:
         """The minimum of the augmented Lagrangian."""
         if self._inner is None:
             loss = _stacked(self.problem, self._stiffness)
@@ -119,16 +120,16 @@ class CoupledSolver:
             )
         if len(self.z):
             self._inner.loss.response[-len(self.z) :] = -self.z / np.sqrt(self._stiffness)
-        return self._inner.solve(level)
+        return self._inner.solve(lam)
 
 
 def _stacked(problem: Lifted, stiffness: Array) -> LeastSquares:
-    """The loss with a row of the given weight for each of rows @ theta - v."""
+    """The loss with a row of the given weight for each of coupling @ theta - v."""
     loss, m = problem.loss, len(stiffness)
     if not m:
         return replace(loss, design=None)
     n = len(loss.response) if problem.has_loss else 0
-    links = sparse.hstack([problem.rows, -sparse.eye_array(m)], format="csr")
+    links = sparse.hstack([problem.coupling, -sparse.eye_array(m)], format="csr")
     if loss.is_sparse and n:
         top = sparse.hstack([loss.matrix, sparse.csc_array((n, m))])
         matrix = sparse.vstack([top, links], format="csc")
@@ -147,20 +148,22 @@ def _stacked(problem: Lifted, stiffness: Array) -> LeastSquares:
         np.r_[loss.response[:n], zeros],
         added_rows=m,
     )
-    stacked.size = loss.size
+    stacked.scale = loss.scale
     return stacked
 
 
 def _tidied(problem: Lifted, x: Array) -> Array:
     """x with rounding taken out of what pinned rows say: a zero is zero, and a tie is a tie."""
-    d, rows, penalty = problem.d, problem.rows, problem.penalty
+    d, coupling, penalty = problem.d, problem.coupling, problem.penalty
     x, units = x.copy(), problem.units[:d]
     theta = x[:d]
-    theta[np.abs(theta) * units <= DUST * min(problem.loss.size, np.abs(theta * units).max())] = 0.0
-    pinned, counts = ~penalty.free(x, 1.0)[d:], np.diff(rows.indptr)
-    alone = rows[pinned & (counts == 1)]
+    theta[
+        np.abs(theta) * units <= RESOLUTION * min(problem.loss.scale, np.abs(theta * units).max())
+    ] = 0.0
+    pinned, counts = ~penalty.free(x, 1.0)[d:], np.diff(coupling.indptr)
+    alone = coupling[pinned & (counts == 1)]
     theta[alone.indices] = x[d:][pinned & (counts == 1)] / alone.data
-    pairs = rows[pinned & (counts == 2) & (x[d:] == 0) & (rows.sum(axis=1) == 0)].indices
+    pairs = coupling[pinned & (counts == 2) & (x[d:] == 0) & (coupling.sum(axis=1) == 0)].indices
     ties = sparse.coo_array((np.ones(len(pairs) // 2), (pairs[::2], pairs[1::2])), shape=(d, d))
     count, labels = connected_components(ties, directed=False)
     leaders = np.empty(count, dtype=int)

@@ -1,6 +1,6 @@
 """Newton's method on one face of the standard form, from the columns rather than their Gram matrix.
 
-On a face every coordinate of x = (theta, rows @ theta) is either pinned, at a kink or a bound, or
+On a face each entry of x = (theta, coupling @ theta) is either pinned, at a kink or a bound, or
 free with a smooth penalty. The minimum there is one saddle-point system. It is regularised, so that
 dependent columns and rows leave the answer near where it started, and then refined.
 """
@@ -18,7 +18,7 @@ from problems.data.inputs import EPS, Array, Matrix
 from problems.form import Form
 from workbench.backends.candidate import Deadline
 from workbench.backends.native.least_squares import LeastSquares
-from workbench.backends.native.penalty import Penalty
+from workbench.backends.native.penalty import BoundedPenalty
 
 REGULARISATIONS = (1e-10, 1e-19)  # the second only if the first leaves refinement crawling
 REFINEMENTS = 12
@@ -29,53 +29,53 @@ MOST_DROPS = 50
 
 @dataclass(frozen=True)
 class Lifted:
-    """loss(theta) + level * penalty(theta, rows @ theta). Without `has_loss`, only the penalty."""
+    """loss(theta), if it `has_loss`, + lam * penalty(theta, coupling @ theta)."""
 
     loss: LeastSquares
     has_loss: bool
-    rows: Matrix
-    penalty: Penalty
+    coupling: Matrix
+    penalty: BoundedPenalty
 
     @classmethod
     def of(cls, form: Form, loss: LeastSquares, value: float) -> "Lifted":
-        rows = sparse.csr_array((0, len(loss.norms))) if form.coupling is None else form.coupling
-        return cls(loss, form.loss.power != 0, rows, Penalty.of(form, value))
+        coupling = (
+            sparse.csr_array((0, len(loss.norms))) if form.coupling is None else form.coupling
+        )
+        return cls(loss, form.loss.power != 0, coupling, BoundedPenalty.of(form, value))
 
     def mismatch(self, x: Array) -> tuple[Array, Array]:
-        """rows @ theta less the rows' own variables, and the size of its terms."""
+        """coupling @ theta less the rows' own variables, and the size of its terms."""
         theta, values = x[: self.d], x[self.d :]
-        return self.rows @ theta - values, abs(self.rows) @ np.abs(theta) + np.abs(values)
+        return self.coupling @ theta - values, abs(self.coupling) @ np.abs(theta) + np.abs(values)
 
     @property
     def d(self) -> int:
-        return self.rows.shape[1]
+        return self.coupling.shape[1]
 
     @cached_property
     def units(self) -> Array:
         """For each coordinate of x, how much one unit of it moves the fit."""
         norms = self.loss.norms
         norms = np.where(norms > 0, norms, np.median(norms[norms > 0]) if norms.any() else 1.0)
-        return np.r_[norms, 1 / row_sizes(self.rows @ sparse.diags_array(1 / norms))]
+        return np.r_[norms, 1 / row_sizes(self.coupling @ sparse.diags_array(1 / norms))]
 
 
 def descend_faces(
-    problem: Lifted, level: float, x: Array, z: Array, deadline: Deadline
+    problem: Lifted, lam: float, x: Array, z: Array, deadline: Deadline
 ) -> tuple[Array, Array]:
     """The minimum on x's face, moving to a smaller face whenever a kink or bound is in the way."""
     penalty = problem.penalty
     for _ in range(MOST_DROPS):
-        goal, goal_z = _minimise_on_face(problem, level, x, z)
+        goal, goal_z = _minimise_on_face(problem, lam, x, z)
         step = goal - x
         ends = np.where(step > 0, penalty.upper, penalty.lower)
-        if penalty.groups is None:
-            ends[(level * penalty.weights > 0) & (x * step < 0) & (np.sign(x) != np.sign(ends))] = (
-                0.0
-            )
+        if penalty.is_polyhedral:
+            ends[(lam * penalty.weights > 0) & (x * step < 0) & (np.sign(x) != np.sign(ends))] = 0.0
         lengths = np.divide(ends - x, step, out=np.full(len(x), np.inf), where=step != 0)
         length = lengths.min()
         if length > 1:
             vanished = penalty.block_norms(goal) < 1e-5 * penalty.block_norms(x)
-            vanished &= (penalty.weights > 0) & (penalty.groups is not None)
+            vanished &= (penalty.weights > 0) & (not penalty.is_polyhedral)
             if not vanished.any():
                 return goal, goal_z
             x, z = np.where(vanished, 0.0, goal).clip(penalty.lower, penalty.upper), goal_z
@@ -87,68 +87,70 @@ def descend_faces(
     return x, z
 
 
-def released(problem: Lifted, level: float, x: Array, z: Array) -> Array | None:
-    """x with its most strongly pulled pinned coordinate set free, or None if x is optimal."""
+def released(problem: Lifted, lam: float, x: Array, z: Array) -> Array | None:
+    """x with its worst pinned coordinate set free, or None if x is optimal."""
     penalty, loss = problem.penalty, problem.loss
-    pull = loss.correlations(loss.residual(x[: problem.d])) * problem.has_loss - z @ problem.rows
-    pull, kinks = np.r_[pull, z], level * penalty.weights
-    rise = (pull - np.where(x >= 0, kinks, -kinks)) * (x < penalty.upper)
-    fall = (np.where(x > 0, kinks, -kinks) - pull) * (x > penalty.lower)
-    excess = (np.maximum(rise, fall) - 1e-10 * kinks) / problem.units * ~penalty.free(x, level)
+    correlations = (
+        loss.correlations(loss.residual(x[: problem.d])) * problem.has_loss - z @ problem.coupling
+    )
+    correlations, thresholds = np.r_[correlations, z], lam * penalty.weights
+    rise = (correlations - np.where(x >= 0, thresholds, -thresholds)) * (x < penalty.upper)
+    fall = (np.where(x > 0, thresholds, -thresholds) - correlations) * (x > penalty.lower)
+    excess = (np.maximum(rise, fall) - 1e-10 * thresholds) / problem.units * ~penalty.free(x, lam)
     j = excess.argmax()
-    if excess[j] <= 1e-13 * np.abs(pull / problem.units).max():
+    if excess[j] <= 1e-13 * np.abs(correlations / problem.units).max():
         return None
     x = x.copy()
     x[j] += np.copysign(max(2 * np.spacing(abs(x[j])), 1e-100), rise[j] - fall[j])
     return x
 
 
-def _minimise_on_face(problem: Lifted, level: float, x: Array, z: Array) -> tuple[Array, Array]:
+def _minimise_on_face(problem: Lifted, lam: float, x: Array, z: Array) -> tuple[Array, Array]:
     d, penalty, loss, units = problem.d, problem.penalty, problem.loss, problem.units
-    free = penalty.free(x, level)
+    free = penalty.free(x, lam)
     columns, pinned = free[:d].nonzero()[0], ~free[d:]
     signs, scale = np.sign(x), 1 / units[columns]
-    x, z = x.copy(), np.where(pinned, z, level * (penalty.weights * signs)[d:])
+    x, z = x.copy(), np.where(pinned, z, lam * (penalty.weights * signs)[d:])
     if not len(columns):
         return x, z
-    held = problem.rows[pinned]
+    held = problem.coupling[pinned]
     binding = held[:, columns] @ sparse.diags_array(scale)
     sizes = row_sizes(binding)
     binding = sparse.diags_array(1 / sizes) @ binding
     factor = _design_factor(problem, columns, scale)
-    is_curved = penalty.groups is not None and level > 0
+    is_curved = not penalty.is_polyhedral and lam > 0
 
-    def unmet() -> tuple[Array, Array, float]:
+    def residuals() -> tuple[Array, Array, float]:
         """What is left of the face's equations, and the worst of it in units of rounding."""
-        pull = -(z @ problem.rows) - level * _slopes(penalty, x, signs)[:d]
+        correlations = -(z @ problem.coupling) - lam * _slopes(penalty, x, signs)[:d]
         if problem.has_loss:
-            pull += loss.correlations(loss.residual(x[:d]))
-        terms = (np.abs(z) @ abs(problem.rows))[columns] * scale + loss.size * problem.has_loss
+            correlations += loss.correlations(loss.residual(x[:d]))
+        terms = (np.abs(z) @ abs(problem.coupling))[columns] * scale + loss.scale * problem.has_loss
         mismatch, spans = problem.mismatch(x)
-        errors = np.r_[pull[columns] * scale, mismatch[pinned]]
+        errors = np.r_[correlations[columns] * scale, mismatch[pinned]]
         worst = np.abs(errors) / (EPS * np.r_[terms, spans[pinned]] + 1e-300)
         return errors[: len(columns)], -mismatch[pinned] / sizes, float(worst.max())
 
     best = np.inf, x.copy(), z.copy()
     for regularisation in REGULARISATIONS:
-        solve, last_length, (pull, gaps, error) = None, np.inf, unmet()
+        solve, last_length, (correlations, gaps, error) = None, np.inf, residuals()
         for _ in range(NEWTON_STEPS if is_curved else REFINEMENTS):
             if solve is None or is_curved:
                 curvature = _curvature(penalty, x, columns)
-                hessian = level * curvature.multiply(scale).multiply(scale[:, None])
+                hessian = lam * curvature.multiply(scale).multiply(scale[:, None])
                 solve = _saddle_solver(factor, hessian, binding, regularisation)
-            step, dual_step = solve(pull, gaps)
-            length, size = np.abs(step).max(), np.abs(x[columns] / scale).max() + loss.size
+            step, dual_step = solve(correlations, gaps)
+            length, size = np.abs(step).max(), np.abs(x[columns] / scale).max() + loss.scale
             move = np.zeros(len(x))
             move[columns] = step * scale
             share = penalty.share_before_a_kink(x, move) if is_curved else 1.0
             x += share * move
             z[pinned] += share * dual_step / sizes
-            x[d:][~pinned] = (problem.rows @ x[:d])[~pinned]
+            x[d:][~pinned] = (problem.coupling @ x[:d])[~pinned]
             is_outside = ((x < penalty.lower) | (x > penalty.upper)).any()
             if share < 1e-6 or (is_curved and is_outside):
                 return x, z
-            pull, gaps, error = unmet()
+            correlations, gaps, error = residuals()
             if error <= 4 or (length <= 1e-5 * size and length > last_length / 1.5):
                 break
             last_length = length if share == 1 else np.inf
@@ -160,21 +162,21 @@ def _minimise_on_face(problem: Lifted, level: float, x: Array, z: Array) -> tupl
     return best[1], best[2]
 
 
-def _slopes(penalty: Penalty, x: Array, signs: Array) -> Array:
+def _slopes(penalty: BoundedPenalty, x: Array, signs: Array) -> Array:
     """The penalty's gradient, wherever it has one."""
-    if penalty.groups is None:
+    if penalty.is_polyhedral:
         return penalty.weights * signs + penalty.ridge * x
     lengths = penalty.block_norms(penalty.weights * x)
     return penalty.weights**2 * x / np.where(lengths > 0, lengths, np.inf)
 
 
-def _curvature(penalty: Penalty, x: Array, columns: Array) -> Matrix:
+def _curvature(penalty: BoundedPenalty, x: Array, columns: Array) -> Matrix:
     """The penalty's Hessian on these columns."""
-    if penalty.groups is None:
+    if penalty.is_polyhedral:
         return sparse.diags_array(penalty.ridge[columns]).tocsr()
     lengths = penalty.block_norms(penalty.weights * x)[columns]
     lengths[lengths == 0] = np.inf
-    places = penalty.groups[columns], np.arange(len(columns))
+    places = penalty.blocks[columns], np.arange(len(columns))
     radial = sparse.csr_array((_slopes(penalty, x, x)[columns] / lengths**0.5, places))
     return sparse.diags_array(penalty.weights[columns] ** 2 / lengths) - radial.T @ radial
 
@@ -195,7 +197,7 @@ def _design_factor(problem: Lifted, columns: Array, scale: Array) -> Matrix:
 def _saddle_solver(
     factor: Matrix, hessian: Matrix, binding: Matrix, regularisation: float
 ) -> Callable[[Array, Array], tuple[Array, Array]]:
-    """Solves (F'F + H) step + B' dual = pull and B step = unmet, without forming F'F."""
+    """Solves (F'F + H) step + B' dual = correlations and B step = residuals, with no F'F."""
     (height, width), k, m = factor.shape, hessian.shape[0], binding.shape[0]
     hessian, binding = sparse.csr_array(hessian), sparse.csr_array(binding)
     hessian.resize((width, width))
@@ -212,10 +214,12 @@ def _saddle_solver(
     try:
         factors = splu(system)
     except RuntimeError:  # singular to the last bit
-        return lambda pull, unmet: (np.zeros(k), np.zeros(m))
+        return lambda correlations, residuals: (np.zeros(k), np.zeros(m))
 
-    def solve(pull: Array, unmet: Array) -> tuple[Array, Array]:
-        solution = factors.solve(np.r_[pull / balance, np.zeros(width - k + height), unmet])
+    def solve(correlations: Array, residuals: Array) -> tuple[Array, Array]:
+        solution = factors.solve(
+            np.r_[correlations / balance, np.zeros(width - k + height), residuals]
+        )
         return solution[:k], balance * solution[width + height :]
 
     return solve

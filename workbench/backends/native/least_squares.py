@@ -11,7 +11,7 @@ from problems.data.inputs import Array, Matrix
 from problems.form import Form
 from workbench.backends.native import picking
 
-DUST = 1e-13  # a change that moves the fit by less than this share of the response
+RESOLUTION = 1e-13  # a change that moves the fit by less than this share of the response
 TINY_WIDTH = 64
 TINY_CELLS = 50_000
 # Per column, as multiples of its share of one pass: to pick it out, and to take one more product.
@@ -53,17 +53,17 @@ class LeastSquares:
         kept = values >= 1e-15 * values[-1]
         roots, vectors = np.sqrt(values[kept].clip(1e-300)), vectors[:, kept]
         matrix, ones = (vectors * roots * self.norms[:, None]).T, np.ones(len(roots))
-        response = (self.at_zero / units) @ vectors / roots
+        response = (self.null_correlations / units) @ vectors / roots
         return LeastSquares(matrix, ones, 0 * ones, 0 * self.centres, self.norms, response)
 
     @cached_property
-    def size(self) -> float:
+    def scale(self) -> float:
         """The response's norm, which is the scale of rounding in everything else."""
         return float(self.response.dot(self.response)) ** 0.5
 
-    def dust(self, chosen: Array) -> Array:
+    def resolution(self, chosen: Array) -> Array:
         """The size below which a change to each of these coefficients is rounding."""
-        return DUST * self.size / self.norms[chosen]
+        return RESOLUTION * self.scale / self.norms[chosen]
 
     def residual(self, x: Array) -> Array:
         used = x.nonzero()[0]
@@ -71,7 +71,7 @@ class LeastSquares:
         return self.response - self.root_weights * fitted + self.ones * (self.centres @ x)
 
     @property
-    def at_zero(self) -> Array:
+    def null_correlations(self) -> Array:
         """A' response."""
         return (
             self.correlations(self.response)
@@ -80,7 +80,7 @@ class LeastSquares:
         )
 
     def correlations_at(self, x: Array) -> Array:
-        return self.correlations(self.residual(x)) if x.any() else self.at_zero
+        return self.correlations(self.residual(x)) if x.any() else self.null_correlations
 
     def passes_for(self, residuals: int, chosen: Array | None = None) -> float:
         """About what `correlations` costs, in passes over the matrix with one residual."""
@@ -142,9 +142,9 @@ class LeastSquares:
 
     def sparse_columns(self, chosen: Array) -> Matrix:
         """Columns of A before centring, as the rows of a CSR array."""
-        rows = sparse.csr_array(self._transposed[chosen])
-        rows.data *= self.root_weights[rows.indices]
-        return rows
+        columns = sparse.csr_array(self._transposed[chosen])
+        columns.data *= self.root_weights[columns.indices]
+        return columns
 
 
 def _read_only(array: Array) -> Array:

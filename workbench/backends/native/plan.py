@@ -3,7 +3,7 @@
 from enum import Enum, auto
 
 from workbench.backends.native.least_squares import TINY_WIDTH, LeastSquares
-from workbench.backends.native.penalty import Penalty
+from workbench.backends.native.penalty import BoundedPenalty
 
 FEW_CELLS = 50_000  # with which every step of the active set can look at all columns
 FEW_COLUMNS = 256
@@ -16,7 +16,7 @@ MOST_CELLS_FOR_QR = 50_000_000  # of X, which is copied densely a few times, at 
 
 class Use(Enum):
     ONCE = auto()
-    REPEATEDLY = auto()  # at a few levels, or from a start that is nearly right
+    REPEATEDLY = auto()  # at a few lambdas, or from a start that is nearly right
     PATH = auto()
 
 
@@ -40,14 +40,14 @@ def has_outgrown_rows(loss: LeastSquares, count: int) -> bool:
     return has_outgrown_columns(loss, count) and len(loss.ones) > VERY_TALL * len(loss.norms)
 
 
-def is_brief(loss: LeastSquares, penalty: Penalty, use: Use) -> bool:
+def is_brief(loss: LeastSquares, penalty: BoundedPenalty, use: Use) -> bool:
     """Whether the active set will take too few steps to repay a Gram matrix."""
     is_plain = loss.design is not None and not (loss.is_sparse or penalty.has_ridge)
     return is_plain and use is not Use.PATH
 
 
 def starts_by_descent(loss: LeastSquares, use: Use) -> bool:
-    """A Cholesky factor pays for itself over many levels, or where there are few columns."""
+    """A Cholesky factor pays for itself over many lambdas, or where there are few columns."""
     n, d = loss.matrix.shape
     is_large_and_wide = n * d >= MANY_CELLS and 4 * d > n and not takes_whole_gram(loss, use)
     return d > FEW_COLUMNS and (loss.is_sparse or (use is Use.ONCE and is_large_and_wide))
@@ -57,6 +57,6 @@ def affords_qr(loss: LeastSquares) -> bool:
     return len(loss.response) * len(loss.norms) <= MOST_CELLS_FOR_QR
 
 
-def is_wide_ridge(loss: LeastSquares, in_play: Penalty) -> bool:
+def is_wide_ridge(loss: LeastSquares, in_play: BoundedPenalty) -> bool:
     """Whether a ridge has let in so many columns that it is cheaper to factorise the rows."""
     return in_play.has_ridge and len(in_play.ridge) > max(3 * len(loss.ones), MANY_IN_PLAY)

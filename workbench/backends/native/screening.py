@@ -6,82 +6,82 @@ import numpy as np
 
 from problems.data.inputs import ALL, EPS, Array
 from workbench.backends.native.least_squares import LeastSquares
-from workbench.backends.native.penalty import Penalty
+from workbench.backends.native.penalty import BoundedPenalty
 from workbench.backends.native.suspects import Pass, most_expected
 
 WORTH_SAVING = 400_000  # multiply-adds, below which a pass is cheaper than avoiding one
 WORTH_A_PASS = 0.3  # of its cost: unlike a look at the suspects, a pass informs later checks
 # The guess errs most for strong columns, so a few that it clears are suspects all the same.
 RUNNERS_UP = 0.01  # of all columns
-FAINT = 0.3  # of the level: a column that is expected to be weaker is never one of them
+FAINT = 0.3  # of lambda: a column that is expected to be weaker is never one of them
 
 
 class Screen:
-    """A column's strength is the level at which it would enter, and zero once it is admitted."""
+    """A column's dual norm is the lambda at which it would enter, and zero once it is admitted."""
 
-    def __init__(self, loss: LeastSquares, penalty: Penalty) -> None:
+    def __init__(self, loss: LeastSquares, penalty: BoundedPenalty) -> None:
         self.loss, self.penalty = loss, penalty
         self._per_weight = (loss.norms > 0) / np.where(penalty.weights > 0, penalty.weights, np.inf)
-        self._rounding = 4 * EPS * loss.size * loss.norms
+        self._rounding = 4 * EPS * loss.scale * loss.norms
 
     @cached_property
     def _passes(self) -> tuple[Pass, ...]:
         """The latest two."""
-        return ((self.loss.response.copy(), self.loss.at_zero),) * 2
+        return ((self.loss.response.copy(), self.loss.null_correlations),) * 2
 
     def admit(self, columns: Array) -> None:
         self._per_weight[columns] = 0.0
 
-    def strengths(self, correlations: Array, among: Array | slice = ALL) -> Array:
+    def dual_norms(self, correlations: Array, among: Array | slice = ALL) -> Array:
         """Of what is more than rounding in these columns' correlations."""
         penalty, sizes = self.penalty, np.abs(correlations)
-        if penalty.blocks_a_sign:
+        if penalty.forbids_a_sign:
             sizes *= np.where(correlations > 0, penalty.upper[among], penalty.lower[among]) != 0
         sizes -= self._rounding[among]
         sizes *= self._per_weight[among]
-        if penalty.groups is None:
+        if penalty.is_polyhedral:
             return sizes
         return penalty.take(among).block_norms(sizes.clip(0)) * np.sign(self._per_weight[among])
 
-    def check(self, residual: Array, level: float, is_far: bool = False) -> Array:
-        """Every column's strength, which is right wherever it is near the level or above.
+    def check(self, residual: Array, lam: float, is_far: bool = False) -> Array:
+        """Every column's dual norm, which is right wherever it is near lambda or above.
 
         While the answer `is_far` off, earlier passes say too little to be worth asking.
         """
         loss = self.loss
-        if loss.matrix.size < WORTH_SAVING or not level:
-            return self.strengths(loss.correlations(residual))
-        suspects = None if is_far else self._suspects(residual[None], np.array([level]))
+        if loss.matrix.size < WORTH_SAVING or not lam:
+            return self.dual_norms(loss.correlations(residual))
+        suspects = None if is_far else self._suspects(residual[None], np.array([lam]))
         if suspects is None or loss.passes_for(1, suspects) > WORTH_A_PASS:
-            return self.strengths(self._pass(residual))
-        strengths = np.zeros(len(loss.norms))
-        strengths[suspects] = self.strengths(loss.correlations(residual, suspects), suspects)
-        return strengths
+            return self.dual_norms(self._pass(residual))
+        dual_norms = np.zeros(len(loss.norms))
+        dual_norms[suspects] = self.dual_norms(loss.correlations(residual, suspects), suspects)
+        return dual_norms
 
-    def check_each(self, residuals: Array, levels: Array) -> tuple[Array, Array]:
-        """Strengths as shares of their levels: the largest at each level, and of each column."""
-        loss, count, chosen = self.loss, len(levels), None
+    def check_each(self, residuals: Array, lams: Array) -> tuple[Array, Array]:
+        """Dual norms as shares of their lambdas: the largest at each lambda, and of each column."""
+        loss, count, chosen = self.loss, len(lams), None
         if loss.matrix.size * count >= WORTH_SAVING:
-            suspects = self._suspects(residuals, levels)
+            suspects = self._suspects(residuals, lams)
             if loss.passes_for(count, suspects) > 1:
                 self._pass(residuals[-1])
-                suspects = self._suspects(residuals, levels)
+                suspects = self._suspects(residuals, lams)
             chosen = suspects if loss.passes_for(count, suspects) < loss.passes_for(count) else None
         among, worst = ALL if chosen is None else chosen, np.zeros(len(loss.norms))
-        strengths = self.strengths(loss.correlations(residuals, chosen), among)
-        strengths /= levels[:, None]
-        worst[among] = strengths.max(axis=0)
-        return strengths.max(axis=1, initial=0.0), worst
+        dual_norms = self.dual_norms(loss.correlations(residuals, chosen), among)
+        dual_norms /= lams[:, None]
+        worst[among] = dual_norms.max(axis=0)
+        return dual_norms.max(axis=1, initial=0.0), worst
 
     def _pass(self, residual: Array) -> Array:
         correlations = self.loss.correlations(residual)
         self._passes = self._passes[1], (residual, correlations)
         return correlations
 
-    def _suspects(self, residuals: Array, levels: Array) -> Array:
+    def _suspects(self, residuals: Array, lams: Array) -> Array:
         loss = self.loss
-        most = most_expected(False, *self._passes, residuals, levels, loss.norms, self._per_weight)
-        most = most if self.penalty.groups is None else self.penalty.block_norms(most)
+        most = most_expected(False, *self._passes, residuals, lams, loss.norms, self._per_weight)
+        most = most if self.penalty.is_polyhedral else self.penalty.block_norms(most)
         chosen = (most > FAINT).nonzero()[0]
         most, spare = most[chosen], int(RUNNERS_UP * len(most))
         count = np.count_nonzero(most > 1) + spare + 8

@@ -18,21 +18,23 @@ Pass = tuple[Array, Array]  # a residual, and its correlation with every column
 
 
 @helper
-def _best_pull(earlier: Array, latest: Array, shared: float, norms: Array, outside: Array) -> float:
-    """The largest correlation of the move with an outsider of unit norm."""
+def _best_correlation(
+    earlier: Array, latest: Array, shared: float, norms: Array, outside: Array
+) -> float:
+    """The largest correlation of the move with a left-out column of unit norm."""
     best = 0.0
     for j in range(len(norms)):
-        pull = abs(earlier[j] - shared * latest[j])
-        if pull > best * norms[j] and outside[j]:
-            best = pull / norms[j]
+        correlation = abs(earlier[j] - shared * latest[j])
+        if correlation > best * norms[j] and outside[j]:
+            best = correlation / norms[j]
     return best
 
 
 @Kernel
 def most_expected(
-    earlier: Pass, latest: Pass, residuals: Array, levels: Array, norms: Array, per_weight: Array
+    earlier: Pass, latest: Pass, residuals: Array, lams: Array, norms: Array, per_weight: Array
 ) -> Array:
-    """For each column, the most that |A'r| * per_weight / level is expected to be."""
+    """For each column, the most that |A'r| * per_weight / lam is expected to be."""
     (before, old), (last, new) = earlier, latest
     last_square, move = max(dot(last, last), 1e-300), np.empty(len(last))
     shared = dot(before, last) / last_square
@@ -40,27 +42,29 @@ def most_expected(
     add_multiple(move, -shared, last)
     move_square, alignment = dot(move, move), 1.0
     if move_square > LEAST_SQUARE * dot(before, before):
-        seen = _best_pull(old, new, shared, norms, per_weight) / np.sqrt(move_square)
+        seen = _best_correlation(old, new, shared, norms, per_weight) / np.sqrt(move_square)
         alignment = min(CAUTION * max(seen, len(move) ** -0.5), 1.0)  # chance alone gives that
     else:
         move_square = np.inf
 
-    shares, doubt = np.empty((len(levels), 2)), 0.0
-    for point, level in enumerate(levels):
+    shares, error_bound = np.empty((len(lams), 2)), 0.0
+    for point, lam in enumerate(lams):
         r = residuals[point]
         along, across, square = dot(r, last), dot(r, move), max(dot(r, r), 1e-300)
         rest = square - along * (along / last_square) - across * (across / move_square)
         rest = max(rest, LEAST_SQUARE * square)
         # The more of the residual is new, the less the old moves say about it.
-        doubt = max(doubt, max(alignment, np.sqrt(rest / square) / 2) * np.sqrt(rest) / level)
-        shares[point, 0] = across / move_square / level
-        shares[point, 1] = along / last_square / level - shared * shares[point, 0]
+        error_bound = max(
+            error_bound, max(alignment, np.sqrt(rest / square) / 2) * np.sqrt(rest) / lam
+        )
+        shares[point, 0] = across / move_square / lam
+        shares[point, 1] = along / last_square / lam - shared * shares[point, 0]
 
-    # The shares change smoothly, so the ends and the middle stand for every level.
-    (a, b), (c, d), (e, f) = shares[0], shares[len(levels) // 2], shares[-1]
+    # The shares change smoothly, so the ends and the middle stand for every lambda.
+    (a, b), (c, d), (e, f) = shares[0], shares[len(lams) // 2], shares[-1]
     most = np.empty(len(norms))
     for j in range(len(norms)):
         guesses = a * old[j] + b * new[j], c * old[j] + d * new[j], e * old[j] + f * new[j]
         guess = max(abs(guesses[0]), abs(guesses[1]), abs(guesses[2]))
-        most[j] = (guess + doubt * norms[j]) * per_weight[j]
+        most[j] = (guess + error_bound * norms[j]) * per_weight[j]
     return most

@@ -6,7 +6,7 @@ from problems.data.inputs import Array
 from problems.errors import BackendError
 from workbench.backends.native import picking
 from workbench.backends.native.least_squares import LeastSquares
-from workbench.backends.native.room import with_room
+from workbench.backends.native.memory import enlarged
 
 MOST_GRAM_COLUMNS = 20_000  # 3.2 GB
 # Sparse columns before centring. Unsigned indices spare the kernels a test of their sign.
@@ -49,8 +49,8 @@ class WorkingSet:
         elif not self.reads_data_gram:
             if len(self) > len(self._dense):
                 d = len(self.loss.norms)  # so that growing copies at most half of X
-                room = d if 2 * len(self) > d else min(4 * len(self), d // 2)
-                self._dense = with_room(self._dense[:old], room, self._dense.shape[1])
+                capacity = d if 2 * len(self) > d else min(4 * len(self), d // 2)
+                self._dense = enlarged(self._dense[:old], capacity, self._dense.shape[1])
             self.loss.write_columns(new, self._dense[old : len(self)])
 
     def _extend_sparse(self, new: Array) -> None:
@@ -62,8 +62,8 @@ class WorkingSet:
             np.concatenate([rows, np.empty(added[-1], np.uint32)]),
             np.concatenate([values, np.empty(added[-1])]),
         )
-        room = starts[-len(new) - 1 :], rows, values
-        picking.copy_sparse(loss.is_tiny, matrix, new, loss.root_weights, room)
+        target = starts[-len(new) - 1 :], rows, values
+        picking.copy_sparse(loss.is_tiny, matrix, new, loss.root_weights, target)
 
     def arrays(self) -> tuple[Array, Array, Array, Array]:
         """The columns as coordinate descent reads them, and their means."""
@@ -83,13 +83,16 @@ class WorkingSet:
                 f"native holds a Gram matrix for at most {MOST_GRAM_COLUMNS:,} columns, and "
                 f"this fit needs {k:,}. Raise the penalty or drop columns."
             )
-        data = self.loss.design
-        if data and self.reads_data_gram and np.array_equal(self.columns, np.arange(data.d)):
-            self._gram, self._in_gram = np.ascontiguousarray(data.gram), k  # shared, and only read
+        design = self.loss.design
+        if design and self.reads_data_gram and np.array_equal(self.columns, np.arange(design.d)):
+            self._gram, self._in_gram = (
+                np.ascontiguousarray(design.gram),
+                k,
+            )  # shared, and only read
             return self._gram
         if k > len(self._gram):
-            room = min(2 * k if k < 1000 else k + k // 2, len(self.loss.norms))
-            self._gram = with_room(self._gram[:old, :old], room, room)
+            capacity = min(2 * k if k < 1000 else k + k // 2, len(self.loss.norms))
+            self._gram = enlarged(self._gram[:old, :old], capacity, capacity)
         self._write_products(old, self._gram[old:k, :k])
         self._gram[:old, old:k] = self._gram[old:k, :old].T
         self._in_gram = k
@@ -118,11 +121,11 @@ class WorkingSet:
         picking.subtract_sparse(loss.is_tiny, self._sparse, *np.atleast_2d(x, residuals))
         return residuals
 
-    def at_zero(self) -> Array:
+    def null_correlations(self) -> Array:
         """A' response on these columns."""
         loss = self.loss
         if loss.design is not None:
-            return loss.at_zero[self.columns]
+            return loss.null_correlations[self.columns]
         if not self.is_sparse:
             return self.dense @ loss.response
         return loss.correlations(loss.response, self.columns)

@@ -5,15 +5,15 @@ from typing import NamedTuple
 from problems.data.inputs import Array
 from workbench.backends.compiled import helper
 
-RELATIVE_SLACK = 1e-12
+RELATIVE_TOLERANCE = 1e-12
 
 
 class Point(NamedTuple):
-    """An entry for each column of the working set. The penalty is that of the current level."""
+    """An entry for each column of the working set. The penalty is that of the current lambda."""
 
     x: Array
-    gradient: Array  # A'r
-    kinks: Array  # the l1 penalty per unit
+    correlations: Array  # A'r
+    thresholds: Array  # the l1 penalty per unit
     ridge: Array
     lower: Array
     upper: Array
@@ -22,31 +22,35 @@ class Point(NamedTuple):
 
 
 @helper
-def unmet_at(at: Point, j: int, sign: float) -> float:
+def reduced_gradient(at: Point, j: int, sign: float) -> float:
     """What stationarity lacks in column j, if that has this sign."""
-    return at.gradient[j] - at.kinks[j] * sign - at.ridge[j] * at.x[j]
+    return at.correlations[j] - at.thresholds[j] * sign - at.ridge[j] * at.x[j]
 
 
 @helper
-def write_unmet(at: Point, members: Array, noise: float, unmet: Array) -> tuple[float, bool]:
+def write_reduced_gradient(
+    at: Point, members: Array, noise: float, reduced: Array
+) -> tuple[float, bool]:
     """Returns the largest per unit of its column, and whether all are only rounding."""
-    unrest, is_level = 0.0, True
+    violation, is_stationary = 0.0, True
     for i, j in enumerate(members):
-        unmet[i] = unmet_at(at, j, at.signs[j])
-        unrest = max(unrest, abs(unmet[i]) * at.inverse_norms[j])
-        is_level &= (abs(unmet[i]) - RELATIVE_SLACK * at.kinks[j]) * at.inverse_norms[j] <= noise
-    return unrest, is_level
+        reduced[i] = reduced_gradient(at, j, at.signs[j])
+        violation = max(violation, abs(reduced[i]) * at.inverse_norms[j])
+        is_stationary &= (
+            abs(reduced[i]) - RELATIVE_TOLERANCE * at.thresholds[j]
+        ) * at.inverse_norms[j] <= noise
+    return violation, is_stationary
 
 
 @helper
-def list_violators(at: Point, pulls: Array, margin: float, chosen: Array, scores: Array) -> int:
-    """The columns off the support that `pulls` would move by more than the margin. Counts them."""
+def list_violators(at: Point, guides: Array, margin: float, chosen: Array, scores: Array) -> int:
+    """The columns off the support that `guides` would move by more than the margin. Counts them."""
     count = 0
     for j, x in enumerate(at.x):
-        pull, kink = pulls[j] - at.ridge[j] * x, at.kinks[j]
-        rise = pull - (kink if x >= 0 else -kink) if x < at.upper[j] else 0.0
-        fall = (kink if x > 0 else -kink) - pull if x > at.lower[j] else 0.0
-        score = (max(rise, fall) - RELATIVE_SLACK * kink) * at.inverse_norms[j]
+        correlation, threshold = guides[j] - at.ridge[j] * x, at.thresholds[j]
+        rise = correlation - (threshold if x >= 0 else -threshold) if x < at.upper[j] else 0.0
+        fall = (threshold if x > 0 else -threshold) - correlation if x > at.lower[j] else 0.0
+        score = (max(rise, fall) - RELATIVE_TOLERANCE * threshold) * at.inverse_norms[j]
         if score > margin and at.signs[j] == 0:
             chosen[count], scores[count] = j, score
             count += 1

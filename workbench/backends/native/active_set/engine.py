@@ -5,14 +5,14 @@ import numpy as np
 from problems.data.inputs import Array
 from workbench.backends.candidate import Deadline
 from workbench.backends.native.active_set.products import Products
-from workbench.backends.native.active_set.steps import Progress, solve_levels
-from workbench.backends.native.penalty import Penalty
-from workbench.backends.native.room import with_room
+from workbench.backends.native.active_set.steps import Progress, solve_lams
+from workbench.backends.native.memory import enlarged
+from workbench.backends.native.penalty import BoundedPenalty
 from workbench.backends.native.working_set import WorkingSet
 
 DELICATE = 1e-6  # a typical threshold, per unit of the column and the response
 BRIEF_CALLS = 8
-FIRST_ROOM = 240  # columns of the factor
+FIRST_CAPACITY = 240  # columns of the factor
 NOTHING = np.empty((0, 0))
 
 
@@ -27,52 +27,59 @@ class ActiveSet:
         self._progress: Progress = 0, 0.0, 0.0, 0.0
 
     @property
-    def level(self) -> float:
-        """The level of the latest solution."""
+    def lam(self) -> float:
+        """The lambda of the latest solution."""
         return self._progress[1]
 
     def solve(
-        self, penalty: Penalty, x: Array, levels: Array, precision: float, radius: float = np.inf
+        self,
+        penalty: BoundedPenalty,
+        x: Array,
+        lams: Array,
+        precision: float,
+        radius: float = np.inf,
     ) -> Array:
-        """The solution at each level, a row each. A `radius` raises the level to stay within it."""
-        columns, k, size = self.columns, len(x), self.columns.loss.size
-        self._make_room(k if penalty.has_ridge else min(k, len(columns.loss.response) + 2))
-        x, out = x.copy(), np.empty((len(levels), k))
+        """The solution at each lambda, a row each. A `radius` raises lambda to stay within it."""
+        columns, k, size = self.columns, len(x), self.columns.loss.scale
+        self._reserve(k if penalty.has_ridge else min(k, len(columns.loss.response) + 2))
+        x, out = x.copy(), np.empty((len(lams), k))
         # A gradient from the Gram matrix is good to EPS times the response, and one from the
         # residual to EPS times the residual. Only a tiny penalty can tell the difference.
         weights = penalty.weights
         delicate = DELICATE * size * columns.norms.dot(weights) / (weights.dot(weights) or np.inf)
-        coarse = int(np.count_nonzero(levels > delicate)) if delicate else 0
-        self._run(penalty, x, levels[:coarse], radius, (np.zeros(k), columns.at_zero(), size), out)
-        for point in range(coarse, len(levels)):
+        coarse = int(np.count_nonzero(lams > delicate)) if delicate else 0
+        self._run(
+            penalty, x, lams[:coarse], radius, (np.zeros(k), columns.null_correlations(), size), out
+        )
+        for point in range(coarse, len(lams)):
             if point and self.deadline.passed:
                 out[point:] = x
                 break
             for _ in range(3):
                 known = columns.exactly_at(x)
-                self._run(penalty, x, levels[point : point + 1], radius, known, out[point:])
+                self._run(penalty, x, lams[point : point + 1], radius, known, out[point:])
         return out
 
     def _run(
         self,
-        penalty: Penalty,
+        penalty: BoundedPenalty,
         x: Array,
-        levels: Array,
+        lams: Array,
         radius: float,
         known: tuple[Array, Array, float],
         out: Array,
     ) -> None:
-        """Call the kernel until it has done every level, moving `x` along."""
+        """Call the kernel until it has done every lambda, moving `x` along."""
         done = stalls = 0
-        while done < len(levels):
+        while done < len(lams):
             setting = self._products(), known, x, penalty.terms
             kept = self._support, self._progress, out[done:]
-            self._progress, finished = solve_levels(
-                self.columns.loss.is_tiny, *setting, levels[done:], radius, *kept
+            self._progress, finished = solve_lams(
+                self.columns.loss.is_tiny, *setting, lams[done:], radius, *kept
             )
             done, stalls = done + finished, 0 if finished else stalls + 1
-            self._brief_calls = max(self._brief_calls - 1, 0) * (done == len(levels))
-            if done < len(levels) and (stalls > 20 + len(x) ** 3 / 2e7 or self.deadline.passed):
+            self._brief_calls = max(self._brief_calls - 1, 0) * (done == len(lams))
+            if done < len(lams) and (stalls > 20 + len(x) ** 3 / 2e7 or self.deadline.passed):
                 out[done:] = x
                 return
 
@@ -82,9 +89,11 @@ class ActiveSet:
             return NOTHING, columns.dense, columns.norms
         return columns.gram(), NOTHING, columns.norms
 
-    def _make_room(self, most: int) -> None:
+    def _reserve(self, most: int) -> None:
         (factor, order, signs), m = self._support, self._progress[0]
         if most > len(factor):
-            room = max(most + most // 2, FIRST_ROOM) | 8  # a power of two would thrash the cache
-            order = np.concatenate([order[:m], np.empty(room - m, np.int64)])
-            self._support = with_room(factor[:m, :m], room, room), order, signs
+            capacity = (
+                max(most + most // 2, FIRST_CAPACITY) | 8
+            )  # a power of two would thrash the cache
+            order = np.concatenate([order[:m], np.empty(capacity - m, np.int64)])
+            self._support = enlarged(factor[:m, :m], capacity, capacity), order, signs

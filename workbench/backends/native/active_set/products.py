@@ -19,7 +19,7 @@ from workbench.backends.native.vectors import (
 
 Products = tuple[Array, Array, Array]  # the Gram matrix, the columns as rows, and their norms
 Support = tuple[Array, Array, Array]  # the factor, its columns in order, and a sign for each
-Room = tuple[Array, Array]  # a row for each entering column, and lanes for a few of them
+Workspace = tuple[Array, Array]  # a row for each entering column, and lanes for a few of them
 
 
 @helper
@@ -33,9 +33,11 @@ def _write_products(products: Products, j: int, others: Array, out: Array) -> No
 
 
 @helper
-def project(products: Products, support: Support, m: int, entering: Array, room: Room) -> None:
-    """Begin to append several columns to the factor, each in its row of the room."""
-    (gram, columns, _), (factor, order, _), (block, lanes) = products, support, room
+def project(
+    products: Products, support: Support, m: int, entering: Array, workspace: Workspace
+) -> None:
+    """Begin to append several columns to the factor, each in its row of the workspace."""
+    (gram, columns, _), (factor, order, _), (block, lanes) = products, support, workspace
     if len(gram):
         for i, j in enumerate(entering):
             _write_products(products, j, order[:m], block[i])
@@ -62,20 +64,26 @@ def complete(
 
 
 @helper
-def refactor(products: Products, support: Support, m: int, ridge: Array, room: Room) -> None:
-    order, block = support[1], room[0]
+def refactor(
+    products: Products, support: Support, m: int, ridge: Array, workspace: Workspace
+) -> None:
+    order, block = support[1], workspace[0]
     for before in range(0, m, len(block)):
         entering = order[before : min(before + len(block), m)]
-        project(products, support, before, entering, room)
+        project(products, support, before, entering, workspace)
         for i, j in enumerate(entering):
             complete(products, support, before + i, j, ridge[j], block[i], block[: i + 1])
 
 
 @helper
-def move_gradient(
-    products: Products, gradient: Array, x: Array, anchor: Array, work: tuple[Array, Array, Array]
+def move_correlations(
+    products: Products,
+    correlations: Array,
+    x: Array,
+    anchor: Array,
+    work: tuple[Array, Array, Array],
 ) -> float:
-    """Bring `gradient` and `anchor` to `x`. Returns the length of the terms that this added."""
+    """Bring `correlations` and `anchor` to `x`. Returns the length of the terms that this added."""
     (gram, columns, norms), (moved, moves, change) = products, work
     count, square = 0, 0.0
     for j in range(len(x)):
@@ -83,12 +91,12 @@ def move_gradient(
             moved[count], moves[count], anchor[j] = j, anchor[j] - x[j], x[j]
             count, square = count + 1, square + (moves[count] * norms[j]) ** 2
     if len(gram):
-        combine_rows(gradient, gram, moved[:count], moves)
+        combine_rows(correlations, gram, moved[:count], moves)
     elif count:
         change[:] = 0.0
         combine_rows(change, columns, moved[:count], moves)
         for j in range(len(x)):
             moved[j] = j
         dot_rows(moves, columns, moved, change)
-        add_multiple(gradient, 1.0, moves)
+        add_multiple(correlations, 1.0, moves)
     return np.sqrt(square)

@@ -1,5 +1,5 @@
 """The active-set method: Newton steps on the support, which gains and loses columns until no
-optimality condition is violated.
+optimality condition is violated (Osborne, Presnell and Turlach 2000; Lee et al. 2007).
 """
 
 import numpy as np
@@ -12,13 +12,13 @@ from workbench.backends.native.active_set.conditions import (
     l1_norm,
     list_violators,
     put_largest_first,
-    write_unmet,
+    write_reduced_gradient,
 )
 from workbench.backends.native.active_set.moves import enter, rise_to_radius, step_to_minimum
 from workbench.backends.native.active_set.products import (
     Products,
     Support,
-    move_gradient,
+    move_correlations,
     refactor,
 )
 from workbench.backends.native.cholesky import solve_lower
@@ -27,26 +27,29 @@ from workbench.backends.native.vectors import copy, write_multiple
 ON_THE_RADIUS = 1e-14
 MOST_AT_ONCE = 32  # columns that enter
 WORK_PER_CALL = 5e8  # multiply-adds; then Python gets a turn, for Ctrl-C and the time limit
-STALE_ROUNDS = 6  # that a level takes with a factor from a few levels before
+STALE_ROUNDS = 6  # that a lambda takes with a factor from a few lambdas before
 FACTOR_COST = 0.06  # times m^3, in the multiply-adds of a round
 
-# What lasts between calls: the support's size, the latest level, the level of the factor's ridge,
+# What lasts between calls: the support's size, the latest lambda, the lambda of the factor's ridge,
 # and the work that their difference has wasted.
 Progress = tuple[int, float, float, float]
 
 
 @helper
-def _still_serves(factored: float, level: float, wasted: float, m: int, k: int) -> bool:
-    """A factor with more ridge than the level's gives steps that descend, only more of them."""
+def _still_serves(factored: float, lam: float, wasted: float, m: int, k: int) -> bool:
+    """A factor with more ridge than the lambda's gives steps that descend, only more of them."""
     is_cheaper = wasted + STALE_ROUNDS * m * (k + m) < FACTOR_COST * m * m * m
-    return is_cheaper and factored / 2 < level < factored
+    return is_cheaper and factored / 2 < lam < factored
 
 
 @helper
-def _look_ahead(gradient: Array, earlier: Array, ratio: float, expected: Array) -> None:
-    """The gradient is piecewise linear in the level, so its last change foretells the next."""
-    for j in range(len(gradient)):
-        expected[j], earlier[j] = gradient[j] + ratio * (gradient[j] - earlier[j]), gradient[j]
+def _look_ahead(correlations: Array, earlier: Array, ratio: float, expected: Array) -> None:
+    """The gradient is piecewise linear in lambda, so its last change foretells the next."""
+    for j in range(len(correlations)):
+        expected[j], earlier[j] = (
+            correlations[j] + ratio * (correlations[j] - earlier[j]),
+            correlations[j],
+        )
 
 
 @helper
@@ -55,81 +58,98 @@ def _next_batch(batch: int, entered: int, is_wasteful: bool) -> int:
 
 
 @Kernel
-def solve_levels(
+def solve_lams(
     products: Products,
     known: tuple[Array, Array, float],
     x: Array,
     penalty: tuple[Array, Array, Array, Array],
-    levels: Array,
+    lams: Array,
     radius: float,
     support: Support,
     progress: Progress,
     out: Array,
 ) -> tuple[Progress, int]:
-    """Solve at each level in turn, into the rows of `out`, and say how many were finished.
+    """Solve at each lambda in turn, into the rows of `out`, and say how many were finished.
 
     `known` is a point, A'r there, and ||r||, which sets the size of its rounding. `x` and `support`
-    are updated. With a finite `radius`, the level rises as far as keeps the l1 norm within that.
+    are updated. With a finite `radius`, lambda rises as far as keeps the l1 norm within that.
     """
     (weights, ridge, lower, upper), (factor, order, signs) = penalty, support
-    (m, level, factored, wasted), k, n = progress, len(x), products[1].shape[1]
-    room = np.empty((MOST_AT_ONCE, len(factor))), np.empty((len(factor), WIDTH))
-    rows = np.empty((12, k))
-    at = Point(x, rows[0], rows[1], rows[2], lower, upper, signs, rows[3])
-    anchor, earlier, expected, unmet, scores = rows[4], rows[5], rows[6], rows[7], rows[8]
-    factored_ridge, scratch, chosen = rows[9], rows[10:], np.empty(k, np.int64)
+    (m, lam, factored, wasted), k, n = progress, len(x), products[1].shape[1]
+    workspace = np.empty((MOST_AT_ONCE, len(factor))), np.empty((len(factor), WIDTH))
+    vectors = np.empty((12, k))
+    at = Point(x, vectors[0], vectors[1], vectors[2], lower, upper, signs, vectors[3])
+    anchor, earlier, expected, reduced, scores = (
+        vectors[4],
+        vectors[5],
+        vectors[6],
+        vectors[7],
+        vectors[8],
+    )
+    factored_ridge, scratch, chosen = vectors[9], vectors[10:], np.empty(k, np.int64)
     work, has_ridge, spent, batch, fall = (chosen, scores, np.empty(n)), False, 0.0, 8, 0.0
     for j in range(k):
         at.inverse_norms[j], has_ridge = 1 / products[2][j], has_ridge or ridge[j] > 0
-        anchor[j], at.gradient[j], earlier[j] = known[0][j], known[1][j], 0.0
+        anchor[j], at.correlations[j], earlier[j] = known[0][j], known[1][j], 0.0
     write_multiple(factored_ridge, factored, ridge)
-    terms = known[2] + move_gradient(products, at.gradient, x, anchor, work)
+    terms = known[2] + move_correlations(products, at.correlations, x, anchor, work)
 
-    for point, least in enumerate(levels):
-        last_fall, fall, idle_rounds = fall, level - least, 0
+    for point, least in enumerate(lams):
+        last_fall, fall, idle_rounds = fall, lam - least, 0
         is_guess = 0 < fall <= 2 * last_fall
-        _look_ahead(at.gradient, earlier, fall / last_fall if is_guess else 0.0, expected)
-        level = max(level, least) if radius < np.inf else least
+        _look_ahead(at.correlations, earlier, fall / last_fall if is_guess else 0.0, expected)
+        lam = max(lam, least) if radius < np.inf else least
         for count in range(100 + 20 * k):
             if spent > WORK_PER_CALL:
-                return (m, level, factored, wasted), point
-            write_multiple(at.kinks, level, weights)
-            write_multiple(at.ridge, level, ridge)
-            is_stale = has_ridge and factored != level
-            if is_stale and not _still_serves(factored, level, wasted, m, k):
+                return (m, lam, factored, wasted), point
+            write_multiple(at.thresholds, lam, weights)
+            write_multiple(at.ridge, lam, ridge)
+            is_stale = has_ridge and factored != lam
+            if is_stale and not _still_serves(factored, lam, wasted, m, k):
                 copy(factored_ridge, at.ridge)
-                refactor(products, support, m, factored_ridge, room)
-                factored, wasted, is_stale, spent = level, 0.0, False, spent + m * m * m / 6
+                refactor(products, support, m, factored_ridge, workspace)
+                factored, wasted, is_stale, spent = lam, 0.0, False, spent + m * m * m / 6
 
             # Only at the support's minimum is some entering column sure to move the right way.
             noise, violators = 4 * EPS * terms, 0
-            unrest, is_level = write_unmet(at, order[:m], noise, unmet)
-            pulls, margin = (expected, noise) if is_guess else (at.gradient, noise + 2 * unrest)
-            if is_level or idle_rounds or is_guess:
-                violators = list_violators(at, pulls, margin, chosen, scores)
+            violation, is_stationary = write_reduced_gradient(at, order[:m], noise, reduced)
+            guides, margin = (
+                (expected, noise) if is_guess else (at.correlations, noise + 2 * violation)
+            )
+            if is_stationary or idle_rounds or is_guess:
+                violators = list_violators(at, guides, margin, chosen, scores)
             seeks_radius = radius < np.inf and count < 30 + k // 4  # nothing proves that it settles
             excess = l1_norm(weights, x) - radius if seeks_radius else 0.0
-            is_level &= abs(excess) <= ON_THE_RADIUS * radius or (excess < 0 and level == least)
-            is_done = is_level and not is_guess
+            is_stationary &= abs(excess) <= ON_THE_RADIUS * radius or (excess < 0 and lam == least)
+            is_done = is_stationary and not is_guess
             if is_done and not violators:
                 break
 
             entering, before = chosen[: min(batch, violators, len(factor) - m)], m
             put_largest_first(scores[:violators], chosen, len(entering))
-            solve_lower(factor, m, unmet)
-            doubt = np.inf if is_guess else noise  # no dependent column enters on a guess
+            solve_lower(factor, m, reduced)
+            error_bound = np.inf if is_guess else noise  # no dependent column enters on a guess
             m, is_blocked = enter(
-                products, support, m, at, entering, pulls, doubt, unmet, factored_ridge, room
+                products,
+                support,
+                m,
+                at,
+                entering,
+                guides,
+                error_bound,
+                reduced,
+                factored_ridge,
+                workspace,
             )
             entered, is_guess = m - before, False
             if not entered and (is_done or idle_rounds > 3):
                 break
 
             if seeks_radius:
-                rise = rise_to_radius(support, m, weights, excess, least - level, unmet, scores)
-                level = level + rise if rise > least - level else least
-            m = step_to_minimum(support, m, x, (at.kinks, lower, upper), unmet, scratch)
-            terms = np.hypot(terms, move_gradient(products, at.gradient, x, anchor, work))
+                rise = rise_to_radius(support, m, weights, excess, least - lam, reduced, scores)
+                lam = lam + rise if rise > least - lam else least
+            m = step_to_minimum(support, m, x, (at.thresholds, lower, upper), reduced, scratch)
+            terms = np.hypot(terms, move_correlations(products, at.correlations, x, anchor, work))
 
             dropped = before + entered - m
             idle_rounds = 1 if entered or is_stale else idle_rounds + 1
@@ -138,4 +158,4 @@ def solve_levels(
             spent += m * k + (entered + 2 * dropped) * m * m + (k + entered * m / 2) * n
             wasted += m * (k + m) * (is_stale and count >= STALE_ROUNDS)
         copy(out[point], x)
-    return (m, level, factored, wasted), len(levels)
+    return (m, lam, factored, wasted), len(lams)

@@ -11,8 +11,8 @@ from workbench.backends.native.descent.ridge import step_in_row_space
 from workbench.backends.native.descent.scaled import Scaled
 from workbench.backends.native.descent.state import Blocks, Task, new_state
 from workbench.backends.native.descent.sweeps import descend
-from workbench.backends.native.descent.trail import Trail
-from workbench.backends.native.penalty import Penalty
+from workbench.backends.native.descent.warm_starts import WarmStarts
+from workbench.backends.native.penalty import BoundedPenalty
 from workbench.backends.native.plan import is_wide_ridge
 from workbench.backends.native.working_set import WorkingSet
 
@@ -22,13 +22,13 @@ FEWEST_PER_CALL = 80  # sweeps: a new call starts without momentum
 PER_COLUMN = 200
 PER_FACTORISATION = 1.5e6
 PER_SPARSE_PRODUCT = 150  # of two columns, in a Gram matrix
-NEWTON_STEPS_PER_LEVEL = 2
+NEWTON_STEPS_PER_LAM = 2
 FEW_SWEEPS = 4
 MOST_TURNS = 60  # between sweeps and Newton's method
 MOST_PER_TURN = 100  # sweeps
 MOST_FOR_FACTOR = 6_000  # columns
-MOST_SWEEPS = 3_000  # per level; what is left then is for a method that uses curvature
-FEWEST_FOR_LANES = 3  # levels
+MOST_SWEEPS = 3_000  # per lambda; what is left then is for a method that uses curvature
+FEWEST_FOR_LANES = 3  # lambdas
 
 
 class Descent:
@@ -38,29 +38,31 @@ class Descent:
 
     def __init__(self, columns: WorkingSet, deadline: Deadline) -> None:
         self.columns, self.deadline, self.bases = columns, deadline, Bases()
-        self._trail, self._scaled, self._is_slow = Trail(), Scaled(), np.zeros(1, bool)
+        self._warm_starts, self._scaled, self._is_slow = WarmStarts(), Scaled(), np.zeros(1, bool)
         self._crawls_below = 0.0  # columns; with more, sweeps may again be cheaper than a factor
 
-    def solve(self, penalty: Penalty, x: Array, levels: Array, precision: float) -> Array | None:
-        """The solution at each level, a row each. None if it gave up, with `x` moved on."""
+    def solve(
+        self, penalty: BoundedPenalty, x: Array, lams: Array, precision: float
+    ) -> Array | None:
+        """The solution at each lambda, a row each. None if it gave up, with `x` moved on."""
         task, blocks = self._task(penalty, x, precision), self.bases.blocks(self.columns, penalty)
         has_groups = blocks is not None
-        if penalty.is_bounded and not levels.any():
+        if penalty.is_bounded and not lams.any():
             blocks = None  # nothing ties a group together, and bounds would shorten its steps
-        out, done = np.empty((len(levels), len(x))), 0
-        while done < len(levels):
+        out, done = np.empty((len(lams), len(x))), 0
+        while done < len(lams):
             if done and self.deadline.passed:
                 out[done:] = out[done - 1]
                 break
             crawls = len(x) < self._crawls_below
-            count = (len(levels) - done - 1) % lanes.WIDTH + 1  # the last, dearest batch is full
-            batch = levels[done : done + (1 if crawls or count < FEWEST_FOR_LANES else count)]
-            points, is_solved = self._trail.guess(batch, x, has_groups), True
+            count = (len(lams) - done - 1) % lanes.WIDTH + 1  # the last, dearest batch is full
+            batch = lams[done : done + (1 if crawls or count < FEWEST_FOR_LANES else count)]
+            points, is_solved = self._warm_starts.guess(batch, x, has_groups), True
             if crawls:
                 self._alternate(task, blocks, penalty, batch, points)
             else:
                 is_solved = self._descend_patiently(task, blocks, penalty, batch, points)
-            self._trail.add(batch, points)
+            self._warm_starts.add(batch, points)
             if is_solved:
                 out[done : done + len(batch)], done = points, done + len(batch)
             elif has_groups or self._is_wide_ridge(penalty):
@@ -71,7 +73,7 @@ class Descent:
         return out
 
     def _descend_patiently(
-        self, task: Task, blocks: Blocks | None, penalty: Penalty, levels: Array, x: Array
+        self, task: Task, blocks: Blocks | None, penalty: BoundedPenalty, lams: Array, x: Array
     ) -> bool:
         """False if it is time to use curvature instead."""
         swept = 0
@@ -80,36 +82,36 @@ class Descent:
             if swept >= patience:
                 return False
             swept += burst
-            if self._descend(task, blocks, levels, x, burst):
+            if self._descend(task, blocks, lams, x, burst):
                 return True
             if patience == np.inf and swept >= MOST_SWEEPS:
                 return True  # there is nothing else to try, and the certificate will judge it
 
     def _alternate(
-        self, task: Task, blocks: Blocks | None, penalty: Penalty, level: Array, x: Array
+        self, task: Task, blocks: Blocks | None, penalty: BoundedPenalty, lam: Array, x: Array
     ) -> None:
         """A few sweeps to find the face, then Newton's method on it, and so on."""
-        slacks = level * task.slopes + task.noise * task.norms
+        tolerances = lam * task.slopes + task.noise * task.norms
         for turn in range(MOST_TURNS):
-            if self._descend(task, blocks, level, x, min(FEW_SWEEPS + turn**2, MOST_PER_TURN)):
+            if self._descend(task, blocks, lam, x, min(FEW_SWEEPS + turn**2, MOST_PER_TURN)):
                 return
-            if penalty.groups is None:
-                x[0] = step_in_row_space(self.columns, penalty, x[0], level.item())
+            if penalty.is_polyhedral:
+                x[0] = step_in_row_space(self.columns, penalty, x[0], lam.item())
             else:
-                x[0] = newton_steps(self.columns, penalty, x[0], level.item(), slacks)
+                x[0] = newton_steps(self.columns, penalty, x[0], lam.item(), tolerances)
 
     def _descend(
-        self, task: Task, blocks: Blocks | None, levels: Array, x: Array, sweeps: int
+        self, task: Task, blocks: Blocks | None, lams: Array, x: Array, sweeps: int
     ) -> bool:
-        """Move each row of x towards its level's solution. True once there, or out of time."""
-        state = new_state(task, levels, x, self.bases.widest)
+        """Move each row of x towards its lambda's solution. True once there, or out of time."""
+        state = new_state(task, lams, x, self.bases.widest)
         count = len(task.norms) if blocks is None else len(blocks[0]) - 1
         order = new_order(count, len(task.columns[1]), self._is_slow)
         is_settled = descend(self.columns.loss.is_tiny, task, blocks, state, order, sweeps)
         x[:] = state.x.reshape(len(task.norms), -1).T[: len(x)]
         return is_settled or self.deadline.passed
 
-    def _task(self, penalty: Penalty, x: Array, precision: float) -> Task:
+    def _task(self, penalty: BoundedPenalty, x: Array, precision: float) -> Task:
         loss, columns = self.columns.loss, self.columns.arrays()
         norms, response = self.columns.norms, loss.response
         return Task(
@@ -120,13 +122,13 @@ class Descent:
             unit=float((response @ response) ** 0.5 + np.abs(x) @ norms) or 1.0,
             terms=penalty.terms,
             slopes=precision * (penalty.weights + penalty.ridge * np.abs(x)),
-            noise=16 * EPS * loss.size,
+            noise=16 * EPS * loss.scale,
         )
 
-    def _is_wide_ridge(self, penalty: Penalty) -> bool:
+    def _is_wide_ridge(self, penalty: BoundedPenalty) -> bool:
         return not self.columns.is_sparse and is_wide_ridge(self.columns.loss, penalty)
 
-    def _patience(self, penalty: Penalty, x: Array) -> tuple[float, int]:
+    def _patience(self, penalty: BoundedPenalty, x: Array) -> tuple[float, int]:
         """The sweeps that cost as much as factorising x's support, and those to make at a time."""
         (count, k), entries, n = x.shape, self.columns.entries, len(self.columns.loss.ones)
         m = max(int(np.count_nonzero(x[-1])), k // 3, 1)
@@ -134,8 +136,8 @@ class Descent:
         order, products = (n, m * n * n) if self._is_wide_ridge(penalty) else (m, entries * k)
         gram = products / 8 + PER_SPARSE_PRODUCT * k * k * self.columns.is_sparse
         patience = (PER_FACTORISATION + order**3 / 10 + gram) / sweep + 5
-        if penalty.groups is not None:
-            patience *= NEWTON_STEPS_PER_LEVEL * count
+        if not penalty.is_polyhedral:
+            patience *= NEWTON_STEPS_PER_LAM * count
         patience = min(patience, MOST_SWEEPS / 2) if order <= MOST_FOR_FACTOR else np.inf
         burst = max(WORK_PER_CALL / sweep, FEWEST_PER_CALL)
         return patience, int(min(burst, patience + 1, MOST_SWEEPS))

@@ -1,4 +1,4 @@
-"""The minimum over one group of coefficients, with the others held still.
+"""The minimum over one group of coefficients, with the others held still (Qin et al. 2013).
 
 `basis` holds, as flattened rows, directions along which the group's penalty is the plain l2 norm
 and its Gram matrix is the diagonal `curvatures`, in ascending order.
@@ -16,13 +16,13 @@ LEAST_SHRINK = 1e-16  # stands for zero
 
 
 @helper
-def _length(pull: Array, curvatures: Array, level: Lanes, h: Lanes) -> Lanes:
-    """The h with ||pull / (curvatures * h + level)|| = 1, or zero. Newton's, on 1 / that."""
+def _length(target: Array, curvatures: Array, lam: Lanes, h: Lanes) -> Lanes:
+    """The h with ||target / (curvatures * h + lam)|| = 1, or zero. Newton's, on 1 / that."""
     for _ in range(60):
         square, slope = 0.0, 0.0
-        for i in range(len(pull)):
-            inverse = 1 / (curvatures[i] * h + level)
-            term = pull[i] * pull[i] * inverse * inverse
+        for i in range(len(target)):
+            inverse = 1 / (curvatures[i] * h + lam)
+            term = target[i] * target[i] * inverse * inverse
             square, slope = square + term, slope + term * curvatures[i] * inverse
         before, h = h, at_least(h + square / slope * (np.sqrt(square) - 1), 0.0)
         if not anywhere(abs(h - before) > LAST_STEP * h):
@@ -33,47 +33,47 @@ def _length(pull: Array, curvatures: Array, level: Lanes, h: Lanes) -> Lanes:
 @helper
 def minimise_group(
     x: Array,
-    gradient: Array,
+    correlations: Array,
     bounded: tuple[Array, Array, Array],
     basis: Array,
     curvatures: Array,
-    level: Lanes,
+    lam: Lanes,
     out: Array,
     scratch: Array,
 ) -> Lanes:
     """The exact minimum, or if that breaks a bound, one proximal gradient step.
 
-    Returns the squared length of the change in the gradient, in the units of the level.
+    Returns the squared length of the change in the gradient, in the units of lambda.
     """
     weights, lower, upper = bounded
     size, length, change, excess = len(x), 0.0, 0.0, 0.0
-    pull, held = scratch[:size], scratch[size:]
+    target, held = scratch[:size], scratch[size:]
     for j in range(size):
         out[j] = weights[j] ** 2 * x[j]
         length += out[j] * x[j]
     for i in range(size):
         slope, along, direction = 0.0, 0.0, basis[i * size :]
         for j in range(size):
-            slope, along = slope + direction[j] * gradient[j], along + direction[j] * out[j]
+            slope, along = slope + direction[j] * correlations[j], along + direction[j] * out[j]
         held[i] = curvatures[i] * along
-        pull[i] = (slope + held[i]) * (1.0 if curvatures[i] > 0 else 0.0)
-    damping = at_least(level / _length(pull, curvatures, level, np.sqrt(length)), 1e-300)
+        target[i] = (slope + held[i]) * (1.0 if curvatures[i] > 0 else 0.0)
+    damping = at_least(lam / _length(target, curvatures, lam, np.sqrt(length)), 1e-300)
     for i in range(size):
-        pull[i] /= curvatures[i] + damping
-        shift = curvatures[i] * pull[i] - held[i]
+        target[i] /= curvatures[i] + damping
+        shift = curvatures[i] * target[i] - held[i]
         change += shift * shift
     for j in range(size):
         total, directions = 0.0, basis[j:]
         for i in range(size):
-            total += directions[i * size] * pull[i]
+            total += directions[i * size] * target[i]
         out[j] = total
         excess += abs(total - clip(total, lower[j], upper[j]))
     if anywhere(excess > 0):
-        _step_within_bounds(x, gradient, bounded, curvatures[size - 1], level, pull)
+        _step_within_bounds(x, correlations, bounded, curvatures[size - 1], lam, target)
         change = choose(excess > 0, 0.0, change)
         for j in range(size):
-            out[j] = choose(excess > 0, pull[j], out[j])
-            shift = choose(excess > 0, curvatures[size - 1] * weights[j] * (pull[j] - x[j]), 0.0)
+            out[j] = choose(excess > 0, target[j], out[j])
+            shift = choose(excess > 0, curvatures[size - 1] * weights[j] * (target[j] - x[j]), 0.0)
             change += shift * shift
     return change
 
@@ -81,23 +81,23 @@ def minimise_group(
 @helper
 def _step_within_bounds(
     x: Array,
-    gradient: Array,
+    correlations: Array,
     bounded: tuple[Array, Array, Array],
-    bend: float,
-    level: Lanes,
+    curvature: float,
+    lam: Lanes,
     out: Array,
 ) -> None:
     """The penalty shrinks the step's end by a factor, which is bracketed here."""
     weights, lower, upper = bounded
-    low = 0 * level
+    low = 0 * lam
     high, shrink = low + 1, low + 0.5
     for attempt in range(56):
         length = 0.0
         for i in range(len(x)):
-            end = x[i] + gradient[i] / (bend * weights[i] ** 2)
+            end = x[i] + correlations[i] / (curvature * weights[i] ** 2)
             out[i] = clip(shrink * end, lower[i], upper[i])
             length += weights[i] ** 2 * out[i] * out[i]
-        implied = at_least(1 - level * shrink / (bend * np.sqrt(length)), LEAST_SHRINK)
+        implied = at_least(1 - lam * shrink / (curvature * np.sqrt(length)), LEAST_SHRINK)
         if not anywhere(abs(implied - shrink) > 1e-15):
             break
         low, high = choose(implied > shrink, shrink, low), choose(implied > shrink, high, shrink)

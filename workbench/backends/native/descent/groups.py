@@ -9,7 +9,7 @@ from workbench.backends.compiled import Kernel
 from workbench.backends.native.cholesky import solve_lower, solve_upper
 from workbench.backends.native.descent.products import Columns, correlation, subtract
 from workbench.backends.native.descent.state import Blocks
-from workbench.backends.native.penalty import Penalty
+from workbench.backends.native.penalty import BoundedPenalty
 from workbench.backends.native.working_set import WorkingSet
 
 NEWTON_STEPS = 12
@@ -25,11 +25,11 @@ class Bases:
     curvatures: Array = field(default_factory=lambda: np.empty(0))
     widest: int = 1
 
-    def blocks(self, columns: WorkingSet, penalty: Penalty) -> Blocks | None:
-        if penalty.groups is None:
+    def blocks(self, columns: WorkingSet, penalty: BoundedPenalty) -> Blocks | None:
+        if penalty.is_polyhedral:
             return None
         if self.starts[-1] < len(columns):
-            self._diagonalise_new(columns, penalty.groups, penalty.weights)
+            self._diagonalise_new(columns, penalty.blocks, penalty.weights)
         starts = self.starts.astype(np.uint32)  # so that the sweeps need not test their sign
         return starts, self.basis_starts, self.bases, self.curvatures
 
@@ -73,43 +73,43 @@ def _block_grams(columns: Columns, members: Array, residual: Array, out: Array) 
 
 
 def newton_steps(
-    columns: WorkingSet, penalty: Penalty, x: Array, level: float, slacks: Array
+    columns: WorkingSet, penalty: BoundedPenalty, x: Array, lam: float, tolerances: Array
 ) -> Array:
     """Towards the minimum over the groups in the model. A factor is kept while it serves."""
-    free = penalty.free(x, level).nonzero()[0]
-    if not len(free) or penalty.groups is None:
+    free = penalty.free(x, lam).nonzero()[0]
+    if not len(free) or penalty.is_polyhedral:
         return x
-    rows = columns.gram()[free, : len(x)]
-    gram, gradient = rows.take(free, axis=1), columns.at_zero()[free] - rows @ x
-    left, right = (penalty.groups[free, None] == penalty.groups[free]).nonzero()
+    part = columns.gram()[free, : len(x)]
+    gram, correlations = part.take(free, axis=1), columns.null_correlations()[free] - part @ x
+    left, right = (penalty.blocks[free, None] == penalty.blocks[free]).nonzero()
     squares, norms = penalty.weights[free] ** 2, np.sqrt(gram.diagonal())
-    enough = slacks[free] / 4
+    enough = tolerances[free] / 4
     x, move, factor, error = x.copy(), np.zeros(len(x)), None, np.inf
     for _ in range(NEWTON_STEPS):
         lengths = penalty.block_norms(penalty.weights * x)[free]
         lengths[lengths == 0] = np.inf
         slopes = squares * x[free] / lengths
-        unmet = gradient - level * slopes
-        last_error, error = error, np.abs(unmet / norms).max()
-        if (np.abs(unmet) <= enough).all():
+        reduced = correlations - lam * slopes
+        last_error, error = error, np.abs(reduced / norms).max()
+        if (np.abs(reduced) <= enough).all():
             break
         if factor is None or error > last_error / 4:
             hessian = gram.copy()
-            bend = (left == right) * squares[left] - slopes[left] * slopes[right]
+            curvature = (left == right) * squares[left] - slopes[left] * slopes[right]
             hessian[left, right] += (
-                level * bend / lengths[left] + (left == right) * 1e-13 * norms[left] ** 2
+                lam * curvature / lengths[left] + (left == right) * 1e-13 * norms[left] ** 2
             )
             try:
                 factor = np.linalg.cholesky(hessian, upper=True)
             except np.linalg.LinAlgError:
                 break
-        _solve_factored(columns.loss.is_tiny, factor, unmet)
-        move[free] = unmet
+        _solve_factored(columns.loss.is_tiny, factor, reduced)
+        move[free] = reduced
         share = penalty.share_before_a_kink(x, move)
         move = (x + share * move).clip(penalty.lower, penalty.upper) - x
         x += move
-        gradient -= gram @ move[free]
-        if share < 1 or not penalty.free(x, level)[free].all():  # descent changes the face
+        correlations -= gram @ move[free]
+        if share < 1 or not penalty.free(x, lam)[free].all():  # descent changes the face
             break
     return x
 

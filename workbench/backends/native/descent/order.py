@@ -23,7 +23,7 @@ class Order(NamedTuple):
     run: int  # blocks
     is_moving: Array  # for each block: whether it is anywhere but at rest at zero
     is_slow: Array  # one flag, which breaks up the runs
-    visits: Array  # room for a list of blocks
+    visits: Array  # space for a list of blocks
 
 
 def new_order(count: int, sparse_entries: int, is_slow: Array) -> Order:

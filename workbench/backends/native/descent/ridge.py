@@ -3,24 +3,24 @@
 import numpy as np
 
 from problems.data.inputs import Array
-from workbench.backends.native.penalty import Penalty
+from workbench.backends.native.penalty import BoundedPenalty
 from workbench.backends.native.working_set import WorkingSet
 
 LEAST_RIDGE = 1e-9  # of a column's squared norm: an unpenalised column has none of its own
 
 
-def step_in_row_space(columns: WorkingSet, penalty: Penalty, x: Array, level: float) -> Array:
+def step_in_row_space(columns: WorkingSet, penalty: BoundedPenalty, x: Array, lam: float) -> Array:
     """Towards the minimum with x's signs. By Woodbury's identity the system is only n by n."""
-    free = penalty.free(x, level).nonzero()[0]
+    free = penalty.free(x, lam).nonzero()[0]
     A, r, on_free = columns.dense[free], columns.residuals(x), penalty.take(free)
     slopes = on_free.weights * np.sign(x[free]) + on_free.ridge * x[free]
-    roots = np.sqrt(np.maximum(level * on_free.ridge, LEAST_RIDGE * np.vecdot(A, A)))
+    roots = np.sqrt(np.maximum(lam * on_free.ridge, LEAST_RIDGE * np.vecdot(A, A)))
     A /= roots[:, None]
-    unmet = A @ r - level * slopes / roots
-    step = (unmet - A @ np.linalg.solve(np.eye(len(r)) + A.T @ A, unmet @ A)) / roots
+    reduced = A @ r - lam * slopes / roots
+    step = (reduced - A @ np.linalg.solve(np.eye(len(r)) + A.T @ A, reduced @ A)) / roots
 
     def objective(x: Array, r: Array) -> float:
-        return float(r @ r / 2 + level * (penalty.weights @ np.abs(x) + penalty.ridge @ x**2 / 2))
+        return float(r @ r / 2 + lam * (penalty.weights @ np.abs(x) + penalty.ridge @ x**2 / 2))
 
     before = objective(x, r)
     for halvings in range(12):

@@ -19,14 +19,14 @@ class Task(NamedTuple):
     response: Array  # followed by its mean
     unit: float  # in which changes to the residual are counted
     terms: tuple[Array, Array, Array, Array]  # weights, ridge, lower, upper
-    slopes: Array  # a correlation counts as right within level * slopes + noise * norms
+    slopes: Array  # a correlation counts as right within lam * slopes + noise * norms
     noise: float
 
 
 class State(NamedTuple):
-    """Each entry of each array is a number, or else a row with a lane for each level."""
+    """Each entry of each array is a number, or else a row with a lane for each lambda."""
 
-    level: Array  # one entry
+    lam: Array  # one entry
     x: Array
     velocity: Array
     anchor: Array  # the correlations there
@@ -37,15 +37,15 @@ class State(NamedTuple):
     steps: Array  # of one group
 
 
-def new_state(task: Task, levels: Array, points: Array, widest: int) -> State:
-    """A state at these points, one for each level. Spare lanes repeat the last."""
+def new_state(task: Task, lams: Array, points: Array, widest: int) -> State:
+    """A state at these points, one for each lambda. Spare lanes repeat the last."""
     k, rows = len(task.norms), len(task.response)
-    width = () if len(levels) == 1 else (lanes.WIDTH,)
+    width = () if len(lams) == 1 else (lanes.WIDTH,)
     state = State(
         *lanes.zeros((1, k, k, k, rows, 5 * widest), width, np.float64),
         *lanes.zeros((rows, rows, widest), width, task.scaled[2].dtype),
     )
-    for target, source in (state.level, levels[:, None]), (state.x, points):
-        by_level = target.reshape(len(target), -1).T
-        by_level[: len(levels)], by_level[len(levels) :] = source, source[-1]
+    for target, source in (state.lam, lams[:, None]), (state.x, points):
+        by_lam = target.reshape(len(target), -1).T
+        by_lam[: len(lams)], by_lam[len(lams) :] = source, source[-1]
     return state

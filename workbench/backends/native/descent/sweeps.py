@@ -1,7 +1,8 @@
-"""Coordinate descent with momentum, a block at a time, for one level or for lanes of them.
+"""Coordinate descent with momentum, a block at a time, for one lambda or for lanes of them.
 
 The gradient is its value at an anchor, in double precision, plus its change since, in single. That
-halves the work, and a new anchor is dropped before rounding could show.
+halves the work, and a new anchor is dropped before rounding could show. The sweeps are those of
+Friedman et al. (2007), and the momentum restarts as in O'Donoghue and Candès (2015).
 """
 
 import numpy as np
@@ -50,16 +51,16 @@ def _drop_anchor(task: Task, state: State) -> None:
 def _sweep(
     task: Task, blocks: Blocks | None, momentum: Lanes, state: State, visits: Array
 ) -> Outcome:
-    level = state.level[0]
-    error = square = agreement = 0 * level
+    lam = state.lam[0]
+    error = square = agreement = 0 * lam
     for block in visits:
         j, is_group = block, False
         if blocks is not None:
             j, is_group = blocks[0][block], blocks[0][block + 1] > blocks[0][block] + 1
         if blocks is not None and is_group:
-            own = visit_group(task, blocks, block, level, momentum, state)
+            own = visit_group(task, blocks, block, lam, momentum, state)
         else:
-            own = visit_column(task, j, level, momentum, state)
+            own = visit_column(task, j, lam, momentum, state)
         error, square, agreement = at_least(own[0], error), square + own[1], agreement + own[2]
     return error, square, agreement
 
@@ -92,7 +93,7 @@ def _carry_on(state: State, momentum: Lanes) -> None:
 def descend(task: Task, blocks: Blocks | None, arrays: State, order: Order, sweeps: int) -> bool:
     """Sweep until every column is settled, and say whether that was reached."""
     state = State(
-        by_lane(arrays.level),
+        by_lane(arrays.lam),
         by_lane(arrays.x),
         by_lane(arrays.velocity),
         by_lane(arrays.anchor),
@@ -102,7 +103,7 @@ def descend(task: Task, blocks: Blocks | None, arrays: State, order: Order, swee
         by_lane(arrays.earlier),
         by_lane(arrays.steps),
     )
-    momentum = rate = length = 0 * state.level[0]
+    momentum = rate = length = 0 * state.lam[0]
     error, worst, age = 0.0, 0.0, ANCHOR_EVERY  # the last two are since the anchor
     moving, has_grown = 0, True
     for sweep in range(sweeps):

@@ -1,6 +1,6 @@
-"""Which resting column is the next to move, as the level falls along one segment.
+"""Which resting column is the next to move, as lambda falls along one segment.
 
-A wide problem does not look at every column. The dual point is the residual over the level, and a
+A wide problem does not look at every column. The dual point is the residual over lambda, and a
 column's correlation with it changes by at most the column's norm times the distance that it moves.
 So each column is `due` for another look only once the dual point has travelled far enough.
 """
@@ -12,37 +12,37 @@ import numpy as np
 from problems.data.inputs import Array
 from workbench.backends.compiled import helper
 
-SAME_KNOT = 1e-12  # events this close, relative to the level, happen together
+SAME_KNOT = 1e-12  # events this close, relative to lambda, happen together
 ALMOST = 1 - 1e-6  # of its weight, at which a column's correlation makes it due
 TRAVELLED, STRIDE = range(2)  # the places in `journey`: the distance so far, and that of a step
 
-Entry: TypeAlias = tuple[float, int, float]  # the fall in level, the column and its sign
+Entry: TypeAlias = tuple[float, int, float]  # the fall in lambda, the column and its sign
 Resting: TypeAlias = tuple[Array, Array, tuple[Array, Array, Array]]  # x, is_waiting, the penalty
 Watch: TypeAlias = tuple[Array, Array, Array, Array, Array, Array]
 
 
 def new_watch(norms: Array) -> Watch:
-    """`watched`, `gradient`, `turning`, `due`, `norms` and `journey`, with every column due."""
+    """`watched`, `correlations`, `rates`, `due`, `norms` and `journey`, with every column due."""
     d = len(norms)
     return np.arange(d), np.empty(d), np.empty(d), np.zeros(d), norms, np.zeros(2)
 
 
 @helper
 def next_entry(
-    watched: Array, gradient: Array, turning: Array, resting: Resting, level: float
+    watched: Array, correlations: Array, rates: Array, resting: Resting, lam: float
 ) -> Entry:
-    """The first of the `watched` columns to move. The gradient loses `turning` per unit of fall."""
+    """The first of the `watched` columns to move. The gradient loses `rates` per unit of fall."""
     x, is_waiting, (weights, lower, upper) = resting
     soonest, column, sign = np.inf, -1, 0.0
     for j in watched:
         rise = weights[j] if x[j] >= 0 else -weights[j]
         fall = weights[j] if x[j] > 0 else -weights[j]
-        least_rate = 1e-11 * (weights[j] + abs(turning[j]))
+        least_rate = 1e-11 * (weights[j] + abs(rates[j]))
         for way, slope in ((1.0, rise), (-1.0, fall)):
-            rate, distance = way * (slope - turning[j]), way * (level * slope - gradient[j])
+            rate, distance = way * (slope - rates[j]), way * (lam * slope - correlations[j])
             if distance < soonest * rate and rate > least_rate and is_waiting[j]:
                 # The first of tied columns goes first, which rules out cycling.
-                is_sooner = max(distance / rate, 0.0) < soonest - SAME_KNOT * level
+                is_sooner = max(distance / rate, 0.0) < soonest - SAME_KNOT * lam
                 if is_sooner and (x[j] < upper[j] if way > 0 else x[j] > lower[j]):
                     soonest, column = max(distance / rate, 0.0), j
                     sign = np.sign(x[j]) if x[j] != 0 else way
@@ -55,7 +55,7 @@ def next_entry_of_those_due(
     residual: Array,
     direction: Array,
     resting: Resting,
-    level: float,
+    lam: float,
     longest: float,
     watch: Watch,
 ) -> Entry:
@@ -63,10 +63,10 @@ def next_entry_of_those_due(
 
     The residual loses `direction` per unit of fall.
     """
-    watched, gradient, turning, due, _, journey = watch
+    watched, correlations, rates, due, _, journey = watch
     is_waiting, squares = resting[1], 0.0
     for i in range(len(residual)):
-        squares += (residual[i] / level - direction[i]) ** 2
+        squares += (residual[i] / lam - direction[i]) ** 2
     entry, count, length = (np.inf, -1, 0.0), 0, longest
     covered, needed = -np.inf, journey[TRAVELLED] + journey[STRIDE]
     while needed > covered:  # a second round, where the step turns out longer than was guessed
@@ -76,14 +76,14 @@ def next_entry_of_those_due(
             count += due[j] <= needed
         for j in watched[:count]:
             if due[j] > covered and is_waiting[j]:
-                gradient[j], turning[j] = _two_dots(columns[j], residual, direction)
-        entry = next_entry(watched[:count], gradient, turning, resting, level)
+                correlations[j], rates[j] = _two_dots(columns[j], residual, direction)
+        entry = next_entry(watched[:count], correlations, rates, resting, lam)
         length = min(entry[0], longest)
-        distance = np.sqrt(squares) * length / (level - length) if length < level else np.inf
+        distance = np.sqrt(squares) * length / (lam - length) if length < lam else np.inf
         covered, needed = needed, journey[TRAVELLED] + distance
     journey[STRIDE] += (needed - journey[TRAVELLED] - journey[STRIDE]) / 4
     journey[TRAVELLED] = needed
-    _postpone(count, resting, level, length, watch)
+    _postpone(count, resting, lam, length, watch)
     return entry
 
 
@@ -97,12 +97,14 @@ def _two_dots(column: Array, first: Array, second: Array) -> tuple[float, float]
 
 
 @helper
-def _postpone(count: int, resting: Resting, level: float, length: float, watch: Watch) -> None:
+def _postpone(count: int, resting: Resting, lam: float, length: float, watch: Watch) -> None:
     """Set when the watched columns are next due, from where the step ends."""
-    watched, gradient, turning, due, norms, journey = watch
+    watched, correlations, rates, due, norms, journey = watch
     x, is_waiting, (weights, lower, upper) = resting
     for j in watched[:count]:
         if is_waiting[j] and x[j] == 0:
-            pull = (gradient[j] - length * turning[j]) / (level - length)
-            pull = max(pull if upper[j] > 0 else -np.inf, -pull if lower[j] < 0 else -np.inf)
-            due[j] = journey[TRAVELLED] + (ALMOST * weights[j] - pull) / norms[j]
+            correlation = (correlations[j] - length * rates[j]) / (lam - length)
+            correlation = max(
+                correlation if upper[j] > 0 else -np.inf, -correlation if lower[j] < 0 else -np.inf
+            )
+            due[j] = journey[TRAVELLED] + (ALMOST * weights[j] - correlation) / norms[j]

@@ -13,14 +13,14 @@ from workbench.backends.native.homotopy.steps import (
     ENTERING,
     FINISHED,
     KNOTS,
-    LEVEL,
+    LAM,
     PAUSED,
     SIZE,
     STEPS_LEFT,
     take_steps,
 )
 from workbench.backends.native.least_squares import LeastSquares
-from workbench.backends.native.penalty import Penalty
+from workbench.backends.native.penalty import BoundedPenalty
 
 MOST_CELLS = 400_000_000  # of the table's rows for the columns that have entered
 KNOTS_PER_CALL = 32
@@ -30,7 +30,7 @@ MOST_FOR_GRAM = 500  # columns: theirs is cheap, however few the rows
 
 @dataclass(frozen=True)
 class Knots:
-    levels: Array
+    lams: Array
     coefs: Array
     columns: Array  # those that `coefs` holds. The others are zero all along
 
@@ -41,36 +41,44 @@ class Knots:
 
 def follow_path(
     loss: LeastSquares,
-    penalty: Penalty,
+    penalty: BoundedPenalty,
     start: Array,
-    top: float,
+    lam_max: float,
     deadline: Deadline,
     report: Callable[[float], object],
 ) -> Knots:
-    """Every knot, from the solution `start` at `top` and above. Reports the support's growth."""
-    (n, d), data = loss.matrix.shape, loss.design
-    assert data is not None
-    room, varies = max(min(np.count_nonzero(data.weights) - data.is_centred, d), 1), loss.norms > 0
-    if room * d > MOST_CELLS:
+    """Every knot, from the solution `start` at `lam_max` up. Reports how the support grows."""
+    (n, d), design = loss.matrix.shape, loss.design
+    assert design is not None
+    capacity, varies = (
+        max(min(np.count_nonzero(design.weights) - design.is_centred, d), 1),
+        loss.norms > 0,
+    )
+    if capacity * d > MOST_CELLS:
         raise Unsupported(
-            f"exact_path needs min(n, d) * d to be at most {MOST_CELLS:,}, and it is {room * d:,}. "
-            "Use path on a grid."
+            f"exact_path needs min(n, d) * d to be at most {MOST_CELLS:,}, and it is "
+            f"{capacity * d:,}. Use path on a grid."
         )
     x, row_of, filled = start.copy(), np.arange(d), d
     holds_columns = not loss.is_sparse and d > max(WIDE * n, MOST_FOR_GRAM)
     if holds_columns:
         table = loss.write_columns(row_of, np.empty((d, n)))
     elif not loss.is_sparse and d * d <= MOST_CELLS:
-        table = np.ascontiguousarray(data.gram)
+        table = np.ascontiguousarray(design.gram)
     else:
-        table, row_of, filled = np.empty((room, d)), np.full(d, -1), 0
+        table, row_of, filled = np.empty((capacity, d)), np.full(d, -1), 0
     tracked = loss.residual(x) if holds_columns else loss.correlations_at(x) * varies
     terms = penalty.weights, np.where(varies, penalty.lower, x), np.where(varies, penalty.upper, x)
-    resting, watch = (x, varies.copy(), terms), new_watch(data.units)
+    resting, watch = (x, varies.copy(), terms), new_watch(design.units)
     signs = np.zeros(d)
-    support = np.empty((room, room)), np.empty(room, np.int64), signs, np.empty(room)
-    counters = np.array([0, 0, -1, most_steps(int(room))])
-    state = np.array([2 * top, 0.0, negligible_level(loss, penalty, top)])
+    support = (
+        np.empty((capacity, capacity)),
+        np.empty(capacity, np.int64),
+        signs,
+        np.empty(capacity),
+    )
+    counters = np.array([0, 0, -1, most_steps(int(capacity))])
+    state = np.array([2 * lam_max, 0.0, negligible_lam(loss, penalty, lam_max)])
     out = np.empty(KNOTS_PER_CALL), np.empty((KNOTS_PER_CALL, d))
 
     def advance() -> int:
@@ -78,7 +86,7 @@ def follow_path(
         kept = holds_columns, tracked, resting, support, watch, counters, state, out
         while (j := take_steps(loss.is_tiny, table, row_of, *kept)) >= 0:
             if filled == len(table):
-                table = np.concatenate([table, np.empty((room, d))])
+                table = np.concatenate([table, np.empty((capacity, d))])
             table[filled] = loss.correlations(loss.column(j))
             row_of[j], filled = filled, filled + 1
         return j
@@ -87,18 +95,18 @@ def follow_path(
     for j in np.flatnonzero(is_free):
         counters[ENTERING] = j
         advance()
-    parts, status, starts_in, dust = [], PAUSED, is_free | (start != 0), np.zeros(d)
-    dust[varies] = loss.dust(varies)
+    parts, status, starts_in, resolution = [], PAUSED, is_free | (start != 0), np.zeros(d)
+    resolution[varies] = loss.resolution(varies)
     while status != FINISHED:
         if deadline.passed or counters[STEPS_LEFT] <= 0:
-            raise stopped(deadline, state[LEVEL])
+            raise stopped(deadline, state[LAM])
         counters[KNOTS] = 0
         size = counters[SIZE]
         status = advance()
         report(counters[SIZE] - size)
         used, count = np.flatnonzero(starts_in | (signs != 0)), counters[KNOTS]
         found = out[1][:count].take(used, axis=1)
-        found = penalty.take(used).without_dust(found, dust[used])
+        found = penalty.take(used).snapped(found, resolution[used])
         parts.append(Knots(out[0][:count].copy(), found, used))
     return joined(parts)
 
@@ -107,24 +115,24 @@ def most_steps(rank: int) -> int:
     return 1000 + 100 * rank
 
 
-def negligible_level(loss: LeastSquares, penalty: Penalty, top: float) -> float:
-    """The level below which a knot cannot be told from the path's end."""
+def negligible_lam(loss: LeastSquares, penalty: BoundedPenalty, lam_max: float) -> float:
+    """The lambda below which a knot cannot be told from the path's end."""
     reach = (loss.norms / np.where(penalty.weights > 0, penalty.weights, np.nan))[loss.norms > 0]
-    return 1e-12 * loss.size * float(np.nanmin(np.append(reach, top / (loss.size or 1.0))))
+    return 1e-12 * loss.scale * float(np.nanmin(np.append(reach, lam_max / (loss.scale or 1.0))))
 
 
-def stopped(deadline: Deadline, level: float) -> BackendError:
+def stopped(deadline: Deadline, lam: float) -> BackendError:
     cause = "its time limit" if deadline.passed else "its limit on steps"
-    return BackendError(f"exact_path met {cause} at penalty {level:g}. Use path on a grid.")
+    return BackendError(f"exact_path met {cause} at penalty {lam:g}. Use path on a grid.")
 
 
 def joined(parts: list[Knots]) -> Knots:
-    """One knot for each level, on the columns of the last part, which has them all."""
-    levels, columns = np.concatenate([part.levels for part in parts]), parts[-1].columns
-    coefs, first = np.zeros((len(levels), len(columns))), 0
+    """One knot for each lambda, on the columns of the last part, which has them all."""
+    lams, columns = np.concatenate([part.lams for part in parts]), parts[-1].columns
+    coefs, first = np.zeros((len(lams), len(columns))), 0
     for part in parts:
-        coefs[first : first + len(part.levels), columns.searchsorted(part.columns)] = part.coefs
-        first += len(part.levels)
-    is_last_at_level = np.append(levels[1:] < levels[:-1] * (1 - SAME_KNOT), True)
-    kept = slice(None) if is_last_at_level.all() else is_last_at_level
-    return Knots(levels[kept], coefs[kept], columns)
+        coefs[first : first + len(part.lams), columns.searchsorted(part.columns)] = part.coefs
+        first += len(part.lams)
+    is_last_at_lam = np.append(lams[1:] < lams[:-1] * (1 - SAME_KNOT), True)
+    kept = slice(None) if is_last_at_lam.all() else is_last_at_lam
+    return Knots(lams[kept], coefs[kept], columns)

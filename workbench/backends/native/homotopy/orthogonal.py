@@ -10,17 +10,17 @@ from scipy import linalg
 
 from problems.data.inputs import Array
 from workbench.backends.candidate import Deadline
-from workbench.backends.native.active_set.moves import room_to_move
+from workbench.backends.native.active_set.moves import ratio_test
 from workbench.backends.native.homotopy.entries import next_entry
 from workbench.backends.native.homotopy.knots import (
     Knots,
     joined,
     most_steps,
-    negligible_level,
+    negligible_lam,
     stopped,
 )
 from workbench.backends.native.least_squares import LeastSquares
-from workbench.backends.native.penalty import Penalty
+from workbench.backends.native.penalty import BoundedPenalty
 
 DEPENDENT = 1e-13  # the share of a column's length that must be new for it to enter
 
@@ -45,7 +45,7 @@ class _Support:
         del self.order[place]
 
     def segment(self, response: Array, slopes: Array) -> tuple[Array, Array, Array]:
-        """The residual at level zero, what it gains per unit of level, and what x loses."""
+        """The residual at lambda zero, what it gains per unit of lambda, and what x loses."""
         m = len(self.order)
         forward = linalg.solve_triangular(self.r[:m], slopes[self.order], trans="T")
         residual = self.q[:, m:] @ (response @ self.q[:, m:])
@@ -54,14 +54,14 @@ class _Support:
 
 def follow_path_orthogonally(
     loss: LeastSquares,
-    penalty: Penalty,
+    penalty: BoundedPenalty,
     start: Array,
-    top: float,
+    lam_max: float,
     deadline: Deadline,
     least: float = 0.0,
     radius: float = np.inf,
 ) -> Knots:
-    """Every knot from the solution `start` at `top`, until the level `least` or the `radius`."""
+    """Every knot from the solution `start` at `lam_max`, down to `least` or out to `radius`."""
     d, varies = len(start), loss.norms > 0
     columns, response = _shortened(loss)
     x, signs, support, is_waiting = start.copy(), np.zeros(d), _Support(columns), varies.copy()
@@ -70,32 +70,32 @@ def follow_path_orthogonally(
     for j in np.flatnonzero(varies & (weights == 0) & (terms[1] < x) & (x < terms[2])).tolist():
         support.enter(j)
         is_waiting[j] = False
-    dust = np.zeros(d)
-    dust[varies] = loss.dust(varies)
-    level, negligible = 2 * max(top, least), negligible_level(loss, penalty, top)
-    levels, coefs = [], []
+    resolution = np.zeros(d)
+    resolution[varies] = loss.resolution(varies)
+    lam, negligible = 2 * max(lam_max, least), negligible_lam(loss, penalty, lam_max)
+    lams, coefs = [], []
     for _ in range(most_steps(min(columns.shape))):
         if deadline.passed:
             break
         held = x.copy()
         held[support.order] = 0.0
         residual, direction, step = support.segment(response - columns @ held, weights * signs)
-        turning = direction @ columns
-        gradient = residual @ columns + level * turning
+        rates = direction @ columns
+        correlations = residual @ columns + lam * rates
         length, entering, sign = next_entry(
-            is_waiting.nonzero()[0], gradient, turning, (x, is_waiting, terms), level
+            is_waiting.nonzero()[0], correlations, rates, (x, is_waiting, terms), lam
         )
         leaving, stop = -1, 0.0
         for place, j in enumerate(support.order):
-            room, end = room_to_move(x, signs, terms, j, step[place])
-            if room <= length:
-                length, leaving, stop = room, place, end
+            slack, end = ratio_test(x, signs, terms, j, step[place])
+            if slack <= length:
+                length, leaving, stop = slack, place, end
         growth = (weights * signs)[support.order] @ step
         until_radius = max(radius - weights @ np.abs(x), 0.0) / growth if growth > 0 else np.inf
-        is_last = level - length <= max(least, negligible) or until_radius <= length
-        length = min(level - least, float(until_radius)) if is_last else length
+        is_last = lam - length <= max(least, negligible) or until_radius <= length
+        length = min(lam - least, float(until_radius)) if is_last else length
         x[support.order] += length * step
-        level -= length
+        lam -= length
         if leaving >= 0 and not is_last:
             x[support.order[leaving]] = stop
             support.leave(leaving)
@@ -105,12 +105,12 @@ def follow_path_orthogonally(
             is_waiting[entering], signs[entering] = False, sign
             if not support.enter(entering):
                 continue
-        levels.append(level)
+        lams.append(lam)
         coefs.append(x.copy())
         if is_last:
-            tidy = penalty.without_dust(np.array(coefs), dust)
-            return joined([Knots(np.array(levels), tidy, np.arange(d))])
-    raise stopped(deadline, level)
+            tidy = penalty.snapped(np.array(coefs), resolution)
+            return joined([Knots(np.array(lams), tidy, np.arange(d))])
+    raise stopped(deadline, lam)
 
 
 def _shortened(loss: LeastSquares) -> tuple[Array, Array]:

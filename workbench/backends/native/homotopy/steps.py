@@ -9,7 +9,7 @@ import numpy as np
 
 from problems.data.inputs import Array
 from workbench.backends.compiled import Kernel, helper
-from workbench.backends.native.active_set.moves import room_to_move
+from workbench.backends.native.active_set.moves import ratio_test
 from workbench.backends.native.cholesky import remove, solve_lower, solve_upper, write_column
 from workbench.backends.native.homotopy.entries import (
     Resting,
@@ -23,13 +23,13 @@ DEPENDENT = 1e-12  # the share of a column that must be new for it to enter
 PAUSED, FINISHED = -1, -2
 # What the kernel keeps between calls: the places in `counters`, and those in `state`.
 SIZE, KNOTS, ENTERING, STEPS_LEFT = range(4)
-LEVEL, SIGN, NEGLIGIBLE = range(3)
+LAM, SIGN, NEGLIGIBLE = range(3)
 
 
 @helper
-def _write_knot(out: tuple[Array, Array], counters: Array, level: float, x: Array) -> None:
-    levels, coefs = out
-    levels[counters[KNOTS]] = level
+def _write_knot(out: tuple[Array, Array], counters: Array, lam: float, x: Array) -> None:
+    lams, coefs = out
+    lams[counters[KNOTS]] = lam
     copy(coefs[counters[KNOTS]], x)
     counters[KNOTS] += 1
 
@@ -51,11 +51,11 @@ def take_steps(
     x, is_waiting, penalty = resting
     weights = penalty[0]
     factor, order, signs, forward = support  # `forward` solves factor' forward = weights * signs
-    room = len(factor)
-    step, work = np.empty(room), np.empty(room)
-    change, rows = np.empty(len(tracked)), np.empty(room, np.int64)
+    capacity = len(factor)
+    step, work = np.empty(capacity), np.empty(capacity)
+    change, rows = np.empty(len(tracked)), np.empty(capacity, np.int64)
     while counters[KNOTS] < len(out[0]) and counters[STEPS_LEFT] > 0:
-        m, entering, level = counters[SIZE], counters[ENTERING], state[LEVEL]
+        m, entering, lam = counters[SIZE], counters[ENTERING], state[LAM]
         if entering >= 0:
             if row_of[entering] < 0:
                 return entering
@@ -68,7 +68,7 @@ def take_steps(
             is_waiting[entering], counters[ENTERING] = False, -1
             solve_lower(factor, m, work)
             diagonal = dot(row, row) if holds_columns else row[entering]
-            has_entered = m < room and write_column(factor, m, work, diagonal) > DEPENDENT
+            has_entered = m < capacity and write_column(factor, m, work, diagonal) > DEPENDENT
             if has_entered:
                 order[m], signs[entering], counters[SIZE] = entering, state[SIGN], m + 1
                 slope = weights[entering] * state[SIGN]
@@ -76,7 +76,7 @@ def take_steps(
             if state[SIGN] == 0:  # an unpenalised column, which enters before the path starts
                 return PAUSED
             if has_entered:
-                _write_knot(out, counters, level, x)
+                _write_knot(out, counters, lam, x)
             continue
 
         for i in range(m):
@@ -86,20 +86,20 @@ def take_steps(
         combine_rows(change, table, rows[:m], step)
         length, leaving, stop = np.inf, -1, 0.0
         for i in range(m):
-            room_left, end = room_to_move(x, signs, penalty, order[i], step[i])
-            if room_left <= length and room_left < np.inf:
-                length, leaving, stop = room_left, i, end
+            slack, end = ratio_test(x, signs, penalty, order[i], step[i])
+            if slack <= length and slack < np.inf:
+                length, leaving, stop = slack, i, end
         until_entry, entering, sign = (
-            next_entry_of_those_due(table, tracked, change, resting, level, length, watch)
+            next_entry_of_those_due(table, tracked, change, resting, lam, length, watch)
             if holds_columns
-            else next_entry(watch[0], tracked, change, resting, level)
+            else next_entry(watch[0], tracked, change, resting, lam)
         )
         if until_entry < length:
             length, leaving = until_entry, -1
-        if level - length <= state[NEGLIGIBLE]:
-            length, leaving, entering = level, -1, -1
+        if lam - length <= state[NEGLIGIBLE]:
+            length, leaving, entering = lam, -1, -1
 
-        state[LEVEL], counters[STEPS_LEFT] = level - length, counters[STEPS_LEFT] - 1
+        state[LAM], counters[STEPS_LEFT] = lam - length, counters[STEPS_LEFT] - 1
         for i in range(m):
             x[order[i]] += length * step[i]
         for i in range(len(tracked)):
@@ -114,7 +114,7 @@ def take_steps(
         else:
             counters[ENTERING], state[SIGN] = entering, sign
         if counters[ENTERING] < 0:
-            _write_knot(out, counters, state[LEVEL], x)
-        if state[LEVEL] == 0:
+            _write_knot(out, counters, state[LAM], x)
+        if state[LAM] == 0:
             return FINISHED
     return PAUSED

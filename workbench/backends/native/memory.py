@@ -1,4 +1,4 @@
-"""Room for the matrices that grow with the working set."""
+"""Memory for the matrices that grow with the working set."""
 
 import numpy as np
 
@@ -7,7 +7,7 @@ from problems.data.inputs import Array
 HUGE_PAGE = 2**18  # doubles
 
 
-def with_room(kept: Array, rows: int, columns: int) -> Array:
+def enlarged(kept: Array, rows: int, columns: int) -> Array:
     """A larger matrix that starts with `kept`.
 
     A sizeable one lies on huge pages, which saves thousands of page faults. NumPy asks the system

@@ -8,13 +8,13 @@ REMEMBERED = 24
 FARTHEST = 16  # how far a line is followed, in distances between the two points on it
 
 
-class Trail:
+class WarmStarts:
     def __init__(self) -> None:
-        self._levels, self._points = np.full(REMEMBERED, np.inf), np.empty((REMEMBERED, 0))
+        self._lams, self._points = np.full(REMEMBERED, np.inf), np.empty((REMEMBERED, 0))
         self._added = 0
 
-    def guess(self, levels: Array, start: Array, has_groups: bool) -> Array:
-        """A row for each level, on the line through the two solutions nearest to it.
+    def guess(self, lams: Array, start: Array, has_groups: bool) -> Array:
+        """A row for each lambda, on the line through the two solutions nearest to it.
 
         `start` stands in for columns that are new, and for solutions while there are none.
         """
@@ -22,9 +22,9 @@ class Trail:
         if old < len(start):
             kept, self._points = self._points, np.empty((REMEMBERED, len(start)))
             self._points[:, :old], self._points[:, old:] = kept, start[old:]
-        distances = self._levels - levels[:, None]
+        distances = self._lams - lams[:, None]
         nearest = np.abs(distances).argsort(axis=1)[:, :2]
-        near, far = distances[np.arange(len(levels))[:, None], nearest].T
+        near, far = distances[np.arange(len(lams))[:, None], nearest].T
         with np.errstate(all="ignore"):
             reach = near / (far - near)
         known = self._points[nearest[:, 0]]
@@ -34,8 +34,8 @@ class Trail:
         line *= known != 0 if has_groups else line * known > 0  # a line ends at a kink
         return line
 
-    def add(self, levels: Array, points: Array) -> None:
-        self._levels[(self._levels[:, None] == levels).any(axis=1)] = np.inf
-        places = np.arange(self._added, self._added + len(levels)) % REMEMBERED
-        self._levels[places], self._points[places] = levels, points
-        self._added += len(levels)
+    def add(self, lams: Array, points: Array) -> None:
+        self._lams[(self._lams[:, None] == lams).any(axis=1)] = np.inf
+        places = np.arange(self._added, self._added + len(lams)) % REMEMBERED
+        self._lams[places], self._points[places] = lams, points
+        self._added += len(lams)
