@@ -9,11 +9,13 @@ from .declarations import ElasticNet as ElasticNet
 from .declarations import Estimator as Estimator
 from .declarations import GeneralizedLasso as GeneralizedLasso
 from .declarations import GroupLasso as GroupLasso
+from .declarations import Huber as Huber
 from .declarations import InputError as InputError
 from .declarations import Lasso as Lasso
 from .declarations import Loss as Loss
 from .declarations import NotCertified as NotCertified
 from .declarations import Optimality as Optimality
+from .declarations import Quantile as Quantile
 from .declarations import RestrictedEigenvalue as RestrictedEigenvalue
 from .declarations import SqrtLasso as SqrtLasso
 from .declarations import Unsupported as Unsupported

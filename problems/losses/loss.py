@@ -97,6 +97,11 @@ class Loss(ABC):
         """
         return None
 
+    @property
+    def kinks(self) -> tuple[Array, float, float] | None:
+        """If each row's loss is linear but for one kink: eta there, and the residual's range."""
+        return None
+
     def describe(self) -> list[str]:
         """What a reader of the coefficients must know, such as which class is the positive one."""
         return []

@@ -61,10 +61,16 @@ class ResidualLoss(Loss):
         return self.null_norm
 
     def at_unit_size(self, intercept: bool) -> tuple[Self, float, Any, float]:
-        unit, other = self.unit or 1.0, self.measured_again()
-        other.y, other.offset, other.intercept = self.response / unit, None, intercept
+        other = self.in_units(unit := self.unit or 1.0)
+        other.intercept = intercept
         factor = self.null_value / other.null_value if other.null_value else 1.0
         return other, unit, self.location, factor
+
+    def in_units(self, unit: float) -> Self:
+        """The same loss of `response` / unit."""
+        other = self.measured_again()
+        other.y, other.offset = self.response / unit, None
+        return other
 
     def dual_point(self, eta: Array) -> Array:
         return self.residual(eta)

@@ -1,0 +1,88 @@
+"""Huber's loss (1964): least squares for small residuals, and absolute values for large ones."""
+
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+
+from problems.data.inputs import Array, as_number
+from problems.losses.robust import RobustLoss, typical_size, weighted_quantile
+from problems.setting import Setting
+
+if TYPE_CHECKING:
+    import cvxpy as cp
+
+# 1.345 standard deviations keep 95% of least squares' efficiency under normal noise (Holland and
+# Welsch 1977), and a normal's median absolute deviation is 0.6745 of them.
+DEVIATIONS = 1.345 / 0.6745
+
+
+class Huber(RobustLoss):
+    """The mean of r^2 / 2 for a residual r up to the threshold t, and else of t (|r| - t / 2).
+
+    `threshold` is in the response's units. By default it is 1.345 standard deviations of y less
+    the offset, as the median absolute deviation estimates them from all of the problem's rows.
+    """
+
+    name, equation = "huber", "mean(huber(y - eta))"
+    settings = (
+        Setting("threshold", float, "where Huber's loss turns linear (default: from the response)"),
+    )
+    threshold: Any  # None only until the loss has data
+
+    def __init__(self, threshold: float | None = None) -> None:
+        if threshold is not None:
+            threshold = as_number(threshold, "threshold", positive=True)
+        self.threshold = threshold
+
+    def expression(self, eta: "cp.Expression") -> "cp.Expression":
+        import cvxpy as cp
+
+        return self.weights @ cp.huber(self.response - eta, self.threshold) / 2
+
+    def value(self, eta: Array) -> Array:
+        u = self.residual(eta)
+        return self.average(u * (self.response - eta - u / 2))
+
+    def residual(self, eta: Array) -> Array:
+        return (self.response - eta).clip(*self.slopes)
+
+    def curvature(self, eta: Array) -> Array:
+        return (np.abs(self.response - eta) <= self.threshold).astype(float)
+
+    @property
+    def slopes(self) -> tuple[float, float]:
+        return -self.threshold, self.threshold
+
+    def describe(self) -> list[str]:
+        return [f"Huber's threshold is {self.threshold:.6g}, in the response's units"]
+
+    def on(self, y: Any, weights: Array, offset: Any, intercept: bool) -> Self:
+        loss = super().on(y, weights, offset, intercept)
+        if loss.threshold is None:
+            deviations = loss.response - weighted_quantile(loss.response, weights, 0.5)
+            spread = typical_size(deviations, weights, loss.y)
+            loss.threshold = DEVIATIONS * (spread or typical_size(loss.y, weights, loss.y) or 1.0)
+        return loss
+
+    @property
+    def unit(self) -> float:
+        return self.spread or self.threshold
+
+    def in_units(self, unit: float) -> Self:
+        other = super().in_units(unit)
+        other.threshold = self.threshold / unit
+        return other
+
+    def fenchel_gap(self, eta: Array, z: Array, scale: Array) -> Array:
+        u = self.residual(eta)
+        short = u - scale[..., None] * z
+        return self.average(short * short / 2 + np.abs(short * (self.response - eta - u)))
+
+    def gain(self, correlation: Array, value: Array) -> Array:
+        return correlation**2 / 2  # as the curvature is at most one
+
+    def curved_part(self, eta: Array, moves: Array) -> Array:
+        return moves * self.curvature(eta)
+
+    def __repr__(self) -> str:
+        return f"Huber({self.threshold})"

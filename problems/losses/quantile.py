@@ -1,0 +1,83 @@
+"""The loss of quantile regression (Koenker and Bassett 1978)."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from problems.data.inputs import EPS, Array, as_number
+from problems.errors import InputError
+from problems.losses.robust import RobustLoss, weighted_quantile
+from problems.setting import Setting
+
+if TYPE_CHECKING:
+    import cvxpy as cp
+
+
+class Quantile(RobustLoss):
+    """The mean of max(level r, (level - 1) r) over the residuals r. Level 0.5 fits the median."""
+
+    name, equation, is_smooth = "quantile", "mean(pinball(y - eta))", False
+    settings = (Setting("level", float, "the quantile to fit, between 0 and 1 (default 0.5)"),)
+
+    def __init__(self, level: float = 0.5) -> None:
+        self.level = as_number(level, "level", positive=True)
+        if self.level >= 1:
+            raise InputError(f"level must lie strictly between 0 and 1, but it is {level!r}.")
+
+    def expression(self, eta: "cp.Expression") -> "cp.Expression":
+        import cvxpy as cp
+
+        r = self.response - eta
+        return self.weights @ cp.maximum(self.level * r, (self.level - 1) * r)
+
+    def value(self, eta: Array) -> Array:
+        r = self.response - eta
+        return self.average(np.maximum(self.level * r, (self.level - 1) * r))
+
+    def residual(self, eta: Array) -> Array:
+        """Rows that are fitted exactly may have any slope. They share the one that balances."""
+        r = self.response - eta
+        is_tied = np.abs(r) <= 4 * EPS * (np.abs(eta) + self.unit)
+        u = np.where(is_tied, 0.0, self.level - (r < 0))
+        if self.intercept:
+            balance = -self.average(u) / np.maximum(self.average(is_tied), 1e-300)
+            u += is_tied * balance.clip(*self.slopes)[..., None]
+        return u
+
+    def curvature(self, eta: Array) -> Array:
+        return np.zeros(eta.shape)
+
+    @property
+    def slopes(self) -> tuple[float, float]:
+        return self.level - 1, self.level
+
+    @property
+    def kinks(self) -> tuple[Array, float, float]:
+        return self.response, *self.slopes
+
+    def describe(self) -> list[str]:
+        return [f"eta is the {self.level:g} quantile of the response"]
+
+    def centre(self, y: Array) -> Array:
+        return weighted_quantile(y, self.weights, self.level)
+
+    def best_intercept(self, eta: Array, guess: Array) -> Array:
+        return self.centre(self.response - eta)
+
+    def dual_metric(self, eta: Array, z: Array, moves: Array) -> Array:
+        """Only the rows whose slope lies inside its range move (Dikin's scaling)."""
+        return (z - self.slopes[0]) * (self.slopes[1] - z) * moves
+
+    def fenchel_gap(self, eta: Array, z: Array, scale: Array) -> Array:
+        r = self.response - eta
+        return self.average(np.abs((self.level - (r < 0) - scale[..., None] * z) * r))
+
+    def gain(self, correlation: Array, value: Array) -> Array:
+        """As if the residuals were spread evenly over one unit, which is all that a scale needs."""
+        return correlation**2 * self.unit / 2
+
+    def curved_part(self, eta: Array, moves: Array) -> Array:
+        return 0 * moves
+
+    def __repr__(self) -> str:
+        return f"Quantile({self.level})"
