@@ -4,6 +4,7 @@ from .comparison import Comparison as Comparison
 from .comparison import compare as compare
 from .declarations import BackendError as BackendError
 from .declarations import ConstrainedLasso as ConstrainedLasso
+from .declarations import Cox as Cox
 from .declarations import DantzigSelector as DantzigSelector
 from .declarations import ElasticNet as ElasticNet
 from .declarations import Estimator as Estimator

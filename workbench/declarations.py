@@ -12,5 +12,5 @@ from problems import (
 from problems.errors import BackendError, InputError, NotCertified, Unsupported, WorkbenchError
 from problems.estimator import Estimator, Optimality
 from problems.generalized_lasso import differences
-from problems.losses import Huber, Loss, Quantile
+from problems.losses import Cox, Huber, Loss, Quantile
 from problems.restricted_eigenvalue import RestrictedEigenvalue

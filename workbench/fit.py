@@ -1,6 +1,7 @@
 """A regression problem's answer, with its certificate."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -14,6 +15,8 @@ from workbench.display import Displayed
 
 if TYPE_CHECKING:
     import pandas as pd
+
+    from problems.data.survival import Baseline
 
 MOST_PRINTED = 50
 
@@ -81,6 +84,19 @@ class Fit(Answer, Displayed):
         """
         fitted = matching_rows(self.problem, X) @ self.coef + self.intercept
         return predicted(self.problem, fitted.T, kind, X, offset).T
+
+    @cached_property
+    def baseline(self) -> "Baseline":
+        """The baseline hazard of a Cox fit."""
+        problem = self.problem.measured_again()  # which refuses an X that was edited since
+        return problem.loss.baseline(problem.loss.plus_offset((problem.X @ self.coef).T))
+
+    def survival(self, X: Any, times: Any = None, *, offset: Any = None) -> Array:
+        """For a Cox fit, each new row's chance of lasting past each time, in a column for each.
+
+        The times default to those of the events, which are `baseline.times`.
+        """
+        return self.baseline.survival(self.predict(X, "link", offset=offset), times)
 
     def to_frame(self) -> "pd.DataFrame":
         import pandas as pd

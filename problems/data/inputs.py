@@ -118,15 +118,15 @@ def _frame_values(frame: Any, name: str) -> Any:
     return frame.to_numpy(dtype=np.float64, na_value=np.nan)
 
 
-def column_names(value: Any) -> tuple[str, ...] | None:
+def column_names(value: Any, name: str = "X") -> tuple[str, ...] | None:
     """The names of a data frame's columns, or None for anything else."""
-    value = as_frame(value, "X")
+    value = as_frame(value, name)
     if not (is_pandas(value) and value.ndim == 2):
         return None
     names = tuple(map(str, np.asarray(value.columns, dtype=object)))
     if len(set(names)) < len(names):
-        repeated = next(name for name in names if names.count(name) > 1)
-        raise InputError(f"X has several columns named {repeated!r}. Rename or drop them.")
+        repeated = next(each for each in names if names.count(each) > 1)
+        raise InputError(f"{name} has several columns named {repeated!r}. Rename or drop them.")
     return names
 
 

@@ -3,14 +3,19 @@
 from typing import Any
 
 from problems.errors import InputError
+from problems.losses.cox import Cox
 from problems.losses.huber import Huber
 from problems.losses.logistic import Logistic
 from problems.losses.loss import Loss
+from problems.losses.multinomial import Multinomial
+from problems.losses.poisson import Poisson
 from problems.losses.quantile import Quantile
 from problems.losses.squares import Squares
 
 # A loss that is listed here has a name for `loss=` and `--loss`, and a place in the contract tests.
-LOSSES: dict[str, type[Loss]] = {kind.name: kind for kind in (Squares, Logistic, Huber, Quantile)}
+LOSSES: dict[str, type[Loss]] = {
+    kind.name: kind for kind in (Squares, Logistic, Multinomial, Poisson, Cox, Huber, Quantile)
+}
 
 
 def as_loss(loss: Any) -> Loss:

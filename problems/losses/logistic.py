@@ -59,7 +59,8 @@ class Logistic(Loss):
             listed = ", ".join(map(repr, self.classes[:4].tolist()))
             raise InputError(
                 f"The logistic loss takes two classes, but y has {len(self.classes):,}: {listed}"
-                f"{', ...' * (len(self.classes) > 4)}. Merge or drop the others."
+                f"{', ...' * (len(self.classes) > 4)}. Use loss='multinomial', or merge or drop "
+                "the others."
             )
         return codes.astype(float)
 

@@ -20,6 +20,8 @@ from problems.setting import Setting
 if TYPE_CHECKING:
     import cvxpy as cp
 
+    from problems.data.survival import Baseline
+
 # Doubling a step this often passes any moderate number, and halving it reaches the last digit.
 MOST_INTERCEPT_STEPS = 300
 
@@ -101,6 +103,14 @@ class Loss(ABC):
     def kinks(self) -> tuple[Array, float, float] | None:
         """If each row's loss is linear but for one kink: eta there, and the residual's range."""
         return None
+
+    def conventional(self, intercept: Array) -> Array:
+        """Of the intercepts that fit as well as this one, the one to report."""
+        return intercept
+
+    def baseline(self, eta: Array) -> "Baseline":
+        """What survival curves need to know of the rows that were fitted with this eta."""
+        raise InputError(f'The {self.name} loss has no survival curves. They need loss="cox".')
 
     def describe(self) -> list[str]:
         """What a reader of the coefficients must know, such as which class is the positive one."""

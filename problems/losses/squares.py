@@ -1,8 +1,11 @@
 """Least squares."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
-from problems.data.inputs import Array
+import numpy as np
+from scipy import sparse
+
+from problems.data.inputs import Array, as_array, as_matrix, as_plain, column_names, is_pandas
 from problems.losses.norm import Norm
 
 if TYPE_CHECKING:
@@ -10,7 +13,7 @@ if TYPE_CHECKING:
 
 
 class Squares(Norm):
-    """Half the mean squared residual."""
+    """Half the mean squared residual, summed over the responses if there are several."""
 
     name, equation, default_scoring, power = "squares", "RSS / 2n", "mse", 2
 
@@ -18,6 +21,18 @@ class Squares(Norm):
         import cvxpy as cp
 
         return cp.sum_squares(self.weighted_residual(eta)) / 2
+
+    def read(self, y: Any, n: int) -> Array:
+        """Several columns are several responses, each with its own coefficients."""
+        y = as_plain(y, "y")
+        if is_pandas(y) and y.ndim == 2 and y.shape[1] > 1:
+            names, y = column_names(y, "y"), as_matrix(y, "y")
+        else:
+            names, y = None, as_array(y, "y")
+        if y.ndim != 2 or y.shape[0] != n or y.shape[1] < 2:
+            return super().read(y, n)
+        self.outputs = names or tuple(f"y{k}" for k in range(y.shape[1]))
+        return np.array((y.toarray() if sparse.issparse(y) else y).T, order="C")
 
     def of_norm(self, norm: Array) -> Array:
         return norm * norm / 2

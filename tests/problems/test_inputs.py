@@ -55,7 +55,7 @@ def spoilt(array, value):
         ({"y": spoilt(y, np.nan)}, "y has NaN at position 3"),
         ({"y": spoilt(y, np.inf)}, "y has infinity"),
         ({"y": y[1:]}, "y must have one value per row"),
-        ({"y": np.c_[y, y]}, "y must"),
+        ({"y": np.c_[y, y].T}, "y must"),
         ({"y": ["low"] * 40}, "y must"),
         *(
             ({"penalty": bad}, "penalty")

@@ -100,7 +100,8 @@ class Declared:
         intercept = scaling.y_shift + scaling.y_unit * getattr(model.intercept, "value", 0.0)
         if scaling.shifts is not None:
             intercept = intercept - scaling.shifts @ scaling.problem.coef_of(coef)
-        return Answer(coef, intercept, run)
+        loss = scaling.problem.loss
+        return Answer(coef, loss.conventional(intercept + np.zeros(loss.shape[:-1])), run)
 
 
 def to_unit_size(problem: StandardEstimator) -> Rescaling:

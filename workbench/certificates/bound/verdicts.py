@@ -38,6 +38,7 @@ class Verdicts:
         if design.matrix is not design.X:
             shifts = np.tile(design.means - design.centres, points.A.outputs)
             self.intercepts = self.intercepts - coefs.times(shifts, shape)
+            self.intercepts = loss.conventional(self.intercepts)
         columns = coefs.used % design.d
         size = np.abs(coefs.values) @ (np.abs(design.means[columns]) + design.norms[columns])
         rounding = 16 * EPS * (size + np.abs(loss.location + loss.null_intercept).max() + loss.unit)
@@ -45,7 +46,7 @@ class Verdicts:
         self.rounding = self.rounding + loss.excess(fitted.eta, fitted.values, rounding)
         if given is None:
             return
-        error = given - self.intercepts
+        error = loss.conventional(given) - self.intercepts
         error -= error.clip(-rounding, rounding)
         extra = loss.excess(fitted.eta, fitted.values, error)
         self.objective, self.gap, self.intercepts = self.objective + extra, self.gap + extra, given

@@ -1,0 +1,202 @@
+"""Proportional hazards (Cox 1972), for survival times."""
+
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from scipy import sparse
+
+from problems.data.inputs import Array, Matrix
+from problems.data.survival import Baseline, RiskSets, as_survival
+from problems.errors import InputError, Unsupported
+from problems.losses.loss import Loss
+from problems.setting import Setting
+
+if TYPE_CHECKING:
+    import cvxpy as cp
+
+MOST_CONIC_ROWS = 1_000  # which take 20,000 exponential cones
+# Within this span of eta one unit does for all risks: the square of exp(-300) is still a double.
+WIDEST_SPAN = 300.0
+
+
+class Cox(Loss):
+    """Minus the log partial likelihood over the total weight, counted from its least value.
+
+    An event adds log(sum of weight * exp(eta) over the rows at risk), less its own eta. With
+    `ties="efron"` (Efron 1977), the l-th of m tied events takes l / m of the tied rows out of that
+    sum, and weighs their mean weight. With `"breslow"` (Breslow 1974) they all stay in.
+    """
+
+    name, equation = "cox", "-log(partial likelihood) / n"
+    has_intercept = False
+    settings = (Setting("ties", str, "how tied events count: efron (the default) or breslow"),)
+
+    def __init__(self, ties: str = "efron") -> None:
+        if not isinstance(ties, str) or ties.lower() not in ("efron", "breslow"):
+            raise InputError(f'ties must be "efron" or "breslow", but it is {ties!r}.')
+        self.ties = ties.lower()
+
+    def __repr__(self) -> str:
+        return f"Cox(ties={self.ties!r})"
+
+    def expression(self, eta: "cp.Expression") -> "cp.Expression":
+        """The running sums of risk double their reach in each round (Hillis and Steele 1986)."""
+        import cvxpy as cp
+
+        def log_sum(logs: "cp.Expression", places: list[Array], shares: list[Array]) -> Any:
+            picked = cp.reshape(logs[np.concatenate(places)], (2, len(places[0])), order="C")
+            return cp.log_sum_exp(picked + np.log(shares), axis=0)
+
+        sets, left = self.sets, self._left
+        if len(sets.rows) > MOST_CONIC_ROWS:
+            raise Unsupported(
+                f"A conic backend takes the cox loss on at most {MOST_CONIC_ROWS:,} rows, but "
+                f'this has {len(sets.rows):,}. Use backend="native".'
+            )
+        places = np.arange(len(sets.rows))
+        logs = eta[sets.rows] + np.log(sets.weights)
+        for reach in 2 ** np.arange((len(places) - 1).bit_length()):
+            share = np.where(places < reach, 0.5, 1.0)  # with no partner, it is two of its halves
+            logs = log_sum(logs, [places, places - reach * (places >= reach)], [share, share])
+        lasts, before = sets.lasts[sets.tie_of], sets.firsts[sets.tie_of] - 1
+        is_mixed = (left > 0) & (before >= 0)
+        shares = np.where(is_mixed, [1 - left, left], (1 - left) / 2) / self._least_sums
+        logs = log_sum(logs, [lasts, np.where(is_mixed, before, lasts)], list(shares))
+        return self._event_weights @ logs - sets.weights[sets.events] @ eta[sets.rows[sets.events]]
+
+    def value(self, eta: Array) -> Array:
+        sets, risks = self.sets, _Risks(self, eta)
+        own = risks.logs[..., sets.events] @ sets.weights[sets.events]
+        return np.maximum(np.log(risks.sums / self._least_sums) @ self._event_weights - own, 0.0)
+
+    def residual(self, eta: Array) -> Array:
+        """The martingale residual: the row's events less those expected of it."""
+        return self.y[1] * (self.weights > 0) - self.curvature(eta)
+
+    def curvature(self, eta: Array) -> Array:
+        """The expected events. The Hessian is this diagonal less a covariance."""
+        risks = _Risks(self, eta)
+        return self._by_row(risks.expected(risks.hazards))
+
+    def hessian_times(self, eta: Array, moves: Array) -> Array:
+        risks, moves = _Risks(self, eta), moves[..., self.sets.rows]
+        means = risks.at_risk(moves) / risks.sums
+        own, shared = risks.expected(risks.hazards), risks.expected(risks.hazards * means)
+        return self._by_row(own * moves - shared)
+
+    def curved_part(self, eta: Array, moves: Array) -> Array:
+        """Only the differences between rows that are at risk of some event count."""
+        moves, weights = moves[..., self.sets.rows], self.sets.weights
+        return self._by_row(moves - (moves @ weights)[..., None] / weights.sum())
+
+    @np.errstate(over="ignore")
+    def mean(self, eta: Array) -> Array:
+        """The hazard, relative to that of a row whose eta is zero."""
+        return np.exp(eta)
+
+    def baseline(self, eta: Array) -> Baseline:
+        """Breslow's estimate, which treats ties as the loss does."""
+        sets, risks = self.sets, _Risks(self, eta)
+        units = np.broadcast_to(risks.units, sets.rows.shape)[sets.lasts]
+        steps = np.log(sets.by_tie(risks.hazards)) - units
+        return Baseline(sets.times[::-1].copy(), np.logaddexp.accumulate(steps[::-1]))
+
+    @cached_property
+    def sets(self) -> RiskSets:
+        return RiskSets.of(self.y[0], self.y[1], self.weights)
+
+    @cached_property
+    def _left(self) -> Array:
+        """For each event, the share of its tie that has left the risk set."""
+        sets = self.sets
+        shares = (sets.events - sets.firsts[sets.tie_of]) / sets.counts[sets.tie_of]
+        return shares * (self.ties == "efron")
+
+    @cached_property
+    def _event_weights(self) -> Array:
+        sets = self.sets
+        return (sets.by_tie(sets.weights[sets.events]) / sets.counts)[sets.tie_of]
+
+    @cached_property
+    def _least_sums(self) -> Array:
+        """Each event's sum of risks in the saturated model, where only its tie has any risk."""
+        return (1 - self._left) * self._event_weights * self.sets.counts[self.sets.tie_of]
+
+    def _by_row(self, by_place: Array) -> Array:
+        by_row = np.zeros((*by_place.shape[:-1], len(self.weights)))
+        by_row[..., self.sets.rows] = by_place
+        return by_row
+
+    def read(self, y: Any, n: int) -> Array:
+        return as_survival(y, n)
+
+    def require_minimum(self) -> None:
+        if not self.y[1] @ self.weights:
+            raise InputError(
+                "y has no events in the rows that count: every time is censored, so there is "
+                "nothing to fit. In its second column, 1 or True marks an event."
+            )
+
+    def recession(self) -> tuple[Matrix, Matrix]:
+        """No event may lose ground to a row at risk. By transitivity one pair for each row does."""
+        sets = self.sets
+        places = sparse.eye_array(len(self.weights), format="csr")[sets.rows]
+        leads = places[sets.lasts[sets.tie_at]] - places
+        is_event = self.y[1, sets.rows] > 0
+        chain = places[sets.lasts[1:]] - places[sets.lasts[:-1]]
+        tied = np.setdiff1d(sets.events, sets.lasts)
+        return sparse.vstack([leads[~is_event], chain], format="csr"), leads[tied]
+
+    def describe(self) -> list[str]:
+        return [f"eta is the log of the relative hazard, and ties follow {self.ties.title()}"]
+
+
+class _Risks:
+    """exp(eta) at each place, and its sums over the risk sets.
+
+    A place's risk is in units of exp(`units`), which rise along the places as the risks do. So no
+    sum overflows or vanishes, however far apart the predictors are.
+    """
+
+    def __init__(self, loss: Cox, eta: Array) -> None:
+        sets = self.sets = loss.sets
+        self.left, eta = loss._left, eta[..., sets.rows]
+        self.has_left = np.count_nonzero(self.left) > 0
+        self.units, self.decay = eta.max(axis=-1, keepdims=True, initial=-np.inf), None
+        if (self.units - eta[..., :1] > WIDEST_SPAN).any():
+            self.units = np.maximum.accumulate(eta, axis=-1)[..., sets.lasts[sets.tie_at]]
+            self.decay = np.exp(-np.diff(self.units))
+        self.logs = eta - self.units
+        self.risks = np.exp(self.logs)
+        self.sums = self.at_risk(1.0)
+        self.hazards = loss._event_weights / self.sums
+
+    def at_risk(self, factors: Array | float) -> Array:
+        """For each event, the sum over its risk set of weight * risk * factor."""
+        sets, terms = self.sets, self.sets.weights * self.risks * factors
+        sums = _running_sums(terms, self.decay)[..., sets.lasts[sets.tie_of]]
+        if self.has_left:
+            sums -= self.left * sets.by_tie(terms[..., sets.events])[..., sets.tie_of]
+        return sums
+
+    def expected(self, hazards: Array) -> Array:
+        """For each place, its risk times the sum of the hazards of the events that it sees."""
+        sets, steps = self.sets, np.zeros((*hazards.shape[:-1], len(self.sets.rows)))
+        steps[..., sets.lasts] = sets.by_tie(hazards)
+        decay = None if self.decay is None else self.decay[..., ::-1]
+        sums = _running_sums(steps[..., ::-1], decay)[..., ::-1]
+        if self.has_left:
+            sums[..., sets.events] -= sets.by_tie(self.left * hazards)[..., sets.tie_of]
+        return self.risks * sums
+
+
+def _running_sums(terms: Array, decay: Array | None) -> Array:
+    """s[i] = decay[i - 1] * s[i - 1] + terms[i], by halves in linear time (Blelloch 1990)."""
+    if decay is None or terms.shape[-1] == 1:
+        return terms.cumsum(axis=-1)
+    within, between, sums = decay[..., ::2], decay[..., 1::2], terms.copy()
+    pairs = terms[..., 1::2] + within * terms[..., :-1:2]
+    sums[..., 1::2] = _running_sums(pairs, within[..., 1:] * between[..., : pairs.shape[-1] - 1])
+    sums[..., 2::2] += between * sums[..., 1:-1:2]
+    return sums

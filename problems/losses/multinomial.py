@@ -1,0 +1,124 @@
+"""Multinomial regression, for a response with any number of classes."""
+
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from scipy import sparse
+
+from problems.data.classes import as_classes, require_every_class
+from problems.data.inputs import EPS, Array, Matrix
+from problems.losses.loss import MOST_INTERCEPT_STEPS, Loss
+
+if TYPE_CHECKING:
+    import cvxpy as cp
+
+
+class Multinomial(Loss):
+    """The mean of log(sum of exp(eta) over the classes) - eta of the row's own class.
+
+    Every class has a predictor, as in Friedman, Hastie and Tibshirani (2010). Adding one number to
+    all of a row's predictors changes nothing. The penalty settles that for the coefficients, and
+    the intercepts are made to sum to zero.
+    """
+
+    name, equation = "multinomial", "mean(log(sum over classes of exp(eta)) - eta of y's class)"
+    classes: Array
+
+    def expression(self, eta: "cp.Expression") -> "cp.Expression":
+        import cvxpy as cp
+
+        own = cp.sum(cp.multiply(self._is_own, eta), axis=0)
+        return self.weights @ (cp.log_sum_exp(eta, axis=0) - own)
+
+    def value(self, eta: Array) -> Array:
+        below = eta - eta.max(axis=-2, keepdims=True)
+        own = (below * self._is_own).sum(axis=-2)
+        others = (np.exp(below) * ~self._is_own).sum(axis=-2)
+        return (np.log1p(np.expm1(own) + others) - own) @ self.weights
+
+    def residual(self, eta: Array) -> Array:
+        others = self.mean(eta) * ~self._is_own  # their sum has the digits that 1 - p would lose
+        return self._is_own * others.sum(axis=-2, keepdims=True) - others
+
+    def curvature(self, eta: Array) -> Array:
+        """Twice the diagonal bounds diag(p) - pp', by Gershgorin's theorem."""
+        return 2 * self.mean(eta) * np.abs(np.abs(self.residual(eta)) - ~self._is_own)
+
+    def hessian_times(self, eta: Array, moves: Array) -> Array:
+        p = self.mean(eta)
+        moves = moves - (moves * self._is_own).sum(axis=-2, keepdims=True)  # as in `residual`
+        return p * (moves - (p * moves).sum(axis=-2, keepdims=True))
+
+    def curved_part(self, eta: Array, moves: Array) -> Array:
+        return moves - moves.mean(axis=-2, keepdims=True)
+
+    def mean(self, eta: Array) -> Array:
+        """The probability of each class."""
+        odds = np.exp(eta - eta.max(axis=-2, keepdims=True))
+        return odds / odds.sum(axis=-2, keepdims=True)
+
+    def classify(self, eta: Array) -> Array:
+        return self.classes[eta.argmax(axis=-2)]
+
+    def best_intercept(self, eta: Array, guess: Array) -> Array:
+        guess = np.broadcast_to(guess, eta.shape[:-1])
+        shifts = [self._balanced(eta[k], guess[k]) for k in np.ndindex(eta.shape[:-2])]
+        return self.conventional(np.reshape(shifts, guess.shape))
+
+    def conventional(self, intercept: Array) -> Array:
+        return intercept - intercept.mean(axis=-1, keepdims=True)
+
+    def _balanced(self, eta: Array, shift: Array) -> Array:
+        """The shift at which each class is expected as often as it is seen.
+
+        This is Newton's method, damped to a radius that follows its success (Marquardt 1963).
+        """
+        radius, at = 2.0, eta + shift[:, None]
+        slope = self.residual(at) @ self.weights
+        for _ in range(MOST_INTERCEPT_STEPS):
+            if not (np.abs(slope) > EPS * self._totals).any():
+                break
+            p = self.mean(at)
+            shared = (p * self.weights) @ p.T * (1 - np.eye(len(p)))
+            diagonal = shared.sum(axis=1) * (1 + 8 * EPS) + np.abs(slope) / radius + 1e-300
+            free = np.arange(len(p)) != diagonal.argmax()  # one class stays where it is
+            step = np.zeros(len(p))
+            step[free] = np.linalg.solve((np.diag(diagonal) - shared)[free][:, free], slope[free])
+            length = np.abs(step).max()
+            if not length > EPS**0.6 * min(radius, 1.0) + EPS * np.abs(shift).max():
+                return shift + step
+            there = eta + (shift + step)[:, None]
+            new_slope = self.residual(there) @ self.weights
+            if length < 0.1 or new_slope @ step >= 0 or self.value(there) < self.value(at):
+                shift, at, slope, radius = shift + step, there, new_slope, max(radius, 4 * length)
+            else:
+                radius = length / 4
+        return shift
+
+    @cached_property
+    def _is_own(self) -> Array:
+        """K by n: whether this class is the row's."""
+        return self.y == np.arange(len(self.classes))[:, None]
+
+    @cached_property
+    def _totals(self) -> Array:
+        return self._is_own @ self.weights
+
+    def read(self, y: Any, n: int) -> Array:
+        self.classes, codes = as_classes(y, n)
+        self.outputs = tuple(map(str, self.classes.tolist()))
+        return codes.astype(float)
+
+    def require_minimum(self) -> None:
+        require_every_class(self.classes, self._totals)
+
+    def recession(self) -> tuple[Matrix, Matrix]:
+        """No row's own class may lose ground to another."""
+        n, entries = len(self.y), sparse.eye_array(self._is_own.size, format="csr")
+        others, rows = (~self._is_own & (self.weights > 0)).nonzero()
+        margins = entries[self.y[rows].astype(int) * n + rows] - entries[others * n + rows]
+        return margins, margins[:0]
+
+    def describe(self) -> list[str]:
+        return ["each class has an eta, and its probability is in proportion to exp(eta)"]

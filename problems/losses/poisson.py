@@ -1,0 +1,99 @@
+"""Poisson regression, for counts."""
+
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+from scipy import sparse
+
+from problems.data.inputs import Array, Matrix, as_vector, require_moderate
+from problems.errors import InputError
+from problems.losses.loss import Loss
+
+if TYPE_CHECKING:
+    import cvxpy as cp
+
+# A mean of exp(300) is far past any count that is taken, and its square is still a double. From
+# there the loss goes on along its tangent, so it stays convex and never exceeds the true one.
+LARGEST_LOG_MEAN = 300.0
+
+
+class Poisson(Loss):
+    """The mean of exp(eta) - y eta, counted from its least value, which is at eta = log(y).
+
+    y need not be whole, so a rate will do, with its exposure as the weight.
+    """
+
+    name, equation = "poisson", "mean(exp(eta) - y - y (eta - log(y)))"
+
+    def expression(self, eta: "cp.Expression") -> "cp.Expression":
+        import cvxpy as cp
+
+        rows = self.weights.nonzero()[0]
+        eta, y, log_y = eta[rows], self.y[rows], self._log_y[rows]
+        return self.weights[rows] @ (cp.exp(eta) - y - cp.multiply(y, eta - log_y))
+
+    def value(self, eta: Array) -> Array:
+        capped = np.minimum(eta, LARGEST_LOG_MEAN)
+        excess, mean = capped - self._log_y, np.exp(capped)
+        # Near a huge count, mean - y would cancel all the digits that expm1 keeps.
+        is_near = (np.abs(excess) < 1) & (self.y > 0)
+        rise = np.where(is_near, self.y * np.expm1(excess * is_near), mean - self.y)
+        return self.average(rise - self.y * excess + (mean - self.y) * (eta - capped))
+
+    def residual(self, eta: Array) -> Array:
+        return self.y - self.curvature(eta)
+
+    def curvature(self, eta: Array) -> Array:
+        return np.exp(np.minimum(eta, LARGEST_LOG_MEAN)) * (self.weights > 0)
+
+    @np.errstate(over="ignore")
+    def mean(self, eta: Array) -> Array:
+        """The expected count."""
+        return np.exp(eta)
+
+    def best_intercept(self, eta: Array, guess: Array) -> Array:
+        """It makes the expected counts add up to those observed."""
+        eta = np.where(self.weights > 0, eta, -np.inf)
+        top = eta.max(axis=-1)
+        return np.log(self._mean_count / (np.exp(eta - top[..., None]) @ self.weights)) - top
+
+    def at_unit_size(self, intercept: bool) -> tuple[Self, float, Any, float]:
+        size, other = self._mean_count or 1.0, self.measured_again()
+        other.y, other.offset = self.y / size, self.null_predictor - np.log(size)
+        return other.measured_again(), 1.0, self.null_intercept, size
+
+    @cached_property
+    def _log_y(self) -> Array:
+        """Zero for a count of zero, by which it is always multiplied."""
+        return np.log(np.where(self.y > 0, self.y, 1.0))
+
+    @cached_property
+    def _mean_count(self) -> float:
+        return float(self.y @ self.weights)
+
+    def read(self, y: Any, n: int) -> Array:
+        counts = as_vector(y, "y", n, "row of X")
+        if counts.min() < 0:
+            raise InputError(
+                f"y has the negative count {counts.min():g} at position {counts.argmin()} (counted "
+                "from 0). The poisson loss takes counts of zero or more."
+            )
+        return counts
+
+    def require_minimum(self) -> None:
+        with np.errstate(over="ignore", invalid="ignore"):
+            require_moderate(self.y[:, None], self.weights, self.y**2 @ self.weights, "y")
+        if self.intercept and not self._mean_count:
+            raise InputError(
+                "All the counts in y are zero, in the rows that count, so the intercept would fall "
+                "for ever. Add rows with a positive count."
+            )
+
+    def recession(self) -> tuple[Matrix, Matrix]:
+        """eta may fall where the count is zero, and must stay where it is not."""
+        rows, counts = sparse.eye_array(len(self.y), format="csr"), self.weights > 0
+        return -rows[counts & (self.y == 0)], rows[counts & (self.y > 0)]
+
+    def describe(self) -> list[str]:
+        return ["eta is the logarithm of the expected count"]
