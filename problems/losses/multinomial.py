@@ -28,7 +28,7 @@ class Multinomial(Loss):
     def expression(self, eta: "cp.Expression") -> "cp.Expression":
         import cvxpy as cp
 
-        own = cp.sum(cp.multiply(self._is_own, eta), axis=0)
+        own = cp.sum(cp.multiply(self.y, eta), axis=0)
         return self.weights @ (cp.log_sum_exp(eta, axis=0) - own)
 
     def value(self, eta: Array) -> Array:
@@ -98,26 +98,26 @@ class Multinomial(Loss):
 
     @cached_property
     def _is_own(self) -> Array:
-        """K by n: whether this class is the row's."""
-        return self.y == np.arange(len(self.classes))[:, None]
+        return self.y > 0
 
     @cached_property
     def _totals(self) -> Array:
-        return self._is_own @ self.weights
+        return self.y @ self.weights
 
     def read(self, y: Any, n: int) -> Array:
+        """K by n, with a one at each row's own class."""
         self.classes, codes = as_classes(y, n)
         self.outputs = tuple(map(str, self.classes.tolist()))
-        return codes.astype(float)
+        return (codes == np.arange(len(self.classes))[:, None]).astype(float)
 
     def require_minimum(self) -> None:
         require_every_class(self.classes, self._totals)
 
     def recession(self) -> tuple[Matrix, Matrix]:
         """No row's own class may lose ground to another."""
-        n, entries = len(self.y), sparse.eye_array(self._is_own.size, format="csr")
+        n, entries = len(self.weights), sparse.eye_array(self.y.size, format="csr")
         others, rows = (~self._is_own & (self.weights > 0)).nonzero()
-        margins = entries[self.y[rows].astype(int) * n + rows] - entries[others * n + rows]
+        margins = entries[self.y.argmax(axis=0)[rows] * n + rows] - entries[others * n + rows]
         return margins, margins[:0]
 
     def describe(self) -> list[str]:
