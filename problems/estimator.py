@@ -148,9 +148,10 @@ class Estimator:
         """The `cvxpy.Problem`. The bounds and linear constraints are added to it."""
         raise InputError(f"{type(self).__name__} must have a `declare` method.")
 
-    def program(self, theta: "cp.Expression", eta: "cp.Expression", tuning: Any, /) -> Any:
-        """The same in terms of the linear predictor, which is how a loss reads it."""
-        return self.declare(theta, self.loss.null_residual - eta, tuning)
+    def _declared(self, theta: Any, intercept: Any, product: Any, tuning: Any) -> Any:
+        """The declaration, where `product` is X times the coefficients."""
+        y = self.y if self.loss.offset is None else self.y - self.loss.offset.T
+        return self.declare(theta, y - intercept - product, tuning)
 
     def optimality(self, coef: Array, intercept: float) -> Optimality | None:
         """The conditions, in NumPy. Without them the bound comes from a conic solver's dual."""
@@ -257,14 +258,11 @@ class Estimator:
         outputs = self.loss.shape[:-1]
         coef = cp.Variable((self.d, *outputs), name="theta")
         intercept = cp.Variable(outputs, name="intercept") if self.intercept else 0.0
-        theta, fitted = cp.vec(coef, order="F") if outputs else coef, self.X @ coef
-        if self.intercept:
-            fitted += (
-                cp.outer(np.ones(self.n), intercept - self.loss.location)
-                if outputs
-                else (intercept - self.loss.location)
-            )
-        declared = self.program(theta, self.loss.plus_offset(fitted.T), tuning)
+        theta = cp.vec(coef, order="F") if outputs else coef
+        in_each_row = (
+            cp.outer(np.ones(self.n), intercept) if outputs and self.intercept else intercept
+        )
+        declared = self._declared(theta, in_each_row, self.X @ coef, tuning)
         if not isinstance(declared, cp.Problem) or not isinstance(declared.objective, cp.Minimize):
             raise InputError(f"{type(self).__name__}.declare must return a minimising cp.Problem.")
         if not declared.is_dcp():
@@ -346,10 +344,15 @@ class StandardEstimator(Estimator, ABC):
         """The penalty, as a function of the coefficients."""
 
     def program(self, theta: "cp.Expression", eta: "cp.Expression", lam: Any, /) -> Any:
+        """The `cvxpy.Problem`. The bounds and linear constraints are added to it."""
         import cvxpy as cp
 
         loss, penalty = self.loss.expression(eta), self.regulariser().expression(theta)
         return cp.Problem(cp.Minimize(loss + lam * penalty))
+
+    def _declared(self, theta: Any, intercept: Any, product: Any, tuning: Any) -> Any:
+        fitted = intercept + product - np.broadcast_to(self.loss.location, product.shape)
+        return self.program(theta, self.loss.plus_offset(fitted.T), tuning)
 
     def conditions(self) -> Form:
         """The program again, in NumPy, without the user's bounds and constraints."""
