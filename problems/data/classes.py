@@ -7,6 +7,9 @@ import numpy as np
 from problems.data.inputs import Array, as_codes, as_plain
 from problems.errors import InputError
 
+# As in glmnet, a held-out deviance clips probabilities to this, so that no one row decides it.
+LEAST_PROBABILITY = 1e-5
+
 
 def as_classes(y: Any, n: int) -> tuple[Array, Array]:
     """The distinct labels, sorted or in a categorical's own order, and each row's place there."""

@@ -1,5 +1,6 @@
 """Proportional hazards (Cox 1972), for survival times."""
 
+from collections.abc import Callable
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -29,7 +30,7 @@ class Cox(Loss):
     """
 
     name, equation = "cox", "-log(partial likelihood) / n"
-    has_intercept = False
+    has_intercept, scorings = False, ("deviance", "concordance")
     settings = (Setting("ties", str, "how tied events count: efron (the default) or breslow"),)
 
     def __init__(self, ties: str = "efron") -> None:
@@ -101,6 +102,22 @@ class Cox(Loss):
         units = np.broadcast_to(risks.units, sets.rows.shape)[sets.lasts]
         steps = np.log(sets.by_tie(risks.hazards)) - units
         return Baseline(sets.times[::-1].copy(), np.logaddexp.accumulate(steps[::-1]))
+
+    def strata(self) -> dict[str, Array]:
+        return {"an event": self.y[1] > 0}
+
+    def fold_deviance(self, fitted: Callable[[Array], Array], train: Array, test: Array) -> Array:
+        """What the test rows add to the training rows' deviance, as their own risk sets are small.
+
+        This is from Verweij and van Houwelingen (1993). As in glmnet, ties are always Breslow's.
+        """
+
+        def total(rows: Array) -> Array:
+            part = self.among(rows)
+            part.ties = "breslow"
+            return part.deviance(part.plus_offset(fitted(rows))) * self.weights[rows].sum()
+
+        return (total(np.r_[train, test]) - total(train)) / self.weights[test].sum()
 
     @cached_property
     def sets(self) -> RiskSets:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from scipy import sparse
 
-from problems.data.classes import as_classes, require_every_class
+from problems.data.classes import LEAST_PROBABILITY, as_classes, require_every_class
 from problems.data.inputs import Array, Matrix
 from problems.errors import InputError
 from problems.losses.loss import Loss
@@ -24,6 +24,7 @@ class Logistic(Loss):
     """
 
     name, equation = "logistic", "mean(log(1 + exp(eta)) - y eta)"
+    scorings = ("deviance", "auc", "error", "mse", "mae")
     classes: Array
 
     def expression(self, eta: "cp.Expression") -> "cp.Expression":
@@ -45,6 +46,10 @@ class Logistic(Loss):
     def mean(self, eta: Array) -> Array:
         """The probability of the positive class."""
         return 1 / (1 + np.exp(np.minimum(-eta, LARGEST_EXPONENT)))
+
+    def deviance(self, eta: Array) -> Array:
+        limit = np.log(1 / LEAST_PROBABILITY - 1)
+        return 2 * self.value(eta.clip(-limit, limit))
 
     def classify(self, eta: Array) -> Array:
         return self.classes[(eta > 0).astype(int)]

@@ -7,6 +7,7 @@ run over points, such as those of a path.
 """
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from copy import copy
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar, Self
@@ -35,6 +36,7 @@ class Loss(ABC):
     name: ClassVar[str] = "own"
     equation: ClassVar[str] = "the mean loss"
     default_scoring: ClassVar[str] = "deviance"
+    scorings: ClassVar[tuple[str, ...]] = ("deviance", "mse", "mae")  # those that make sense
     # Keywords of the constructor. After `on`, attributes of these names hold the values in use.
     settings: ClassVar[tuple[Setting, ...]] = ()
     is_smooth: ClassVar[bool] = True  # whether `residual` is a gradient everywhere
@@ -159,6 +161,32 @@ class Loss(ABC):
     def plus_offset(self, fitted: Any) -> Any:
         """eta, from intercept + X theta, in NumPy or in CVXPY."""
         return fitted if self.offset is None else fitted + np.broadcast_to(self.offset, self.shape)
+
+    # Cross-validation.
+
+    @property
+    def codes(self) -> Array:
+        """For a classifier, each row's place in `classes`."""
+        return self.y.argmax(axis=0) if self.outputs else self.y.astype(int)
+
+    def strata(self) -> dict[str, Array]:
+        """The kinds of row that every fit needs, which folds share out evenly. Each has a mask."""
+        labels = [] if self.classes is None else self.classes.tolist()
+        return {f"class {label!r}": self.codes == k for k, label in enumerate(labels)}
+
+    def among(self, rows: Array) -> Self:
+        """The loss on rows that are only scored, so that nothing is centred by them."""
+        weights = self.weights[rows]
+        return self.on_rows(rows, weights / weights.sum(), intercept=False)
+
+    def deviance(self, eta: Array) -> Array:
+        """Twice the loss."""
+        return 2 * self.value(eta)
+
+    def fold_deviance(self, fitted: Callable[[Array], Array], train: Array, test: Array) -> Array:
+        """The deviance of the test rows, where `fitted(rows)` is their intercept + X theta."""
+        tested = self.among(test)
+        return tested.deviance(tested.plus_offset(fitted(test)))
 
     # The empty model, which has only the intercept and the offset.
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from scipy import sparse
 
-from problems.data.classes import as_classes, require_every_class
+from problems.data.classes import LEAST_PROBABILITY, as_classes, require_every_class
 from problems.data.inputs import EPS, Array, Matrix
 from problems.losses.loss import MOST_INTERCEPT_STEPS, Loss
 
@@ -23,6 +23,7 @@ class Multinomial(Loss):
     """
 
     name, equation = "multinomial", "mean(log(sum over classes of exp(eta)) - eta of y's class)"
+    scorings = ("deviance", "error", "mse", "mae")
     classes: Array
 
     def expression(self, eta: "cp.Expression") -> "cp.Expression":
@@ -57,6 +58,10 @@ class Multinomial(Loss):
         """The probability of each class."""
         odds = np.exp(eta - eta.max(axis=-2, keepdims=True))
         return odds / odds.sum(axis=-2, keepdims=True)
+
+    def deviance(self, eta: Array) -> Array:
+        own = (self.mean(eta) * self.y).sum(axis=-2)
+        return -2 * np.log(own.clip(LEAST_PROBABILITY, 1 - LEAST_PROBABILITY)) @ self.weights
 
     def classify(self, eta: Array) -> Array:
         return self.classes[eta.argmax(axis=-2)]

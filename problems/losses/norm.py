@@ -36,6 +36,9 @@ class Norm(ResidualLoss):
     def value(self, eta: Array) -> Array:
         return self.of_norm(self.norm(self.response - eta))
 
+    def deviance(self, eta: Array) -> Array:
+        return self.average((self.response - eta) ** 2)
+
     def residual(self, eta: Array) -> Array:
         return self.response - eta
 

@@ -86,7 +86,7 @@ def test_cross_validation(page, name):
     for fold, errors in enumerate(cv.fold_errors):
         held = labels == fold
         fits = [by_lbfgs(penalty, X[~held], y[~held]) for penalty in grid]
-        assert_allclose(errors, [np.mean((y - b - X @ c)[held] ** 2) for c, b in fits], 1e-5)
+        assert_allclose(errors, [objective(c, b, 0, X[held], y[held]) for c, b in fits], 1e-5)
 
 
 def test_the_gap_never_understates_the_error(page):

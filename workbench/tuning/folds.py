@@ -14,15 +14,17 @@ def splits_of(problem: Estimator, folds: Any, seed: int, groups: Any) -> list[tu
     """(train, test) rows for each fold that has any weight to test on."""
     n, rows = problem.n, np.arange(problem.n)
     folds = list(folds) if isinstance(folds, Iterator) else folds
+    strata = problem.loss.strata()
+    kinds = np.argmax([*strata.values(), np.ones(n, dtype=bool)], axis=0) if strata else None
     if hasattr(folds, "split") and not isinstance(folds, str):
         try:
-            pairs = list(folds.split(problem.X, problem.y, groups))
+            pairs = list(folds.split(problem.X, problem.y if kinds is None else kinds, groups))
         except ValueError as error:
             raise InputError(f"folds could not split the rows: {error}") from error
     elif isinstance(folds, list | tuple) and all(isinstance(pair, list | tuple) for pair in folds):
         pairs = list(folds)
     else:
-        labels = _fold_labels(problem, folds, seed, groups)
+        labels = _fold_labels(problem, folds, seed, groups, kinds)
         pairs = [(rows[labels != fold], rows[labels == fold]) for fold in range(labels.max() + 1)]
     try:
         splits = [(rows[np.asarray(train)], rows[np.asarray(test)]) for train, test in pairs]
@@ -32,7 +34,19 @@ def splits_of(problem: Estimator, folds: Any, seed: int, groups: Any) -> list[tu
     if len(splits) < 2 or not all(problem.weights[train].any() for train, _ in splits):
         raise InputError("folds must give at least two folds, each with rows to train and test on.")
     _require_no_leak(problem, splits, groups)
+    for kind, is_of_kind in strata.items():
+        _require_in_training(kind, is_of_kind & (problem.weights > 0), splits)
     return splits
+
+
+def _require_in_training(kind: str, is_of_kind: Array, splits: list[tuple[Array, Array]]) -> None:
+    for fold, (train, _) in enumerate(splits):
+        if not is_of_kind[train].any():
+            raise InputError(
+                f"There are too few rows with {kind} for these folds: y has {is_of_kind.sum():,}, "
+                f"and fold {fold} has none to train on. Such rows must lie in two folds or more, "
+                "so add some, or choose other folds."
+            )
 
 
 def _require_no_leak(problem: Estimator, splits: list[tuple[Array, Array]], groups: Any) -> None:
@@ -63,7 +77,9 @@ def folds_per_pass(problem: Estimator, splits: list[tuple[Array, Array]]) -> flo
     return len(splits) * np.count_nonzero(times_tested) / int(times_tested.sum())
 
 
-def _fold_labels(problem: Estimator, folds: Any, seed: int, groups: Any) -> Array:
+def _fold_labels(
+    problem: Estimator, folds: Any, seed: int, groups: Any, kinds: Array | None
+) -> Array:
     if isinstance(folds, Sized) and not isinstance(folds, str):
         return as_codes(folds, "folds", problem.n, "row of X")
     count = as_count(folds, "folds", 2)
@@ -73,5 +89,24 @@ def _fold_labels(problem: Estimator, folds: Any, seed: int, groups: Any) -> Arra
         what = "rows" if groups is None else "groups"
         raise InputError(f"folds is {count}, but there are only {len(counted)} {what}. Use fewer.")
     labels = np.zeros(units.max() + 1, dtype=int)
-    labels[np.random.default_rng(seed).permutation(counted)] = np.arange(len(counted)) % count
+    order, dealt = np.random.default_rng(seed).permutation(counted), np.arange(len(counted)) % count
+    if kinds is not None and groups is None:
+        order = order[np.argsort(kinds[order], kind="stable")]
+    elif kinds is not None:
+        tallies = np.zeros((len(labels), kinds.max() + 1))
+        np.add.at(tallies, (units, kinds), problem.weights > 0)
+        dealt = _balanced(tallies[order] / tallies.sum(axis=0).clip(1), count)
+    labels[order] = dealt
     return labels[units]
+
+
+def _balanced(shares: Array, count: int) -> Array:
+    """A fold for each group, given its share of each kind of row.
+
+    The largest go first, each to the fold that has least of what it brings.
+    """
+    held, dealt = np.zeros((count, shares.shape[1])), np.zeros(len(shares), dtype=int)
+    for group in np.argsort(-shares.max(axis=1), kind="stable"):
+        dealt[group] = np.lexsort((held.sum(axis=1), held @ shares[group]))[0]
+        held[dealt[group]] += shares[group]
+    return dealt

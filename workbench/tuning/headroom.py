@@ -3,44 +3,57 @@
 import numpy as np
 
 from problems.data.inputs import Array
-from problems.estimator import Estimator
-from problems.form import Form
-from problems.penalties import L1Penalty
-from workbench.backends.native.least_squares import LeastSquares
-from workbench.solving.regression import runs_natively
+from problems.estimator import Estimator, StandardEstimator
 
 MOST_FACTORISED = 1_000  # columns whose Gram matrix is formed for this alone
-JITTER = (
-    1e-10  # on the correlation matrix's diagonal: above its rounding, so that it is never singular
-)
+JITTER = 1e-10  # above the rounding in a correlation matrix, so that it is never singular
+SEPARATED = 1e-3  # the share of the null deviance at which glmnet ends a path
 
 
-def headroom(problem: Estimator, coef: Array) -> float:
-    """An estimate of the mean squared residual that the columns have yet to explain.
+def headroom(problem: Estimator, theta: Array, intercept: Array) -> float | None:
+    """An estimate of the deviance that the columns have yet to explain.
 
+    It is the fit's deviance times the share of its residual that least squares on them would take.
     A plateau in the error says nothing about this: a column in small units, or one that the others
-    nearly span, can enter many factors of ten further down.
+    nearly span, can enter many factors of ten further down. None if the fit as good as separates
+    the classes, so that a smaller penalty would only inflate it.
     """
-    data, bounds, loss = (
-        problem.design,
-        problem.constraints,
-        LeastSquares.of(Form(problem.design, problem.loss, L1Penalty(problem.l1_weights))),
-    )
-    residual = loss.residual(coef)
-    pulls = loss.correlations(residual) / data.units
-    can_move = (data.norms > 0) & np.where(pulls > 0, coef < bounds.upper, coef > bounds.lower)
-    ends_at_least_squares = runs_natively(problem) and bounds.matrix is None
-    if not (can_move & (ends_at_least_squares | (coef == 0))).any():
+    design, loss = problem.design, problem.loss
+    coef = theta.reshape(*loss.shape[:-1], design.d)
+    shift = intercept - loss.location + coef @ design.means if design.is_centred else 0.0
+    fitted = (design.matrix @ coef.T).T + np.asarray(shift - coef @ design.centres)[..., None]
+    eta = loss.plus_offset(fitted)
+    if loss.classes is not None and loss.value(eta) < SEPARATED * loss.null_value:
+        return None
+    return _explicable_share(problem, theta, loss.residual(eta)) * float(loss.deviance(eta))
+
+
+def _explicable_share(problem: Estimator, theta: Array, residual: Array) -> float:
+    design, loss, bounds = problem.design, problem.loss, problem.constraints
+    weighted = np.atleast_2d(residual * design.weights)
+    products = weighted @ design.matrix - weighted.sum(axis=1)[:, None] * design.centres
+    can_move = np.where(products.ravel() > 0, theta < bounds.upper, theta > bounds.lower)
+    is_uncoupled = isinstance(problem, StandardEstimator) and problem.form.coupling is None
+    if not (is_uncoupled and (loss.is_smooth or loss.power)):  # its correlations may never vanish
+        waiting = can_move & (theta == 0) & problem.per_coefficient(design.norms > 0)
+        can_move &= waiting.any()
+    can_move = can_move.reshape(products.shape)
+    columns = can_move.any(axis=0) & (design.norms > 0)
+    mean_square = float(loss.average(residual * residual))
+    if not (columns.any() and mean_square):
         return 0.0
-    n, pulls, error = np.count_nonzero(data.weights), pulls[can_move], float(residual @ residual)
-    is_affordable = data.d <= MOST_FACTORISED or (data.has_gram and data.is_tall)
-    if 2 * np.count_nonzero(coef) >= n or not is_affordable:
+    units = design.units[columns]
+    correlations = (products * can_move)[:, columns] / (units * mean_square**0.5)
+    n, used = np.count_nonzero(design.weights), theta.reshape(products.shape).any(axis=0).sum()
+    is_affordable = design.d <= MOST_FACTORISED or (design.has_gram and design.is_tall)
+    # A likelihood nears its perfect fit with fewer columns than least squares needs.
+    if 2 * (used if loss.power else len(units)) >= n or not is_affordable:
         # With so many columns any residual can be fitted, so only count one that beats chance,
         # by the universal threshold of Donoho and Johnstone (1994).
-        strongest = float(np.square(pulls).max())
-        return strongest if n * strongest > 2 * np.log(2 * len(pulls)) * error else 0.0
-    if len(pulls) >= n:
-        return error
-    units = data.units[can_move]
-    correlations = data.gram[np.ix_(can_move, can_move)] / np.outer(units, units)
-    return float(pulls @ np.linalg.solve(correlations + JITTER * np.eye(len(pulls)), pulls))
+        strongest = float(np.square(correlations).sum(axis=0).max())
+        return strongest if n * strongest > 2 * np.log(2 * len(units)) else 0.0
+    if len(units) >= n:
+        return 1.0
+    gram = design.gram[np.ix_(columns, columns)] / np.outer(units, units)
+    steps = np.linalg.solve(gram + JITTER * np.eye(len(units)), correlations.T)
+    return float(np.vdot(correlations.T, steps))

@@ -1,0 +1,161 @@
+"""The folds' scores along a grid, and how far the default grid goes."""
+
+from copy import copy
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy import sparse
+
+from problems.data.inputs import Array, Matrix
+from problems.errors import BackendError, InputError, NotCertified
+from problems.estimator import Estimator
+from workbench.backends.candidate import Deadline
+from workbench.parallel import run_all
+from workbench.solving.regression import Solver
+from workbench.tuning.grids import DefaultGrid
+from workbench.tuning.headroom import headroom
+from workbench.tuning.path import Path
+from workbench.tuning.scores import SCORES, HeldOut, Score
+from workbench.tuning.storage import dense
+from workbench.tuning.sweep import CONTINUED, sweep
+
+HEAVY_CELLS = 100_000  # of X. Below it folds spend their time in Python, where threads only queue
+LEVELLED = 1e-4  # the relative gain in score below which a longer grid is pointless
+WORTH_A_LOOK = 0.01  # the headroom, as a share of the least deviance, for which the grid goes on
+
+
+@dataclass(frozen=True)
+class FoldFits:
+    """All that is kept of a fold's path: enough to predict, and none of its rows."""
+
+    columns: Array | slice
+    coefs: Array  # by point, then predictor if there are several, then column
+    intercepts: Array
+
+    @classmethod
+    def of(cls, path: Path) -> "FoldFits":
+        coefs, d = path.thetas.reshape(-1, path.problem.d), path.problem.d
+        is_sparse = sparse.issparse(coefs)
+        coefs = coefs.tocsr() if is_sparse else coefs
+        used = np.unique(coefs.indices) if is_sparse else np.flatnonzero(coefs.any(axis=0))
+        columns = used if is_sparse or 2 * len(used) < d else slice(None)
+        return cls(columns, dense(coefs[:, columns]), path.intercepts)
+
+    def __call__(self, rows: Matrix) -> Array:
+        """intercept + X theta, laid out as a loss's eta."""
+        fitted = (self.coefs @ rows[:, self.columns].T).reshape(*self.intercepts.shape, -1)
+        fitted += self.intercepts[..., None]
+        return fitted
+
+
+@dataclass(frozen=True)
+class Curve:
+    values: Array
+    scores: Array  # one row per fold
+    deviances: Array  # likewise, while the grid may grow
+    fits: list[tuple[FoldFits, ...]]  # for each fold, one for each stretch of the grid
+    headroom: float | None  # at the last value
+    notes: tuple[str, ...]
+
+    def followed_by(self, more: "Curve") -> "Curve":
+        return Curve(
+            np.r_[self.values, more.values],
+            np.hstack([self.scores, more.scores]),
+            np.hstack([self.deviances, more.deviances]),
+            [first + second for first, second in zip(self.fits, more.fits, strict=True)],
+            more.headroom,
+            self.notes + more.notes,
+        )
+
+
+class Folds:
+    """The folds' scores at any tuning values."""
+
+    def __init__(
+        self, solver: Solver, splits: list[tuple[Array, Array]], score: Score, n_jobs: int | None
+    ) -> None:
+        self.solver, self.splits, self.score, self.n_jobs = solver, splits, score, n_jobs
+        sizes = np.array([solver.problem.weights[test].sum() for _, test in splits])
+        self.shares = sizes / sizes.sum()
+
+    def errors(self, curve: Curve) -> Array:
+        """The mean score, with the sign at which less is better."""
+        return self.shares @ curve.scores * (-1 if self.score.larger_is_better else 1)
+
+    def at(self, values: Array, may_grow: bool = False) -> Curve:
+        problem, deadline = self.solver.problem, copy(self.solver.deadline)
+        fullest = np.argmax([len(train) for train, _ in self.splits])
+        is_deviance = self.score.name in ("deviance", problem.loss.default_scoring)
+        scores = [self.score] + [SCORES["deviance"]] * (may_grow and not is_deviance)
+        settings = self.solver.backend, self.solver.tol, deadline
+        tasks = [
+            (problem, fold, split, values, scores, may_grow and fold == fullest, *settings)
+            for fold, split in enumerate(self.splits)
+        ]
+        try:
+            curves = run_all(
+                _fold_curve, tasks, self.n_jobs, "folds", is_heavy=problem.X.size >= HEAVY_CELLS
+            )
+        finally:
+            deadline.expire()  # or after a failure the other threads would finish their folds
+        return Curve(
+            values,
+            np.array([curve.scores for curve in curves]),
+            np.array([curve.deviances for curve in curves]),
+            [fits for curve in curves for fits in curve.fits],
+            curves[fullest].headroom,
+            tuple(note for curve in curves for note in curve.notes),
+        )
+
+    def grown(self, grid: DefaultGrid) -> Curve:
+        """The default grid, and as many further decades as it takes to reach the best score."""
+        kept = tried = self.at(grid.values, may_grow=True)
+        errors, has_gained = self.errors(tried), True
+        while len(errors) > 1 and tried.headroom is not None:
+            is_falling = has_gained and errors.argmin() == len(errors) - 1
+            has_headroom = tried.headroom > WORTH_A_LOOK * (self.shares @ tried.deviances).min()
+            try:
+                if not ((is_falling or has_headroom) and (longer := grid.extended())):
+                    break
+                more = self.at(longer.values[len(errors) :], may_grow=True)
+            except (NotCertified, BackendError) as error:
+                self.solver.require_time()
+                return replace(kept, notes=(*kept.notes, f"The grid could go no further: {error}"))
+            grid, tried, before = longer, tried.followed_by(more), errors.min()
+            errors = self.errors(tried)
+            has_gained = before - errors.min() > LEVELLED * abs(before)
+            if is_falling or has_gained:
+                kept = tried
+        return kept
+
+
+def _fold_curve(
+    problem: Estimator,
+    fold: int,
+    split: tuple[Array, Array],
+    values: Array,
+    scores: list[Score],
+    looks_ahead: bool,
+    backend: str,
+    tol: float,
+    deadline: Deadline,
+) -> Curve:
+    train, test = split
+    try:
+        trained = problem.on_rows(train)
+        values = np.maximum(values, trained.least_tuning)  # its own rows may need a little more
+        path = sweep(Solver(trained, backend, tol, deadline), values)
+        fits = FoldFits.of(path)
+        held_out = HeldOut(problem, train, test[problem.weights[test] > 0], fits)
+        with np.errstate(over="ignore"):  # a wild prediction scores infinity, and is not chosen
+            found = [score.of(held_out) for score in scores]
+        if np.isnan(found[0]).any():
+            raise InputError(f"Its {scores[0].label} is not a number. Choose another scoring.")
+    except InputError as error:
+        raise InputError(f"Fold {fold} cannot be used. {error}") from error
+    last = len(path) - 1
+    left = headroom(trained, path.coef(last).T.ravel(), path.intercepts[last]) if looks_ahead else 0
+    notes = tuple(f"Fold {fold}: {note}" for note in path.notes if note != CONTINUED)
+    if len(notes) > 1:
+        notes = (f"{notes[0]} Another backend was needed at {len(notes)} values in all.",)
+    return Curve(values, found[0], found[-1], [(fits,)], left, notes)
