@@ -48,6 +48,11 @@ class Form:
         """The length of theta."""
         return self.design.d * (len(self.loss.outputs) or 1)
 
+    @property
+    def is_penalised_fit(self) -> bool:
+        """Whether it is a loss with a penalty on theta itself, so that any coupling only binds."""
+        return self.role is not Role.BAND and not self.penalty.weights[self.size :].any()
+
     def box(self, value: float) -> tuple[Array, Array]:
         """The bounds on x at this tuning value, infinite where there are none."""
         if self.bounds is None:

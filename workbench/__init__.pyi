@@ -1,3 +1,4 @@
+from .backends.choice import available_backends as available_backends
 from .certificates.certificate import Certificate as Certificate
 from .certificates.certify import certify as certify
 from .comparison import Comparison as Comparison
@@ -32,7 +33,6 @@ from .plots import plot_cross_validation as plot_cross_validation
 from .plots import plot_kkt as plot_kkt
 from .plots import plot_mapping as plot_mapping
 from .plots import plot_path as plot_path
-from .solving.solve import available_backends as available_backends
 from .solving.solve import solve as solve
 from .tables.table import Table as Table
 from .tables.table import read_table as read_table

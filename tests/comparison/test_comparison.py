@@ -11,7 +11,8 @@ from sklearn.linear_model import Lasso
 from teaching_support import Huber, Page, regression
 
 import workbench as wb
-from workbench.comparison import contenders, experiments
+from workbench.backends.backend import Method
+from workbench.comparison import experiments
 from workbench.reports import render
 
 FEW = ["native", "clarabel", "scs", "fista"]
@@ -131,9 +132,9 @@ def test_convergence_curves_fall_as_the_limits_grow():
     native, *curves = experiments.convergence(found)
     assert np.isnan(native.iterations).all()
     assert [curve.row.method for curve in curves] == [
-        contenders.INTERIOR_POINT,
-        contenders.SPLITTING,
-        contenders.FIRST_ORDER,
+        Method.INTERIOR_POINT,
+        Method.SPLITTING,
+        Method.FIRST_ORDER,
     ]
     for curve in curves:
         assert curve.errors[0] > 1e-3

@@ -54,3 +54,10 @@ class Deadline:
     @property
     def remaining(self) -> float | None:
         return None if self.seconds is None else max(self._end - time.monotonic(), 1e-3)
+
+    @property
+    def advice(self) -> str:
+        """What to tell a user who got no certified answer."""
+        if self.passed:
+            return f"The time limit of {self.seconds:g} s ran out. Raise time_limit."
+        return "Try another backend or a larger tol."

@@ -11,11 +11,10 @@ from problems.data.inputs import Array
 from problems.estimator import Estimator, StandardEstimator
 from problems.form import Role
 from workbench.backends import conic
+from workbench.backends.backend import TIGHT
 
 if TYPE_CHECKING:
     import cvxpy as cp
-
-_TIGHT = 1e-12  # so that a second solve is no less accurate than the first
 
 
 @dataclass(frozen=True)
@@ -91,7 +90,7 @@ class Declared:
 
         program, theta = self.program, self._model.theta
         held = cp.Problem(program.objective, [*program.constraints, theta[columns] == 0])
-        run = conic.run(held, self.backend, tol=_TIGHT, time_limit=time_limit, balance=True)
+        run = conic.run(held, self.backend, tol=TIGHT, time_limit=time_limit, balance=True)
         return self._answer(run)
 
     def _answer(self, run: conic.Run) -> Answer:

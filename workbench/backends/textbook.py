@@ -8,10 +8,10 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from problems import ConstrainedLasso, ElasticNet, Lasso
 from problems.data.inputs import Array
 from problems.errors import Unsupported
 from problems.estimator import Estimator, StandardEstimator
+from problems.form import Role
 
 POWER_STEPS = 30
 
@@ -78,24 +78,13 @@ def project_on_l1_ball(v: Array, radius: float, weights: Array) -> Array:
     return soft_threshold(v, thresholds.max() * weights)
 
 
-def supported(problem: Estimator) -> StandardEstimator:
-    """The problem, if its proximal map has a closed form here."""
-    if not isinstance(problem, Lasso | ElasticNet | ConstrainedLasso):
-        raise Unsupported("The textbook methods take Lasso, ElasticNet and ConstrainedLasso.")
-    if problem.loss.power != 2 or problem.loss.outputs:
-        raise Unsupported("The textbook methods take least squares with one response.")
-    in_ball_and_box = isinstance(problem, ConstrainedLasso) and problem.constraints.has_bounds
-    if problem.constraints.matrix is not None or in_ball_and_box:
-        raise Unsupported("With these constraints the proximal map has no closed form.")
-    return problem
-
-
 class Composite:
     """A lasso, elastic net or constrained lasso as f + g. The intercept is centred away."""
 
     def __init__(self, problem: Estimator, value: float) -> None:
-        self.radius = value if isinstance(problem, ConstrainedLasso) else None
-        constraints, form = problem.constraints, supported(problem).form
+        assert isinstance(problem, StandardEstimator)
+        constraints, form = problem.constraints, problem.form
+        self.radius = value if form.role is Role.RADIUS else None
         self.design, self.penalty, self.l1 = problem.design, value, form.penalty.weights
         self.response = form.loss.null_residual
         self.ridge = np.zeros(problem.d) if form.penalty.ridge is None else form.penalty.ridge

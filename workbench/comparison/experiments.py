@@ -60,7 +60,7 @@ def convergence(comparison: Comparison) -> list[Convergence]:
     for row in _able(comparison, "convergence"):
         points = []
         with suppress(BackendError, Unsupported):
-            for raw in _contender(comparison, comparison.problem, row).progress():
+            for raw in _contender(comparison, comparison.problem, row).iterates():
                 error = Score.of(raw, comparison.reference).error
                 points.append((raw.iterations, raw.solve_seconds, error))
         if points:
@@ -105,7 +105,7 @@ def _like(comparison: Comparison, n: int = 40, d: int = 60, unit: float = 1.0) -
 
 
 def _contender(comparison: Comparison, problem: Estimator, row: Row) -> Contender:
-    return Contender.named(problem, row.backend, comparison.tol, comparison.time_limit)
+    return Contender(problem, row.backend, comparison.tol, comparison.time_limit)
 
 
 def _time(contender: Contender) -> float:

@@ -8,6 +8,7 @@ import numpy as np
 
 from problems.data.inputs import Array
 from problems.estimator import Estimator
+from workbench.backends.backend import Method
 from workbench.certificates.certificate import OBJECTIVE_FLOOR, Certificate
 from workbench.display import Displayed, Grid, with_and
 from workbench.fit import Answer, Fit
@@ -74,7 +75,7 @@ class Row:
     """
 
     backend: str
-    method: str
+    method: Method
     status: str
     compile_seconds: float | None = None
     solve_seconds: float | None = None

@@ -14,13 +14,13 @@ from problems.data.inputs import as_count, as_number
 from problems.errors import BackendError, InputError, Unsupported
 from problems.estimator import Estimator
 from workbench.backends import conic, textbook
+from workbench.backends.choice import KINDS, available_backends
 from workbench.certificates.certificate import DEFAULT_TOL
 from workbench.certificates.certify import require_estimator
-from workbench.comparison.contenders import METHODS, Contender
+from workbench.comparison.contenders import Contender
 from workbench.comparison.result import Comparison, Row, Score
 from workbench.fit import Fit, Raw
 from workbench.progress import progress
-from workbench.solving.solve import available_backends
 
 DEFAULT_TIME_LIMIT = 5.0
 
@@ -48,7 +48,7 @@ def compare(
     attempts = []
     with progress(len(names), "solvers") as advance:
         for name in names:
-            attempts.append(_attempt(Contender.named(problem, name, tol, seconds)))
+            attempts.append(_attempt(Contender(problem, name, tol, seconds)))
             advance(1)
     fits = [attempt.fit for attempt in attempts if attempt.fit and attempt.fit.certificate.optimal]
     reference = min(fits, key=_doubt, default=None)
@@ -68,7 +68,7 @@ class _Attempt:
 
 
 def _attempt(contender: Contender) -> _Attempt:
-    name, method = contender.name, METHODS.get(contender.name, "other")
+    name, method = contender.name, contender.method
     _warm_up(name, contender.problem.tuning_name)
     try:
         raw = contender.as_given()
@@ -97,7 +97,7 @@ def _warm_up(name: str, tuning_name: str) -> None:
     X = np.random.default_rng(0).standard_normal((6, 3))
     problem = (ConstrainedLasso if tuning_name == "radius" else Lasso)(X, X[:, 0], 0.5)
     with suppress(Unsupported, BackendError):
-        Contender.named(problem, name, DEFAULT_TOL, DEFAULT_TIME_LIMIT).as_given()
+        Contender(problem, name, DEFAULT_TOL, DEFAULT_TIME_LIMIT).as_given()
 
 
 def _doubt(fit: Fit) -> tuple[int, float]:
@@ -119,7 +119,7 @@ def _names(problem: Estimator, backends: Any) -> list[str]:
 
 def _name(backend: Any) -> str:
     name = str(backend).lower().replace("-", " ").replace("_", " ")
-    if name in ("native", *textbook.METHODS):
+    if name in KINDS:
         return name
     try:
         return conic.solver_name(backend)

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
-from workbench.comparison import contenders
+from workbench.backends.backend import Method
 from workbench.comparison.experiments import Convergence, Scaling
 from workbench.comparison.result import WRONG, Comparison, Row
 from workbench.plots import style
@@ -15,10 +15,10 @@ if TYPE_CHECKING:
 
 FLOOR = 1e-15  # smaller errors are rounding, and zero has no logarithm
 _METHODS = {
-    contenders.INTERIOR_POINT: (style.BLUE, "-"),
-    contenders.SPLITTING: (style.RED, "--"),
-    contenders.ACTIVE_SET: (style.BLACK, "-"),
-    contenders.FIRST_ORDER: (style.GREEN, ":"),
+    Method.INTERIOR_POINT: (style.BLUE, "-"),
+    Method.SPLITTING: (style.RED, "--"),
+    Method.ACTIVE_SET: (style.BLACK, "-"),
+    Method.FIRST_ORDER: (style.GREEN, ":"),
 }
 _MARKERS = {
     "native": "*",

@@ -4,7 +4,8 @@ from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
-from workbench.comparison import contenders, experiments
+from workbench.backends.backend import Method
+from workbench.comparison import experiments
 from workbench.comparison.experiments import Convergence
 from workbench.comparison.result import WRONG, Comparison, Row
 from workbench.display import Grid, with_and
@@ -15,24 +16,24 @@ from workbench.reports.regression import problem_blocks
 
 MILESTONES = (1e-3, 1e-8)
 _METHODS = {
-    contenders.INTERIOR_POINT: (
+    Method.INTERIOR_POINT: (
         "These take Newton steps along a smooth path inside the constraints. Every step factorises "
         "a matrix, so steps are few and dear, and each late one gains a digit or two: look for a "
         "short curve that falls steeply. The path never touches the boundary, so their answers "
         "have no exact zeros."
     ),
-    contenders.SPLITTING: (
+    Method.SPLITTING: (
         "These factorise once, and then alternate a linear solve with a projection (ADMM). Steps "
         "are cheap and many. The early iterates need not be feasible and the error can rise: look "
         "for a long, uneven curve. How fast it falls depends on the problem's scaling."
     ),
-    contenders.ACTIVE_SET: (
+    Method.ACTIVE_SET: (
         "These guess which coefficients are not zero, solve the linear equations of that guess, "
         "and correct it. Until the guess is right the error stays large, and then it drops to "
         "rounding in one step: look for a plateau and a cliff. The work follows the size of the "
         "support. Native reports no iterations, so it appears as one star, against time."
     ),
-    contenders.FIRST_ORDER: (
+    Method.FIRST_ORDER: (
         "The textbook methods need only products with X. Thresholding gives them exact zeros, and "
         "correlated columns slow them down. FISTA's momentum wins early, but can overshoot later. "
         "One iteration of coordinate descent visits every column, in a Python loop."

@@ -54,10 +54,3 @@ def solve(
             'For a cvxpy.Problem, import workbench.cvxpy and call its solve(method="workbench").'
         )
     return solve_eigenvalue(problem, *checked_settings(backend, tol, time_limit))
-
-
-def available_backends() -> tuple[str, ...]:
-    """`native`, and every solver that CVXPY has installed."""
-    from workbench.backends.conic import installed_solvers
-
-    return ("native", *installed_solvers())

@@ -3,27 +3,25 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from problems import Lasso
 from problems.data.inputs import Array, as_number
-from problems.errors import BackendError, InputError, NotCertified, Unsupported
+from problems.errors import InputError, NotCertified, Unsupported
 from problems.estimator import Estimator
+from workbench.backends.backend import Batch
 from workbench.backends.candidate import Candidates
 from workbench.certificates.certificate import DEFAULT_TOL
 from workbench.certificates.certify import require_estimator
-from workbench.coefs import Coefs
+from workbench.coefs import BATCH_CELLS, Coefs
 from workbench.progress import progress
 from workbench.solving.regression import Solver
 from workbench.tuning.grids import most_penalised, penalised
 from workbench.tuning.path import Path
 from workbench.tuning.storage import dense, stacked
-from workbench.tuning.sweep import MOST_CELLS, Points
-
-if TYPE_CHECKING:
-    from workbench.backends.native.homotopy.knots import Knots
+from workbench.tuning.sweep import Points
 
 KNOTS_PER_BATCH = 128
 MOST_HALVINGS = 80
@@ -86,11 +84,6 @@ def exact_path(
     problem: Estimator, tol: float = DEFAULT_TOL, time_limit: float | None = None
 ) -> ExactPath:
     """The whole path of a `Lasso` or `ConstrainedLasso`, each knot certified."""
-    from workbench.backends.native.homotopy.knots import follow_path
-    from workbench.backends.native.least_squares import LeastSquares
-    from workbench.backends.native.penalty import BoundedPenalty
-    from workbench.backends.native.plan import affords_qr
-
     require_estimator(problem, "exact_path")
     lasso = penalised(problem)
     if not isinstance(lasso, Lasso) or lasso.form.coupling is not None:
@@ -104,48 +97,32 @@ def exact_path(
             "Use path on a grid."
         )
     solver = Solver.checked(lasso, "auto", tol, time_limit)
-    loss, penalty = LeastSquares.of(lasso.form), BoundedPenalty.of(lasso.form, 0.0)
     start = most_penalised(lasso, solver.deadline)
-    points = None
-    try:
-        with progress(min(lasso.n, lasso.d), "exact path") as advance:
-            knots = follow_path(loss, penalty, *start, solver.deadline, advance)
-        points = _as_they_came(solver, knots)
-    except BackendError:
-        if solver.deadline.passed or not affords_qr(loss):
-            raise
-    if points is None and affords_qr(loss):
-        from workbench.backends.native.homotopy.orthogonal import follow_path_orthogonally
-
-        knots = follow_path_orthogonally(loss, penalty, *start, solver.deadline)
-        points = _as_they_came(solver, knots)
-    levels = knots.lams
-    if points is None:
-        points = Points(solver)
-        for batch in _batches(lasso, knots):
-            points.add(*batch)
-        levels = _with_failing_midpoints(points, levels)
-    order = np.argsort(-levels)
-    return points.as_path(ExactPath, levels[order], order)
+    with progress(min(lasso.n, lasso.d), "exact path") as advance:
+        for lams, knots in solver.backends[0].knots(*start, advance):
+            points = Points(solver)
+            if all(points.add(*batch, repairs=False) for batch in _batches(lasso, lams, knots)):
+                break
+        else:
+            points = Points(solver)
+            for batch in _batches(lasso, lams, knots):
+                points.add(*batch)
+            lams = _with_failing_midpoints(points, lams)
+    order = np.argsort(-lams)
+    return points.as_path(ExactPath, lams[order], order)
 
 
-def _as_they_came(solver: Solver, knots: "Knots") -> Points | None:
-    """The knots, if every one of them is certified."""
-    points, batches = Points(solver), _batches(solver.problem, knots)
-    return points if all(points.add(*batch, repairs=False) for batch in batches) else None
-
-
-def _batches(lasso: Estimator, knots: "Knots") -> Iterator[tuple[Array, Candidates]]:
-    last = len(knots.lams) - 1
+def _batches(lasso: Estimator, lams: Array, knots: Candidates) -> Iterator[Batch]:
+    last = len(lams) - 1
     # Early knots use few columns, so batches save work, unless each costs a pass over a tall X.
-    step = max(min(MOST_CELLS // lasso.d, last if lasso.design.is_tall else KNOTS_PER_BATCH), 1)
+    step = max(min(BATCH_CELLS // lasso.d, last if lasso.design.is_tall else KNOTS_PER_BATCH), 1)
     # The last knot goes alone: at penalty zero every column has to be looked at.
     for start, end in pairwise([*range(0, last, step), last, last + 1]):
-        yield knots.lams[start:end], knots.candidates(slice(start, end))
+        yield lams[start:end], Candidates(knots.coefs[start:end], columns=knots.columns)
 
 
-def _with_failing_midpoints(points: Points, levels: Array) -> Array:
-    """Add points until every segment's midpoint is certified. Returns the levels, as added.
+def _with_failing_midpoints(points: Points, lams: Array) -> Array:
+    """Add points until every segment's midpoint is certified. Returns the lams, as added.
 
     A knot that had to be solved again is off the homotopy's line, so the segments next to it
     cannot be trusted. That happens when columns are dependent to within rounding.
@@ -153,17 +130,17 @@ def _with_failing_midpoints(points: Points, levels: Array) -> Array:
     points.notes.append("Some columns nearly cancel, so not every point of this path is a knot.")
     checked = 0
     for _ in range(MOST_HALVINGS):
-        order, coefs = np.argsort(-levels), stacked(points.coefs, points.solver.problem.d)
+        order, coefs = np.argsort(-lams), stacked(points.coefs, points.solver.problem.d)
         segments = np.c_[order[:-1], order[1:]]
         above, below = segments[segments.max(axis=1) >= checked].T
-        middles = (levels[above] + levels[below]) / 2
+        middles = (lams[above] + lams[below]) / 2
         between = dense(coefs[above] + coefs[below]) / 2
         verdicts = points.solver.checker.judge(middles, Coefs.of(between))
         fails = np.array([not verdict.optimal for verdict in verdicts])
         if not fails.any():
-            return levels
-        if len(levels) > MOST_POINTS:
+            return lams
+        if len(lams) > MOST_POINTS:
             break
         points.add(middles[fails], Candidates(between[fails]))
-        checked, levels = len(levels), np.r_[levels, middles[fails]]
+        checked, lams = len(lams), np.r_[lams, middles[fails]]
     raise NotCertified("The columns are too nearly dependent for an exact path. Use path.")

@@ -15,7 +15,7 @@ from workbench.backends.candidate import Deadline
 from workbench.certificates.certificate import DEFAULT_TOL
 from workbench.certificates.checker import Checker
 from workbench.coefs import Coefs
-from workbench.solving.regression import Solver, runs_natively
+from workbench.solving.regression import Solver
 
 POINTS = 100
 MOST_POINTS = 100_000
@@ -148,7 +148,8 @@ def _entering_penalties(problem: Estimator) -> tuple[float, float]:
     strongest = L1Penalty(norms).dual_norms(problem.design.null_correlations).max()
     if isinstance(problem, StandardEstimator):
         halving = _halving_ridges(problem)
-        weights = problem.form.penalty.weights[: len(norms)] if runs_natively(problem) else weights
+        if problem.form.is_penalised_fit:
+            weights = problem.form.penalty.weights[: len(norms)]
         strongest /= (loss.null_norm or 1.0) if loss.power == 1 else 1.0
     counted = weights * norms * strongest > 0
     entering = strongest * norms[counted] / weights[counted]
@@ -159,8 +160,9 @@ def _entering_penalties(problem: Estimator) -> tuple[float, float]:
 def _search_for_largest(problem: Estimator, backend: str, deadline: Deadline) -> float:
     guess = float(L1Penalty(problem.l1_weights).dual_norms(problem.design.null_correlations).max())
     top = guess = max(guess, 2 * problem.least_tuning) or 1.0
-    backend = "auto" if runs_natively(problem) else backend
-    solver = Solver(problem, backend, DEFAULT_TOL, deadline)
+    solver = Solver(problem, "auto", DEFAULT_TOL, deadline)
+    if not solver.backends[0].is_exact:  # of the slow backends, the caller may know the best
+        solver = Solver(problem, backend, DEFAULT_TOL, deadline)
     # Under a curved penalty the fit only approaches its limit.
     is_curved = isinstance(problem, StandardEstimator) and (
         problem.form.penalty.ridge is not None or not problem.form.penalty.is_polyhedral

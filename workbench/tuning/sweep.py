@@ -1,14 +1,15 @@
 """`path`: certified solutions on a grid."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from problems.data.inputs import Array
-from problems.errors import BackendError
-from problems.estimator import Estimator, StandardEstimator
+from problems.estimator import Estimator
+from workbench.backends.backend import Advance
 from workbench.backends.candidate import Candidates
+from workbench.backends.choice import sweeper_for
 from workbench.certificates.certificate import DEFAULT_TOL, Certificate
 from workbench.certificates.certify import require_estimator
 from workbench.certificates.findings import Finding
@@ -19,8 +20,6 @@ from workbench.tuning.grids import DefaultGrid, grid_for
 from workbench.tuning.path import Path
 from workbench.tuning.storage import stacked
 
-MOST_CELLS = 2_000_000  # of dense coefficients held at once
-SMALL_FORM = 400  # coefficients and rows
 CONTINUED = "Where it could, refinement reached a point from the one before."
 
 
@@ -45,42 +44,22 @@ def path(
         return sweep(solver, values, advance)
 
 
-def sweep(
-    solver: Solver, values: Array, advance: Callable[[float], object] = lambda _: None
-) -> Path:
+def sweep(solver: Solver, values: Array, advance: Advance = lambda _: None) -> Path:
     """Solve from the most regularised value to the least, each time from the answer before."""
-    problem, native = solver.problem, None
-    order = np.argsort(values if problem.tuning_name == "radius" else -values, kind="stable")
-    is_native, points = solver.backends[0] == "native", Points(solver)
-    continues = not is_native and solver.backend == "auto" and _is_small_form(problem)
-    if is_native or continues:
-        from workbench.backends.native.solver import Native
-
-        assert isinstance(problem, StandardEstimator)
-        native = Native(problem, solver.tol, solver.deadline, sweeping=len(values) > 4)
-    if continues:
+    order = np.argsort(values if solver.problem.tuning_name == "radius" else -values, kind="stable")
+    points, ordered, done = Points(solver), values[order], 0
+    sweeper = sweeper_for(solver.backend, solver.backends[0])
+    if continues := sweeper is not solver.backends[0]:
         points.notes.append(CONTINUED)
-    step = max(MOST_CELLS // native.width, 1) if native and is_native else 1
-    for start in range(0, len(values), step):
-        part, candidates = values[order[start : start + step]], None
-        if native:
-            try:
-                candidates = native.propose(part)
-            except BackendError:
-                native = None  # the solver moves on from here, or gives the same error
-        if not points.add(part, candidates) and continues:
-            native = None
+    for part, candidates in sweeper.sweep(ordered):
+        all_passed, done = points.add(part, candidates), done + len(part)
         advance(len(part))
+        if continues and not all_passed:
+            break
+    for value in ordered[done:].tolist():
+        points.solve(value)
+        advance(1)
     return points.as_path(Path, values, np.argsort(order))
-
-
-def _is_small_form(problem: Estimator) -> bool:
-    """Whether refinement alone is likely to beat a conic solver, given a nearby answer."""
-    if problem.loss.power is None or problem.loss.outputs:
-        return False
-    return (
-        isinstance(problem, StandardEstimator) and len(problem.form.penalty.weights) <= SMALL_FORM
-    )
 
 
 class Points:
@@ -93,14 +72,10 @@ class Points:
         self.findings: list[Finding | Certificate] = []
         self.notes: list[str] = []
 
-    def add(self, values: Array, candidates: Candidates | None, repairs: bool = True) -> bool:
+    def add(self, values: Array, candidates: Candidates, repairs: bool = True) -> bool:
         """True if every candidate passed as it came. Without `repairs`, all are added or none."""
         solver = self.solver
         solver.require_time()
-        if candidates is None:
-            for value in values.tolist():
-                self._append(*self._solved(value, None))
-            return False
         coefs, start = Coefs.of(candidates.coefs, candidates.columns), 0
         findings = solver.checker.judge(values, coefs, None, candidates.multipliers)
         intercepts = np.array([finding.intercept for finding in findings])
@@ -109,11 +84,7 @@ class Points:
             return False
         for k in failed:
             self._append(coefs.at(slice(start, k)), intercepts[start:k], findings[start:k])
-            self._append(
-                *self._solved(
-                    values.item(k), coefs.at([k]).on(np.arange(len(solver.problem.scales)))[0]
-                )
-            )
+            self.solve(values.item(k), coefs.at([k]).on(np.arange(len(solver.problem.scales)))[0])
             start = k + 1
         self._append(
             coefs.at(slice(start, None)) if start else coefs, intercepts[start:], findings[start:]
@@ -125,7 +96,7 @@ class Points:
         coefs = stacked(self.coefs, len(self.solver.problem.scales))
         return kind(
             self.solver.problem,
-            self.solver.backends[0],
+            self.solver.backends[0].name,
             values,
             coefs if (places[1:] > places[:-1]).all() else coefs[places],
             np.concatenate(self.intercepts)[places],
@@ -133,11 +104,11 @@ class Points:
             tuple(self.notes),
         )
 
-    def _solved(self, value: float, start: Array | None) -> tuple[Coefs, Array, list[Certificate]]:
+    def solve(self, value: float, start: Array | None = None) -> None:
         fit = self.solver.point(value, start)
-        if fit.backend != self.solver.backends[0]:
+        if fit.backend != self.solver.backends[0].name:
             self.notes.append(f"At {value:g}, {fit.backend} had to take over.")
-        return Coefs.of(fit.theta[None]), np.array([fit.intercept]), [fit.certificate]
+        self._append(Coefs.of(fit.theta[None]), np.array([fit.intercept]), [fit.certificate])
 
     def _append(
         self, coefs: Coefs, intercepts: Array, findings: Sequence[Finding | Certificate]

@@ -7,7 +7,7 @@ import numpy as np
 
 from problems.data.inputs import Array
 from problems.errors import BackendError, Unsupported
-from workbench.backends.candidate import Candidates, Deadline
+from workbench.backends.candidate import Deadline
 from workbench.backends.native.homotopy.entries import SAME_KNOT, new_watch
 from workbench.backends.native.homotopy.steps import (
     ENTERING,
@@ -33,10 +33,6 @@ class Knots:
     lams: Array
     coefs: Array
     columns: Array  # those that `coefs` holds. The others are zero all along
-
-    def candidates(self, part: slice) -> Candidates:
-        used = self.coefs[part].any(axis=0)
-        return Candidates(self.coefs[part, used], columns=self.columns[used])
 
 
 def follow_path(

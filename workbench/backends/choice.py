@@ -1,0 +1,60 @@
+"""From a name to the backends that it stands for."""
+
+from typing import Any
+
+from problems.errors import InputError, Unsupported
+from problems.estimator import Estimator
+from workbench.backends import textbook
+from workbench.backends.backend import Backend
+from workbench.backends.candidate import Deadline
+from workbench.backends.conic_backend import ConicBackend
+from workbench.backends.native.backend import NativeBackend
+from workbench.backends.textbook_backend import TextbookBackend
+
+AUTO = ("native", "clarabel", "scs")
+KINDS = {"native": NativeBackend, **dict.fromkeys(textbook.METHODS, TextbookBackend)}
+
+
+def available_backends() -> tuple[str, ...]:
+    """`native`, and every solver that CVXPY has installed."""
+    from workbench.backends.conic import installed_solvers
+
+    return ("native", *installed_solvers())
+
+
+def backend_name(backend: Any) -> str:
+    """A user's `backend` in lower case, if `solve` takes it."""
+    if not isinstance(backend, str):
+        raise InputError(f'backend must be a name such as "auto" or "ecos", not {backend!r}.')
+    if backend.lower() in ("auto", "native"):
+        return backend.lower()
+    from workbench.backends.conic import solver_name
+
+    return solver_name(backend)
+
+
+def backend_named(name: str, problem: Estimator, tol: float, deadline: Deadline) -> Backend:
+    return KINDS.get(name, ConicBackend)(name, problem, tol, deadline)
+
+
+def backends_for(name: str, problem: Estimator, tol: float, deadline: Deadline) -> list[Backend]:
+    """The backends to try in turn. The first takes the problem, or `Unsupported` is raised."""
+    backends = [
+        backend_named(each, problem, tol, deadline) for each in (AUTO if name == "auto" else [name])
+    ]
+    while reason := backends[0].refusal():
+        if not (backends := backends[1:]):
+            raise Unsupported(reason)
+    return backends
+
+
+def refiner_for(problem: Estimator, tol: float, deadline: Deadline) -> Backend | None:
+    """The backend that gives exact zeros to an answer that is nearly right, if there is one."""
+    native = NativeBackend("native", problem, tol, deadline)
+    return native if native.can_refine else None
+
+
+def sweeper_for(name: str, first: Backend) -> Backend:
+    """The backend that sweeps. `auto` lets refinement lead from point to point if that pays."""
+    native = NativeBackend("native", first.problem, first.tol, first.deadline)
+    return native if name == "auto" and not first.is_exact and native.can_continue else first

@@ -1,0 +1,90 @@
+"""`native` behind the interface of a backend. What it supports is stated here and nowhere else."""
+
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import islice
+
+from problems.data.inputs import Array
+from problems.errors import BackendError
+from problems.estimator import StandardEstimator
+from workbench.backends.backend import Advance, Backend, Batch, Method, Proposal
+from workbench.backends.candidate import Candidates
+from workbench.backends.native.least_squares import LeastSquares
+from workbench.backends.native.penalty import BoundedPenalty
+from workbench.backends.native.plan import affords_qr
+from workbench.backends.native.solver import Native, proposals
+from workbench.coefs import BATCH_CELLS
+
+SMALL_FORM = 400  # coefficients and coupling rows, up to which refinement beat Clarabel on a path
+
+
+class NativeBackend(Backend):
+    problem: StandardEstimator  # unless it refuses
+    is_exact, method = True, Method.ACTIVE_SET
+
+    @property
+    def can_refine(self) -> bool:
+        """Whether it can finish an answer that is nearly right, even to a problem it refuses."""
+        loss = self.problem.loss
+        is_known_loss = loss.power is not None and not loss.outputs
+        return isinstance(self.problem, StandardEstimator) and is_known_loss
+
+    @property
+    def can_continue(self) -> bool:
+        """Whether refining each answer of a sweep into the next should beat a conic solver."""
+        return self.can_refine and len(self.problem.form.penalty.weights) <= SMALL_FORM
+
+    def refusal(self) -> str | None:
+        problem, what = self.problem, type(self.problem).__name__
+        if isinstance(problem, StandardEstimator) and problem.form.is_penalised_fit:
+            if self.can_refine:
+                return None
+            what += f" with the {problem.loss.name} loss"
+        return f'native cannot take {what}. Use "auto" or a conic backend.'
+
+    def propose(self, value: float, start: Array | None, rough: bool = False) -> Iterator[Proposal]:
+        began = time.perf_counter()
+        for candidate in proposals(self.problem, value, self.tol, self.deadline, start):
+            status = "time limit" if self.deadline.passed else "finished"
+            yield Proposal(candidate, status, None, 0.0, time.perf_counter() - began)
+
+    def sweep(self, values: Array) -> Iterator[Batch]:
+        native = Native(self.problem, self.tol, self.deadline, sweeping=len(values) > 4)
+        # Where it only continues, an answer that fails is no start for the next.
+        step = 1 if self.refusal() else max(BATCH_CELLS // native.width, 1)
+        with suppress(BackendError):  # solving that value alone gives the error, or moves on
+            for first in range(0, len(values), step):
+                part = values[first : first + step]
+                yield part, native.propose(part)
+
+    def knots(self, start: Array, top: float, advance: Advance) -> Iterator[Batch]:
+        """By the homotopy of Osborne, Presnell and Turlach (2000): with Cholesky, then with QR."""
+        from workbench.backends.native.homotopy.knots import follow_path
+
+        loss, penalty = (
+            LeastSquares.of(self.problem.form),
+            BoundedPenalty.of(self.problem.form, 0.0),
+        )
+        try:
+            knots = follow_path(loss, penalty, start, top, self.deadline, advance)
+            yield knots.lams, Candidates(knots.coefs, columns=knots.columns)
+        except BackendError:
+            if self.deadline.passed or not affords_qr(loss):
+                raise
+        if affords_qr(loss):
+            from workbench.backends.native.homotopy.orthogonal import follow_path_orthogonally
+
+            knots = follow_path_orthogonally(loss, penalty, start, top, self.deadline)
+            yield knots.lams, Candidates(knots.coefs, columns=knots.columns)
+
+    def prepare_folds(self) -> None:
+        if self.problem.design.is_tall and self.problem.loss.power:
+            _ = self.problem.design.gram  # each fold takes its own rows out of it
+
+    def as_given(self, value: float) -> Iterator[Proposal]:
+        next(self.propose(value, None))  # loads whichever kernels this problem needs, off the clock
+        yield from self.propose(value, None)
+
+    def iterates(self, value: float) -> Iterator[Proposal]:
+        return islice(self.as_given(value), 1)  # it cannot be stopped by a count of iterations

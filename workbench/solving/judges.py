@@ -1,0 +1,149 @@
+"""What turns a backend's proposals into fits: the certificate, and refinement to exact zeros."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from problems.data.inputs import Array
+from problems.errors import BackendError
+from problems.estimator import Estimator, StandardEstimator
+from workbench.backends.backend import Backend, Proposal
+from workbench.backends.candidate import Deadline
+from workbench.backends.choice import refiner_for
+from workbench.certificates.certificate import Certificate
+from workbench.certificates.checker import Checker
+from workbench.coefs import Coefs
+from workbench.fit import Fit, Raw, as_intercept
+
+if TYPE_CHECKING:
+    from workbench.solving.own_estimator import OwnJudge
+
+
+class Judge(ABC):
+    """It measures the user's data again when it is made, which refuses an edited X."""
+
+    problem: Estimator
+    deadline: Deadline
+    takes_rough = False  # whether refinement makes up for a loose tolerance
+
+    @staticmethod
+    def of(problem: Estimator, tol: float, deadline: Deadline) -> "Judge":
+        if isinstance(problem, StandardEstimator):
+            return StandardJudge(problem, tol, deadline)
+        return DeclarationJudge(problem, tol, deadline)
+
+    def fits(
+        self, backend: Backend, value: float, start: Array | None, refine: bool
+    ) -> Iterator[Fit]:
+        """Each of the backend's answers: refined if it needs to be, and then as it came."""
+        for proposal in backend.propose(value, start, refine and self.takes_rough):
+            given = self.as_it_came(backend.name, value, proposal)
+            if backend.is_exact or not refine or self.deadline.passed:
+                yield given
+                continue
+            for fit in self._refined(value, given, proposal):
+                notes = (_changes(given, fit.coef), *fit.notes)
+                yield replace(fit, backend=given.backend, raw=given.raw, notes=notes)
+            yield replace(given, notes=("Refinement did not help, so zeros may not be exact.",))
+
+    def as_it_came(self, backend: str, value: float, proposal: Proposal) -> Fit:
+        problem, candidate = self.problem, proposal.candidate
+        intercept, certificate = self._verdict(value, proposal)
+        coef = problem.coef_of(candidate.scattered(len(problem.scales))[0])
+        answer = coef, as_intercept(intercept), certificate
+        times = proposal.compile_seconds, proposal.solve_seconds
+        raw = Raw(*answer, proposal.status, proposal.iterations, *times)
+        hints = None if candidate.multipliers is None else candidate.multipliers[0]
+        at_value = problem if value == problem.tuning else problem.at(value)
+        return Fit(*answer, at_value, backend, raw, (), hints)
+
+    @abstractmethod
+    def _verdict(self, value: float, proposal: Proposal) -> tuple[Array, Certificate]:
+        """The intercept, and the certificate."""
+
+    @abstractmethod
+    def _refined(self, value: float, given: Fit, proposal: Proposal) -> Iterator[Fit]: ...
+
+
+class StandardJudge(Judge):
+    """For a loss and a penalty: the checker's duality gap, and the steps of an exact backend."""
+
+    def __init__(self, problem: StandardEstimator, tol: float, deadline: Deadline) -> None:
+        self.problem, self.deadline, self.checker = problem, deadline, Checker(problem, tol)
+        self._refiner = refiner_for(problem, tol, deadline)
+        self.takes_rough = self._refiner is not None
+
+    def _verdict(self, value: float, proposal: Proposal) -> tuple[Array, Certificate]:
+        candidate, given = proposal.candidate, proposal.intercept
+        coefs = Coefs.of(candidate.coefs, candidate.columns)
+        intercepts = None if given is None else np.array([given])
+        (finding,) = self.checker.judge(np.array([value]), coefs, intercepts, candidate.multipliers)
+        return finding.intercept if given is None else given, finding.certificate()
+
+    def _refined(self, value: float, given: Fit, proposal: Proposal) -> Iterator[Fit]:
+        if (refiner := self._refiner) is None:
+            return
+        with suppress(BackendError):  # the solver's own answer may still pass
+            for fit in self.fits(refiner, value, given.theta, refine=False):
+                # Every backend should name the same support, whichever solution it came near.
+                if fit.certificate.optimal and not (refiner.refusal() or fit.certificate.unique):
+                    usual = next(self.fits(refiner, value, None, refine=False))
+                    if usual.certificate.optimal:
+                        note = f"Of the possible solutions, this is the one {refiner.name} picks."
+                        fit = replace(usual, notes=(note,))
+                yield fit
+
+
+class DeclarationJudge(Judge):
+    """For a user's own estimator: its conditions or a conic dual, and cutting off small values."""
+
+    def __init__(self, problem: Estimator, tol: float, deadline: Deadline) -> None:
+        self.problem, self.tol, self.deadline = problem, tol, deadline
+        self._measured = problem.measured_again()
+        self._latest: OwnJudge | None = None
+
+    def fits(
+        self, backend: Backend, value: float, start: Array | None, refine: bool
+    ) -> Iterator[Fit]:
+        """Those with suspiciously small coefficients come last: a later attempt may do without."""
+        held: list[Fit] = []
+        try:
+            for fit in super().fits(backend, value, start, refine):
+                if refine and self._at(value).is_dusty(fit.coef):
+                    held.append(fit)
+                else:
+                    yield fit
+        except BackendError:
+            if not held:
+                raise
+        yield from sorted(held, key=lambda fit: len(fit.support))
+
+    def _verdict(self, value: float, proposal: Proposal) -> tuple[Array, Certificate]:
+        assert proposal.conic is not None
+        return proposal.intercept, self._at(value).certify(*proposal.conic)
+
+    def _refined(self, value: float, given: Fit, proposal: Proposal) -> Iterator[Fit]:
+        assert proposal.conic is not None
+        swept, certificate = self._at(value).without_dust(*proposal.conic, self.deadline)
+        intercept = as_intercept(swept.intercept)
+        yield replace(given, coef=swept.coef, intercept=intercept, certificate=certificate)
+
+    def _at(self, value: float) -> "OwnJudge":
+        from workbench.solving.own_estimator import OwnJudge
+
+        if self._latest is None or self._latest.value != value:
+            self._latest = OwnJudge(self._measured, value, self.tol)
+        return self._latest
+
+
+def _changes(given: Fit, coef: Array) -> str:
+    zeroed = np.count_nonzero((given.coef != 0) & (coef == 0))
+    moved = np.abs(coef - given.coef).max()
+    return (
+        f"{given.backend} said {given.raw.status!r}, with a gap of {given.certificate.gap:.1e}. "
+        f"Refinement set {zeroed:,} coefficients to zero and moved none by more than {moved:.1e}."
+    )
