@@ -53,6 +53,11 @@ class Form:
         """Whether it is a loss with a penalty on theta itself, so that any coupling only binds."""
         return self.role is not Role.BAND and not self.penalty.weights[self.size :].any()
 
+    @property
+    def is_least_squares(self) -> bool:
+        """Whether the solutions are those of least squares with one response."""
+        return self.loss.power is not None and not self.loss.outputs
+
     def box(self, value: float) -> tuple[Array, Array]:
         """The bounds on x at this tuning value, infinite where there are none."""
         if self.bounds is None:

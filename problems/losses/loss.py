@@ -72,6 +72,11 @@ class Loss(ABC):
         """How fast the residual falls as one `eta` makes each of these moves."""
         return self.curvature(eta) * moves
 
+    @property
+    def has_diagonal_hessian(self) -> bool:
+        """Whether `curvature` is all of it."""
+        return type(self).hessian_times is Loss.hessian_times
+
     def mean(self, eta: Array) -> Array:
         """The response that this predictor expects."""
         return eta

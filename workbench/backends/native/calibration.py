@@ -14,6 +14,7 @@ from problems.data.inputs import EPS, Array
 from workbench.backends.candidate import Deadline
 
 MOST_STEPS = 200
+CHORD = 1e-11  # of lambda: an error that leaves nearly all of the default tolerance to the solves
 
 
 @dataclass(frozen=True)
@@ -37,6 +38,7 @@ class Target:
     power: int
     size: float  # of the terms of the excess
     floor: float  # a lambda below this is as good as zero
+    is_linear: bool = True  # otherwise it is only smooth there
 
 
 def calibrate(
@@ -87,7 +89,10 @@ def _search(
                 share = excess / (excess - earlier_excess)
                 guess = _secant(lam, earlier.lam, share, target.power, is_same_face)
                 share = share if target.power == 1 else (guess - lam) / (earlier.lam - lam)
-                if is_same_face and -1e-7 <= share <= 1:
+                is_exact = -1e-7 <= share <= 1
+                if not target.is_linear:  # a chord's error is the product of these distances
+                    is_exact = abs((guess - lam) * (guess - earlier.lam)) <= CHORD * guess**2
+                if is_same_face and is_exact:
                     return latest.towards(earlier, guess, share)
         earlier, earlier_excess = latest, excess
         latest = solve(bracket.next_lam(guess, is_same_face), not quick or bracket.low < 0)

@@ -6,6 +6,7 @@ data. That problem is separable, so the working-set method finds its face. Newto
 face then removes the mismatch exactly. With no rows this is the slow but careful way to solve.
 """
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -13,12 +14,14 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
 from problems.data.inputs import EPS, Array
-from problems.form import Form
+from problems.form import Form, Role
 from workbench.backends.candidate import Deadline
 from workbench.backends.native.calibration import Solution
 from workbench.backends.native.faces import Lifted, descend_faces, released
 from workbench.backends.native.least_squares import RESOLUTION, LeastSquares
+from workbench.backends.native.penalised import PenalisedSolver
 from workbench.backends.native.plan import Use, starts_by_descent
+from workbench.backends.native.restricted import Restricted
 from workbench.backends.native.separable import SeparableSolver
 
 STIFFNESS = 1e4  # the weight of a row of unit size, beside the data's total of one
@@ -27,7 +30,7 @@ MOST_ROUNDS = 100
 MOST_RELEASES = 300
 
 
-class CoupledSolver:
+class CoupledSolver(PenalisedSolver):
     """Holds a point x with multipliers z, which each solve starts from and moves."""
 
     def __init__(
@@ -52,27 +55,42 @@ class CoupledSolver:
         self._stiffest = np.clip(1e4 * weakest, 1e4 * self._stiffness, 1e12 * self._stiffness)
         self._inner: SeparableSolver | None = None
 
-    def widen_band(self, value: float) -> None:
-        self.problem, self._inner = Lifted.of(self.form, self.problem.loss, value), None
+    def lam_for(self, value: float) -> float:
+        if self.form.role is not Role.BAND:
+            return value
+        loss = self.problem.loss
+        self.problem, self._inner = Lifted.of(self.form, loss, value), None
+        # With no loss every lambda has the same solution, so take one that suits the data's units.
+        weights = self.problem.penalty.weights[: self.problem.d]
+        counted = weights * loss.norms > 0
+        if not (counted.any() and loss.scale):
+            return 1.0
+        return 1e-4 * loss.scale * float(np.median(loss.norms[counted] / weights[counted]))
 
-    def solution(self, lam: float) -> Solution:
-        x = _tidied(self.problem, self.x)
-        return Solution(lam, x, self.z, self.problem.penalty.face(x))
+    def solve(self, lam: float, check: bool = True) -> Solution:
+        self._method_of_multipliers(lam)
+        return self._solution(lam)
 
-    def descend_from_start(self, lam: float) -> None:
+    def from_starting_face(self, lam: float) -> Iterator[Solution]:
+        """Then the active-set method, which copes with ill-conditioned rows where `solve` crawls."""
         problem = self.problem
         x = problem.penalty.rounded(self.x, problem.units, problem.loss.scale)
         self.x, self.z = descend_faces(problem, lam, x, self.z, self.deadline)
-
-    def change_faces(self, lam: float) -> None:
-        """The active-set method, which copes with ill-conditioned rows where `solve` crawls."""
+        yield self._solution(lam)
+        if not (problem.penalty.is_polyhedral and np.isfinite(self.x).all()):
+            return
         for _ in range(MOST_RELEASES):
-            x = released(self.problem, lam, self.x, self.z)
-            if x is None or self.deadline.passed:
-                return
-            self.x, self.z = descend_faces(self.problem, lam, x, self.z, self.deadline)
+            freed = released(problem, lam, self.x, self.z)
+            if freed is None or self.deadline.passed:
+                break
+            self.x, self.z = descend_faces(problem, lam, freed, self.z, self.deadline)
+        yield self._solution(lam)
 
-    def solve(self, lam: float) -> None:
+    def _solution(self, lam: float) -> Solution:
+        x = _tidied(self.problem, self.x)
+        return Solution(lam, x, self.z, self.problem.penalty.face(x))
+
+    def _method_of_multipliers(self, lam: float) -> None:
         problem, face, last_mismatch = self.problem, np.empty(0), np.full(len(self.z), np.inf)
         is_polished, steady_rounds = False, 0
         for _ in range(MOST_ROUNDS if len(self.z) else 5):
@@ -115,12 +133,11 @@ class CoupledSolver:
         """The minimum of the augmented Lagrangian."""
         if self._inner is None:
             loss = _stacked(self.problem, self._stiffness)
-            self._inner = SeparableSolver(
-                loss, self.problem.penalty, self.x, self.precision, self.deadline, Use.REPEATEDLY
-            )
+            inside = Restricted(loss, self.problem.penalty, self.x, self.deadline, Use.REPEATEDLY)
+            self._inner = SeparableSolver(inside, self.precision)
         if len(self.z):
             self._inner.loss.response[-len(self.z) :] = -self.z / np.sqrt(self._stiffness)
-        return self._inner.solve(lam)
+        return self._inner.solve(lam).x
 
 
 def _stacked(problem: Lifted, stiffness: Array) -> LeastSquares:

@@ -43,7 +43,8 @@ class LeastSquares:
         """The least-squares problem whose gradient at zero is that of the form's empty model."""
         design, root = form.design, np.sqrt(form.design.weights)
         ones, response = root * design.is_centred, root * form.loss.null_residual
-        return cls(design.matrix, root, ones, design.centres, design.norms, response, design)
+        one = cls(design.matrix, root, ones, design.centres, design.norms, response, design)
+        return Kronecker(one) if form.loss.outputs else one
 
     def compressed(self) -> "LeastSquares":
         """The same loss, up to a constant, on no more rows than there are columns."""
@@ -145,6 +146,31 @@ class LeastSquares:
         columns = sparse.csr_array(self._transposed[chosen])
         columns.data *= self.root_weights[columns.indices]
         return columns
+
+
+class Kronecker(LeastSquares):
+    """The same A for each row of the response, all end to end. It gives only correlations."""
+
+    def __init__(self, one: LeastSquares) -> None:
+        norms, response = np.tile(one.norms, len(one.response)), one.response.ravel()
+        super().__init__(
+            one.matrix, one.root_weights, one.ones, one.centres, norms, response, one.design
+        )
+        self._one, self._count = one, len(one.response)
+
+    def passes_for(self, residuals: int, chosen: Array | None = None) -> float:
+        columns = None if chosen is None else np.unique(chosen % len(self.centres))
+        passes = self._one.passes_for
+        return passes(residuals * self._count, columns) / passes(self._count)
+
+    def correlations(self, residuals: Array, chosen: Array | None = None) -> Array:
+        by_output, points = residuals.reshape(-1, len(self.ones)), residuals.shape[:-1]
+        if chosen is None:
+            return self._one.correlations(by_output).reshape(*points, -1)
+        outputs, columns = np.divmod(chosen, len(self.centres))
+        columns, places = np.unique(columns, return_inverse=True)
+        products = self._one.correlations(by_output, columns)
+        return products.reshape(*points, self._count, len(columns))[..., outputs, places]
 
 
 def _read_only(array: Array) -> Array:

@@ -59,6 +59,17 @@ class BoundedPenalty:
         smooth = (self.block_norms(x) > 0) | (lam * self.weights == 0)
         return smooth & (self.lower < x) & (x < self.upper)
 
+    def violations(self, x: Array, correlations: Array, lams: Array) -> Array:
+        """What the correlations have beyond the nearest subgradient, with a row for each lambda."""
+        penalty, lams = self.unbounded, lams[:, None]
+
+        def unopposed(q: Array) -> Array:
+            return q * np.where(q > 0, x < self.upper, x > self.lower) if self.is_bounded else q
+
+        at_zero = penalty.project(unopposed(correlations), lams)
+        subgradient = np.where(penalty.is_active(x), lams * penalty.gradient(x), at_zero)
+        return unopposed(correlations - subgradient)
+
     def share_before_a_kink(self, x: Array, move: Array) -> float:
         """How much of a move leaves every group a tenth of its length."""
         squares = np.bincount(self.blocks, (self.weights * x) ** 2)

@@ -9,12 +9,11 @@ from functools import cached_property
 import numpy as np
 
 from problems.data.inputs import Array
-from workbench.backends.candidate import Candidates, Deadline
-from workbench.backends.native.least_squares import LeastSquares
-from workbench.backends.native.penalty import BoundedPenalty
-from workbench.backends.native.plan import Use
-from workbench.backends.native.restricted import Restricted
+from workbench.backends.candidate import Candidates
+from workbench.backends.native.calibration import Solution
+from workbench.backends.native.penalised import PenalisedSolver
 from workbench.backends.native.screening import Screen
+from workbench.backends.native.subproblem import Subproblem
 
 LAMS_PER_CHECK = 8
 FEW_VIOLATORS = 16  # with fewer expected, the next check covers twice as many lambdas
@@ -27,52 +26,37 @@ BARELY = 1 + 1e-12  # times lambda: a dual norm up to this is no violation
 DEEPEST = 1 / 8  # of the largest dual norm left out: how low one round looks for a radius
 
 
-class SeparableSolver:
-    """Minimises a least-squares loss plus a `BoundedPenalty`, each time from its last answer."""
+class SeparableSolver(PenalisedSolver):
+    """For a problem with no coupling. The loss is known only to the subproblem `inside`."""
 
-    def __init__(
-        self,
-        loss: LeastSquares,
-        penalty: BoundedPenalty,
-        start: Array | None,
-        precision: float,
-        deadline: Deadline,
-        use: Use,
-    ) -> None:
-        self.inside = Restricted(loss, penalty, start, deadline, use)
-        self.loss, self.penalty = self.inside.loss, penalty
-        self.precision, self.deadline = precision, deadline
+    def __init__(self, inside: Subproblem, precision: float) -> None:
+        self.inside, self.loss, self.penalty = inside, inside.loss, inside.whole
+        self.precision, self.deadline = precision, inside.deadline
         self._checked: list[tuple[float, Array]] = []  # the last two lambdas and residuals
         self._lams_per_check = 2 * LAMS_PER_CHECK
 
     @cached_property
     def screen(self) -> Screen:
         screen = Screen(self.loss, self.penalty)
-        screen.admit(self.inside.columns.columns)
+        screen.admit(self.inside.members)
         return screen
 
     def sweep(self, lams: Array) -> Candidates:
-        """The solution at each lambda."""
         return self.inside.answers(list(self._solutions(lams)), len(lams))
 
-    def solve(self, lam: float, *, check: bool = True) -> Array:
-        """The solution, or without `check` the solution on the working set as it stands."""
+    def solve(self, lam: float, check: bool = True) -> Solution:
         lams = np.array([lam])
         (x,) = self._solutions(lams) if check else (self.inside.solve(lams, self.precision),)
-        return self._on_all_columns(x)
+        return self._solution(lam, x)
 
-    def approach(self, radius: float, floor: float) -> tuple[float, Array] | None:
-        """A lambda and its solution, whose l1 norm is the radius unless that needs under `floor`.
-
-        Only the active set can do this, so with descent at work there is none.
-        """
+    def approach(self, radius: float, floor: float) -> Solution | None:
         inside, violators = self.inside, 0
         strongest = self._checked[-1][0] if self._checked else 0.0
-        if inside.engine.is_exact and inside.left_out and not (strongest and inside.x.any()):
+        if inside.is_exact and inside.left_out and not (strongest and inside.x.any()):
             dual_norms = self._expected_dual_norms(0.0)
             strongest = dual_norms.max()
             violators = self._admit_strongest(dual_norms, max(DEEPEST * strongest, floor), SPARE)
-        while inside.engine.is_exact and len(inside.x) and not self.deadline.passed:
+        while inside.is_exact and len(inside.x) and not self.deadline.passed:
             least = max(DEEPEST * strongest, floor) if inside.left_out else floor
             lam = strongest = inside.solve_within(radius, least)
             if inside.left_out:
@@ -82,7 +66,7 @@ class SeparableSolver:
                     continue
                 self._checked = [(lam, r)]
             if lam > least or least == floor:
-                return lam, self._on_all_columns(inside.x[None])
+                return self._solution(lam, inside.x[None])
         return None
 
     def _solutions(self, lams: Array) -> Iterator[Array]:
@@ -104,7 +88,7 @@ class SeparableSolver:
     def _solve_one(self, lams: Array, violators: int) -> Array:
         inside, lam = self.inside, lams.item()
         while True:
-            may_be_rough = inside.left_out and not (inside.engine.is_exact or self._checked)
+            may_be_rough = inside.left_out and not (inside.is_exact or self._checked)
             is_rough = may_be_rough and violators > np.count_nonzero(inside.x) / 16
             x = inside.solve(lams, ROUGH if is_rough else self.precision)
             if self.deadline.passed or not inside.left_out:
@@ -120,7 +104,7 @@ class SeparableSolver:
         x = self.inside.solve(lams, self.precision)
         if not self.inside.left_out:
             return x
-        residuals = self.inside.columns.residuals(x)
+        residuals = self.inside.residuals(x)
         by_lam, by_column = self.screen.check_each(residuals, lams)
         if self._admit_strongest(by_column, 1.0, SPARE):
             return x[: (by_lam > BARELY).argmax()]
@@ -130,13 +114,13 @@ class SeparableSolver:
     def _check(self, lam: float, violators: int) -> tuple[Array, Array]:
         """The latest residual and each column's dual norm there. `violators` were found before."""
         inside, norms = self.inside, self.loss.norms
-        r = inside.columns.residuals(inside.x)
+        r = inside.residuals(inside.x)
         if lam:
             is_far = violators > len(inside.x) / 2 + FEW_VIOLATORS
             return r, self.screen.check(r, lam, is_far)
         # The free columns' correlations should vanish, so they show how much is noise.
         correlations = self.loss.correlations(r)
-        free = inside.columns.columns[inside.penalty.free(inside.x, 0.0)]
+        free = inside.members[inside.penalty.free(inside.x, 0.0)]
         noise = 10 * (np.abs(correlations[free]) / norms[free]).max(initial=0)
         return r, self.screen.dual_norms(correlations * (np.abs(correlations) > noise * norms))
 
@@ -158,7 +142,7 @@ class SeparableSolver:
         if not self._checked:
             if not np.count_nonzero(self.inside.x):
                 return self.screen.dual_norms(self.loss.null_correlations)
-            return self.screen.check(self.inside.columns.residuals(self.inside.x), lam)
+            return self.screen.check(self.inside.residuals(self.inside.x), lam)
         (before, earlier), (last, r) = self._checked[0], self._checked[-1]
         if before > last > lam:
             r = r + (r - earlier) * ((last - lam) / (before - last))
@@ -180,10 +164,11 @@ class SeparableSolver:
 
     def _quota(self) -> int:
         """A pass over all d columns costs about as much as a Gram matrix of 1.5 sqrt(d) of them."""
-        x, engine = self.inside.x, self.inside.engine
+        x = self.inside.x
         quota = max(int(1.5 * len(self.loss.norms) ** 0.5), int(np.count_nonzero(x)))
-        has_coped = not engine.is_exact and len(x) > 0 and self.penalty.is_polyhedral
+        has_coped = not self.inside.is_exact and len(x) > 0 and self.penalty.is_polyhedral
         return 4 * quota if has_coped else quota  # descent needs no Gram matrix
 
-    def _on_all_columns(self, x: Array) -> Array:
-        return self.inside.answers([x], 1).scattered(len(self.loss.norms))[0]
+    def _solution(self, lam: float, x: Array) -> Solution:
+        x = self.inside.answers([x], 1).scattered(len(self.loss.norms))[0]
+        return Solution(lam, x, np.empty(0), self.penalty.face(x))

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -15,14 +14,13 @@ from problems.penalties import L1Penalty
 from workbench.backends.candidate import Candidates, Deadline
 from workbench.backends.native.calibration import Solution, Target, calibrate
 from workbench.backends.native.least_squares import LeastSquares
+from workbench.backends.native.newton.subproblem import NewtonSubproblem
+from workbench.backends.native.penalised import PenalisedSolver
 from workbench.backends.native.penalty import BoundedPenalty
 from workbench.backends.native.plan import Use, affords_qr
+from workbench.backends.native.restricted import Restricted
 from workbench.backends.native.separable import SeparableSolver
 
-if TYPE_CHECKING:
-    from workbench.backends.native.coupled import CoupledSolver
-
-NO_MULTIPLIERS = np.empty(0)
 WELL_ABOVE = 1e9  # times the floor: the lambdas at which a Newton step for the radius is trusted
 
 
@@ -31,13 +29,14 @@ def proposals(
 ) -> Iterator[Candidates]:
     """Answers of growing care, each from the one before. `start` may be rough, with no zeros."""
     native, values = Native(problem, tol, deadline, start=start), np.array([value])
-    if start is not None and problem.form.coupling is not None and not native.is_calibrated:
+    if start is not None and not native.is_calibrated:
         yield from native.from_starting_face(value)
     found = native.propose(values)
     yield found
-    start = found.scattered(problem.d)[0]
+    start = found.scattered(problem.form.size)[0]
     yield Native(problem, tol, deadline, start=start, careful=True).propose(values)
-    yield from _along_the_path(problem, value, tol, deadline)
+    if problem.form.is_least_squares:
+        yield from _along_the_path(problem, value, tol, deadline)
 
 
 def _along_the_path(
@@ -59,7 +58,7 @@ def _along_the_path(
     if not is_penalised.all():
         lower, upper = np.where(is_penalised, start, [penalty.lower, penalty.upper])
         held = replace(penalty, lower=lower, upper=upper, is_bounded=True)
-        start = SeparableSolver(loss, held, None, tol, deadline, Use.ONCE).solve(1.0)
+        start = SeparableSolver(Restricted(loss, held, None, deadline, Use.ONCE), tol).solve(1.0).x
     correlations = np.abs(loss.correlations_at(start))[is_penalised] / penalty.weights[is_penalised]
     end = {"radius" if form.role is Role.RADIUS else "least": value}
     knots = orthogonal.follow_path_orthogonally(
@@ -81,23 +80,32 @@ class Native:
         sweeping: bool = False,
         careful: bool = False,
     ) -> None:
-        self.form, self.d = problem.form, problem.d
+        self.form, self.d = problem.form, problem.form.size
         self.loss, self.penalty = LeastSquares.of(problem.form), BoundedPenalty.of(self.form, 0.0)
         self.deadline, self._start = deadline, start
         self.is_calibrated = self.form.role is Role.RADIUS or self.form.loss.power == 1
         self._latest: Solution | None = None
         precision = min(tol, 1e-8) / (400 if careful else 4)
-        self._solver: SeparableSolver | CoupledSolver
-        if careful or self.form.coupling is not None:
-            from workbench.backends.native import coupled  # SciPy's sparse solvers are slow to load
+        use = Use.ONCE if start is None and not self.is_calibrated else Use.REPEATEDLY
+        self._solver = self._new_solver(precision, Use.PATH if sweeping else use, careful)
 
-            self._solver = coupled.CoupledSolver(self.form, self.loss, start, precision, deadline)
-        else:
-            if start is not None:
-                start = self.penalty.rounded(start, self.loss.norms, self.loss.scale)
-            use = Use.ONCE if start is None and not self.is_calibrated else Use.REPEATEDLY
-            use = Use.PATH if sweeping else use
-            self._solver = SeparableSolver(self.loss, self.penalty, start, precision, deadline, use)
+    def _new_solver(self, precision: float, use: Use, careful: bool) -> PenalisedSolver:
+        """The imports wait until they are needed, as SciPy's sparse solvers are slow to load."""
+        form, loss, start, deadline = self.form, self.loss, self._start, self.deadline
+        if form.is_least_squares and (careful or form.coupling is not None):
+            from workbench.backends.native.coupled import CoupledSolver
+
+            return CoupledSolver(form, loss, start, precision, deadline)
+        if form.coupling is not None:
+            from workbench.backends.native.newton.coupled import CoupledNewton
+
+            return CoupledNewton(form, start, precision, deadline)
+        if start is not None:
+            start = self.penalty.rounded(start, loss.norms, form.loss.unit)
+        if form.is_least_squares:
+            return SeparableSolver(Restricted(loss, self.penalty, start, deadline, use), precision)
+        inside = NewtonSubproblem(form, loss, self.penalty, start, deadline, careful)
+        return SeparableSolver(inside, precision)
 
     @property
     def width(self) -> int:
@@ -108,7 +116,7 @@ class Native:
     def propose(self, values: Array) -> Candidates:
         """Finite answers, or a `BackendError`, which lets `auto` move on."""
         with suppress(np.linalg.LinAlgError, ArithmeticError):
-            if isinstance(self._solver, SeparableSolver) and not self.is_calibrated:
+            if self.form.coupling is None and not self.is_calibrated:
                 found = self._solver.sweep(values)
             else:
                 found = self._candidates([self._solve(value) for value in values.tolist()])
@@ -118,58 +126,32 @@ class Native:
 
     def from_starting_face(self, value: float) -> Iterator[Candidates]:
         """The best point with the zeros and active constraints of the start, then a better one."""
-        assert not isinstance(self._solver, SeparableSolver)
-        lam, solver = self._lam_for(value), self._solver
-        for step in (solver.descend_from_start, solver.change_faces):
-            step(lam)
-            found = self._candidates([self._in_own_scale(solver.solution(lam), value)])
-            if not np.isfinite(found.coefs).all():
-                return
-            yield found
-            if not self.penalty.is_polyhedral:
-                return
+        with suppress(np.linalg.LinAlgError, ArithmeticError):
+            for solution in self._solver.from_starting_face(self._solver.lam_for(value)):
+                found = self._candidates([self._in_own_scale(solution, value)])
+                if np.isfinite(found.coefs).all():
+                    yield found
 
     def _solve(self, value: float) -> Solution:
         weights = self.penalty.weights[: self.d]
         is_least_squares = self.form.loss.power == 1 and value == 0
         if not self.is_calibrated or is_least_squares or not weights.any():
-            return self._in_own_scale(self._lasso(self._lam_for(value), True), value)
+            return self._in_own_scale(self._solver.solve(self._solver.lam_for(value)), value)
         reach = self.loss.norms[weights > 0] / weights[weights > 0]
         resolution = 1e-13 if self.form.coupling is None else 1e-9  # stiff rows cost digits
         floor = resolution * (self.loss.scale or 1.0) * reach[reach > 0].min(initial=1.0)
+        start, solver = self._latest, self._solver
         if self.form.role is Role.RADIUS:
-            target = Target(lambda at: weights @ np.abs(at.x[: self.d]) - value, 1, value, floor)
+            is_linear = self.form.loss.power is not None
+            target = Target(
+                lambda at: weights @ np.abs(at.x[: self.d]) - value, 1, value, floor, is_linear
+            )
+            start = (solver.approach(value, WELL_ABOVE * floor) if value else None) or start
         else:
             target = Target(lambda at: (value * self._r_norm(at.x)) ** 2 - at.lam**2, 2, 0, floor)
-        start = self._approach(value, floor) or self._latest
-        start = start or self._lasso(self._first_lam(value), True)
-        self._latest = calibrate(self._lasso, target, start, self.deadline)
+        start = start or solver.solve(self._first_lam(value))
+        self._latest = calibrate(solver.solve, target, start, self.deadline)
         return self._in_own_scale(self._latest, value)
-
-    def _approach(self, value: float, floor: float) -> Solution | None:
-        """A start for `calibrate` that usually meets the radius already."""
-        if self.form.role is not Role.RADIUS or not isinstance(self._solver, SeparableSolver):
-            return None
-        found = self._solver.approach(value, WELL_ABOVE * floor) if value else None
-        return found and Solution(*found, NO_MULTIPLIERS, self.penalty.face(found[1]))
-
-    def _lasso(self, lam: float, check: bool) -> Solution:
-        if not isinstance(self._solver, SeparableSolver):
-            self._solver.solve(lam)
-            return self._solver.solution(lam)
-        x = self._solver.solve(lam, check=check)
-        return Solution(lam, x, NO_MULTIPLIERS, self.penalty.face(x))
-
-    def _lam_for(self, value: float) -> float:
-        if isinstance(self._solver, SeparableSolver) or self.form.role is not Role.BAND:
-            return value
-        self._solver.widen_band(value)
-        # With no loss every lambda has the same solution, so take one that suits the data's units.
-        weights, norms = self.penalty.weights[: self.d], self.loss.norms
-        counted = weights * norms > 0
-        if not (counted.any() and self.loss.scale):
-            return 1.0
-        return 1e-4 * self.loss.scale * float(np.median(norms[counted] / weights[counted]))
 
     def _first_lam(self, value: float) -> float:
         """A guess at the lambda that `calibrate` will find."""
@@ -177,6 +159,8 @@ class Native:
         if self.form.loss.power == 1:
             return value * max(self._r_norm(theta), 1e-4 * self.loss.scale)
         weights = self.penalty.weights[: self.d]
+        if not self.form.is_least_squares:  # whose correlations at theta `loss` cannot give
+            theta = 0 * theta
         correlations = self.loss.correlations_at(theta)
         norm = weights @ np.abs(theta)
         if norm > 0 and value > 0 and correlations @ theta > 0:
@@ -189,7 +173,7 @@ class Native:
 
     def _in_own_scale(self, solution: Solution, value: float) -> Solution:
         """A lasso's multipliers as those of the problem that it stood in for."""
-        if not solution.lam or self.form.loss.power == 2:
+        if not solution.lam or self.form.loss.power in (2, None):
             return solution
         own_lam = value if self.form.loss.power == 1 else 1.0
         return replace(solution, multipliers=solution.multipliers * own_lam / solution.lam)

@@ -1,0 +1,51 @@
+"""A smooth loss with a coupling: each Newton step is a least-squares problem with that coupling."""
+
+from collections.abc import Callable, Iterator
+
+import numpy as np
+
+from problems.data.inputs import Array
+from problems.form import Form
+from workbench.backends.candidate import Deadline
+from workbench.backends.native.calibration import Solution
+from workbench.backends.native.coupled import CoupledSolver
+from workbench.backends.native.least_squares import LeastSquares
+from workbench.backends.native.newton.objective import Objective
+from workbench.backends.native.newton.reweighted import Reweighted
+from workbench.backends.native.newton.steps import USEFUL_DAMPING, minimise
+from workbench.backends.native.penalised import PenalisedSolver
+
+
+class CoupledNewton(PenalisedSolver):
+    """Holds a point and its multipliers, which each solve starts from and moves."""
+
+    def __init__(
+        self, form: Form, start: Array | None, precision: float, deadline: Deadline
+    ) -> None:
+        assert form.coupling is not None
+        self.objective = Objective(form, np.arange(form.size))
+        self.precision, self.deadline = precision, deadline
+        theta = np.zeros(form.size) if start is None else start
+        self.x = np.r_[self.objective.best_intercepts(theta), theta, form.coupling @ theta]
+        self.multipliers, self._is_feasible = np.zeros(form.coupling.shape[0]), False
+
+    def solve(self, lam: float, check: bool = True) -> Solution:
+        return self._minimise(lam, lambda solver: solver.solve(lam))
+
+    def from_starting_face(self, lam: float) -> Iterator[Solution]:
+        yield self._minimise(lam, lambda solver: [*solver.from_starting_face(lam)][-1])
+
+    def _minimise(self, lam: float, method: Callable[[CoupledSolver], Solution]) -> Solution:
+        def solve(loss: LeastSquares, lam: float, x: Array) -> Solution:
+            solver = CoupledSolver(objective.form, loss, x, self.precision, self.deadline)
+            solver.z = model.multipliers
+            return method(solver)
+
+        objective, lams, x = self.objective, np.array([lam]), self.x[None]
+        model = Reweighted(objective, self.precision / 100, self.deadline, solve)
+        model.multipliers = self.multipliers
+        if not self._is_feasible:  # a whole step meets the constraints, and later ones keep them
+            x = model.minimum(model.points(lams, x), np.array([USEFUL_DAMPING]))
+        self.x, self.multipliers = minimise(model, lams, x).x[0], model.multipliers
+        self._is_feasible, own = True, slice(objective.predictors.intercepts, None)
+        return Solution(lam, self.x[own], self.multipliers, objective.penalty.face(self.x)[own])

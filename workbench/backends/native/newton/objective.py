@@ -1,0 +1,89 @@
+"""The objective on a working set, and how far points are from its minimum."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy import sparse
+
+from problems.data.inputs import EPS, Array
+from problems.form import Form
+from workbench.backends.native.newton.predictors import Predictors
+from workbench.backends.native.penalty import BoundedPenalty
+
+
+@dataclass
+class Points:
+    """A row for each lambda."""
+
+    lams: Array
+    x: Array
+    eta: Array
+    residuals: Array
+    correlations: Array
+    allowed: Array  # the violation of each KKT condition that counts as none
+    errors: Array  # the largest violation, in those units
+
+
+class Objective:
+    """A point holds the coordinates of `predictors`, and then any values of the coupling."""
+
+    def __init__(self, form: Form, chosen: Array) -> None:
+        self.loss, self.predictors, self._form = form.loss, Predictors(form), form
+        count, length = self.predictors.intercepts, len(form.penalty.weights)
+        free, (lower, upper) = np.full(count, np.inf), form.box(0.0)
+        bounds = np.concatenate([lower, -free]), np.concatenate([upper, free])
+        self._whole = BoundedPenalty(form.penalty.extended(count), *bounds, form.bounds is not None)
+        self._members, self._coupled = length + np.arange(count), np.arange(form.size, length)
+        self.coupling, self._coupled_norms = None, np.empty(0)
+        if form.coupling is not None:
+            zeros = sparse.csr_array((len(self._coupled), count))
+            self.coupling = sparse.hstack([zeros, form.coupling], format="csr")
+        self.extend(chosen)
+
+    def extend(self, new: Array) -> None:
+        self.predictors.extend(new)
+        self._members = np.concatenate([self._members, new])
+        self.penalty = self._whole.take(np.concatenate([self._members, self._coupled]))
+        weights, norms = self.penalty.weights, self.predictors.norms
+        self._norms = norms = np.where(norms > 0, norms, 1.0)
+        if self.coupling is not None:
+            self._norms = np.r_[norms, 1 / (abs(self.coupling) @ (1 / norms)).clip(EPS**4)]
+        # What an unpenalised coordinate leaves undone shows in the others, so it follows them.
+        is_penalised = weights > 0
+        weakest = (weights / self._norms).min(where=is_penalised, initial=np.inf)
+        self._slopes = np.where(is_penalised, weights, (weakest < np.inf and weakest) * self._norms)
+
+    @property
+    def form(self) -> Form:
+        """For its penalty, bounds and coupling, which are on these coordinates."""
+        penalty = self.penalty
+        bounds = (penalty.lower, penalty.upper) if penalty.is_bounded else None
+        return replace(self._form, penalty=penalty.unbounded, bounds=bounds, coupling=self.coupling)
+
+    def values(self, lams: Array, x: Array, eta: Array) -> Array:
+        return self.loss.value(eta) + lams * self.penalty.unbounded.value(x)
+
+    def points(self, lams: Array, x: Array, precision: float, multipliers: Array) -> Points:
+        """The KKT conditions may be off by `precision` times their thresholds, and by rounding."""
+        loss, eta = self.loss, self.predictors.eta(x[:, : len(self.predictors)])
+        residuals = loss.residual(eta)
+        weighted = residuals * loss.weights
+        q = self.predictors.correlations(weighted)
+        squares = np.vecdot(weighted.reshape(len(x), -1), residuals.reshape(len(x), -1))
+        # With no minimiser the residual shrinks for ever, so the noise has a floor.
+        noise = 8 * EPS * np.sqrt(squares + (EPS * loss.null_norm**2 + EPS**16))
+        allowed = (precision * lams)[:, None] * self._slopes + noise[:, None] * self._norms
+        whole = q
+        if self.coupling is not None:
+            whole = np.hstack([q - multipliers @ self.coupling, multipliers[None]])
+        errors = self.penalty.block_norms(self.penalty.violations(x, whole, lams) / allowed)
+        return Points(lams, x, eta, residuals, q, allowed, errors.max(axis=1, initial=0.0))
+
+    def best_intercepts(self, theta: Array) -> Array:
+        loss, intercepts = self.loss, np.zeros(self.predictors.intercepts)
+        if not loss.intercept:
+            return intercepts
+        if not theta.any():
+            return intercepts + loss.null_intercept
+        eta = self.predictors.eta(np.r_[intercepts, theta][None])[0]
+        return intercepts + loss.best_intercept(eta, loss.null_intercept)

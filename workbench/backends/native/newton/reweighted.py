@@ -1,0 +1,72 @@
+"""The model as a least-squares problem, for the solvers of those (Nelder and Wedderburn 1972)."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from problems.data.inputs import EPS, Array
+from workbench.backends.candidate import Deadline
+from workbench.backends.native.calibration import Solution
+from workbench.backends.native.least_squares import LeastSquares
+from workbench.backends.native.newton.objective import Objective, Points
+from workbench.backends.native.newton.predictors import Predictors
+from workbench.backends.native.newton.steps import Model
+
+MOST_FOR_HESSIAN = 2_500  # coordinates: 50 MB
+
+Solve = Callable[[LeastSquares, float, Array], Solution]  # at a lambda, from a start
+
+
+class Reweighted(Model):
+    """For one lambda at a time. It is slow, but as exact as `solve` is."""
+
+    def __init__(
+        self, objective: Objective, precision: float, deadline: Deadline, solve: Solve
+    ) -> None:
+        super().__init__(objective, precision, deadline)
+        self._solve = solve
+
+    def minimum(self, at: Points, damping: Array) -> Array:
+        predictors, least = self.objective.predictors, self.least_curvature(at.residuals, damping)
+        x = at.x[0, : len(predictors)]
+        is_plain = predictors.K == 1 and predictors.loss.has_diagonal_hessian
+        if is_plain or len(x) > MOST_FOR_HESSIAN:
+            model = _from_rows(predictors, x, at.eta[0], at.residuals[0], least[0])
+        else:
+            model = _from_hessian(predictors.hessian(at.eta[0], least[0]), x, at.correlations[0])
+        solution = self._solve(model, at.lams.item(), x)
+        self.multipliers = solution.multipliers
+        return solution.x[None].copy()
+
+
+def _from_rows(
+    predictors: Predictors, x: Array, eta: Array, residual: Array, least: Array
+) -> LeastSquares:
+    """Each row is weighted by its curvature, and its response is the working response."""
+    loss, matrix = predictors.loss, predictors.matrix()
+    curvature = loss.curvature(eta) + least
+    curvature += EPS * loss.average(curvature) + EPS**16  # so that no column vanishes
+    weights = (curvature * loss.weights).ravel()
+    root = np.sqrt(weights)
+    if isinstance(matrix, np.ndarray):
+        squares = np.einsum("ij,ij,i->j", matrix, matrix, weights)
+    else:
+        squares = weights @ matrix.power(2)
+    response = root * (matrix @ x + (residual / curvature).ravel())
+    return LeastSquares(matrix, root, 0 * root, 0 * x, np.sqrt(squares), response)
+
+
+def _from_hessian(hessian: Array, x: Array, correlations: Array) -> LeastSquares:
+    """The rows are those of a Cholesky factor. What is added to it only shortens the step."""
+    diagonal = hessian.diagonal()
+    units = np.sqrt(np.where(diagonal > 0, diagonal, 1.0))
+    scaled, ones = hessian / np.outer(units, units), np.ones(len(x))
+    for added in len(x) * EPS * 1e4 ** np.arange(5):
+        try:
+            factor = np.linalg.cholesky(scaled + np.diag(added * ones))
+        except np.linalg.LinAlgError:  # rounding has made it indefinite
+            continue
+        response = (x * units) @ factor + np.linalg.solve(factor, correlations / units)
+        norms = units * np.linalg.norm(factor, axis=1)
+        return LeastSquares((factor * units[:, None]).T, ones, 0 * ones, 0 * ones, norms, response)
+    raise ArithmeticError
