@@ -27,7 +27,7 @@ class NativeBackend(Backend):
     def can_refine(self) -> bool:
         """Whether it can finish an answer that is nearly right, even to a problem it refuses."""
         loss = self.problem.loss
-        is_known_loss = loss.power is not None and not loss.outputs
+        is_known_loss = loss.power is not None or loss.is_smooth
         return isinstance(self.problem, StandardEstimator) and is_known_loss
 
     @property
@@ -79,7 +79,7 @@ class NativeBackend(Backend):
             yield knots.lams, Candidates(knots.coefs, columns=knots.columns)
 
     def prepare_folds(self) -> None:
-        if self.problem.design.is_tall and self.problem.loss.power:
+        if self.problem.design.is_tall and self.problem.form.is_least_squares:
             _ = self.problem.design.gram  # each fold takes its own rows out of it
 
     def as_given(self, value: float) -> Iterator[Proposal]:

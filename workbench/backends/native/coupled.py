@@ -72,7 +72,7 @@ class CoupledSolver(PenalisedSolver):
         return self._solution(lam)
 
     def from_starting_face(self, lam: float) -> Iterator[Solution]:
-        """Then the active-set method, which copes with ill-conditioned rows where `solve` crawls."""
+        """The second is by active sets, which cope with rows on which `solve` crawls."""
         problem = self.problem
         x = problem.penalty.rounded(self.x, problem.units, problem.loss.scale)
         self.x, self.z = descend_faces(problem, lam, x, self.z, self.deadline)

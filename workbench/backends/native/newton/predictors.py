@@ -17,7 +17,8 @@ class Predictors:
     """
 
     def __init__(self, form: Form) -> None:
-        self.design, self.loss = design, loss = form.design, form.loss
+        design = self.design = form.design
+        self.loss = form.loss
         self.K = form.size // design.d
         self.intercepts = self.K * design.is_centred
         ones = np.ones((int(design.is_centred), design.n))
