@@ -174,8 +174,8 @@ def test_roles_are_checked(read):
     with pytest.raises(InputError, match="only one role"):
         read([1, 2], drop="c,y")
     with pytest.raises(InputError, match="Row 2, column 'c' holds 'a', which is not a number"):
-        read(["a", "b"], target="c")
-    with pytest.raises(InputError, match="Row 3, column 'c' holds -2"):
+        read(["a", "b"], target="c", classes=False)
+    with pytest.raises(InputError, match="Row 3, column 'c' holds '-2'"):
         read([1, -2], weights="c")
     table = read([1, 2], weights="c")
     assert (list(table.X), table.weights.sum()) == (["x"], 36)

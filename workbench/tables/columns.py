@@ -35,7 +35,7 @@ _COUNTER_NAME = re.compile(
     r"|(case|record|sample|subject|patient|participant|serial|customer|order)[ _.]?(no\.?|number)?",
     re.IGNORECASE,
 )
-_FEW_LEVELS = 20
+FEW_LEVELS = 20
 _SAMPLE_ROWS = 1_000
 
 
@@ -79,9 +79,7 @@ def read_predictor(reader: ColumnReader, position: int) -> Values | LeftOut:
     levels, rows = len(read.column.levels), np.count_nonzero(~np.isnan(read.values))
     if levels < 2:
         return LeftOut.CONSTANT if levels else LeftOut.EMPTY
-    if levels == rows > 2 or (
-        levels > _FEW_LEVELS and (levels > rows / 2 or _ID_NAME.search(name))
-    ):
+    if levels == rows > 2 or (levels > FEW_LEVELS and (levels > rows / 2 or _ID_NAME.search(name))):
         return LeftOut.IDENTIFIER
     return read
 

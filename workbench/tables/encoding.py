@@ -15,6 +15,8 @@ from workbench.tables.limits import require_shape
 from workbench.tables.names import level_key, tidy
 from workbench.tables.numerals import MISSING_NUMBER, MISSING_TEXT, NumberReader
 
+ROLES = ("event", "weights", "offset", "exposure")  # that a column can have beside the targets
+
 
 @dataclass(frozen=True)
 class Column:
@@ -33,17 +35,29 @@ class Column:
 @dataclass(frozen=True)
 class Encoding:
     predictors: tuple[Column, ...]
-    target: Column | None = None
+    targets: tuple[Column, ...] = ()  # the levels of a target are its classes
+    event: Column | None = None
     weights: Column | None = None
+    offset: Column | None = None
+    exposure: Column | None = None
     identifiers: tuple[str, ...] = ()  # names of the columns that label rows
     missing: tuple[str, ...] = ()
     not_missing: tuple[str, ...] = ()
-    # A saved fit that lacks this took Parquet's periods and durations as their stored counts.
-    parquet_types: bool = False
+    parquet_types: bool = True  # if false, periods and durations are their stored counts
+
+    @property
+    def roles(self) -> list[tuple[str, Column]]:
+        """The columns that are not predictors, each after its role."""
+        others = ((role, getattr(self, role)) for role in ROLES)
+        return [("target", column) for column in self.targets] + [o for o in others if o[1]]
 
     @property
     def columns(self) -> list[Column]:
-        return [*filter(None, [self.target, self.weights]), *self.predictors]
+        return [*(column for _, column in self.roles), *self.predictors]
+
+    @property
+    def classes(self) -> tuple[str, ...]:
+        return self.targets[0].levels if self.targets else ()
 
     @property
     def features(self) -> list[str]:

@@ -30,6 +30,7 @@ NUMBER_WITH_UNIT = (
     rf"(?P<inner_sign>{_SIGN}?)(?P<digits>[.,]?\d(?:[\d.,]|{_GAP}\d)*(?:[eE][-+]?\d+)?)"
     r"\pZ?(?P<unit>(?:[%\p{Sc}]|[\pL°][\pL°/²³]{0,7}(?:/c?m\^?[23])?)?)(?P<close>[-)]?)"
 )
+_BARE, _ORDINAL = r".?.?[%\p{Sc}]|", "(?i)st|nd|rd|th"  # what may stand in the place of a unit
 _OTHER_MARK = {".": ",", ",": "."}
 _SAMPLE_CELLS = 100_000
 _MANY_VALUES = 20
@@ -198,9 +199,18 @@ class NumberReader:
     def _stray(self, where: Array, column: int, fault: str) -> CellError:
         return CellError(
             f"{self.cells.describe(where, column)}, which {fault}.",
-            "Correct the cell, or give its text to --missing. A predictor that is not numeric "
+            "Correct the cell, or give its text to --missing. A column that holds categories "
             "takes --factor.",
         )
+
+
+def has_numbers(values: Collection[str]) -> bool:
+    """Whether any of these is a number or a failed formula, or half are measures such as 5 mg."""
+    text = pa.array(values, pa.string())
+    units = _parts(text)["unit"]
+    measured = flags(units.is_valid()) & ~matching(units, _ORDINAL)
+    is_number = matching(units, _BARE) | matching(text, SPREADSHEET_ERROR)
+    return bool(is_number.any() or 2 * measured.sum() >= len(text))
 
 
 def _is_mostly_numbers(text: Strings) -> bool:
@@ -213,10 +223,10 @@ def _is_mostly_numbers(text: Strings) -> bool:
     values, cells = counts.field(0), counts.field(1).to_numpy()
     parts = _parts(values)
     well_formed = matching(parts["digits"], f"{_grammar('.')}|{_grammar(',')}")
-    bare = well_formed & matching(parts["unit"], r".?.?[%\p{Sc}]|")
+    bare = well_formed & matching(parts["unit"], _BARE)
     if cells[bare].sum() >= cells[~bare].sum() or bare.sum() > (~bare).sum():
         return True
-    measured = well_formed & ~matching(parts["unit"], "(?i)st|nd|rd|th")
+    measured = well_formed & ~matching(parts["unit"], _ORDINAL)
     alike = bare | measured & flags(pc.equal(parts["unit"], _commonest(parts["unit"])))
     measured |= matching(values, _QUALIFIED)
     return bool(

@@ -1,6 +1,6 @@
 """`read_table`, and reading further rows in the way that a table was read."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,11 +8,19 @@ import pandas as pd
 
 from problems.data.inputs import Array
 from problems.errors import InputError
-from workbench.display import listed
+from workbench.display import listed, with_and
 from workbench.tables.cells import Format
-from workbench.tables.columns import LeftOut
-from workbench.tables.encoding import ColumnReader, Encoding, Values, design_matrix
+from workbench.tables.columns import FEW_LEVELS, LeftOut
+from workbench.tables.encoding import Column, ColumnReader, Encoding, Values, design_matrix
 from workbench.tables.names import counted, quoted
+from workbench.tables.roles import (
+    TRUTHS,
+    read_classes,
+    read_like,
+    read_role,
+    read_target,
+    require_in_range,
+)
 from workbench.tables.selection import complete_rows, gaps, select
 from workbench.tables.sources import DIABETES, Source, read_cells
 from workbench.tables.unseen import unseen_error, unseen_levels, unseen_rows
@@ -27,11 +35,12 @@ _UNSEEN_NOTES = {
 
 @dataclass(frozen=True, eq=False)
 class Table:
-    """A file as a regression sees it. `X`, `y` and `weights` are indexed by the file's rows."""
+    """A file as a regression sees it. Its frames and series are indexed by the file's rows."""
 
     X: pd.DataFrame
-    y: pd.Series
+    y: pd.Series | pd.DataFrame  # a frame for several targets, or for a time and an event
     weights: pd.Series | None
+    offset: pd.Series | None  # with the logarithm of the exposure
     encoding: Encoding
     rows_dropped: int
     notes: tuple[str, ...]
@@ -42,23 +51,28 @@ class Table:
         return self.encoding.groups
 
     @property
+    def target(self) -> str:
+        """The names of the targets, as a title has them."""
+        return with_and(column.name for column in self.encoding.targets)
+
+    @property
     def rows_used(self) -> int:
         return len(self.X)
 
     def __str__(self) -> str:
         size = f"{counted(self.rows_used, 'row')}, {counted(self.X.shape[1], 'predictor')}"
-        roles = {"target": self.encoding.target, "weights": self.encoding.weights}
-        named = [f"{role} {quoted(column.name)}" for role, column in roles.items() if column]
-        return "\n  ".join([f"Table: {', '.join([size, *named])}", *self.notes])
+        named = [f"{role} {quoted(column.name)}" for role, column in self.encoding.roles]
+        return "\n  ".join([f"Table: {listed([size, *named], 12)}", *self.notes])
 
     __repr__ = __str__
 
 
 @dataclass(frozen=True, eq=False)
 class NewRows:
-    """Rows to predict. `X` is NaN where a cell is missing."""
+    """Rows to predict. `X` and `offset` are NaN where a cell is missing."""
 
     X: pd.DataFrame
+    offset: Array | None
     labels: pd.DataFrame  # the identifier columns, as text
     has_unseen: bool  # whether any level was new
     notes: tuple[str, ...]
@@ -66,9 +80,13 @@ class NewRows:
 
 def read_table(
     path: Source,
-    target: str | None = None,
+    target: Texts | None = None,
     *,
+    event: str | None = None,
     weights: str | None = None,
+    offset: str | None = None,
+    exposure: str | None = None,
+    classes: bool | None = None,
     drop: Texts = (),
     keep: Texts = (),
     factor: Texts = (),
@@ -82,32 +100,48 @@ def read_table(
     """Read a CSV, TSV, xlsx or Parquet file, "-" for standard input, or "diabetes".
 
     Text becomes factors, incomplete rows are dropped, and identifier, date and constant columns
-    are left out; `notes` says what was done. Without a `target`, `y` is None. Each keyword is the
-    command-line option of the same name, which is how errors refer to it.
+    are left out; `notes` says what was done. Without a `target`, `y` is None. A target of text or
+    booleans is read as classes, unless `classes` is False; True makes classes of numbers too. Each
+    other keyword is the command-line option of the same name, which is how errors refer to it.
     """
-    if path == DIABETES and target in (None, "y"):
-        target = "target"
-    roles = {"--target": target, "--weights": weights}
-    names = {option: str(name) for option, name in roles.items() if name is not None}
-    cells = read_cells(path, Format(separator, decimal, header, sheet), list(names.values()))
+    targets = () if target is None else _texts(target)
+    if path == DIABETES and targets in ((), ("y",)):
+        targets = ("target",)
+    given = {"event": event, "weights": weights, "offset": offset, "exposure": exposure}
+    names = {role: str(name) for role, name in given.items() if name is not None}
+    expected = {*targets, *",".join(targets).split(","), *names.values()} - {""}
+    cells = read_cells(path, Format(separator, decimal, header, sheet), expected)
     missing, not_missing = _texts(missing), _texts(not_missing)
     reader = ColumnReader(cells, decimal, missing, not_missing)
 
-    places = {option: cells.index.position(name, f"for {option}") for option, name in names.items()}
+    places = [("target", place) for place in cells.index.positions(targets, "for --target")]
+    places += [(role, cells.index.position(name, f"for --{role}")) for role, name in names.items()]
     dropped, kept, factors = (
         set(cells.index.positions(_texts(given), f"for --{option}"))
         for option, given in (("drop", drop), ("keep", keep), ("factor", factor))
     )
-    for option, place in places.items():
-        if place in dropped | factors or list(places.values()).count(place) > 1:
+    count, taken = len(places) - len(names), [place for _, place in places]
+    if (event is not None or classes) and count != 1:
+        raise InputError(f"With {'classes' if classes else '--event'}, --target takes one column.")
+    if event is not None or count > 1:
+        classes = False
+    responses = []
+    for role, place in places:
+        may_be_factor = role == "target" and classes is not False
+        if place in dropped or (place in factors and not may_be_factor) or taken.count(place) > 1:
             raise InputError(
-                f"{quoted(cells.names[place])} is given to {option} and to another option. "
-                "A column can have only one role."
+                f"{quoted(cells.names[place])} is given to --{role} and to another option, or "
+                "twice. A column can have only one role."
             )
-    responses = {option: reader.required_numbers(place) for option, place in places.items()}
+        if place in factors:
+            responses.append(read_classes(reader, place))
+        elif role == "target":
+            responses.append(read_target(reader, place, classes))
+        else:
+            responses.append(read_role(reader, role, place))
 
-    others = sorted(set(range(len(cells.names))) - dropped - set(places.values()))
-    chosen = select(reader, others, kept, factors, list(responses.values()))
+    others = sorted(set(range(len(cells.names))) - dropped - set(taken))
+    chosen = select(reader, others, kept, factors, responses)
     predictors, left_out = chosen.predictors, chosen.left_out
     notes = [
         f"Left out as {reason}: {listed(map(quoted, columns))}."
@@ -118,30 +152,34 @@ def read_table(
             " ".join([f"No predictor is left in {counted(len(cells.rows), 'row')}.", *notes])
             + " Use --keep on a column that should stay."
         )
+    columns = [read.column_in(chosen.complete) for read in responses]
     encoding = Encoding(
         tuple(read.column_in(chosen.complete) for read in predictors),
-        target=None if target is None else responses["--target"].column,
-        weights=None if weights is None else responses["--weights"].column,
+        tuple(columns[:count]),
+        **dict(zip(names, columns[count:], strict=True)),  # type: ignore[arg-type]
         identifiers=tuple(left_out.get(LeftOut.IDENTIFIER, ())),
         missing=missing,
         not_missing=not_missing,
-        parquet_types=True,
     )
-    return _assemble(reader, encoding, [*responses.values(), *predictors], chosen.complete, notes)
+    return _assemble(reader, encoding, [*responses, *predictors], chosen.complete, notes)
 
 
 def read_again(path: Source, encoding: Encoding, form: Format) -> Table:
     """The complete rows of a file, with the columns and levels of an earlier table."""
     reader = _reader_for(path, encoding, form)
-    columns = [reader.like(column) for column in encoding.columns]
+    columns = [read_like(reader, role, column) for role, column in encoding.roles]
+    columns += map(reader.like, encoding.predictors)
     complete = complete_rows(columns)
     if levels := list(unseen_levels(columns, encoding.columns, reader.cells.rows, complete)):
         raise unseen_error(levels, "Give the table that the fit was made from.")
+    if len(columns[0].column_in(complete).levels) < len(encoding.classes):
+        classes = listed(map(quoted, encoding.classes))
+        raise InputError(f"The fit has the classes {classes}, and the table lacks some of them.")
     return _assemble(reader, encoding, columns, complete, [])
 
 
 def read_new_rows(path: Source, encoding: Encoding, form: Format, unseen: str = "error") -> NewRows:
-    """Every row of a file, with the predictors of an earlier table. It needs no target.
+    """Every row of a file, with the predictors and the offset of an earlier table.
 
     A new level is refused if `unseen` is "error", missing if "skip", or else the "reference".
     """
@@ -169,7 +207,14 @@ def read_new_rows(path: Source, encoding: Encoding, form: Format, unseen: str = 
         for name in cells.index.matches(identifier)
     }
     notes = (*cells.notes, _UNSEEN_NOTES[unseen], *levels) if levels else cells.notes
-    return NewRows(X, pd.DataFrame(labels, index=X.index), bool(levels), notes)
+    shifts = {}
+    for role, column in encoding.roles:
+        if role in ("offset", "exposure"):
+            shifts[column] = read_like(reader, role, column).values
+            require_in_range(reader, role, column, shifts[column])
+    return NewRows(
+        X, _offset(encoding, shifts), pd.DataFrame(labels, index=X.index), bool(levels), notes
+    )
 
 
 def _reader_for(path: Source, encoding: Encoding, form: Format) -> ColumnReader:
@@ -179,7 +224,8 @@ def _reader_for(path: Source, encoding: Encoding, form: Format) -> ColumnReader:
 
 
 def _texts(given: Texts) -> tuple[str, ...]:
-    return (given,) if isinstance(given, str) else tuple(map(str, given))
+    is_one = isinstance(given, str) or not isinstance(given, Iterable)
+    return (str(given),) if is_one else tuple(map(str, given))
 
 
 def _assemble(
@@ -195,6 +241,8 @@ def _assemble(
     if dropped:
         notes.append(f"Dropped {counted(dropped, 'row')} with missing cells in {gaps(columns)}.")
     notes += _column_notes(encoding)
+    for (role, column), read in zip(encoding.roles, columns, strict=False):
+        require_in_range(reader, role, column, np.where(complete, read.values, np.nan))
 
     rows = complete if dropped else slice(None)
     index = pd.Index(reader.cells.rows[rows], name="row")
@@ -204,16 +252,35 @@ def _assemble(
     }
     X = design_matrix([Values(column, values[column]) for column in encoding.predictors])
     X.index = index
-    y, weights = (
-        pd.Series(values[column], index, name=column.name, copy=True) if column else None
-        for column in (encoding.target, encoding.weights)
-    )
-    if weights is not None and weights.min() < 0:
-        raise InputError(
-            f"Row {weights.idxmin()}, column {quoted(weights.name)} holds {weights.min():g}. "
-            "A weight must be zero or more."
-        )
-    return Table(X, y, weights, encoding, dropped, tuple(notes))
+    responses = [
+        pd.Series(_labelled(column, values[column]), index, name=column.name, copy=True)
+        for column in filter(None, [*encoding.targets, encoding.event])
+    ]
+    y = pd.concat(responses, axis=1) if len(responses) > 1 else next(iter(responses), None)
+    if encoding.classes:
+        counts = np.bincount(values[encoding.targets[0]].astype(int), None, len(encoding.classes))
+        sizes = (f"{quoted(c)} ({k:,})" for c, k in zip(encoding.classes, counts, strict=True))
+        notes.append(f"Classes: {listed(sizes, FEW_LEVELS)}.")
+    weights, offset = None, _offset(encoding, values)
+    if encoding.weights:
+        weights = pd.Series(values[encoding.weights], index, name=encoding.weights.name, copy=True)
+    if offset is not None:
+        offset = pd.Series(offset, index, name="offset")
+    return Table(X, y, weights, offset, encoding, dropped, tuple(notes))
+
+
+def _labelled(column: Column, values: Array) -> Array | pd.Categorical:
+    """A target's numbers as they are, and its classes by name or as booleans."""
+    if not column.levels:
+        return values
+    labels = pd.Categorical.from_codes(values.astype(int), column.levels)
+    return labels == TRUTHS[1] if set(column.levels) <= set(TRUTHS) else labels
+
+
+def _offset(encoding: Encoding, values: Mapping[Column, Array]) -> Array | None:
+    parts = [values[encoding.offset]] if encoding.offset else []
+    parts += [np.log(values[encoding.exposure])] if encoding.exposure else []
+    return np.sum(parts, axis=0) if parts else None
 
 
 def _column_notes(encoding: Encoding) -> Iterator[str]:
