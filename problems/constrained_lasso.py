@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any, Unpack
 
 from problems.estimator import Options, StandardEstimator
 from problems.form import Form, Role
+from problems.formula import Formula, Symbols
 from problems.penalties import L1Penalty, Penalty
 
 if TYPE_CHECKING:
@@ -34,6 +35,9 @@ class ConstrainedLasso(StandardEstimator):
     def conditions(self) -> Form:
         """The lasso's, for a penalty mu >= 0 with l1 <= radius and mu * (radius - l1) = 0."""
         return Form(self.design, self.loss, self.regulariser(), Role.RADIUS)
+
+    def formula(self, symbols: Symbols, loss: str) -> Formula:
+        return Formula(loss, constraints=(rf"{symbols.l1} \le R",))
 
     @property
     def radius(self) -> float | None:

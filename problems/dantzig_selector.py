@@ -10,6 +10,7 @@ from problems.data.constraints import Constraints
 from problems.errors import Unsupported
 from problems.estimator import StandardEstimator
 from problems.form import Form, Role
+from problems.formula import Formula, Symbols
 from problems.losses.zero import Zero
 from problems.penalties import L1Penalty, Penalty
 
@@ -61,6 +62,11 @@ class DantzigSelector(StandardEstimator):
             bounds=(np.r_[-endless, centre], np.r_[endless, centre]),
             band=np.r_[zeros, self.scales],
         )
+
+    def formula(self, symbols: Symbols, loss: str) -> Formula:
+        band = rf"|{symbols.correlation}| \le \lambda {symbols.s}"
+        balance = [f"{symbols.mean}r_i = 0"] * self.intercept
+        return Formula(symbols.l1, constraints=(band, *balance))
 
     def describe(self) -> str:
         scaled = " * the column's standard deviation" * self.standardize

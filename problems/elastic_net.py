@@ -5,6 +5,7 @@ from typing import Any, Unpack
 from problems.data.inputs import as_number
 from problems.errors import InputError
 from problems.estimator import Options, StandardEstimator
+from problems.formula import Formula, Symbols
 from problems.penalties import L1Penalty, Penalty
 from problems.setting import Setting
 
@@ -36,3 +37,11 @@ class ElasticNet(StandardEstimator):
 
     def describe(self) -> str:
         return f"{super().describe()}, l1_ratio {self.l1_ratio:g}"
+
+    def formula(self, symbols: Symbols, loss: str) -> Formula:
+        squares = symbols.f + symbols.s.replace("s_j", "s_j^2")
+        ridge = rf"\frac{{\lambda(1-\rho)}}{{2}}{symbols.sum}{squares}{symbols.theta}^2"
+        return Formula(
+            rf"{loss} + \lambda\rho {symbols.l1} + {ridge}",
+            meanings=(rf"$\rho$ is the l1 ratio, {self.l1_ratio:g}",),
+        )

@@ -25,6 +25,7 @@ from problems.data.inputs import (
 from problems.data.labels import Names, RowLabels
 from problems.errors import InputError, Unsupported
 from problems.form import Form
+from problems.formula import Formula, Symbols
 from problems.losses import Loss, Squares, as_loss
 from problems.penalties import Penalty
 from problems.setting import Setting
@@ -292,6 +293,10 @@ class Estimator:
     def describe(self) -> str:
         """The objective in one line."""
         return f"minimise {self.equation.replace('{loss}', self.loss.equation)}"
+
+    def formula(self, symbols: Symbols, loss: str) -> Formula:
+        """The objective in LaTeX, around the loss's. Without it a report uses `describe`."""
+        raise NotImplementedError
 
     def per_coefficient(self, by_column: Array) -> Array:
         """One value for each column of X, laid out like `theta`."""

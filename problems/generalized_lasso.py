@@ -11,6 +11,7 @@ from problems.data.inputs import Matrix, as_count
 from problems.errors import InputError
 from problems.estimator import Options, StandardEstimator
 from problems.form import Form
+from problems.formula import Formula, Symbols
 from problems.penalties import L1Penalty, Penalty
 from problems.setting import Setting
 
@@ -50,6 +51,10 @@ class GeneralizedLasso(StandardEstimator):
     def regulariser(self) -> Penalty:
         """As a function of `coupling` times the coefficients."""
         return L1Penalty(np.ones(self.coupling.shape[0]))
+
+    def formula(self, symbols: Symbols, loss: str) -> Formula:
+        each = r"\sum_k " * bool(symbols.k)
+        return Formula(rf"{loss} + \lambda{each}\|D({symbols.weight}{symbols.theta})_j\|_1")
 
     @cached_property
     def coupling(self) -> Matrix:

@@ -7,6 +7,7 @@ import numpy as np
 from problems.data.inputs import as_codes
 from problems.errors import InputError
 from problems.estimator import Options, StandardEstimator
+from problems.formula import Formula, Symbols
 from problems.penalties import GroupPenalty, Penalty
 
 
@@ -45,3 +46,11 @@ class GroupLasso(StandardEstimator):
         weights = np.sqrt(np.bincount(self.groups))[groups] * self.l1_weights
         alone = self.d + np.arange(len(groups))  # an unpenalised column is free of its group
         return GroupPenalty(weights, np.where(weights > 0, groups, alone))
+
+    def formula(self, symbols: Symbols, loss: str) -> Formula:
+        members = r"j \in g" + ", k" * bool(symbols.k)
+        group = rf"\|({symbols.weight}{symbols.theta})_{{{members}}}\|_2"
+        return Formula(
+            rf"{loss} + \lambda\sum_g \sqrt{{|g|}}\,{group}",
+            meanings=("$g$ runs over the groups of columns",),
+        )

@@ -1,6 +1,7 @@
 """The lasso (Tibshirani 1996)."""
 
 from problems.estimator import StandardEstimator
+from problems.formula import Formula, Symbols
 from problems.penalties import L1Penalty, Penalty
 
 
@@ -15,3 +16,6 @@ class Lasso(StandardEstimator):
 
     def regulariser(self) -> Penalty:
         return L1Penalty(self.l1_weights)
+
+    def formula(self, symbols: Symbols, loss: str) -> Formula:
+        return Formula(rf"{loss} + \lambda {symbols.l1}")

@@ -5,6 +5,7 @@ from statistics import NormalDist
 import numpy as np
 
 from problems.estimator import StandardEstimator
+from problems.formula import Formula, Symbols
 from problems.losses.root import Root
 from problems.penalties import L1Penalty, Penalty
 
@@ -17,6 +18,9 @@ class SqrtLasso(StandardEstimator):
 
     def regulariser(self) -> Penalty:
         return L1Penalty(self.l1_weights)
+
+    def formula(self, symbols: Symbols, loss: str) -> Formula:
+        return Formula(rf"{loss} + \lambda {symbols.l1}")
 
     def default_tuning(self) -> float:
         """A tenth above what pure noise reaches in any column 95 times in 100."""

@@ -10,6 +10,7 @@ from scipy import sparse
 from problems.data.inputs import Array, Matrix
 from problems.data.survival import Baseline, RiskSets, as_survival
 from problems.errors import InputError, Unsupported
+from problems.formula import Formula, Symbols
 from problems.losses.loss import Loss
 from problems.setting import Setting
 
@@ -30,6 +31,7 @@ class Cox(Loss):
     """
 
     name, equation = "cox", "-log(partial likelihood) / n"
+    takes = "times"
     has_intercept, scorings = False, ("deviance", "concordance")
     settings = (Setting("ties", str, "how tied events count: efron (the default) or breslow"),)
 
@@ -167,6 +169,28 @@ class Cox(Loss):
 
     def describe(self) -> list[str]:
         return [f"eta is the log of the relative hazard, and ties follow {self.ties.title()}"]
+
+    def describe_mean(self) -> str:
+        return "the relative risk, exp(eta)"
+
+    def formula(self, symbols: Symbols) -> Formula:
+        share = "1 if row $i$ lasts until the time of $t$, and else 0"
+        if self.ties == "efron":
+            share += ", but $1 - (l - 1)/m$ for the tied events if $t$ is the $l$-th of $m$"
+        return Formula(
+            r"\sum_t v_t \log(\frac{S_t}{M_t}) - \sum_i w_i \delta_i \eta_i",
+            (
+                r"S_t = \sum_i c_{it} w_i e^{\eta_i}",
+                r"r_i = \delta_i - e^{\eta_i} \sum_t \frac{c_{it} v_t}{S_t}",
+            ),
+            (
+                "a row of weight 0 is left out" if symbols.w else "$w_i = 1/n$",
+                r"$t$ runs over the events, the rows with $\delta_i = 1$",
+                f"$c_{{it}}$ is {share}",
+                "over the events at the time of $t$, $v_t$ is the mean of $w_i$ and $M_t$ the sum "
+                "of $c_{it} w_i$",
+            ),
+        )
 
 
 class _Risks:

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 
 from problems.data.inputs import Array, as_number
+from problems.formula import Formula, Symbols
 from problems.losses.robust import RobustLoss, typical_size, weighted_quantile
 from problems.setting import Setting
 
@@ -55,6 +56,13 @@ class Huber(RobustLoss):
 
     def describe(self) -> list[str]:
         return [f"Huber's threshold is {self.threshold:.6g}, in the response's units"]
+
+    def formula(self, symbols: Symbols) -> Formula:
+        return Formula(
+            rf"{symbols.mean}h(y_i - \eta_i)",
+            (r"r_i = \max(-t, \min(t, y_i - \eta_i))",),
+            ("$h(u)$ is $u^2/2$ while $|u|$ is within the threshold $t$, and else $t(|u| - t/2)$",),
+        )
 
     def on(self, y: Any, weights: Array, offset: Any, intercept: bool) -> Self:
         loss = super().on(y, weights, offset, intercept)

@@ -9,6 +9,7 @@ from scipy import sparse
 from problems.data.classes import LEAST_PROBABILITY, as_classes, require_every_class
 from problems.data.inputs import Array, Matrix
 from problems.errors import InputError
+from problems.formula import Formula, Symbols
 from problems.losses.loss import Loss
 
 if TYPE_CHECKING:
@@ -25,6 +26,7 @@ class Logistic(Loss):
 
     name, equation = "logistic", "mean(log(1 + exp(eta)) - y eta)"
     scorings = ("deviance", "auc", "error", "mse", "mae")
+    takes = "classes"
     classes: Array
 
     def expression(self, eta: "cp.Expression") -> "cp.Expression":
@@ -80,3 +82,13 @@ class Logistic(Loss):
     def describe(self) -> list[str]:
         negative, positive = self.classes.tolist()
         return [f"eta is the log odds of the positive class, {positive!r}, against {negative!r}"]
+
+    def describe_mean(self) -> str:
+        return f"the probability of the positive class, {self.classes.tolist()[1]!r}"
+
+    def formula(self, symbols: Symbols) -> Formula:
+        return Formula(
+            rf"{symbols.mean}(\log(1 + e^{{\eta_i}}) - y_i \eta_i)",
+            (r"r_i = y_i - \frac{1}{1 + e^{-\eta_i}}",),
+            ("$y_i$ is 1 for the positive class and 0 for the other",),
+        )

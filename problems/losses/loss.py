@@ -16,6 +16,7 @@ import numpy as np
 
 from problems.data.inputs import EPS, Array, Matrix, as_vector
 from problems.errors import InputError
+from problems.formula import Formula, Symbols
 from problems.setting import Setting
 
 if TYPE_CHECKING:
@@ -35,6 +36,7 @@ class Loss(ABC):
 
     name: ClassVar[str] = "own"
     equation: ClassVar[str] = "the mean loss"
+    takes: ClassVar[str] = "numbers"  # or "counts", "classes" or "times": how to read a table's y
     default_scoring: ClassVar[str] = "deviance"
     scorings: ClassVar[tuple[str, ...]] = ("deviance", "mse", "mae")  # those that make sense
     # Keywords of the constructor. After `on`, attributes of these names hold the values in use.
@@ -122,6 +124,14 @@ class Loss(ABC):
     def describe(self) -> list[str]:
         """What a reader of the coefficients must know, such as which class is the positive one."""
         return []
+
+    def formula(self, symbols: Symbols) -> Formula:
+        """`value` and `residual` in LaTeX. Without it a report uses `equation`."""
+        raise NotImplementedError
+
+    def describe_mean(self) -> str:
+        """What `mean` gives, unless it is just the response."""
+        return ""
 
     # The loss on a problem's rows.
 

@@ -8,6 +8,7 @@ from scipy import sparse
 
 from problems.data.classes import LEAST_PROBABILITY, as_classes, require_every_class
 from problems.data.inputs import EPS, Array, Matrix
+from problems.formula import Formula, Symbols
 from problems.losses.loss import MOST_INTERCEPT_STEPS, Loss
 
 if TYPE_CHECKING:
@@ -24,6 +25,7 @@ class Multinomial(Loss):
 
     name, equation = "multinomial", "mean(log(sum over classes of exp(eta)) - eta of y's class)"
     scorings = ("deviance", "error", "mse", "mae")
+    takes = "classes"
     classes: Array
 
     def expression(self, eta: "cp.Expression") -> "cp.Expression":
@@ -127,3 +129,13 @@ class Multinomial(Loss):
 
     def describe(self) -> list[str]:
         return ["each class has an eta, and its probability is in proportion to exp(eta)"]
+
+    def describe_mean(self) -> str:
+        return "the probability of each class"
+
+    def formula(self, symbols: Symbols) -> Formula:
+        return Formula(
+            rf"{symbols.mean}(\log(\sum_k e^{{\eta_{{ik}}}}) - \sum_k y_{{ik}} \eta_{{ik}})",
+            (r"r_{ik} = y_{ik} - \frac{e^{\eta_{ik}}}{\sum_k e^{\eta_{ik}}}",),
+            ("$y_{ik}$ is 1 if row $i$ is of class $k$, and else 0",),
+        )

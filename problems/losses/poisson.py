@@ -8,6 +8,7 @@ from scipy import sparse
 
 from problems.data.inputs import Array, Matrix, as_vector, require_moderate
 from problems.errors import InputError
+from problems.formula import Formula, Symbols
 from problems.losses.loss import Loss
 
 if TYPE_CHECKING:
@@ -25,6 +26,7 @@ class Poisson(Loss):
     """
 
     name, equation = "poisson", "mean(exp(eta) - y - y (eta - log(y)))"
+    takes = "counts"
 
     def expression(self, eta: "cp.Expression") -> "cp.Expression":
         import cvxpy as cp
@@ -97,3 +99,13 @@ class Poisson(Loss):
 
     def describe(self) -> list[str]:
         return ["eta is the logarithm of the expected count"]
+
+    def describe_mean(self) -> str:
+        return "the expected count"
+
+    def formula(self, symbols: Symbols) -> Formula:
+        return Formula(
+            rf"{symbols.mean}(e^{{\eta_i}} - y_i - y_i (\eta_i - \log(y_i)))",
+            (r"r_i = y_i - e^{\eta_i}",),
+            (r"$0 \log(0)$ counts as 0",),
+        )

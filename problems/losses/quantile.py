@@ -6,6 +6,7 @@ import numpy as np
 
 from problems.data.inputs import EPS, Array, as_number
 from problems.errors import InputError
+from problems.formula import Formula, Symbols
 from problems.losses.robust import RobustLoss, weighted_quantile
 from problems.setting import Setting
 
@@ -57,6 +58,16 @@ class Quantile(RobustLoss):
 
     def describe(self) -> list[str]:
         return [f"eta is the {self.level:g} quantile of the response"]
+
+    def formula(self, symbols: Symbols) -> Formula:
+        return Formula(
+            rf"{symbols.mean}\max(\tau (y_i - \eta_i), (\tau - 1)(y_i - \eta_i))",
+            meanings=(
+                rf"$\tau$ is the level, {self.level:g}",
+                r"$r_i$ is $\tau$ for a row above the fit, $\tau - 1$ for one below it, and "
+                "between the two for one on it",
+            ),
+        )
 
     def centre(self, y: Array) -> Array:
         return weighted_quantile(y, self.weights, self.level)

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from problems.data.inputs import Array
+from problems.formula import Formula, Symbols
 from problems.losses.norm import Norm
 
 if TYPE_CHECKING:
@@ -20,6 +21,9 @@ class Root(Norm):
         import cvxpy as cp
 
         return cp.norm2(self.weighted_residual(eta))
+
+    def formula(self, symbols: Symbols) -> Formula:
+        return Formula(rf"\sqrt{{{symbols.mean}r_i^2}}", (r"r_i = y_i - \eta_i",))
 
     def of_norm(self, norm: Array) -> Array:
         return norm

@@ -6,6 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from problems.data.inputs import Array, as_array, as_matrix, as_plain, column_names, is_pandas
+from problems.formula import Formula, Symbols
 from problems.losses.norm import Norm
 
 if TYPE_CHECKING:
@@ -33,6 +34,12 @@ class Squares(Norm):
             return super().read(y, n)
         self.outputs = names or tuple(f"y{k}" for k in range(y.shape[1]))
         return np.array((y.toarray() if sparse.issparse(y) else y).T, order="C")
+
+    def formula(self, symbols: Symbols) -> Formula:
+        r, y, eta = map(symbols.of_row, ("r", "y", r"\eta"))
+        half = rf"\frac{{1}}{{2}}{symbols.mean}" if symbols.w else r"\frac{1}{2n}\sum_i "
+        each, meaning = r"\sum_k " * bool(symbols.k), ("$k$ runs over the responses",)
+        return Formula(f"{half}{each}{r}^2", (f"{r} = {y} - {eta}",), meaning * bool(symbols.k))
 
     def of_norm(self, norm: Array) -> Array:
         return norm * norm / 2

@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING
 
 from problems.data.inputs import Array
+from problems.formula import Formula, Symbols
 from problems.losses.norm import Norm
 
 if TYPE_CHECKING:
@@ -18,6 +19,9 @@ class Zero(Norm):
         import cvxpy as cp
 
         return cp.Constant(0.0)
+
+    def formula(self, symbols: Symbols) -> Formula:
+        return Formula("0", (r"r_i = y_i - \eta_i",))
 
     def of_norm(self, norm: Array) -> Array:
         return 0 * norm

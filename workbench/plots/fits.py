@@ -8,7 +8,9 @@ import numpy as np
 from problems.data.inputs import Array
 from problems.errors import Unsupported
 from problems.estimator import Estimator, StandardEstimator
+from workbench.certificates.bound.gap import Dual
 from workbench.certificates.checker import Checker
+from workbench.certificates.search.duals import best_dual
 from workbench.coefs import Coefs
 from workbench.fit import Fit
 from workbench.plots import style
@@ -24,22 +26,33 @@ MOST_VECTOR_POINTS = 2_000  # more are drawn as pixels, to keep an SVG file smal
 def plot_coefficients(fit: Fit, ax: "Axes | None" = None) -> "Axes":
     """The non-zero coefficients as bars, the largest first."""
     style.require(fit, Fit, "plot_coefficients")
-    ax = plot_bars(fit.coef * fit.problem.scales, fit.names, ax)
-    ax.set_xlabel(coefficient_label(fit.problem))
+    problem = fit.problem
+    ax = plot_bars(fit.theta * problem.scales, fit.names, ax, problem.loss.outputs)
+    ax.set_xlabel(coefficient_label(problem))
     return ax
 
 
-def plot_bars(values: Array, names: Sequence[str], ax: "Axes | None") -> "Axes":
+def plot_bars(
+    values: Array, names: Sequence[str], ax: "Axes | None", outputs: Sequence[str] = ()
+) -> "Axes":
+    """With `outputs`, the values are laid out like theta, and each output has a colour."""
     used = np.count_nonzero(values)
     shown = np.argsort(-np.abs(values), kind="stable")[: min(used, MOST_BARS)]
     ax = style.axes(ax)
-    ax.barh(range(len(shown)), values[shown], color=style.BLUE, height=0.6)
-    ax.set_yticks(range(len(shown)), [style.short(names[j]) for j in shown], **style.VERBATIM)
+    colours = [style.line_style(place // len(names))["color"] for place in shown]
+    ax.barh(range(len(shown)), values[shown], color=colours, height=0.6)
+    ax.set_yticks(range(len(shown)), coefficient_names(names, outputs, shown), **style.VERBATIM)
     ax.axvline(0, color=style.GREY, lw=0.6)
     ax.yaxis.set_inverted(True)
     if used > len(shown):
         ax.set_title(f"the {len(shown)} largest of {used:,}", fontsize="small")
     return ax
+
+
+def coefficient_names(names: Sequence[str], outputs: Sequence[str], places: Array) -> list[str]:
+    """Labels for these places in theta."""
+    prefixes = [f"{style.short(output)}: " for output in outputs] or [""]
+    return [prefixes[p // len(names)] + style.short(names[p % len(names)]) for p in places]
 
 
 def coefficient_label(problem: Estimator) -> str:
@@ -53,17 +66,20 @@ def plot_kkt(fit: Fit, ax: "Axes | None" = None) -> "Axes":
     coefficient that is held at a bound may lie outside.
     """
     style.require(fit, Fit, "plot_kkt")
-    columns, correlations = _correlations(fit)
-    problem, coef, penalty = fit.problem, fit.coef[columns], fit.penalty
-    at_bound = (coef == problem.constraints.lower[columns]) | (
-        coef == problem.constraints.upper[columns]
+    places, correlations = _correlations(fit)
+    problem, coef, penalty = fit.problem, fit.theta[places], fit.penalty
+    at_bound = (coef == problem.constraints.lower[places]) | (
+        coef == problem.constraints.upper[places]
     )
     ax = style.axes(ax)
     ax.axhspan(-penalty, penalty, color=style.SKY, alpha=0.2, lw=0, label=f"± {penalty:.4g}")
     for edge in (-penalty, penalty):
         ax.axhline(edge, color=style.BLUE, lw=0.8)
+    columns, ticks = np.unique(places % problem.d, return_inverse=True)
     is_named = len(columns) <= MOST_NAMED_TICKS
-    places = np.arange(len(columns)) if is_named else columns
+    x = ticks if is_named else columns[ticks]
+    if (outputs := len(problem.loss.outputs)) > 1:  # side by side, in their order
+        x = x + 0.5 * (places // problem.d / (outputs - 1) - 0.5)
     for label, chosen, colour, marker in (
         ("zero", (coef == 0) & ~at_bound, style.GREY, "."),
         ("at a bound", at_bound, style.BLACK, "x"),
@@ -71,24 +87,24 @@ def plot_kkt(fit: Fit, ax: "Axes | None" = None) -> "Axes":
     ):
         if count := np.count_nonzero(chosen):
             ax.plot(
-                places[chosen],
+                x[chosen],
                 correlations[chosen],
                 marker,
                 color=colour,
-                ms=6 if is_named else 3.5,
+                ms=6 if len(places) <= MOST_NAMED_TICKS else 3.5,
                 label=f"{label} ({count:,})",
                 rasterized=count > MOST_VECTOR_POINTS,
             )
     if is_named:
         names = [style.short(name) for name in problem.names(columns)]
-        ax.set_xticks(places, names, rotation=90, **style.VERBATIM)
+        ax.set_xticks(range(len(columns)), names, rotation=90, **style.VERBATIM)
     ax.set(xlabel="" if is_named else "column", ylabel="correlation with the residual")
     ax.legend(frameon=False, fontsize="small", ncols=4, loc="lower left", bbox_to_anchor=(0, 1))
     return ax
 
 
 def _correlations(fit: Fit) -> tuple[Array, Array]:
-    """The penalised columns, and their correlations on the scale of the penalty."""
+    """The penalised places in theta, and their correlations on the scale of the penalty."""
     problem, d = fit.problem, len(fit.theta)
     if not isinstance(problem, StandardEstimator) or problem.form.penalty.weights[d:].any():
         raise Unsupported(
@@ -96,23 +112,23 @@ def _correlations(fit: Fit) -> tuple[Array, Array]:
             "Read fit.certificate."
         )
     form, checker = problem.form, Checker(problem, fit.certificate.tol)
-    points = checker.points(np.array([fit.penalty]), Coefs.of(fit.theta[None]))
-    pull = points.correlations[0]
+    points = checker.points(np.array([problem.required_tuning()]), Coefs.of(fit.theta[None]))
     if form.band is not None:
-        pull = checker.A.correlations(
-            form.loss.residual(points.fitted.eta) * checker.A.root_weights
-        )[0]
-        columns = np.flatnonzero(form.band[d : 2 * d])
-        return columns, pull[columns] / form.band[d + columns]
+        residual = form.loss.residual(points.fitted.eta) * checker.A.root_weights
+        places = np.flatnonzero(form.band[d : 2 * d])
+        return places, checker.A.correlations(residual)[0, places] / form.band[d + places]
     if not form.loss.is_smooth and points.fitted.values[0] <= 1e-8 * form.loss.null_value:
         raise Unsupported("The residual is zero, so it has no correlations. Raise the penalty.")
-    if form.penalty.ridge is not None:
-        pull -= fit.penalty * form.penalty.ridge[:d] * fit.theta
-    if form.coupling is not None:
-        if fit.multipliers is None:
-            raise Unsupported("This fit has no multipliers for its constraints. Use refine=True.")
-        pull -= form.coupling.T @ fit.multipliers
-    norm = form.penalty.take(np.arange(d))
-    columns = np.flatnonzero(norm.weights)
-    signs = np.sign(pull) if norm.is_polyhedral else 1.0
-    return columns, (signs * norm.dual_norms(pull))[columns]
+    if form.coupling is not None and fit.multipliers is None:
+        raise Unsupported("This fit has no multipliers for its constraints. Use refine=True.")
+    multipliers = None if fit.multipliers is None else fit.multipliers[None]
+    if form.loss.is_smooth:
+        dual = Dual.at(points, None, multipliers)
+    else:  # at a kink, the conditions hold for the subgradient that proves the gap
+        dual = best_dual(points, multipliers, checker.tol)[1]
+    correlations, norm = dual.q[0, :d], form.penalty.take(np.arange(d))
+    if norm.ridge is not None:
+        correlations = correlations - fit.penalty * norm.ridge * fit.theta
+    places = np.flatnonzero(norm.weights)
+    signs = np.sign(correlations) if norm.is_polyhedral else 1.0
+    return places, (signs * norm.dual_norms(correlations))[places]

@@ -7,7 +7,7 @@ import numpy as np
 from problems.data.inputs import as_count
 from problems.errors import InputError
 from workbench.plots import style
-from workbench.plots.fits import coefficient_label
+from workbench.plots.fits import coefficient_label, coefficient_names
 from workbench.tuning.exact import ExactPath
 from workbench.tuning.path import Path
 from workbench.tuning.storage import dense
@@ -29,7 +29,7 @@ def plot_path(
 ) -> "Axes":
     """Each coefficient against the penalty or the radius, with the emptiest model on the left.
 
-    The `labels` columns with the largest effect on the fit are coloured and named.
+    The `labels` coefficients with the largest effect on the fit are coloured and named.
     """
     style.require(path, Path, "plot_path")
     problem, labels = path.problem, as_count(labels, "labels", 0)
@@ -38,16 +38,17 @@ def plot_path(
         raise InputError(f"against must be 'penalty' or 'radius', not {against!r}.")
     values = path.radii if axis == "radius" else path.penalties
     order = np.argsort(values if axis == "radius" else -values, kind="stable")
-    effects = np.ravel(dense(abs(path.coefs).max(axis=0))) * problem.design.norms
+    largest = np.ravel(dense(abs(path.thetas).max(axis=0)))
+    effects = largest * problem.per_coefficient(problem.design.norms)
     used = np.count_nonzero(effects)
-    columns = np.argsort(-effects, kind="stable")[: min(used, max(MOST_LINES, labels))]
-    x, lines = values[order], dense(path.coefs[:, columns])[order] * problem.scales[columns]
+    places = np.argsort(-effects, kind="stable")[: min(used, max(MOST_LINES, labels))]
+    x, lines = values[order], dense(path.thetas[:, places])[order] * problem.scales[places]
 
     ax = style.axes(ax)
     ax.axhline(0, color=style.GREY, lw=0.6)
     marker = "o" if len(x) == 1 else ""
     ax.plot(x, lines[:, labels:], color=style.PALE, lw=0.7, marker=marker)
-    named = [style.line_style(k) for k in range(min(labels, len(columns)))]
+    named = [style.line_style(k) for k in range(min(labels, len(places)))]
     for k, line_style in enumerate(named):
         ax.plot(x, lines[:, k], lw=1.6, marker=marker, **line_style)
     if axis != "radius":
@@ -57,10 +58,11 @@ def plot_path(
         ax.xaxis.set_inverted(True)
     ax.margins(x=0)
     ax.set(xlabel=axis, ylabel=coefficient_label(problem))
-    if used > len(columns):
-        ax.set_title(f"the {len(columns):,} largest of {used:,} columns in use", fontsize="small")
+    if used > len(places):
+        ax.set_title(f"the {len(places):,} largest of {used:,} in use", fontsize="small")
     ends = [(x[-1], height) for height in lines[-1, :labels]]
-    style.label_ends(ax, ends, problem.names(columns[:labels]), [s["color"] for s in named])
+    names = coefficient_names(path.names, problem.loss.outputs, places[:labels])
+    style.label_ends(ax, ends, names, [s["color"] for s in named])
     return ax
 
 
@@ -86,7 +88,7 @@ def plot_mapping(path: Path, ax: "Axes | None" = None) -> "Axes":
 
 
 def plot_cross_validation(validation: CrossValidation, ax: "Axes | None" = None) -> "Axes":
-    """The held-out error with one standard error on each side, and the two choices."""
+    """The held-out score with one standard error on each side, and the two choices."""
     style.require(validation, CrossValidation, "plot_cross_validation")
     name, order = validation.best.problem.tuning_name, np.argsort(validation.grid)
     grid = validation.grid[order]
@@ -95,9 +97,10 @@ def plot_cross_validation(validation: CrossValidation, ax: "Axes | None" = None)
     ax.fill_between(grid, mean - spread, mean + spread, color=style.SKY, alpha=0.3, lw=0)
     ax.plot(grid, mean, color=style.BLUE, label="mean over folds ± one standard error")
     best = validation.best_index
-    ax.axhline(validation.mean[best] + validation.standard_error[best], color=style.GREY, lw=0.6)
+    margin = validation.standard_error[best] * (-1 if validation.larger_is_better else 1)
+    ax.axhline(validation.mean[best] + margin, color=style.GREY, lw=0.6)
     for choice, k, fit, colour, marker in (
-        ("minimum", best, validation.best, style.RED, "o"),
+        (validation.extreme, best, validation.best, style.RED, "o"),
         ("one standard error", validation.one_se_index, validation.one_se, style.BLACK, "s"),
     ):
         label = f"{choice}: {name} {validation.grid[k]:.4g}, {len(fit.support):,} not zero"
@@ -105,6 +108,7 @@ def plot_cross_validation(validation: CrossValidation, ax: "Axes | None" = None)
     if name != "radius":
         ax.set_xscale("log" if grid[0] > 0 else "linear")
         ax.xaxis.set_inverted(True)
-    ax.set(xlabel=name, ylabel="held-out mean squared error")
+    ax.set_xlabel(name)
+    ax.set_ylabel(f"held-out {validation.score_label}", **style.VERBATIM)
     ax.legend(frameon=False, fontsize="small")
     return ax

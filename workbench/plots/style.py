@@ -75,7 +75,7 @@ def label_ends(
     places = _spread(heights[order], min(0.055, 1 / max(len(ends), 1)))
     for k, place in zip(order, places, strict=True):
         ax.annotate(
-            short(names[k]),
+            names[k],
             ends[k],
             (1.04, place),
             textcoords="axes fraction",

@@ -4,9 +4,8 @@ from itertools import pairwise
 
 import numpy as np
 
-import problems
 from problems.errors import Unsupported
-from problems.estimator import Estimator
+from problems.estimator import Estimator, StandardEstimator
 from workbench import plots
 from workbench.display import Grid, listed
 from workbench.fit import Fit, statement
@@ -32,15 +31,17 @@ MOST_CHANGES = 8  # named in one row of a path's table
 def problem_blocks(problem: Estimator) -> Blocks:
     """What was minimised, with every option that changes its meaning."""
     size = f"{type(problem).__name__} on {problem.n:,} rows and {problem.d:,} columns:"
-    formulas = Formulas(problem)
-    if formulas.objective is None:
+    if (whole := Formulas(problem).whole) is None:
         yield f"{size} {', '.join(statement(problem))}."
         return
     yield size
-    yield formula(rf"\text{{minimise}}\quad {formulas.objective}")
-    if formulas.constraints:
-        yield formula(r"\text{subject to}\quad " + r",\quad ".join(formulas.constraints))
-    yield prose(formulas.legend)
+    yield formula(rf"\text{{minimise}}\quad {whole.expression}")
+    for words, equations in (("subject to", whole.constraints), ("where", whole.definitions)):
+        if equations:
+            yield formula(rf"\text{{{words}}}\quad " + r",\quad ".join(equations))
+    yield prose(f"Here {'; '.join(whole.meanings)}.")
+    if clauses := problem.loss.describe():  # they may hold a user's labels, so are never maths
+        yield f"In this fit, {'; '.join(clauses)}."
 
 
 def fit_page(fit: Fit) -> Blocks:
@@ -51,28 +52,29 @@ def fit_page(fit: Fit) -> Blocks:
 
 def validation_page(validation: CrossValidation) -> Blocks:
     best, name = validation.best, validation.best.problem.tuning_name
+    label, extreme = validation.score_label, validation.extreme
     yield verdict(best.certificate.verdict(), best.certificate.optimal)
     yield from problem_blocks(best.problem)
     yield heading(f"Choosing the {name}")
     yield picture(
         plots.plot_cross_validation(validation, new_axes()),
-        f"Held-out error in {len(validation.fold_errors)} folds. The square is the most "
-        "regularised fit under the grey line, which lies one standard error above the minimum.",
+        f"Held-out {label} in {len(validation.fold_errors)} folds. The grey line lies one standard "
+        f"error from the {extreme}, and the square is the most regularised fit that reaches it.",
     )
     choices = (
-        ("minimum", validation.best_index, best),
+        (extreme, validation.best_index, best),
         ("one standard error", validation.one_se_index, validation.one_se),
     )
     numbers = validation.grid, validation.mean, validation.standard_error
     yield Grid(
-        ("choice", name, "mean squared error", "standard error", "not zero"),
+        ("choice", name, label, "standard error", "not zero"),
         [
             (choice, *(f"{column[k]:.6g}" for column in numbers), f"{len(fit.support):,}")
             for choice, k, fit in choices
         ],
     )
     yield from validation.notes
-    yield "The rest of this page describes the fit at the minimum, on all rows."
+    yield f"The rest of this page describes the fit at the {extreme}, on all rows."
     yield from _fit_blocks(best)
 
 
@@ -89,11 +91,11 @@ def path_page(path: Path) -> Blocks:
     yield picture(
         plots.plot_path(path, new_axes(4.5)),
         "Each line is one coefficient, and regularisation weakens from left to right. "
-        "The columns with the largest effects are named.",
+        "Those with the largest effects are named.",
     )
     if path.problem.has_twin:
         yield heading("Penalty and radius")
-        l1 = Formulas(path.problem).l1
+        l1 = Formulas(path.problem).symbols.l1
         yield prose(
             rf"The solution at a penalty $\lambda$ gives the radius $R = {l1}$, "
             "and the constrained problem with that radius has the same fitted values."
@@ -109,17 +111,22 @@ def _fit_blocks(fit: Fit) -> Blocks:
     tuning = f"{problem.tuning_name} {problem.required_tuning():.6g}"
     if problem.has_twin:
         tuning = f"penalty {fit.penalty:.6g} and radius {fit.radius:.6g}"
-    yield f"At {tuning}, {len(support):,} of {problem.d:,} coefficients are not zero."
+    what = "rows of coefficients" if problem.loss.outputs else "coefficients"
+    yield f"At {tuning}, {len(support):,} of {problem.d:,} {what} are not zero."
     if len(support):
-        bars = bar_axes(fit.coef)
+        bars = bar_axes(fit.theta)
         yield picture(plots.plot_coefficients(fit, bars), "The non-zero coefficients, by size.")
-    effects = np.abs(fit.coef) * problem.design.norms
+    coef = fit.coef.reshape(problem.d, -1)
+    effects = np.abs(coef).max(axis=1) * problem.design.norms
     shown = np.sort(support[np.argsort(-effects[support])[:MOST_ROWS]])
-    rows = [(problem.design.name(j), f"{fit.coef[j]:.6g}") for j in shown]
-    intercept = [("(intercept)", f"{fit.intercept:.6g}")] * problem.intercept
-    yield Grid(("column", "coefficient, in the data's units"), intercept + rows)
+    rows = [("(intercept)", np.ravel(fit.intercept))] * problem.intercept
+    rows += zip(problem.names(shown), coef[shown], strict=True)
+    yield Grid(
+        ("column", *(problem.loss.outputs or ["coefficient, in the data's units"])),
+        [(name, *(f"{value:.6g}" for value in values)) for name, values in rows],
+    )
     if len(shown) < len(support):
-        yield f"{len(support) - len(shown):,} coefficients with smaller effects are not listed."
+        yield f"{len(support) - len(shown):,} {what} with smaller effects are not listed."
 
     yield heading("The certificate")
     yield " ".join([f"Solved by {fit.backend}.", *fit.notes, *str(certificate).splitlines()])
@@ -127,29 +134,32 @@ def _fit_blocks(fit: Fit) -> Blocks:
         kkt = plots.plot_kkt(fit, new_axes())
     except Unsupported:
         return
-    if problem.has_twin:
-        yield prose(Formulas(problem).conditions)
-    if getattr(problem, "l1_ratio", 1):  # a ridge puts no column in a band
+    assert isinstance(problem, StandardEstimator)
+    if problem.has_twin and (formulas := Formulas(problem)).whole:
+        yield prose(formulas.conditions)
+    if problem.form.penalty.weights.any():  # a ridge puts no column in a band
         yield picture(kkt, _kkt_caption(problem))
 
 
-def _kkt_caption(problem: Estimator) -> str:
-    if isinstance(problem, problems.DantzigSelector):
+def _kkt_caption(problem: StandardEstimator) -> str:
+    form = problem.form
+    if form.band is not None:
         return "Correlations, on the scale of the penalty. The constraint keeps them in the band."
-    is_grouped = isinstance(problem, problems.GroupLasso)
+    is_grouped = not form.penalty.is_polyhedral
     taken_off = {
-        "the ridge term": isinstance(problem, problems.ElasticNet),
+        "the ridge term": form.penalty.ridge is not None,
         "the linear constraints": problem.constraints.matrix is not None,
     }
-    pulls = " and ".join(pull for pull, applies in taken_off.items() if applies)
+    terms = " and ".join(filter(taken_off.get, taken_off))
     return (
         "The penalised columns' correlations"
         + ", each shown as the norm of its group's" * is_grouped
-        + f", less the pull of {pulls}" * bool(pulls)
+        + f", less the gradient of {terms}" * bool(terms)
         + f", on the scale of the penalty. At a solution, {'groups' if is_grouped else 'columns'} "
         "in the model lie on the band's edge, and those inside it get zero"
         + ", unless a bound holds them" * problem.constraints.has_bounds
         + "."
+        + f" A column's marks are for {listed(form.loss.outputs)}." * bool(form.loss.outputs)
     )
 
 

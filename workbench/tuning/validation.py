@@ -72,6 +72,11 @@ class CrossValidation(Displayed):
         total /= np.where(times, times, np.nan)
         return total.T
 
+    @property
+    def extreme(self) -> str:
+        """Which end of the score is the best."""
+        return "maximum" if self.larger_is_better else "minimum"
+
     def to_frame(self) -> "pd.DataFrame":
         import pandas as pd
 
@@ -81,7 +86,7 @@ class CrossValidation(Displayed):
     def __str__(self) -> str:
         name, label = self.best.problem.tuning_name, f"{self.score_label:>12}"
         choices = (
-            ("maximum" if self.larger_is_better else "minimum", self.best_index, self.best),
+            (self.extreme, self.best_index, self.best),
             ("one standard error", self.one_se_index, self.one_se),
         )
         return "\n".join(
