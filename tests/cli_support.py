@@ -10,6 +10,7 @@ from workbench.cli import main
 
 DATA = Path(__file__).parent / "data"
 PLOTS = DATA / "plots.csv"  # synthetic, with an identifier, a factor, weights and a missing cell
+TRIAL = DATA / "trial.csv"  # synthetic, with a target for every loss
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,7 @@ from sklearn.datasets import load_diabetes
 
 import workbench as wb
 from problems import ESTIMATORS
-from problems.estimator import Setting
+from problems.setting import Setting
 from workbench.cli import COMMANDS
 
 TABLE = (PLOTS, "--target", "yield")

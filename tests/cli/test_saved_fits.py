@@ -145,7 +145,7 @@ def test_verify_notices_another_table(write):
 @pytest.mark.parametrize(
     ("change", "words"),
     [
-        (lambda saved: saved.update(version=2, novelty=1), "version 2"),
+        (lambda saved: saved.update(version=3, novelty=1), "version 3"),
         (lambda saved: saved.pop("format"), "not a saved fit"),
         (lambda saved: saved.pop("intercept"), "intercept"),
         (lambda saved: saved.update(tuning=-1), "tuning"),

@@ -119,7 +119,11 @@ def test_a_fit_of_stored_counts_predicts_from_stored_counts(tmp_path, file):
     assert "'0.5 s', but the fit was made with bare numbers" in refusal("predict", saved, file)
 
     old = json.loads(saved.read_text())
-    del old["encoding"]["parquet_types"]
+    for key in ("loss", "loss_settings", "digest", "outputs", "baseline"):
+        del old[key]
+    for key in ("parquet_types", "event", "offset", "exposure"):
+        del old["encoding"][key]
+    old["version"], old["encoding"]["target"] = 1, old["encoding"].pop("targets")[0]
     saved.write_text(json.dumps(old))
     assert all(old["coef"].values())
     expected = old["intercept"] + plain[list(old["coef"])] @ pd.Series(old["coef"])

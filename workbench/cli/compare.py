@@ -3,13 +3,13 @@
 from argparse import ArgumentParser, Namespace
 
 import workbench as wb
-from workbench.cli import CERTIFIED, NOT_CERTIFIED, options
+from workbench.cli import CERTIFIED, NOT_CERTIFIED, models, options
 from workbench.cli.output import show, write_report
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    options.add_table_options(parser)
-    options.add_problem_options(parser)
+    options.add_table_options(parser, every_loss=True)
+    models.add_problem_options(parser)
     add = parser.add_argument_group("comparison (--time-limit is for each run)").add_argument
     add(
         "--backend",
@@ -26,8 +26,8 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(arguments: Namespace) -> int:
     keywords = options.solver_keywords(arguments)
-    table = options.load_table(arguments)
-    problem, notes = options.build_problem(arguments, table), []
+    table, problem = models.load_problem(arguments)
+    notes = []
     if problem.tuning is None and problem.default_tuning() is None:
         from workbench.tuning.grids import DefaultGrid
 
@@ -39,12 +39,12 @@ def run(arguments: Namespace) -> int:
     write_report(
         arguments,
         comparison,
-        title=f"Solvers compared on {table.y.name}",
+        title=f"Solvers compared on {table.target}",
         notes=[*table.notes, *notes],
     )
     certified = any(row.certified for row in comparison)
     record = {
-        **options.problem_record(arguments, problem),
+        **models.problem_record(arguments, table, problem),
         problem.tuning_name: problem.required_tuning(),
         "solvers": [row.record() for row in comparison],
         "certificate": {"optimal": certified},

@@ -8,8 +8,9 @@ import numpy as np
 import workbench as wb
 from problems.errors import InputError, NotCertified
 from problems.estimator import Estimator
-from workbench.cli import CERTIFIED, options
+from workbench.cli import CERTIFIED, models, options
 from workbench.cli.output import OutputFile, certificate_record, show, write_report
+from workbench.tuning.scores import SCORES
 
 if TYPE_CHECKING:
     from workbench.tables.table import Table
@@ -18,10 +19,16 @@ FOLDS = 10
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    options.add_table_options(parser)
-    options.add_problem_options(parser)
+    options.add_table_options(parser, every_loss=True)
+    models.add_problem_options(parser)
     add = parser.add_argument_group("cross-validation").add_argument
-    add("--choose", choices=("minimum", "one-se"), help="which choice to use (default minimum)")
+    add("--scoring", choices=SCORES, help="what to measure (by default the loss's own deviance)")
+    add(
+        "--choose",
+        choices=("minimum", "one-se"),
+        help="the best score (the default, and a maximum for auc and concordance), or the simplest "
+        "fit within one standard error of it",
+    )
     add("--folds", metavar="K", type=int, help=f"how many folds (default {FOLDS})")
     add("--seed", type=int, help="of the assignment of rows to folds (default 0)")
     options.add_solver_options(parser)
@@ -32,21 +39,24 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(arguments: Namespace) -> int:
     keywords = options.solver_keywords(arguments)
-    asks_for_folds = {arguments.choose, arguments.folds, arguments.seed} != {None}
+    given = {arguments.choose, arguments.folds, arguments.seed, arguments.scoring}
+    asks_for_folds = given != {None}
     if asks_for_folds and {arguments.penalty, arguments.radius} != {None}:
         raise InputError(
-            "--choose, --folds and --seed are for cross-validation, which --penalty or --radius "
-            "turns off. Give one or the other."
+            "--choose, --folds, --scoring and --seed are for cross-validation, which --penalty or "
+            "--radius turns off. Give one or the other."
         )
-    table = options.load_table(arguments)
-    problem = options.build_problem(arguments, table)
+    table, problem = models.load_problem(arguments)
 
     if asks_for_folds or (problem.tuning is None and problem.default_tuning() is None):
         seed, choice = arguments.seed or 0, arguments.choose or "minimum"
         folds = _default_folds(problem) if arguments.folds is None else arguments.folds
-        validation = wb.cross_validate(problem, folds=folds, seed=seed, **keywords)
+        validation = wb.cross_validate(
+            problem, folds=folds, seed=seed, scoring=arguments.scoring, **keywords
+        )
         fit = validation.best if choice == "minimum" else validation.one_se
-        note = f"The fit uses the {choice} choice (--choose), with folds from seed {seed}."
+        chosen = validation.extreme if choice == "minimum" else choice
+        note = f"The fit uses the {chosen} choice (--choose), with folds from seed {seed}."
         _write(arguments, table, fit, validation if choice == "minimum" else fit, note)
         record = {**_record(arguments, table, fit), "cross_validation": _curve(validation, choice)}
         show(arguments, record, table, f"{validation}\n{note}", fit)
@@ -75,14 +85,14 @@ def _write(arguments: Namespace, table: "Table", fit: wb.Fit, result: Any, *note
     if arguments.save is not None:
         from workbench.cli.saved import SavedFit
 
-        name, settings = options.estimator_name(arguments), options.estimator_settings(arguments)
+        name, settings = models.estimator_name(arguments), models.estimator_settings(arguments)
         SavedFit.of(fit, table, name, settings).save(arguments.save)
-    write_report(arguments, result, title=f"Fit of {table.y.name}", notes=[*table.notes, *notes])
+    write_report(arguments, result, title=f"Fit of {table.target}", notes=[*table.notes, *notes])
 
 
 def _record(arguments: Namespace, table: "Table", fit: wb.Fit) -> dict[str, Any]:
     return {
-        **options.problem_record(arguments, fit.problem),
+        **models.problem_record(arguments, table, fit.problem),
         "penalty": fit.penalty,
         "radius": fit.radius,
         "intercept": fit.intercept,
@@ -98,6 +108,7 @@ def _record(arguments: Namespace, table: "Table", fit: wb.Fit) -> dict[str, Any]
 def _curve(validation: "wb.CrossValidation", choice: str) -> dict[str, Any]:
     return {
         "choice": choice,
+        "scoring": validation.scoring,
         "minimum": validation.grid[validation.best_index],
         "one_se": validation.grid[validation.one_se_index],
         "grid": validation.grid,

@@ -1,12 +1,10 @@
-"""Options that several commands share, and the table and problem that they describe."""
+"""Options that several commands share, and the table that they describe."""
 
 from argparse import ArgumentParser, BooleanOptionalAction, Namespace
 from typing import TYPE_CHECKING, Any
 
-from problems import ESTIMATORS, ConstrainedLasso, Lasso
 from problems.data.inputs import as_number
 from problems.errors import InputError
-from problems.estimator import Estimator, Setting, StandardEstimator
 from workbench.certificates.certificate import DEFAULT_TOL
 from workbench.cli.output import InputFile, OutputFile
 
@@ -41,10 +39,16 @@ def add_file_options(parser: ArgumentParser) -> None:
     add("--missing", metavar="TEXT", help="also means a missing cell (repeatable)", **_REPEATED)
 
 
-def add_table_options(parser: ArgumentParser) -> None:
+def add_table_options(parser: ArgumentParser, *, every_loss: bool = False) -> None:
     """TABLE, how it was written, and the roles of its columns."""
     add = parser.add_argument_group("columns (COLUMNS are names joined by commas)").add_argument
-    add("--target", metavar="COLUMN", help="the column to predict")
+    if every_loss:
+        add("--target", metavar="COLUMNS", action="append", help="the column or columns to predict")
+        add("--event", metavar="COLUMN", help="1 if the target's time ends in an event, else 0")
+        add("--offset", metavar="COLUMN", help="is added to the linear predictor")
+        add("--exposure", metavar="COLUMN", help="its logarithm is added to the linear predictor")
+    else:
+        add("--target", metavar="COLUMN", help="the column to predict")
     add("--weights", metavar="COLUMN", help="a column of row weights")
     add("--drop", metavar="COLUMNS", help="leave these out", **_REPEATED)
     add(
@@ -56,31 +60,6 @@ def add_table_options(parser: ArgumentParser) -> None:
     add("--factor", metavar="COLUMNS", help="treat these as categories", **_REPEATED)
     add("--not-missing", metavar="TEXT", help="is a level, such as NA (repeatable)", **_REPEATED)
     add_file_options(parser)
-
-
-def add_problem_options(parser: ArgumentParser, *, tuning: bool = True) -> None:
-    """The estimator, with --penalty and --radius unless the command sweeps them."""
-    group = parser.add_argument_group("problem")
-    group.add_argument(
-        "--estimator",
-        metavar="NAME",
-        type=_estimator_name,
-        help=f"{', '.join(ESTIMATORS)} (default lasso)",
-    )
-    if tuning:
-        either = group.add_mutually_exclusive_group()
-        either.add_argument("--penalty", type=float, help="the weight of the penalty")
-        either.add_argument("--radius", type=float, help="the largest l1 norm allowed")
-    else:
-        parser.set_defaults(penalty=None, radius=None)
-    for setting, owners in _settings().values():
-        group.add_argument(
-            _flag(setting), type=setting.parse, help=f"for {', '.join(owners)}: {setting.help}"
-        )
-    add_standardize_option(group)
-    group.add_argument(
-        "--no-intercept", dest="intercept", action="store_false", help="fit no intercept"
-    )
 
 
 def add_standardize_option(group: Any) -> None:
@@ -117,13 +96,14 @@ def file_format(arguments: Namespace) -> "Format":
     return Format(arguments.separator, arguments.decimal, arguments.header, arguments.sheet)
 
 
-def load_table(arguments: Namespace, *, needs_target: bool = True) -> "Table":
+def load_table(arguments: Namespace, *, needs_target: bool = True, **roles: Any) -> "Table":
+    """Without `roles`, which are keywords of `read_table`, the target is one column of numbers."""
     from workbench.tables.sources import DIABETES
     from workbench.tables.table import read_table
 
     if needs_target and arguments.target is None and arguments.table != DIABETES:
         raise InputError("Say which column to predict with --target COLUMN.")
-    return read_table(
+    table = read_table(
         arguments.table,
         arguments.target,
         weights=arguments.weights,
@@ -133,7 +113,15 @@ def load_table(arguments: Namespace, *, needs_target: bool = True) -> "Table":
         missing=arguments.missing,
         not_missing=arguments.not_missing,
         **vars(file_format(arguments)),
+        **(roles or {"classes": False}),
     )
+    if not roles and len(table.encoding.targets) > 1:
+        raise InputError("This command takes one column as its --target.")
+    return table
+
+
+def numbers(text: str) -> list[float]:
+    return [float(part) for part in text.split(",")]
 
 
 def solver_keywords(arguments: Namespace) -> dict[str, Any]:
@@ -145,53 +133,6 @@ def solver_keywords(arguments: Namespace) -> dict[str, Any]:
     return keywords
 
 
-def estimator_name(arguments: Namespace) -> str:
-    """The estimator's name in the registry. A radius turns the lasso into its constrained form."""
-    names = {kind: name for name, kind in ESTIMATORS.items()}
-    name = arguments.estimator or names[Lasso]
-    if name not in ESTIMATORS:
-        raise InputError(f"There is no estimator {name!r}. Try {', '.join(ESTIMATORS)}.")
-    if ESTIMATORS[name] is Lasso and arguments.radius is not None:
-        return names[ConstrainedLasso]
-    return name
-
-
-def estimator_settings(arguments: Namespace) -> dict[str, Any]:
-    """The options that were given and belong to one estimator, such as --l1-ratio."""
-    name, given = estimator_name(arguments), {}
-    for setting, owners in _settings().values():
-        if (value := getattr(arguments, setting.name)) is not None:
-            if name not in owners:
-                raise InputError(f"{_flag(setting)} needs --estimator {' or '.join(owners)}.")
-            given[setting.name] = value
-    return given
-
-
-def declare(estimator: str, table: "Table", **keywords: Any) -> StandardEstimator:
-    kind = ESTIMATORS[estimator]
-    return kind.from_table(table.X, table.y, table.groups, weights=table.weights, **keywords)
-
-
-def build_problem(arguments: Namespace, table: "Table") -> StandardEstimator:
-    name = estimator_name(arguments)
-    kind = ESTIMATORS[name]
-    for option in ("penalty", "radius"):
-        if option != kind.tuning_name and getattr(arguments, option) is not None:
-            raise InputError(f"{name} takes --{kind.tuning_name}, not --{option}.")
-    conventions = {"intercept": arguments.intercept, "standardize": arguments.standardize}
-    problem = declare(name, table, **conventions, **estimator_settings(arguments))
-    tuning = getattr(arguments, kind.tuning_name)
-    return problem if tuning is None else problem.at(tuning)
-
-
-def problem_record(arguments: Namespace, problem: Estimator) -> dict[str, Any]:
-    return {
-        "estimator": estimator_name(arguments),
-        "problem": problem.describe(),
-        "standardize": problem.standardize,
-    }
-
-
 def table_record(table: "Table", *notes: str) -> dict[str, Any]:
     """What every JSON output says about the table."""
     return {
@@ -199,22 +140,3 @@ def table_record(table: "Table", *notes: str) -> dict[str, Any]:
         "rows_dropped": table.rows_dropped,
         "notes": table.notes + notes,
     }
-
-
-def _estimator_name(text: str) -> str:
-    """`ElasticNet` and `elastic_net` are `elastic-net` too."""
-    spellings = {name.replace("-", ""): name for name in ESTIMATORS}
-    return spellings.get(text.lower().replace("-", "").replace("_", ""), text)
-
-
-def _settings() -> dict[str, tuple[Setting, list[str]]]:
-    """Each setting, with the names of the estimators that take it."""
-    found: dict[str, tuple[Setting, list[str]]] = {}
-    for name, kind in ESTIMATORS.items():
-        for setting in kind.settings:
-            found.setdefault(setting.name, (setting, []))[1].append(name)
-    return found
-
-
-def _flag(setting: Setting) -> str:
-    return f"--{setting.name.replace('_', '-')}"

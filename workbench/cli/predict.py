@@ -2,15 +2,30 @@
 
 import sys
 from argparse import ArgumentParser, Namespace
+from typing import TYPE_CHECKING
 
 import numpy as np
 
+from problems.data.inputs import Array
+from problems.errors import InputError
 from workbench.cli import CERTIFIED, options
 from workbench.cli.output import OutputFile, as_text, csv_text, show, write_csv
+
+if TYPE_CHECKING:
+    from workbench.cli.saved import SavedFit
 
 
 def add_arguments(parser: ArgumentParser) -> None:
     options.add_saved_fit_options(parser)
+    add = parser.add_mutually_exclusive_group().add_argument
+    add(
+        "--kind",
+        choices=("mean", "link", "class"),
+        default="mean",
+        help="the expected response, probability or relative risk (the default), the linear "
+        "predictor, or the likeliest class",
+    )
+    add("--times", metavar="A,B,C", type=options.numbers, help="the chance of surviving past each")
     parser.add_argument(
         "--unseen",
         choices=("error", "skip", "reference"),
@@ -24,6 +39,8 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> int:
+    import pandas as pd
+
     from workbench.cli.saved import SavedFit
     from workbench.display import listed
     from workbench.tables.names import counted
@@ -32,28 +49,55 @@ def run(arguments: Namespace) -> int:
     saved = SavedFit.load(arguments.fit)
     encoding = saved.encoding_with(arguments.missing)
     new = read_new_rows(arguments.table, encoding, options.file_format(arguments), arguments.unseen)
-    coef = saved.coef_vector
-    used = np.flatnonzero(coef)  # a gap in any other column does not matter
-    predictions = saved.intercept + new.X.to_numpy()[:, used] @ coef[used]
+    coef = saved.coef_array
+    used = np.unique(coef.nonzero()[0])  # a gap in any other column does not matter
+    eta = (saved.intercept + new.X.to_numpy()[:, used] @ coef[used]).T
+    if new.offset is not None:
+        eta += new.offset
+    is_known = ~np.isnan(np.atleast_2d(eta)).any(axis=0)
+    names, values, meaning = _predicted(saved, eta[..., is_known], arguments)
 
-    columns = new.labels.map(as_text)
-    columns.insert(columns.shape[1], "prediction", predictions, allow_duplicates=True)
     # Empty rows keep their places, so that the output can be pasted beside the input.
-    columns = columns.reindex(range(columns.index[0], columns.index[-1] + 1))
-    predictions = columns.iloc[:, -1].to_numpy()
+    rows = pd.RangeIndex(new.X.index[0], new.X.index[-1] + 1, name="row")
+    predictions = pd.DataFrame(values.T, new.X.index[is_known], names or ["prediction"])
+    cells = predictions.map(as_text) if arguments.kind == "class" else predictions
+    columns = pd.concat([new.labels.map(as_text), cells], axis=1).reindex(rows)
 
-    notes = list(new.notes)
-    if (unknown := columns.index[np.isnan(predictions)]).size:
+    notes = [*new.notes, *meaning]
+    if (unknown := rows.difference(predictions.index)).size:
         skipped = " or unseen levels" if new.has_unseen and arguments.unseen == "skip" else ""
-        rows = f"{counted(unknown.size, 'row')} with missing cells{skipped}"
-        notes.append(f"There is no prediction for {rows}: {listed(map(str, unknown))}.")
+        which = f"{counted(unknown.size, 'row')} with missing cells{skipped}"
+        notes.append(f"There is no prediction for {which}: {listed(map(str, unknown))}.")
     if arguments.output is not None:
         write_csv(arguments.output, columns)
     if arguments.json:
-        show(arguments, {"row": columns.index.tolist(), "prediction": predictions, "notes": notes})
+        lists = predictions.reindex(rows).to_dict("list")
+        prediction = lists if names else lists["prediction"]
+        show(arguments, {"row": rows.tolist(), "prediction": prediction, "notes": notes})
         return CERTIFIED
     if arguments.output is None:
         print(csv_text(columns), end="")
     for note in notes:
         print(note, file=sys.stderr)
     return CERTIFIED
+
+
+def _predicted(
+    saved: "SavedFit", eta: Array, arguments: Namespace
+) -> tuple[list[str], Array, list[str]]:
+    """The names of a row's predictions if it has several, the predictions, and what they mean."""
+    loss, names = saved.bare_loss(), list(saved.outputs)
+    if arguments.times is not None:
+        if saved.baseline is None:
+            raise InputError(f"--times needs a fit with an --event, and this one is {saved.loss}.")
+        times = list(dict.fromkeys(arguments.times))
+        names = [f"survival at {np.format_float_positional(time, trim='-')}" for time in times]
+        return names, saved.baseline.survival(eta, times).T, []
+    if arguments.kind == "class":
+        if loss.classes is None:
+            raise InputError(f"--kind class needs a classifier, and this fit is {saved.loss}.")
+        return [], loss.classify(eta), []
+    if arguments.kind == "link":
+        return names, eta, loss.describe()
+    meaning = loss.describe_mean()
+    return names, loss.mean(eta), [f"The prediction is {meaning}."] if meaning else []

@@ -1,11 +1,13 @@
-"""The saved-fit file: what `predict` and `verify` need, and nothing of the training rows."""
+"""The saved-fit file: what `predict` and `verify` need, without the training rows."""
 
+import hashlib
 import json
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal, Self
 
 import numpy as np
+import pandas as pd
 from pydantic import (
     BaseModel,
     ConfigDict,
@@ -14,12 +16,15 @@ from pydantic import (
     ValidationError,
     model_validator,
 )
+from pydantic_core import from_json
 
 from problems import ESTIMATORS
 from problems.data.inputs import Array
+from problems.data.survival import Baseline
 from problems.errors import InputError
-from problems.estimator import StandardEstimator
-from workbench.cli.options import declare
+from problems.estimator import Estimator, StandardEstimator
+from problems.losses import LOSSES, Loss
+from workbench.cli.models import LEAST_SQUARES, declare, loss_record
 from workbench.cli.output import write_file
 from workbench.fit import Fit
 from workbench.tables.encoding import Encoding
@@ -30,57 +35,111 @@ from workbench.tables.table import Table
 MAX_BYTES = 2**26
 MAX_ENTRIES = 7 * MAX_COLUMNS  # a column takes six
 _MOST_FAULTS = 10_000  # more take seconds to list
+_LOOSE_BITS = 28  # of a double's 53, which leaves seven digits: a spreadsheet changes the 16th
+
+_Settings = dict[str, bool | int | float | str]
 
 
-class SavedFit(BaseModel):
+class _Strict(BaseModel):
     model_config = ConfigDict(strict=True, frozen=True, extra="forbid", allow_inf_nan=False)
 
+
+class SavedBaseline(_Strict):
+    times: list[NonNegativeFloat]
+    log_hazards: list[float]
+
+    @model_validator(mode="after")
+    def _is_a_step_function(self) -> Self:
+        times, hazards = self.times, self.log_hazards
+        if not 0 < len(times) == len(hazards) or [times, hazards] != [
+            sorted(times),
+            sorted(hazards),
+        ]:
+            raise ValueError("it must have a hazard for each time, both in rising order")
+        return self
+
+    @classmethod
+    def of(cls, problem: Estimator, coef: Array) -> Self:
+        found = problem.loss.baseline(problem.loss.plus_offset(problem.X @ coef))
+        return cls(times=found.times.tolist(), log_hazards=found.log_hazards.tolist())
+
+    def survival(self, eta: Array, times: list[float]) -> Array:
+        return Baseline(np.array(self.times), np.array(self.log_hazards)).survival(eta, times)
+
+
+class SavedFit(_Strict):
     format: Literal["lasso-workbench fit"]
-    version: Literal[1]
+    version: Literal[2]
     estimator: str
-    settings: dict[str, bool | int | float | str]
+    settings: _Settings
+    loss: str
+    loss_settings: _Settings
     tuning: NonNegativeFloat
     standardize: bool
     fit_intercept: bool
     rows: PositiveInt
-    intercept: float
-    coef: dict[str, float]
+    digest: str | None
+    outputs: tuple[str, ...]  # if there are any, the intercept and each coefficient are lists
+    intercept: float | list[float]
+    coef: dict[str, float | list[float]]
+    baseline: SavedBaseline | None
     encoding: Encoding
 
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:
-        if self.estimator not in ESTIMATORS:
-            raise ValueError(f"this release has no estimator {self.estimator!r}")
-        if self.settings.keys() - {setting.name for setting in ESTIMATORS[self.estimator].settings}:
-            raise ValueError(f"{self.estimator} does not have these settings")
-        if self.encoding.target is None or not self.encoding.predictors:
+        encoding = self.encoding
+        for what, name, registry, settings in (
+            ("estimator", self.estimator, ESTIMATORS, self.settings),
+            ("loss", self.loss, LOSSES, self.loss_settings),
+        ):
+            if name not in registry:
+                raise ValueError(f"this release has no {what} {name!r}")
+            if settings.keys() - {setting.name for setting in registry[name].settings}:
+                raise ValueError(f"{name} does not have these settings")
+        if not encoding.targets or not encoding.predictors:
             raise ValueError("it names no target or no predictors")
-        if sorted(self.coef) != sorted(self.encoding.features):
-            raise ValueError("the coefficients do not match the columns")
-        if self.intercept and not self.fit_intercept:
-            raise ValueError("it has an intercept although none was fitted")
-        if len({column.name for column in self.encoding.columns}) < len(self.encoding.columns):
+        if len({column.name for column in encoding.columns}) < len(encoding.columns):
             raise ValueError("a column is listed twice")
-        for column in self.encoding.columns:
-            distinct = len(set(map(level_key, column.levels)))
-            is_response = column is self.encoding.target or column is self.encoding.weights
-            if column.levels and (is_response or not 1 < distinct == len(column.levels)):
+        takes = LOSSES[self.loss].takes
+        for place, column in enumerate(encoding.columns):
+            is_factor = 1 < len(set(map(level_key, column.levels))) == len(column.levels)
+            if place >= len(encoding.roles):
+                is_valid = is_factor or not column.levels
+            else:
+                is_valid = is_factor if (place, takes) == (0, "classes") else not column.levels
+            if not is_valid:
                 raise ValueError(f"the levels of {column.name!r} are not valid")
+        if {self.baseline is None, encoding.event is None} != {takes != "times"}:
+            raise ValueError("the loss, the event and the baseline do not go together")
+        shapes = {np.shape(numbers) for numbers in (self.intercept, *self.coef.values())}
+        if (
+            sorted(self.coef) != sorted(encoding.features)
+            or shapes != {np.shape(self.outputs) if self.outputs else ()}
+            or self.outputs != self.bare_loss().outputs
+        ):
+            raise ValueError("the coefficients do not match the columns")
+        if np.any(self.intercept) and not self.fit_intercept:
+            raise ValueError("it has an intercept although none was fitted")
         return self
 
     @classmethod
     def of(cls, fit: Fit, table: Table, estimator: str, settings: dict[str, Any]) -> Self:
+        problem = fit.problem
         return cls(
             format="lasso-workbench fit",
-            version=1,
+            version=2,
             estimator=estimator,
             settings=settings,
-            tuning=fit.problem.required_tuning(),
-            standardize=fit.problem.standardize,
-            fit_intercept=fit.problem.intercept,
+            **loss_record(problem),
+            tuning=problem.required_tuning(),
+            standardize=problem.standardize,
+            fit_intercept=problem.intercept,
             rows=table.rows_used,
-            intercept=float(fit.intercept),
+            digest=digest(table),
+            outputs=problem.loss.outputs,
+            intercept=np.asarray(fit.intercept, float).tolist(),
             coef=dict(zip(table.encoding.features, fit.coef.tolist(), strict=True)),
+            baseline=table.encoding.event and SavedBaseline.of(problem, fit.coef),
             encoding=table.encoding,
         )
 
@@ -93,11 +152,14 @@ class SavedFit(BaseModel):
             raise InputError(f"Cannot read the saved fit {name}: {error.strerror}.") from None
         _require_size(content, name)
         try:
-            return cls.model_validate_json(content.decode(json.detect_encoding(content)))
+            saved = from_json(content.decode(json.detect_encoding(content)))
+            return cls.model_validate_json(json.dumps(_migrated(saved)))
         except UnicodeDecodeError:
             raise InputError(f"{name} is not UTF-8 text, so it is not a saved fit.") from None
         except ValidationError as error:
             raise InputError(f"{name} {_fault(error)}") from None
+        except ValueError as error:
+            raise InputError(f"{name} is damaged or is not a saved fit ({error}).") from None
 
     def save(self, name: str) -> None:
         text = self.model_dump_json(indent=2) + "\n"
@@ -109,13 +171,47 @@ class SavedFit(BaseModel):
         return replace(self.encoding, missing=(*self.encoding.missing, *missing))
 
     @property
-    def coef_vector(self) -> Array:
+    def coef_array(self) -> Array:
         return np.array([self.coef[feature] for feature in self.encoding.features])
+
+    def bare_loss(self) -> Loss:
+        """The loss without any rows, which is enough to predict."""
+        loss = LOSSES[self.loss](**self.loss_settings)
+        if classes := self.encoding.classes:
+            loss.read(pd.Categorical(classes, classes), len(classes))
+        elif len(self.encoding.targets) > 1:
+            loss.outputs = tuple(column.name for column in self.encoding.targets)
+        return loss
 
     def problem(self, table: Table) -> StandardEstimator:
         """The problem that was solved, on the rows of `table`."""
-        conventions = {"intercept": self.fit_intercept, "standardize": self.standardize}
-        return declare(self.estimator, table, **conventions, **self.settings).at(self.tuning)
+        keywords = {"intercept": self.fit_intercept, "standardize": self.standardize}
+        keywords |= self.settings  # type: ignore[arg-type]
+        problem = declare(table, self.estimator, self.loss, self.loss_settings, **keywords)
+        return problem.at(self.tuning)
+
+
+def digest(table: Table) -> str:
+    """Equal for two tables with the same rows, in any order and any file format."""
+    y = table.y.cat.codes if table.y.ndim == 1 and table.y.dtype == "category" else table.y
+    parts = [part for part in (table.X, y, table.weights, table.offset) if part is not None]
+    rows = np.ascontiguousarray(np.column_stack(parts), "<f8")
+    rows += 0.0  # which makes 0 of -0
+    bits = rows.view("<u8")
+    bits += 2 ** (_LOOSE_BITS - 1)
+    bits >>= _LOOSE_BITS
+    bits.view(f"V{rows[0].nbytes}").sort(axis=0)
+    return hashlib.sha256(bits.data).hexdigest()
+
+
+def _migrated(saved: Any) -> Any:
+    """Version 1 in today's form. It was least squares on one target, blind to Parquet's types."""
+    match saved:
+        case {"version": 1, "encoding": {"target": target, **encoding}}:
+            encoding = {"parquet_types": False, **encoding, "targets": [target] if target else []}
+            loss = {"loss": LEAST_SQUARES, "loss_settings": {}, "outputs": [], "baseline": None}
+            return {**saved, **loss, "version": 2, "digest": None, "encoding": encoding}
+    return saved
 
 
 def _require_size(content: bytes, name: str) -> None:
@@ -134,8 +230,10 @@ def _fault(error: ValidationError) -> str:
     if ("format",) in faults:
         return "is not a saved fit. Make one with workbench fit --save."
     if (version := faults.get(("version",))) and type(version["input"]) is int:
+        if version["input"] == 1:
+            return "is damaged: it lacks its encoding. Save it again with workbench fit --save."
         return (
-            f"has format version {version['input']}, and this release reads version 1. "
+            f"has format version {version['input']}, and this release reads 1 and 2. "
             "Upgrade lasso-workbench."
         )
     place, fault = next(iter(faults.items()))

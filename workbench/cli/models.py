@@ -1,0 +1,198 @@
+"""The options that choose an estimator and a loss, and the problem that they make of a table."""
+
+from argparse import ArgumentParser, Namespace
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+from problems import ESTIMATORS, ConstrainedLasso, Lasso
+from problems.errors import InputError
+from problems.estimator import Estimator, StandardEstimator
+from problems.losses import LOSSES
+from problems.setting import Setting
+from workbench.cli import options
+
+if TYPE_CHECKING:
+    from workbench.tables.table import Table
+
+LEAST_SQUARES = "squares"
+
+
+def add_problem_options(parser: ArgumentParser, *, tuning: bool = True) -> None:
+    """The estimator and its loss, with --penalty and --radius unless the command sweeps them."""
+    group = parser.add_argument_group("problem")
+    add = group.add_argument
+    add(
+        "--estimator",
+        metavar="NAME",
+        type=_estimator_name,
+        help=f"{', '.join(ESTIMATORS)} (default lasso)",
+    )
+    add(
+        "--loss",
+        metavar="NAME",
+        type=str.lower,
+        choices=LOSSES,
+        help=f"{', '.join(LOSSES)} (by default the one that suits the target)",
+    )
+    if tuning:
+        either = group.add_mutually_exclusive_group()
+        either.add_argument("--penalty", type=float, help="the weight of the penalty")
+        either.add_argument("--radius", type=float, help="the largest l1 norm allowed")
+    else:
+        parser.set_defaults(penalty=None, radius=None)
+    for setting, owners in [*_settings(ESTIMATORS), *_settings(LOSSES)]:
+        add(_flag(setting), type=setting.parse, help=f"for {', '.join(owners)}: {setting.help}")
+    options.add_standardize_option(group)
+    add("--no-intercept", dest="intercept", action="store_false", help="fit no intercept")
+
+
+def load_problem(arguments: Namespace) -> tuple["Table", StandardEstimator]:
+    """The table's notes also say which loss was chosen for it, and why."""
+    name = estimator_name(arguments)
+    kind = ESTIMATORS[name]
+    for option in ("penalty", "radius"):
+        if option != kind.tuning_name and getattr(arguments, option) is not None:
+            raise InputError(f"{name} takes --{kind.tuning_name}, not --{option}.")
+    loss = arguments.loss or (kind.own_loss and LEAST_SQUARES)
+    table = options.load_table(
+        arguments,
+        event=arguments.event,
+        offset=arguments.offset,
+        exposure=arguments.exposure,
+        classes=LOSSES[loss].takes == "classes" if loss else None,
+    )
+    if not loss:
+        loss, notes = _suitable_loss(table)
+        table = replace(table, notes=(*table.notes, *notes))
+    problem = declare(
+        table,
+        name,
+        loss,
+        _given(arguments, LOSSES, loss, "--loss"),
+        intercept=arguments.intercept,
+        standardize=arguments.standardize,
+        **estimator_settings(arguments),
+    )
+    tuning = getattr(arguments, kind.tuning_name)
+    return table, problem if tuning is None else problem.at(tuning)
+
+
+def declare(
+    table: "Table", estimator: str, loss: str, loss_settings: Mapping[str, Any], **keywords: Any
+) -> StandardEstimator:
+    _require_suitable(table, loss)
+    if loss != LEAST_SQUARES:
+        keywords["loss"] = LOSSES[loss](**loss_settings)
+    if table.offset is not None:
+        keywords["offset"] = table.offset
+    kind = ESTIMATORS[estimator]
+    return kind.from_table(table.X, table.y, table.groups, weights=table.weights, **keywords)
+
+
+def estimator_name(arguments: Namespace) -> str:
+    """The estimator's name in the registry. A radius turns the lasso into its constrained form."""
+    names = {kind: name for name, kind in ESTIMATORS.items()}
+    name = arguments.estimator or names[Lasso]
+    if name not in ESTIMATORS:
+        raise InputError(f"There is no estimator {name!r}. Try {', '.join(ESTIMATORS)}.")
+    if ESTIMATORS[name] is Lasso and arguments.radius is not None:
+        return names[ConstrainedLasso]
+    return name
+
+
+def estimator_settings(arguments: Namespace) -> dict[str, Any]:
+    """The options that were given and belong to one estimator, such as --l1-ratio."""
+    return _given(arguments, ESTIMATORS, estimator_name(arguments), "--estimator")
+
+
+def loss_record(problem: Estimator) -> dict[str, Any]:
+    """The loss as `--loss` names it, and its settings with the defaults filled in."""
+    loss = problem.loss
+    return {
+        "loss": LEAST_SQUARES if problem.own_loss else loss.name,
+        "loss_settings": {each.name: getattr(loss, each.name) for each in loss.settings},
+    }
+
+
+def problem_record(arguments: Namespace, table: "Table", problem: Estimator) -> dict[str, Any]:
+    return {
+        "estimator": estimator_name(arguments),
+        **loss_record(problem),
+        "classes": table.encoding.classes,
+        "outputs": problem.loss.outputs,
+        "problem": problem.describe(),
+        "standardize": problem.standardize,
+    }
+
+
+def _suitable_loss(table: "Table") -> tuple[str, list[str]]:
+    """The loss for a user who names none, and what to tell them."""
+    encoding, classes = table.encoding, table.encoding.classes
+    if encoding.event:
+        return "cox", ["There is an --event, so the loss is cox."]
+    if len(classes) > 2:
+        return "multinomial", [
+            f"The target has {len(classes)} classes, so the loss is multinomial."
+        ]
+    if classes:
+        positive = f"The positive class is {classes[-1]!r}."
+        return "logistic", [f"The target has two classes, so the loss is logistic. {positive}"]
+    if encoding.exposure:
+        return "poisson", ["There is an --exposure, so the loss is poisson."]
+    if table.y.ndim == 1 and table.y.isin([0, 1]).all():
+        hint = "The target is 0 or 1, and gets least squares. For probabilities: --loss logistic."
+        return LEAST_SQUARES, [hint]
+    return LEAST_SQUARES, []
+
+
+def _require_suitable(table: "Table", loss: str) -> None:
+    """In the table's terms, where the loss would speak of positions in y."""
+    encoding, takes = table.encoding, LOSSES[loss].takes
+    if takes == "times" and not encoding.event:
+        raise InputError(f"The {loss} loss needs --target TIME --event COLUMN.")
+    if takes != "times" and encoding.event:
+        raise InputError(f"The {loss} loss takes no --event. Use --loss cox, or --drop the column.")
+    if len(encoding.targets) > 1 and loss != LEAST_SQUARES:
+        raise InputError(f"The {loss} loss takes one target. Fit each on its own.")
+    if len(encoding.classes) > 2 and table.offset is not None:
+        raise InputError("An offset that all classes share changes nothing. Use it as a predictor.")
+    if takes in ("counts", "times"):
+        y = table.y[encoding.targets[0].name] if encoding.event else table.y
+        if y.min() < 0:
+            raise InputError(
+                f"Row {y.idxmin()}, column {y.name!r} holds {y.min():g}. "
+                f"The {loss} loss takes no negative {takes}."
+            )
+
+
+def _estimator_name(text: str) -> str:
+    """`ElasticNet` and `elastic_net` are `elastic-net` too."""
+    spellings = {name.replace("-", ""): name for name in ESTIMATORS}
+    return spellings.get(text.lower().replace("-", "").replace("_", ""), text)
+
+
+def _given(
+    arguments: Namespace, registry: Mapping[str, Any], chosen: str, option: str
+) -> dict[str, Any]:
+    """The settings that were given, which must be those of the entry that `option` has chosen."""
+    given = {}
+    for setting, owners in _settings(registry):
+        if (value := getattr(arguments, setting.name)) is not None:
+            if chosen not in owners:
+                raise InputError(f"{_flag(setting)} needs {option} {' or '.join(owners)}.")
+            given[setting.name] = value
+    return given
+
+
+def _settings(registry: Mapping[str, Any]) -> list[tuple[Setting, list[str]]]:
+    """Each setting, with the names of the estimators or losses that take it."""
+    found: dict[str, tuple[Setting, list[str]]] = {}
+    for name, kind in registry.items():
+        for setting in kind.settings:
+            found.setdefault(setting.name, (setting, []))[1].append(name)
+    return list(found.values())
+
+
+def _flag(setting: Setting) -> str:
+    return f"--{setting.name.replace('_', '-')}"
