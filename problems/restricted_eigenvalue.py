@@ -1,153 +1,51 @@
-"""The restricted eigenvalue of a design, and its convex relaxations declared in CVXPY."""
+"""The convex relaxations of the restricted eigenvalue (Bickel, Ritov and Tsybakov 2009), in CVXPY.
 
-from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
-from difflib import get_close_matches
-from functools import cached_property
-from numbers import Integral
-from typing import TYPE_CHECKING, Any, Self
+It is the least D' Sigma D / l2(D)^2 over the cone l1(D off S) <= alpha l1(D on S). Each Sigma here
+is arranged for one piece of the cone: the support S comes first, and its fixed signs are all +1.
+The rest of the feature is `workbench.eigenvalue`.
+"""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
-from scipy import sparse
 
-from problems.data.inputs import (
-    Array,
-    Matrix,
-    as_count,
-    as_frame,
-    as_matrix,
-    as_number,
-    column_names,
-    require_finite,
-)
-from problems.data.labels import with_rows_as_columns
-from problems.eigenvalue_cone import Cone, Piece, Relaxation
-from problems.errors import InputError
+from problems.data.inputs import Array
 
 if TYPE_CHECKING:
     import cvxpy as cp
 
-MAX_COLUMNS = 2000
-MAX_ALPHA = 1e8
-MAX_PATTERNS = 2**9
-MAX_PIECES = 10_000
-MAX_ENTRIES = 2**24  # pieces times d^2, at 16 bytes each in a certificate
-MAGNITUDES = (1e-120, 1e120)  # of Sigma's diagonal, so that squares of it are still doubles
-GRAM_TOLERANCE = 1e-8  # how far from symmetric or semidefinite a matrix of correlations may be
 
-
-@dataclass(frozen=True, eq=False, init=False, repr=False)
-class RestrictedEigenvalue:
-    """kappa = min D' Sigma D / l2(D)^2 over the cone l1(D off S) <= alpha l1(D on S).
-
-    Sigma is X'X/n for X exactly as given: nothing is centred or scaled. `support` lists S by
-    position or by column name. `sparsity=k` instead takes the minimum over every S of k columns.
-    """
-
-    Sigma: Array
-    cone: Cone
-    given_names: tuple[str, ...] | None
-    rows: int | None
-
-    def __init__(
-        self, X: Any, support: Any = None, alpha: float = 3, *, sparsity: int | None = None
-    ) -> None:
-        X = as_frame(X, "X")
-        design = _as_design(X, "X")
-        cone, names = _describe(X, design.shape[1], support, alpha, sparsity)
-        self.__dict__.update(
-            Sigma=_gram(design), cone=cone, given_names=names, rows=design.shape[0]
-        )
-
-    @classmethod
-    def from_gram(
-        cls, Sigma: Any, support: Any = None, alpha: float = 3, *, sparsity: int | None = None
-    ) -> Self:
-        """The same problem from a symmetric positive semidefinite matrix."""
-        Sigma = with_rows_as_columns(as_frame(Sigma, "Sigma"), "Sigma")
-        matrix = _as_design(Sigma, "Sigma")
-        if matrix.shape[0] != matrix.shape[1]:
-            raise InputError(
-                f"Sigma must be square, but its shape is {matrix.shape}. "
-                "For a design matrix use RestrictedEigenvalue(X, support)."
-            )
-        cone, names = _describe(Sigma, matrix.shape[1], support, alpha, sparsity)
-        problem = cls.__new__(cls)
-        problem.__dict__.update(
-            Sigma=_semidefinite(matrix), cone=cone, given_names=names, rows=None
-        )
-        return problem
-
-    @cached_property
-    def names(self) -> tuple[str, ...]:
-        return self.given_names or tuple(f"x{j}" for j in range(self.cone.columns))
-
-    @property
-    def support(self) -> tuple[int, ...] | None:
-        return self.cone.support
-
-    @property
-    def sparsity(self) -> int:
-        return self.cone.size
-
-    @property
-    def alpha(self) -> float:
-        return self.cone.alpha
-
-    def __repr__(self) -> str:
-        where = f"support={list(self.support)}" if self.support else f"sparsity={self.sparsity}"
-        return f"RestrictedEigenvalue({self.cone.columns} columns, {where}, alpha={self.alpha:g})"
-
-    def relaxations(self) -> list[Relaxation]:
-        """The relaxations within the size limits. The semidefinite ones go from loose to tight."""
-        cone = self.cone
-
-        def fits(relaxation: Relaxation, entries: int) -> bool:
-            pieces = cone.count(relaxation)
-            patterns = pieces // cone.count(Relaxation.SINGLE)
-            small = pieces <= MAX_PIECES and pieces * entries <= MAX_ENTRIES
-            return small and patterns <= MAX_PATTERNS
-
-        allowed = {
-            Relaxation.QP: fits(Relaxation.QP, cone.columns),
-            Relaxation.ALL_SUPPORTS: cone.support is None,
-            Relaxation.SINGLE: fits(Relaxation.SINGLE, cone.columns**2),
-            Relaxation.SIGN_PATTERNS: fits(Relaxation.SIGN_PATTERNS, cone.columns**2),
-        }
-        return [relaxation for relaxation, fit in allowed.items() if fit]
-
-    def to_cvxpy(self) -> "cp.Problem":
-        """The tightest semidefinite relaxation as one program, whose value is at most kappa."""
-        return semidefinite_program(self.Sigma, self.cone, self.cone.cover(self.relaxations()[-1]))
-
-
-def semidefinite_program(Sigma: Array, cone: Cone, pieces: Iterable[Piece]) -> "cp.Problem":
-    """The least value of the relaxation over the pieces. In each, Z stands for DD'.
+def semidefinite_program(
+    pieces: Sequence[tuple[Array, int]], normal: Array, spread: float
+) -> "cp.Problem":
+    """The least value over the pieces, each a Sigma and a count of fixed signs. Z stands for DD'.
 
     The pieces share one unit of trace, which all goes to the piece where it costs least.
     That is the first constraint, and each piece's `lifted_cone` follows.
     """
     import cvxpy as cp
 
-    lifted = {piece: cp.Variable(Sigma.shape, symmetric=True, name="Z") for piece in pieces}
-    objective = sum(cp.sum(cp.multiply(piece.arrange(Sigma), Z)) for piece, Z in lifted.items())
-    constraints = [sum(cp.trace(Z) for Z in lifted.values()) == 1]
-    for piece, Z in lifted.items():
-        constraints += lifted_cone(Z, cone, piece)
+    lifted = [cp.Variable(Sigma.shape, symmetric=True, name="Z") for Sigma, _ in pieces]
+    objective, constraints = 0, [sum(cp.trace(Z) for Z in lifted) == 1]
+    for (Sigma, fixed), Z in zip(pieces, lifted, strict=True):
+        objective += cp.sum(cp.multiply(Sigma, Z))
+        constraints += lifted_cone(Z, fixed, normal, spread)
     return cp.Problem(cp.Minimize(objective), constraints)
 
 
-def lifted_cone(Z: "cp.Variable", cone: Cone, piece: Piece) -> list["cp.Constraint"]:
-    """What holds for Z = DD', where D has the support first and its fixed signs are all +1."""
+def lifted_cone(
+    Z: "cp.Variable", fixed: int, normal: Array, spread: float
+) -> list["cp.Constraint"]:
+    """What holds for Z = DD' where the first `fixed` signs are known. With none, S is unknown."""
     import cvxpy as cp
 
     W = cp.Variable(Z.shape, symmetric=True, name="W")  # stands for |D||D|'
-    # The cone's inequality n'|D| >= 0 times each |D_j|, or what is left of it if S is unknown.
-    cuts = W @ cone.normal >= 0 if piece.support else cp.sum(W) <= cone.spread * cp.trace(W)
+    # The cone is normal'|D| >= 0, here times each |D_j|. For any S, l1(D)^2 <= spread l2(D)^2.
+    cuts = W @ normal >= 0 if fixed else cp.sum(W) <= spread * cp.trace(W)
     # |Z| <= W, with Z = W where D_i and D_j are known to have the same sign.
-    i, j = np.triu_indices(cone.columns)
-    same = (i == j) | (j < len(piece.signs))
+    i, j = np.triu_indices(len(normal))
+    same = (i == j) | (j < fixed)
     excess = (W - Z)[i, j]
     return [
         Z >> 0,
@@ -159,154 +57,12 @@ def lifted_cone(Z: "cp.Variable", cone: Cone, piece: Piece) -> list["cp.Constrai
     ]
 
 
-def quadratic_program(Sigma: Array, cone: Cone, piece: Piece) -> "cp.Problem":
-    """The compatibility constant of one sign pattern, in the variable D = (u, v)."""
+def quadratic_program(Sigma: Array, k: int, alpha: float) -> "cp.Problem":
+    """The compatibility constant (van de Geer 2007) of one sign pattern on a support of size k."""
     import cvxpy as cp
 
-    k = cone.size
-    D = cp.Variable(cone.columns, name="D")
+    D = cp.Variable(len(Sigma), name="D")
     constraints = [D[:k] >= 0, cp.sum(D[:k]) == 1]
-    if k < cone.columns:
-        constraints.append(cp.norm1(D[k:]) <= cone.alpha)
-    return cp.Problem(
-        cp.Minimize(k * cp.quad_form(D, cp.psd_wrap(piece.arrange(Sigma)))), constraints
-    )
-
-
-def _as_design(value: Any, name: str) -> Matrix:
-    # Where the shape is known, refuse before converting, which may copy.
-    matrix = value if len(getattr(value, "shape", ())) == 2 else as_matrix(value, name)
-    if matrix.shape[1] > MAX_COLUMNS:
-        raise InputError(
-            f"{name} has {matrix.shape[1]:,} columns, and the restricted eigenvalue is limited to "
-            f"{MAX_COLUMNS:,}. Keep fewer: if the condition fails on those, it fails on them all."
-        )
-    matrix = as_matrix(matrix, name)
-    require_finite(matrix, name)
-    return matrix
-
-
-def _describe(
-    table: Any, columns: int, support: Any, alpha: float, sparsity: int | None
-) -> tuple[Cone, tuple[str, ...] | None]:
-    names = column_names(table)
-    alpha = as_number(alpha, "alpha")
-    if alpha > MAX_ALPHA:
-        raise InputError(f"alpha is limited to {MAX_ALPHA:g}. The lasso's bounds need only 1 or 3.")
-    if (support is None) == (sparsity is None):
-        raise InputError(
-            "Give exactly one of support (a list of columns) and sparsity (a number of columns)."
-        )
-    support = None if support is None else _as_list(support)
-    positions = None if support is None else _positions(support, columns, names)
-    if positions and names:
-        _require_unambiguous(support, list(table.columns))
-    size = len(positions) if positions else as_count(sparsity, "sparsity")
-    if size > columns:
-        raise InputError(f"sparsity is {size}, but there are only {columns} columns.")
-    return Cone(columns, size, alpha, positions), names
-
-
-def _as_list(support: Any) -> list[Any]:
-    if isinstance(support, str):
-        support = [support]
-    elif hasattr(support, "to_pylist"):
-        support = support.to_pylist()
-    if isinstance(support, Mapping | bytes) or not np.iterable(support):
-        raise InputError(
-            f"support must be a list of columns, but it is {support!r}. Use support=[j] for "
-            "one column, or sparsity=k for every support of k columns."
-        )
-    return list(support)
-
-
-def _require_unambiguous(support: list[Any], labels: list[Any]) -> None:
-    for j in support:
-        if isinstance(j, Integral) and j in labels and labels[int(j)] != j:
-            raise InputError(
-                f"support holds {j}, which is the name of one column and the position of another. "
-                f"Write the name as text: '{j}' for the first, '{labels[int(j)]}' for the second."
-            )
-
-
-def _positions(support: list[Any], columns: int, names: Sequence[str] | None) -> tuple[int, ...]:
-    positions = [_position(column, columns, names) for column in support]
-    if not positions:
-        raise InputError("support is empty. Give it at least one column.")
-    position, times = Counter(positions).most_common(1)[0]
-    if times > 1:
-        column = names[position] if names else position
-        raise InputError(f"Column {column!r} is repeated in support. List each column once.")
-    return tuple(sorted(positions))
-
-
-def _position(column: Any, columns: int, names: Sequence[str] | None) -> int:
-    if isinstance(column, str):
-        column = str(column)
-        if names is None:
-            raise InputError(
-                f"support names the column {column!r}, but only a data frame has column names. "
-                "Give positions, counted from 0."
-            )
-        if column not in names:
-            nearest = ", ".join(map(repr, get_close_matches(column, names, cutoff=0)))
-            raise InputError(f"support has the unknown column {column!r}. Nearest: {nearest}.")
-        return names.index(column)
-    if isinstance(column, bool) or not isinstance(column, Integral):
-        raise InputError(
-            f"support must hold column positions or names, but it holds {column!r}. "
-            "For a mask or for coefficients use np.flatnonzero."
-        )
-    if not 0 <= int(column) < columns:
-        raise InputError(f"support has column {column}, but positions run from 0 to {columns - 1}.")
-    return int(column)
-
-
-def _gram(X: Matrix) -> Array:
-    with np.errstate(all="ignore"):
-        product = X.T @ X / X.shape[0]
-    Sigma = product.toarray() if sparse.issparse(product) else product
-    nonzero = Sigma.diagonal() != 0
-    nonzero[~nonzero] = (X[:, ~nonzero] != 0).sum(axis=0) > 0  # their squares may have underflowed
-    _require_moderate(Sigma.diagonal(), nonzero, "X")
-    return _frozen(Sigma)
-
-
-def _semidefinite(matrix: Matrix) -> Array:
-    Sigma = matrix.toarray() if sparse.issparse(matrix) else matrix
-    diagonal = np.abs(Sigma.diagonal())
-    _require_moderate(diagonal, diagonal > 0, "Sigma")
-    lengths = np.sqrt(np.where(diagonal > 0, diagonal, MAGNITUDES[0]))
-    with np.errstate(over="ignore"):
-        # Anything past 1 is refused below, so the clipping only keeps the numbers finite.
-        correlations = np.clip(Sigma / np.outer(lengths, lengths), -1e100, 1e100)
-    skew = np.abs(correlations - correlations.T)
-    if skew.max() > GRAM_TOLERANCE:
-        i, j = np.unravel_index(skew.argmax(), skew.shape)
-        raise InputError(
-            f"Sigma is not symmetric: entry ({i}, {j}) is {Sigma[i, j]:.12g} but ({j}, {i}) is "
-            f"{Sigma[j, i]:.12g}. For a design matrix use RestrictedEigenvalue(X, support)."
-        )
-    smallest = np.linalg.eigvalsh(correlations)[0]
-    if smallest < -GRAM_TOLERANCE:
-        raise InputError(
-            "Sigma is not positive semidefinite: scaled by its diagonal, it has the eigenvalue "
-            f"{smallest:.3g}. Compute it as X'X/n in double precision, or pass X itself."
-        )
-    return _frozen(Sigma)
-
-
-def _require_moderate(diagonal: Array, nonzero: Array, name: str) -> None:
-    low, high = MAGNITUDES
-    extreme = nonzero & ~((low <= diagonal) & (diagonal <= high))
-    if extreme.any():
-        raise InputError(
-            f"Column {extreme.argmax()} of {name} is too large or too small: its mean square must "
-            f"be 0 or between {low:g} and {high:g}. Change its units."
-        )
-
-
-def _frozen(Sigma: Array) -> Array:
-    symmetric = (Sigma + Sigma.T) / 2
-    symmetric.flags.writeable = False
-    return symmetric
+    if k < len(Sigma):
+        constraints.append(cp.norm1(D[k:]) <= alpha)
+    return cp.Problem(cp.Minimize(k * cp.quad_form(D, cp.psd_wrap(Sigma))), constraints)

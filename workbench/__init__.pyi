@@ -18,11 +18,11 @@ from .declarations import Loss as Loss
 from .declarations import NotCertified as NotCertified
 from .declarations import Optimality as Optimality
 from .declarations import Quantile as Quantile
-from .declarations import RestrictedEigenvalue as RestrictedEigenvalue
 from .declarations import SqrtLasso as SqrtLasso
 from .declarations import Unsupported as Unsupported
 from .declarations import WorkbenchError as WorkbenchError
 from .declarations import differences as differences
+from .eigenvalue.problem import RestrictedEigenvalue as RestrictedEigenvalue
 from .eigenvalue.result import EigenvalueResult as EigenvalueResult
 from .eigenvalue.solve import decide_eigenvalue as decide_eigenvalue
 from .fit import Fit as Fit

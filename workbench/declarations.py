@@ -13,4 +13,3 @@ from problems.errors import BackendError, InputError, NotCertified, Unsupported,
 from problems.estimator import Estimator, Optimality
 from problems.generalized_lasso import differences
 from problems.losses import Cox, Huber, Loss, Quantile
-from problems.restricted_eigenvalue import RestrictedEigenvalue

@@ -11,8 +11,8 @@ from scipy import sparse
 from sklearn.datasets import load_diabetes
 
 import workbench as wb
-from problems.eigenvalue_cone import Relaxation
 from workbench.backends import conic
+from workbench.eigenvalue.cone import Relaxation
 
 BACKENDS = ["native", "scs", "clarabel", "ecos", "osqp"]
 ORACLE_ERROR = 1e-12

@@ -11,10 +11,10 @@ from eigenvalue_truth import exact, gaussian
 from scipy.optimize import minimize
 
 import workbench as wb
-from problems.eigenvalue_cone import Cone, Dual, Evidence, Piece, Relaxation, Shift
 from workbench.eigenvalue.backends.clock import Clock
 from workbench.eigenvalue.backends.declared import Declared
 from workbench.eigenvalue.certificates.certificate import Checker
+from workbench.eigenvalue.cone import Cone, Dual, Evidence, Piece, Relaxation, Shift
 
 SUPPORT, ALPHA = (0, 2, 3), 0.5
 

@@ -5,12 +5,12 @@ import numpy as np
 import pytest
 from eigenvalue_truth import gaussian
 
-from problems.eigenvalue_cone import Cone, Piece
 from problems.restricted_eigenvalue import lifted_cone, quadratic_program
 from workbench.eigenvalue.backends.clock import Clock
 from workbench.eigenvalue.backends.projections import MAGNITUDE_WEIGHT, Polyhedron, spectraplex
 from workbench.eigenvalue.backends.quadratic import QuadraticSolver
 from workbench.eigenvalue.backends.witness import project
+from workbench.eigenvalue.cone import Cone, Piece
 
 TIGHT = {"solver": "CLARABEL", "tol_gap_abs": 1e-11, "tol_gap_rel": 1e-11}
 
@@ -30,7 +30,7 @@ def test_spectraplex():
 def test_polyhedron_is_the_declared_one(piece, alpha):
     cone, V = Cone(7, 3, alpha, piece.support or None), np.array([symmetric(1), symmetric(2)])
     Z = cp.Variable((7, 7), symmetric=True)
-    _, on_W, *linear = lifted_cone(Z, cone, piece)
+    _, on_W, *linear = lifted_cone(Z, len(piece.signs), cone.normal, cone.spread)
     (W,) = on_W.variables()
     distance = cp.sum_squares(Z - V[0]) + MAGNITUDE_WEIGHT * cp.sum_squares(W - V[1])
     cp.Problem(cp.Minimize(distance), linear).solve(**TIGHT)
@@ -51,5 +51,5 @@ def test_quadratic_program_with_several_rounds_of_columns():
     X, piece = gaussian(90, 150), Piece((4, 70), (1, -1))
     Sigma = X.T @ X / 90
     D = QuadraticSolver(Sigma, 3).minimise(piece, Clock(np.inf))
-    expected = quadratic_program(Sigma, Cone(150, 2, 3, (4, 70)), piece).solve(**TIGHT)
+    expected = quadratic_program(piece.arrange(Sigma), 2, 3).solve(**TIGHT)
     assert 2 * D @ Sigma @ D / (D[4] - D[70]) ** 2 == pytest.approx(expected, rel=1e-6)

@@ -12,21 +12,22 @@ from workbench.backends.native.backend import NativeBackend
 from workbench.backends.textbook_backend import TextbookBackend
 
 AUTO = ("native", "clarabel", "scs")
-KINDS = {"native": NativeBackend, **dict.fromkeys(textbook.METHODS, TextbookBackend)}
+OWN: dict[str, type[Backend]] = {"native": NativeBackend}  # any other name is one of CVXPY's
+KINDS = {**OWN, **dict.fromkeys(textbook.METHODS, TextbookBackend)}
 
 
 def available_backends() -> tuple[str, ...]:
     """`native`, and every solver that CVXPY has installed."""
     from workbench.backends.conic import installed_solvers
 
-    return ("native", *installed_solvers())
+    return (*OWN, *installed_solvers())
 
 
 def backend_name(backend: Any) -> str:
     """A user's `backend` in lower case, if `solve` takes it."""
     if not isinstance(backend, str):
         raise InputError(f'backend must be a name such as "auto" or "ecos", not {backend!r}.')
-    if backend.lower() in ("auto", "native"):
+    if backend.lower() in ("auto", *OWN):
         return backend.lower()
     from workbench.backends.conic import solver_name
 

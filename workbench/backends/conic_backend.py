@@ -40,9 +40,10 @@ class ConicBackend(Backend):
         """Any other cone that it lacks shows when the program is compiled."""
         from cvxpy import ExpCone
         from cvxpy.problems.problem_form import ProblemForm
-        from cvxpy.reductions.solvers.defines import SOLVER_MAP_CONIC
 
-        if ExpCone in getattr(SOLVER_MAP_CONIC.get(self.name.upper()), "SUPPORTED_CONSTRAINTS", ()):
+        from workbench.backends.conic import has_cone
+
+        if has_cone(self.name, "ExpCone"):
             return None
         if ExpCone not in ProblemForm(self._declared(rescale=True).program).cones():
             return None

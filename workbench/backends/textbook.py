@@ -13,7 +13,7 @@ from problems.errors import Unsupported
 from problems.estimator import Estimator, StandardEstimator
 from problems.form import Role
 
-POWER_STEPS = 30
+POWER_STEPS = 30  # a rough estimate will do, as `curvature` adds a margin
 
 
 def proximal_gradient(problem: "Composite") -> Iterator[Array]:
@@ -39,7 +39,7 @@ def fista(problem: "Composite") -> Iterator[Array]:
 
 
 def coordinate_descent(problem: "Composite") -> Iterator[Array]:
-    """Minimise exactly over one coefficient at a time. One iteration visits them all."""
+    """Minimise over each coefficient in turn (Friedman, Hastie, Hoefling and Tibshirani 2007)."""
     if problem.radius is not None:
         raise Unsupported(
             "This method needs a penalty that separates over the coefficients. "
@@ -68,7 +68,9 @@ def soft_threshold(v: Array, threshold: Array | float) -> Array:
 
 
 def project_on_l1_ball(v: Array, radius: float, weights: Array) -> Array:
-    """The nearest point with sum(weights * |x|) <= radius: soft thresholding, just far enough."""
+    """The nearest point with sum(weights * |x|) <= radius: soft thresholding, just far enough
+    (Duchi, Shalev-Shwartz, Singer and Chandra 2008).
+    """
     if weights @ np.abs(v) <= radius:
         return v
     sizes, w = np.abs(v[weights > 0]), weights[weights > 0]

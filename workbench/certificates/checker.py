@@ -16,10 +16,9 @@ from workbench.certificates.bound.verdicts import Verdicts
 from workbench.certificates.certificate import FEASIBLE, Certificate
 from workbench.certificates.findings import Finding, Findings
 from workbench.certificates.search.duals import best_dual, without_unpenalised
-from workbench.coefs import Coefs
+from workbench.coefs import BATCH_CELLS, Coefs
 
 FEWEST_POINTS_FOR_GRAM = 8
-MOST_CELLS = 2_000_000  # of residuals or correlations held at once
 # Points in one batch. Fewer use fewer columns and screen better, but each batch passes over X.
 DENSE_BATCH, SPARSE_BATCH = 128, 20
 
@@ -88,12 +87,12 @@ class Checker:
         form, design, solvers = self.form, self.form.design, self.declared.design
         if form.coupling is not None:
             return []
-        most = max(MOST_CELLS // form.size, design.n // 8, 1)
+        most = max(BATCH_CELLS // form.size, design.n // 8, 1)
         if design.is_sparse:  # a small X has more to gain from fewer calls
-            batch = max(SPARSE_BATCH, MOST_CELLS // max(design.matrix.nnz, form.size))
+            batch = max(SPARSE_BATCH, BATCH_CELLS // max(design.matrix.nnz, form.size))
         else:
             batch = min(most, DENSE_BATCH)
-        direct = Fitted.of, min(batch, max(MOST_CELLS // (design.n * self.A.outputs), 8))
+        direct = Fitted.of, min(batch, max(BATCH_CELLS // (design.n * self.A.outputs), 8))
         has_gram = points >= FEWEST_POINTS_FOR_GRAM and solvers.has_gram and design.is_tall
         if has_gram and form.loss.power == 2 and not form.loss.outputs:
             return [(partial(Fitted.from_gram, solvers.gram), most), direct]

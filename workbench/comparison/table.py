@@ -22,7 +22,7 @@ from workbench.comparison.result import Comparison, Row, Score
 from workbench.fit import Fit, Raw
 from workbench.progress import progress
 
-DEFAULT_TIME_LIMIT = 5.0
+DEFAULT_TIME_LIMIT = 5.0  # seconds, as the manual states
 
 
 def compare(
@@ -51,7 +51,7 @@ def compare(
             attempts.append(_attempt(Contender(problem, name, tol, seconds)))
             advance(1)
     fits = [attempt.fit for attempt in attempts if attempt.fit and attempt.fit.certificate.optimal]
-    reference = min(fits, key=_doubt, default=None)
+    reference = min(fits, key=_sparsity_then_gap, default=None)
     rows = tuple(attempt.scored(reference) for attempt in attempts)
     return Comparison(problem, rows, reference, tol, seconds, seed)
 
@@ -100,7 +100,7 @@ def _warm_up(name: str, tuning_name: str) -> None:
         Contender(problem, name, DEFAULT_TOL, DEFAULT_TIME_LIMIT).as_given()
 
 
-def _doubt(fit: Fit) -> tuple[int, float]:
+def _sparsity_then_gap(fit: Fit) -> tuple[int, float]:
     """Of certified fits, the sparsest makes the best reference, and then the tightest."""
     return len(fit.support), fit.certificate.gap
 

@@ -1,4 +1,4 @@
-"""Branch and bound over signs: always work on the piece with the lowest bound, or halve it."""
+"""Best-first branch and bound (Land and Doig 1960): advance or halve the lowest piece."""
 
 import heapq
 from collections.abc import Sequence
@@ -8,10 +8,10 @@ from typing import Protocol, Self
 
 import numpy as np
 
-from problems.eigenvalue_cone import Dual, Piece
-from problems.restricted_eigenvalue import MAX_ENTRIES, MAX_PIECES
 from workbench.eigenvalue.backends.clock import Clock
 from workbench.eigenvalue.certificates.certificate import Checker
+from workbench.eigenvalue.cone import Dual, Piece
+from workbench.eigenvalue.problem import MAX_ENTRIES, MAX_PIECES
 
 PATIENCE = 16  # rounds on one piece before it can be said to have stalled
 WORTHWHILE = 2e-3  # the least gain, as a share of the upper bound, that is worth as long again
@@ -28,7 +28,7 @@ class PieceSolver(Protocol):
 
 
 @dataclass(eq=False)
-class Attempt:
+class Node:
     """One piece's solver and its best dual, which may be that of a piece that holds it."""
 
     solver: PieceSolver
@@ -61,8 +61,8 @@ class BranchAndBound:
 
     def __init__(self, checker: Checker, upper: float, check_seconds: float) -> None:
         self.checker, self.upper, self.check_seconds = checker, upper, check_seconds
-        self.attempts: list[Attempt] = []
-        self.room = min(MAX_PIECES, MAX_ENTRIES // checker.cone.columns**2)
+        self.nodes: list[Node] = []
+        self.most_pieces = min(MAX_PIECES, MAX_ENTRIES // checker.cone.columns**2)
 
     def run(
         self, first: PieceSolver, others: Sequence[Piece], target: float, clock: Clock
@@ -70,53 +70,53 @@ class BranchAndBound:
         """Duals that cover the pieces, and their least bound. Nothing, if time ran out first."""
         if not self._sweep(first, others, clock):
             return {}, -np.inf
-        attempts = self.attempts
-        heapq.heapify(attempts)
-        overall = [attempts[0].bound]
-        while attempts[0].bound < target and not self._before_final_check(clock).expired:
-            lowest, halves = attempts[0], attempts[0].solver.piece.halves()
-            if halves and len(attempts) < self.room and lowest.slowing(self.upper):
-                heapq.heappop(attempts)
+        nodes = self.nodes
+        heapq.heapify(nodes)
+        overall = [nodes[0].bound]
+        while nodes[0].bound < target and not self._before_final_check(clock).expired:
+            lowest, halves = nodes[0], nodes[0].solver.piece.halves()
+            if halves and len(nodes) < self.most_pieces and lowest.slowing(self.upper):
+                heapq.heappop(nodes)
                 for half in halves:
-                    heir = Attempt(lowest.solver.branch(half), lowest.dual, lowest.bound)
-                    heapq.heappush(attempts, heir)
+                    child = Node(lowest.solver.branch(half), lowest.dual, lowest.bound)
+                    heapq.heappush(nodes, child)
                 continue
             # Many pieces can each be gaining while the least of their bounds hardly moves.
-            all_had_turns = len(overall) > 4 * (PATIENCE + len(others)) + 2 * len(attempts)
+            all_had_turns = len(overall) > 4 * (PATIENCE + len(others)) + 2 * len(nodes)
             if lowest.stalled(self.upper) or (all_had_turns and _stalled(overall, self.upper)):
                 break
             self._advance(lowest, self._before_final_check(clock))
-            heapq.heapreplace(attempts, lowest)
-            overall.append(attempts[0].bound)
-        return {each.solver.piece: each.dual for each in attempts if each.dual}, attempts[0].bound
+            heapq.heapreplace(nodes, lowest)
+            overall.append(nodes[0].bound)
+        return {each.solver.piece: each.dual for each in nodes if each.dual}, nodes[0].bound
 
     def _sweep(self, first: PieceSolver, others: Sequence[Piece], clock: Clock) -> bool:
         """One round on every piece, each starting from the one before."""
         for waiting in range(len(others) + 1, 0, -1):
-            solver = self.attempts[-1].solver.branch(others[-waiting]) if self.attempts else first
-            attempt = Attempt(solver)
+            solver = self.nodes[-1].solver.branch(others[-waiting]) if self.nodes else first
+            node = Node(solver)
             overheads = (waiting - 1) * ROUND_OVERHEAD * self.check_seconds
             spare = self._before_final_check(clock).earlier(overheads)
-            self._advance(attempt, spare.share(1 / waiting))
-            self.attempts.append(attempt)
-            if attempt.dual is None or (waiting > 1 and self._before_final_check(clock).expired):
+            self._advance(node, spare.share(1 / waiting))
+            self.nodes.append(node)
+            if node.dual is None or (waiting > 1 and self._before_final_check(clock).expired):
                 return False
         return True
 
-    def _advance(self, attempt: Attempt, clock: Clock) -> None:
-        dual = attempt.solver.advance(self.upper - max(attempt.bound, 0), clock)
+    def _advance(self, node: Node, clock: Clock) -> None:
+        dual = node.solver.advance(self.upper - max(node.bound, 0), clock)
         if dual is None:
-            attempt.exhausted = True
+            node.exhausted = True
             return
         start = perf_counter()
-        bound = self.checker.dual_bound(attempt.solver.piece, dual)
+        bound = self.checker.dual_bound(node.solver.piece, dual)
         # A running mean that one slow check, on a busy machine, cannot throw far.
         seconds = min(perf_counter() - start, 4 * self.check_seconds)
         self.check_seconds += 0.1 * (seconds - self.check_seconds)
-        attempt.history.append(max([bound, *attempt.history[-1:]]))
-        if bound > attempt.bound:
-            attempt.dual, attempt.bound = dual, bound
+        node.history.append(max([bound, *node.history[-1:]]))
+        if bound > node.bound:
+            node.dual, node.bound = dual, bound
 
     def _before_final_check(self, clock: Clock) -> Clock:
         """The last round and the certificate's check of every piece must fit in as well."""
-        return clock.earlier((len(self.attempts) + 3) * self.check_seconds)
+        return clock.earlier((len(self.nodes) + 3) * self.check_seconds)

@@ -7,17 +7,15 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from problems.data.inputs import Array, as_count
-from problems.eigenvalue_cone import Relaxation
 from problems.errors import InputError
-from problems.restricted_eigenvalue import RestrictedEigenvalue
 from workbench.display import Displayed, listed
 from workbench.eigenvalue.certificates.certificate import Bracket, EigenvalueCertificate, Verdict
 from workbench.eigenvalue.certificates.error_bounds import ErrorBounds, error_bounds
+from workbench.eigenvalue.cone import Relaxation
+from workbench.eigenvalue.problem import RestrictedEigenvalue
 
 if TYPE_CHECKING:
     import pandas as pd
-
-LISTED = 12  # columns that a sentence names before it counts the rest
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -122,7 +120,7 @@ class EigenvalueResult(Displayed):
 
     def __str__(self) -> str:
         problem, bounds = self.problem, self.certificate.bounds
-        support = listed([problem.names[j] for j in self.support], LISTED)
+        support = listed([problem.names[j] for j in self.support])
         size = problem.sparsity
         where = f"the support {support}" if problem.support else f"all supports of size {size}"
         facts = {
@@ -152,7 +150,7 @@ class EigenvalueResult(Displayed):
             )
         if len(columns := self.witness_columns) == 1:
             return f"The condition fails: the column {columns[0]} is zero."
-        names = listed(columns, LISTED)
+        names = listed(columns)
         return f"The condition fails: the columns {names} cancel, to within rounding."
 
 

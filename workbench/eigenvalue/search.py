@@ -7,15 +7,15 @@ from time import perf_counter
 import numpy as np
 
 from problems.data.inputs import Array
-from problems.eigenvalue_cone import Dual, Evidence, Piece, Relaxation, Shift
-from problems.restricted_eigenvalue import RestrictedEigenvalue
 from workbench.eigenvalue.backends.admm import Admm
 from workbench.eigenvalue.backends.clock import Clock
 from workbench.eigenvalue.backends.declared import Declared, DeclaredSdp
 from workbench.eigenvalue.backends.shift import search_shift
 from workbench.eigenvalue.backends.witness import WitnessSearch
 from workbench.eigenvalue.certificates.certificate import Checker, EigenvalueCertificate
+from workbench.eigenvalue.cone import Dual, Evidence, Piece, Relaxation, Shift
 from workbench.eigenvalue.pieces import BranchAndBound, PieceSolver
+from workbench.eigenvalue.problem import RestrictedEigenvalue
 
 FEW = 16  # pieces, which there is surely time to visit
 SMALL = 100  # columns, up to which that holds for a conic solver too

@@ -6,23 +6,24 @@ from dataclasses import replace
 from time import perf_counter
 
 from problems.data.inputs import as_number
-from problems.eigenvalue_cone import Relaxation
 from problems.errors import InputError, Unsupported
-from problems.restricted_eigenvalue import MAX_PATTERNS, MAX_PIECES, RestrictedEigenvalue
+from workbench.certificates.certificate import DEFAULT_TOL
 from workbench.eigenvalue.backends.clock import Clock
 from workbench.eigenvalue.backends.declared import Declared
+from workbench.eigenvalue.cone import Relaxation
+from workbench.eigenvalue.problem import MAX_PATTERNS, MAX_PIECES, RestrictedEigenvalue
 from workbench.eigenvalue.result import EigenvalueResult
 from workbench.eigenvalue.search import Search
 from workbench.parallel import one_blas_thread
 from workbench.progress import progress
 
-DEFAULT_TIME_LIMIT = 30.0
+DEFAULT_TIME_LIMIT = 30.0  # seconds, as the manual states
 
 
 def solve_eigenvalue(
     problem: RestrictedEigenvalue,
     backend: str = "auto",
-    tol: float = 1e-8,
+    tol: float = DEFAULT_TOL,
     time_limit: float | None = None,
 ) -> EigenvalueResult:
     """Tighten the bracket until its relative width is `tol`, it stalls, or time is up."""
@@ -52,7 +53,7 @@ def decide_eigenvalue(
     if time_limit is not None:
         time_limit = as_number(time_limit, "time_limit", positive=True)
     with _countdown(time_limit) as clock:
-        search = Search(problem, tol=1e-8)
+        search = Search(problem, DEFAULT_TOL)
         if not search.decided:
             search.solve_patterns(search.local.quadratic.minimise, clock.share(0.8))
         if not search.decided:

@@ -15,7 +15,7 @@ import numpy as np
 
 from problems import ConstrainedLasso, Lasso
 from problems.data.inputs import Array, as_number
-from problems.errors import NotCertified
+from problems.errors import NotCertified, Unsupported
 from workbench.certificates.certificate import DEFAULT_TOL, Certificate
 from workbench.certificates.certify import as_answer
 from workbench.certificates.checker import Checker
@@ -24,8 +24,6 @@ from workbench.solving.solve import solve
 
 if TYPE_CHECKING:
     import pandas as pd
-
-_LISTED = 12
 
 
 class Units(StrEnum):
@@ -137,8 +135,8 @@ class Audit(Displayed):
                 "",
                 self._verdict(),
                 f"Largest coefficient error: {100 * self.coef_error:.3g}% of the largest one.",
-                f"Wrongly in: {listed(self.wrongly_in, _LISTED) or 'none'}.",
-                f"Wrongly out: {listed(self.wrongly_out, _LISTED) or 'none'}.",
+                f"Wrongly in: {listed(self.wrongly_in) or 'none'}.",
+                f"Wrongly out: {listed(self.wrongly_out) or 'none'}.",
                 "",
                 f"The same problem in other tools{where}:",
                 *(f"  {name:<34}{value:.6g}" for name, value in self.scales.items()),
@@ -171,6 +169,11 @@ def audit(
     """
     tol = as_number(tol, "tol", positive=True)
     centred = Lasso(X, y, weights=weights)
+    if centred.loss.outputs:
+        raise Unsupported(
+            "audit takes least squares with one response. Audit each column of y alone, or "
+            "declare the problem and pass the coefficients to certify."
+        )
     coef, intercept = as_answer(centred, coef, intercept)
     total = float(centred.n if weights is None else np.asarray(weights, float).sum())
     audits: list[Audit] = []

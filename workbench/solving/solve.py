@@ -9,7 +9,7 @@ from workbench.fit import Fit
 from workbench.solving.regression import Solver, checked_settings
 
 if TYPE_CHECKING:
-    from problems.restricted_eigenvalue import RestrictedEigenvalue
+    from workbench.eigenvalue.problem import RestrictedEigenvalue
     from workbench.eigenvalue.result import EigenvalueResult
 
 
@@ -45,7 +45,7 @@ def solve(
         value = problem.required_tuning()
         return Solver.checked(problem, backend, tol, time_limit, refine).fit(value)
 
-    from problems.restricted_eigenvalue import RestrictedEigenvalue
+    from workbench.eigenvalue.problem import RestrictedEigenvalue
     from workbench.eigenvalue.solve import solve_eigenvalue
 
     if not isinstance(problem, RestrictedEigenvalue):

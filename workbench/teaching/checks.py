@@ -10,7 +10,8 @@ from problems.data.inputs import Array
 
 Case = TypeVar("Case")
 
-# The theory is about exact minimisers, and the constrained cone usually holds with equality.
+# What the lessons count as no difference: a hundred times the solver's tolerance. The theory is
+# about exact minimisers, and the constrained cone usually holds with equality.
 ALLOWANCE = 1e-6
 
 

@@ -129,15 +129,15 @@ def _with_bounds(error: Error, result: "wb.EigenvalueResult") -> Error:
 
 def _draw(curves: list[Curve], brackets: Array, figure: "Figure") -> None:
     left, right = map(style.axes, figure.subplots(1, 2))
-    room = 1 - np.array(CORRELATIONS)  # its logarithm spreads the high correlations out
+    distances = 1 - np.array(CORRELATIONS)  # from 1: logarithms spread the high correlations out
     looks = ((style.BLUE, "o-"), (style.BLUE, "--"), (style.RED, "s-"), (style.RED, "-."))
     for curve, look in zip(curves[:-1], looks, strict=True):
-        replace(curve, x=room).draw(left, *look)
-    replace(curves[-1], x=room).draw(right, style.BLACK, "^-")
-    right.fill_between(room, *brackets.T, color=style.GREEN, label="restricted eigenvalue")
+        replace(curve, x=distances).draw(left, *look)
+    replace(curves[-1], x=distances).draw(right, style.BLACK, "^-")
+    right.fill_between(distances, *brackets.T, color=style.GREEN, label="restricted eigenvalue")
     left.set_ylabel("squared error")
     for ax in (left, right):
-        style.log_ticks(ax, room)
+        style.log_ticks(ax, distances)
         ax.set(xticklabels=[f"{rho:g}" for rho in CORRELATIONS], yscale="log")
         ax.xaxis.set_inverted(True)
         ax.legend(frameon=False, fontsize="small")

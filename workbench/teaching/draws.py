@@ -56,7 +56,7 @@ def sparse_truth(settings: Settings, random: Random) -> Array:
 
 
 def usual_penalty(settings: Settings) -> float:
-    """Twice the level that Gaussian noise's correlations seldom exceed. It does not involve k."""
+    """Twice the universal threshold (Donoho and Johnstone 1994). It does not involve k."""
     return 2 * settings.noise * math.sqrt(2 * math.log(2 * settings.d) / settings.n)
 
 

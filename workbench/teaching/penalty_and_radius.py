@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 import workbench as wb
-from workbench.teaching.checks import Inequality, check_all
+from workbench.teaching.checks import ALLOWANCE, Inequality, check_all
 from workbench.teaching.draws import Random, Sample, generator, repeat, usual_penalty
 from workbench.teaching.result import Lesson, Part
 from workbench.teaching.settings import Settings
@@ -34,7 +34,6 @@ LESSON = Lesson(
     ),
     caption="The exact path of one draw. Left: the mapping. Right: the coefficients.",
 )
-CLOSE = 1e-6
 
 
 @dataclass(frozen=True)
@@ -53,25 +52,25 @@ MAPPING: tuple[Inequality[Draw], ...] = (
         "matching forms",
         "l2(difference in fitted values) <= 1e-6 l2(y)",
         r"\|X\hat\theta_\lambda - X\hat\theta_R\|_2 \le 10^{-6}\|y\|_2",
-        lambda draw: (draw.fitted_difference, CLOSE),
+        lambda draw: (draw.fitted_difference, ALLOWANCE),
     ),
     Inequality(
         "round trip",
         "|penalty given back - penalty| <= 1e-6 largest",
         r"|\lambda(R(\lambda)) - \lambda| \le 10^{-6}\lambda_{\max}",
-        lambda draw: (draw.penalty_difference, CLOSE),
+        lambda draw: (draw.penalty_difference, ALLOWANCE),
     ),
     Inequality(
         "large penalty",
         "radius <= 1e-6 largest",
         r"R(2\lambda_{\max}) \le 10^{-6}R_{\max}",
-        lambda draw: (draw.radius_past_the_end, CLOSE),
+        lambda draw: (draw.radius_past_the_end, ALLOWANCE),
     ),
     Inequality(
         "large radius",
         "penalty <= 1e-6 largest",
         r"\lambda(2R_{\max}) \le 10^{-6}\lambda_{\max}",
-        lambda draw: (draw.penalty_past_the_end, CLOSE),
+        lambda draw: (draw.penalty_past_the_end, ALLOWANCE),
     ),
 )
 

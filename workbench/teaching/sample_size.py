@@ -11,7 +11,7 @@ import numpy as np
 import workbench as wb
 from problems.data.inputs import Array
 from workbench.plots import style
-from workbench.teaching.checks import Inequality
+from workbench.teaching.checks import ALLOWANCE, Inequality
 from workbench.teaching.draws import Random, Sample, design, repeat, small, sparse_truth
 from workbench.teaching.result import Curve, Lesson, Part
 from workbench.teaching.settings import Settings
@@ -40,7 +40,6 @@ LESSON = Lesson(
         "counts, draw by draw, with larger dots for ties. No dot may lie above the diagonal."
     ),
 )
-EXACT = 1e-6
 
 
 @dataclass(frozen=True)
@@ -91,7 +90,7 @@ def _experiment(settings: Settings, random: Random) -> Draw:
 
     def recovers(rows: Array) -> bool:
         path = wb.exact_path(Sample(rows, truth, np.zeros(len(rows))).lasso())
-        return bool(np.abs(path.coef_at(0) - truth).max() <= EXACT)
+        return bool(np.abs(path.coef_at(0) - truth).max() <= ALLOWANCE)
 
     def is_positive(alpha: float, rows: Array) -> bool:
         problem = wb.RestrictedEigenvalue(rows, np.flatnonzero(truth), alpha)

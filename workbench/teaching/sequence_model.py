@@ -34,7 +34,7 @@ LESSON = Lesson(
         r"The first separates over the entries, and gives "
         r"$\mathrm{soft}(y_j, \lambda) = \mathrm{sign}(y_j)\max(|y_j| - \lambda, 0)$. The second "
         r"is the nearest point of a ball with corners. That is soft thresholding too, at whatever "
-        r"level brings the norm down to $R$. The solver knows neither formula, so they test it.",
+        r"value brings the norm down to $R$. The solver knows neither formula, so they test it.",
     ),
     caption=(
         "Left: the solver's answers on one draw, over the closed forms. Right: projection in two "
@@ -77,11 +77,11 @@ def run(settings: Settings) -> Part:
     projections = np.array([wb.solve(problem).coef for problem in corners])
     penalised = np.mean([len(draw.penalised.support) for draw in draws])
     constrained = np.mean([len(draw.constrained.support) for draw in draws])
-    level = np.mean([draw.constrained.penalty for draw in draws])
+    threshold = np.mean([draw.constrained.penalty for draw in draws])
     findings = (
         f"At the penalty {usual_penalty(settings):.3g}, on average {penalised:.1f} of "
         f"{settings.d} entries survive, where the truth has {settings.k}.",
-        f"At the truth's own radius the projection thresholds at {level:.3g} on average, and "
+        f"At the truth's own radius the projection thresholds at {threshold:.3g} on average, and "
         f"keeps {constrained:.1f}.",
     )
     checks = check_all(CLOSED_FORMS, draws)

@@ -17,6 +17,7 @@ TAILS: dict[str, Callable[[np.random.Generator, int], Array]] = {
     "rademacher": lambda random, size: random.choice([-1.0, 1.0], size),
     "student": lambda random, size: random.standard_t(3, size) / math.sqrt(3),
 }
+# The limits that the manual states.
 MOST_CELLS, MOST_COLUMNS, MOST_DRAWS = 1_000_000, 10_000, 10_000
 NOISE_RANGE = (1e-3, 1e3)  # beside coefficients of size one
 

@@ -2,6 +2,7 @@
 
 In the plain statements u and v are D on and off the true support, Q is the prediction error,
 z = X'noise / n and nu = max |z|. The constants are the sharp ones unless a comment says otherwise.
+The argument is that of Bickel, Ritov and Tsybakov (2009).
 """
 
 from collections.abc import Callable

@@ -6,7 +6,7 @@ from scipy import sparse
 from problems.data.inputs import Array, Matrix
 from workbench.coefs import Coefs
 
-MOST_DENSE_COLUMNS = 10_000
+MOST_DENSE_COLUMNS = 10_000  # as the manual states: 8 MB for the default grid
 
 
 def stacked(parts: list[Coefs], d: int) -> Matrix:

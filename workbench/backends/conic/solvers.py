@@ -79,6 +79,14 @@ def installed_solvers() -> tuple[str, ...]:
     return tuple(name.lower() for name in cp.installed_solvers())
 
 
+def has_cone(name: str, *cones: str) -> bool:
+    """Whether the solver takes any of these constraints of CVXPY's."""
+    from cvxpy.reductions.solvers.defines import SOLVER_MAP_CONIC
+
+    supported = getattr(SOLVER_MAP_CONIC.get(name.upper()), "SUPPORTED_CONSTRAINTS", ())
+    return any(kind.__name__ in cones for kind in supported)
+
+
 def load_solvers() -> None:
     """Load the libraries of every installed solver, some of which wait for their first problem."""
     import cvxpy as cp

@@ -16,7 +16,7 @@ from workbench.backends.native.plan import affords_qr
 from workbench.backends.native.solver import Native, proposals
 from workbench.coefs import BATCH_CELLS
 
-SMALL_FORM = 400  # coefficients and coupling rows, up to which refinement beat Clarabel on a path
+SMALL_FORM = 400  # coefficients and coupling rows, up to which a dense factorisation is cheap
 
 
 class NativeBackend(Backend):

@@ -5,25 +5,18 @@ from typing import TYPE_CHECKING, Self
 import numpy as np
 
 from problems.data.inputs import Array
-from problems.eigenvalue_cone import Cone, Dual, Piece
 from problems.errors import BackendError, Unsupported
 from problems.restricted_eigenvalue import quadratic_program, semidefinite_program
 from workbench.backends import conic
 from workbench.eigenvalue.backends.clock import Clock
+from workbench.eigenvalue.cone import Cone, Dual, Piece
 
 if TYPE_CHECKING:
     import cvxpy as cp
 
 # An interior-point method factors a dense matrix with some d^4 entries; SCS only a sparse one.
 MAX_COLUMNS_SCS, MAX_COLUMNS_INTERIOR_POINT, MAX_COLUMNS_QP = 400, 60, 1000
-
-
-def has_semidefinite_cone(backend: str) -> bool:
-    from cvxpy.constraints import PSD, SvecPSD
-    from cvxpy.reductions.solvers.defines import SOLVER_MAP_CONIC
-
-    solver = SOLVER_MAP_CONIC.get(backend.upper())
-    return solver is not None and not {PSD, SvecPSD}.isdisjoint(solver.SUPPORTED_CONSTRAINTS)
+ACCURATE = 1e-9  # a tenth of the width that a bracket aims for by default
 
 
 class Declared:
@@ -31,7 +24,7 @@ class Declared:
 
     def __init__(self, Sigma: Array, cone: Cone, backend: str) -> None:
         self.backend, self.cone = conic.solver_name(backend), cone
-        self.semidefinite = has_semidefinite_cone(self.backend)
+        self.semidefinite = conic.has_cone(self.backend, "PSD", "SvecPSD")
         limit = MAX_COLUMNS_INTERIOR_POINT if self.semidefinite else MAX_COLUMNS_QP
         limit = MAX_COLUMNS_SCS if self.backend == "scs" else limit
         if cone.columns > limit:
@@ -49,19 +42,21 @@ class Declared:
         diagonal = self.Sigma.diagonal()
         # An objective near 1 gives the most digits, but then large entries can defeat a solver.
         for unit in (diagonal[list(piece.support)].min(), diagonal.max()):
-            program = quadratic_program(self.Sigma / (unit or 1.0), self.cone, piece)
-            if self._run(program, 1e-9, clock):
+            arranged = piece.arrange(self.Sigma) / (unit or 1.0)
+            program = quadratic_program(arranged, self.cone.size, self.cone.alpha)
+            if self._run(program, ACCURATE, clock):
                 order, flips = piece.layout(self.cone.columns)
                 return (program.variables()[0].value * flips)[np.argsort(order)]
         return None
 
     def dual(self, piece: Piece, tol: float, clock: Clock) -> Dual | None:
         """The solver's multipliers for one piece's SDP."""
-        program = semidefinite_program(self.Sigma, self.cone, [piece])
+        arranged, cone = piece.arrange(self.Sigma), self.cone
+        program = semidefinite_program([(arranged, len(piece.signs))], cone.normal, cone.spread)
         if not self._run(program, tol, clock):
             return None
         trace, on_Z, on_W, cuts = (row.dual_value for row in program.constraints[:4])
-        G = on_Z - piece.arrange(self.Sigma) - trace * np.eye(self.cone.columns)
+        G = on_Z - arranged - trace * np.eye(cone.columns)
         weights = cuts / 2 if piece.support else np.atleast_1d(cuts)
         return Dual.from_arranged(piece, self.unit * G, self.unit * on_W, self.unit * weights)
 
@@ -83,7 +78,7 @@ class DeclaredSdp:
 
     def __init__(self, solver: Declared, piece: Piece) -> None:
         self.solver, self.piece = solver, piece
-        self.tolerances = iter((1e-3, 1e-4, 1e-6) if solver.backend == "scs" else (1e-9,))
+        self.tolerances = iter((1e-3, 1e-4, 1e-6) if solver.backend == "scs" else (ACCURATE,))
 
     def branch(self, piece: Piece) -> Self:
         return type(self)(self.solver, piece)

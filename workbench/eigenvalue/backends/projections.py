@@ -5,22 +5,24 @@ from numpy.typing import DTypeLike
 from scipy import linalg
 
 from problems.data.inputs import Array
-from problems.eigenvalue_cone import Cone, Piece
+from workbench.eigenvalue.cone import Cone, Piece
 
 MAGNITUDE_WEIGHT = 0.2  # of W against Z in the norm of the projection
-NEWTON_STEPS = 12
-STEP_LENGTHS = 0.3 ** np.arange(10)
+NEWTON_STEPS = 12  # at most: one or two is usual
+STEP_LENGTHS = 0.3 ** np.arange(10)  # of the backtracking line search
 RIDGE = 0.02  # keeps a step finite where a weight moves no entry
 
 
 def spectraplex(M: Array) -> Array:
-    """The semidefinite matrix of trace one that is nearest to M."""
+    """The semidefinite matrix of trace one that is nearest to M: its eigenvalues are projected
+    on the simplex (Held, Wolfe and Crowder 1974).
+    """
     # LAPACK directly, because NumPy would work in double precision whatever M is.
     values, vectors, _ = linalg.get_lapack_funcs("syevd", (M,))(M)
     totals = np.cumsum(values[::-1], dtype=np.float64)
-    level = float(((totals - 1) / np.arange(1, len(M) + 1)).max())
-    first = np.searchsorted(values, level)
-    factor = vectors[:, first:] * np.sqrt(np.maximum(values[first:] - level, 0))
+    threshold = float(((totals - 1) / np.arange(1, len(M) + 1)).max())
+    first = np.searchsorted(values, threshold)
+    factor = vectors[:, first:] * np.sqrt(np.maximum(values[first:] - threshold, 0))
     return factor @ factor.T
 
 
@@ -60,7 +62,7 @@ class Polyhedron:
         for _ in range(NEWTON_STEPS):
             slopes = (W > 0) * np.float32(MAGNITUDE_WEIGHT / (1 + MAGNITUDE_WEIGHT))
             np.maximum(slopes, W > Z, out=slopes)
-            step, promised = _newton_step(*self.cuts.derivatives(W, slopes), self.weights)
+            step, decrement = _newton_step(*self.cuts.derivatives(W, slopes), self.weights)
             before = norm
             for length in STEP_LENGTHS:
                 weights = np.maximum(self.weights + length * step, 0)
@@ -68,7 +70,7 @@ class Polyhedron:
                 if norm <= before * (1 + 10 * np.finfo(V.dtype).eps):
                     break
             self.weights = weights
-            if promised <= accuracy**2:
+            if decrement <= accuracy**2:
                 break
         Z = np.copysign(Z, A)
         self._where_equal(Z, W)
@@ -114,7 +116,7 @@ class SpreadCut:
 
 
 def _newton_step(slack: Array, jacobian: Array, weights: Array) -> tuple[Array, float]:
-    """A step that takes no multiplier at zero below it, and the decrease that it promises."""
+    """A step that takes no multiplier at zero below it, and its squared Newton decrement."""
     jacobian.flat[:: len(slack) + 1] += RIDGE
     moving = (weights > 0) | (slack < 0)
     while True:

@@ -7,16 +7,16 @@ from scipy.linalg import lapack
 from scipy.optimize import nnls
 
 from problems.data.inputs import Array
-from problems.eigenvalue_cone import Piece
 from workbench.eigenvalue.backends.clock import Clock
+from workbench.eigenvalue.cone import Piece
 
 BATCH = 48  # in one round the working set may double, and gain this many columns more
-MAX_OFFERS = 8
+MAX_ADMISSIONS = 8
 STIFFNESS = 1e4  # the weight of the cone's row, which then holds to about its inverse square
 
 
 class QuadraticSolver:
-    """Non-negative least squares in (u, v+, v-, slack), on a growing set of columns."""
+    """Non-negative least squares (Lawson and Hanson 1974) on a working set of (u, v+, v-)."""
 
     def __init__(self, Sigma: Array, alpha: float) -> None:
         self.Sigma, self.alpha = Sigma, alpha
@@ -32,26 +32,28 @@ class QuadraticSolver:
         normal = D = signs if towards is None else towards
         outside = np.flatnonzero(signs == 0)
         working = outside[D[outside] != 0]
-        pull, price = -self.Sigma @ D, 0.0
-        # Columns that cancel can trade places for ever, so the offers to each are counted.
-        offers = np.zeros(len(D), dtype=int)
+        correlations, multiplier = -self.Sigma @ D, 0.0
+        # Columns that cancel can trade places for ever, so the admissions of each are counted.
+        admissions = np.zeros(len(D), dtype=int)
         for attempt in range(len(D)):
-            excess = np.abs(pull) - price
+            violation = np.abs(correlations) - multiplier
             working = working[D[working] != 0]
-            excess[support] = excess[working] = excess[offers > MAX_OFFERS] = -np.inf
-            entering = np.argsort(-excess)[: BATCH + len(working)]
-            entering = entering[excess[entering] >= 0]
+            violation[support] = violation[working] = violation[
+                admissions > MAX_ADMISSIONS
+            ] = -np.inf
+            entering = np.argsort(-violation)[: BATCH + len(working)]
+            entering = entering[violation[entering] >= 0]
             if attempt and not len(entering):
                 break
-            offers[entering] += 1
+            admissions[entering] += 1
             working = np.concatenate([working, entering])
             D = self._on_columns(piece, working, normal)
             Q = D @ self.Sigma @ D
             cancels = 1e-15 * (self.lengths @ np.abs(D)) ** 2 >= Q
             if cancels or len(working) == len(outside) or clock.expired:
                 break
-            pull = Q / (normal @ D) * normal - self.Sigma @ D
-            price = np.abs(pull[working]).max(initial=0) * (1 + 1e-9)
+            correlations = Q / (normal @ D) * normal - self.Sigma @ D
+            multiplier = np.abs(correlations[working]).max(initial=0) * (1 + 1e-9)
         return D
 
     def _on_columns(self, piece: Piece, working: Array, normal: Array) -> Array:

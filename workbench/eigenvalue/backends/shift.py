@@ -6,8 +6,8 @@ import numpy as np
 from scipy.optimize import minimize
 
 from problems.data.inputs import Array
-from problems.eigenvalue_cone import Cone, Shift
 from workbench.eigenvalue.backends.clock import Clock
+from workbench.eigenvalue.cone import Cone, Shift
 
 EVALUATIONS = 120
 

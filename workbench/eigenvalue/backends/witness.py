@@ -4,12 +4,12 @@ import numpy as np
 from scipy import linalg
 
 from problems.data.inputs import Array
-from problems.eigenvalue_cone import Cone, Piece
 from workbench.eigenvalue.backends.clock import Clock
 from workbench.eigenvalue.backends.quadratic import QuadraticSolver
+from workbench.eigenvalue.cone import Cone, Piece
 
 RANDOM_STARTS, PAIRS = 64, 16
-HEATS = ((96, 50), (24, 100), (6, 150))  # how many vectors run, and for how many steps
+ROUNDS = ((96, 50), (24, 100), (6, 150))  # how many vectors are kept, and for how many steps
 POLISHING_STEPS = 30
 PROGRESS = 1 - 1e-10  # a step counts if it shrinks the quotient by this factor
 
@@ -18,11 +18,11 @@ def project(vectors: Array, cone: Cone) -> Array:
     """The direction of the nearest point in the cone, for each row."""
     inside, sizes = cone.inside(vectors), np.abs(vectors)
     outside = np.where(inside, 0, sizes)
-    room = cone.alpha * (sizes - outside).sum(axis=1, keepdims=True)
+    budget = cone.alpha * (sizes - outside).sum(axis=1, keepdims=True)
     # Entries off S shrink by m and those on S grow by alpha m, until the cone's inequality holds.
     totals = np.cumsum(-np.sort(-outside, axis=1), axis=1)
     counts = np.arange(1, cone.columns + 1) + cone.alpha**2 * cone.size
-    m = ((totals - room) / counts).max(axis=1, keepdims=True, initial=0)
+    m = ((totals - budget) / counts).max(axis=1, keepdims=True, initial=0)
     nearest = np.copysign(np.where(inside, sizes + cone.alpha * m, (sizes - m).clip(0)), vectors)
     lost = ~(nearest * inside).any(axis=1)
     nearest[lost] = inside[lost]
@@ -51,10 +51,10 @@ class WitnessSearch:
         """Random vectors, and the differences of the columns that are most alike."""
         d, lengths = self.cone.columns, self.quadratic.lengths
         anchors = np.array(self.cone.support or range(d))
-        likeness = np.abs(self.Sigma[anchors]) / lengths / lengths[anchors, None]
-        likeness[np.arange(len(anchors)), anchors] = -1
-        closest = np.argsort(-likeness.max(axis=1))[:PAIRS]
-        i, j, rows = anchors[closest], likeness[closest].argmax(axis=1), np.arange(len(closest))
+        cosines = np.abs(self.Sigma[anchors]) / lengths / lengths[anchors, None]
+        cosines[np.arange(len(anchors)), anchors] = -1
+        closest = np.argsort(-cosines.max(axis=1))[:PAIRS]
+        i, j, rows = anchors[closest], cosines[closest].argmax(axis=1), np.arange(len(closest))
         pairs = np.zeros((len(rows), d))
         pairs[rows, j] = -np.sign(self.Sigma[i, j]) * lengths[i] / lengths[j]
         pairs[rows, i] = 1
@@ -62,10 +62,10 @@ class WitnessSearch:
         return np.vstack([pairs, self.random.normal(size=shape) * self.random.random(shape) ** 4])
 
     def descend(self, starts: Array, clock: Clock) -> Array:
-        """The best few vectors that accelerated projected gradient reaches, best first."""
+        """The best few ends of accelerated projected gradient (Nesterov 1983), in order."""
         D = project(starts, self.cone)
-        for runners, steps in HEATS:
-            previous = D = self._ranked(D)[:runners]
+        for count, steps in ROUNDS:
+            previous = D = self._ranked(D)[:count]
             for step in range(steps):
                 ahead = D + step / (step + 3) * (D - previous)
                 pushed = ahead @ self.Sigma
@@ -73,7 +73,7 @@ class WitnessSearch:
                 ahead -= self.step * (pushed - quotients[:, None] * ahead)
                 previous, D = D, project(ahead, self.cone)
                 if clock.expired or np.abs(D - previous).max() < 1e-6:
-                    return self._ranked(D)[: HEATS[-1][0]]
+                    return self._ranked(D)[: ROUNDS[-1][0]]
         return self._ranked(D)
 
     def polish(self, D: Array, clock: Clock) -> Array:

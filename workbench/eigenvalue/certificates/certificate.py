@@ -12,12 +12,11 @@ from typing import Any
 
 import numpy as np
 
-from problems.data.inputs import Array, as_array, as_frame, is_pandas, require_finite
+from problems.data.inputs import EPS, Array, as_array, as_frame, is_pandas, require_finite
 from problems.data.labels import Names, with_rows_as_columns
-from problems.eigenvalue_cone import Cone, Dual, Evidence, Piece, Relaxation, Shift
 from problems.errors import InputError
+from workbench.eigenvalue.cone import Cone, Dual, Evidence, Piece, Relaxation, Shift
 
-EPS = float(np.finfo(np.float64).eps)
 LARGEST_ENTRY = 1e135  # of any evidence: past this a sum of squares may overflow
 
 
@@ -127,7 +126,7 @@ class Checker:
         )
 
     def witnesses(self, vectors: tuple[Array, ...]) -> Array:
-        """Unit vectors of the cone, one a row: the shortest column, and these, pulled inside."""
+        """Unit vectors of the cone, one a row: the shortest column, and these, moved inside."""
         cone = self.cone
         shortest = np.zeros(cone.columns)
         shortest[min(cone.support or range(cone.columns), key=self.lengths.__getitem__)] = 1
@@ -136,9 +135,9 @@ class Checker:
         largest = np.abs(D * inside).max(axis=1)
         keep = largest > 1 / LARGEST_ENTRY
         D, inside = D[keep] / largest[keep, None], inside[keep]
-        room = (1 - self.rounding) * cone.alpha * np.abs(D * inside).sum(axis=1)
+        budget = (1 - self.rounding) * cone.alpha * np.abs(D * inside).sum(axis=1)
         used = np.abs(D * ~inside).sum(axis=1)
-        shrink = np.divide(room, used, out=np.ones(len(D)), where=used > room)
+        shrink = np.divide(budget, used, out=np.ones(len(D)), where=used > budget)
         D = np.where(inside, D, D * shrink[:, None])
         return D / np.linalg.norm(D, axis=1, keepdims=True)
 
