@@ -147,6 +147,7 @@ class Comparison(Displayed):
         )
         if problem.standardize:
             yield "The norm counts each coefficient times its column's standard deviation."
+        yield from problem.loss.describe()
         yield from ("As given, at each solver's own defaults:", self.as_given())
         yield from ("After rescaling and refinement:", self.after_refinement())
         yield "\n".join([*self.findings(), *self.remarks()])

@@ -17,9 +17,10 @@ from workbench.certificates.checker import Checker
 from workbench.coefs import Coefs
 from workbench.solving.regression import Solver
 
-POINTS = 100
-MOST_POINTS = 100_000
+POINTS = 100  # as in glmnet
+MOST_POINTS = 100_000  # the limit that the manual states
 FURTHER_DECADES = 6  # that a grid may grow, beyond what its columns' uneven units call for
+MOST_SEARCH_STEPS = 20  # this many halvings cover those decades
 
 
 @dataclass(frozen=True)
@@ -120,9 +121,31 @@ def most_penalised(problem: StandardEstimator, deadline: Deadline) -> tuple[Arra
     q[np.where(q > 0, coef >= constraints.upper, coef <= constraints.lower)] = 0.0
     q[np.abs(q) <= 64 * EPS * size * _norms(problem)] = 0.0
     top = float(form.penalty.dual_norms(q).max())
-    if form.penalty.ridge is not None:  # near pure ridge nothing ever reaches zero
+    if top and loss.kinks is not None:  # q is only one of the subgradients
+        top = _best_rate(problem, coef, top, deadline)
+    if form.penalty.ridge is not None:  # pure ridge has no top. glmnet, too, starts 1e3 times up
         top = min(top or np.inf, 1e3 * _halving_ridges(problem).max(initial=0.0))
     return coef, float(top) or 1.0
+
+
+def _best_rate(problem: StandardEstimator, empty: Array, guess: float, deadline: Deadline) -> float:
+    """The most loss that a unit of the norm can buy, by the iteration of Dinkelbach (1967).
+
+    Each fit's rate is the next penalty. At the best rate itself a whole segment of fits is optimal,
+    so the result lies just above it.
+    """
+    solver, lam, rate = Solver(problem, "auto", DEFAULT_TOL, deadline), guess / 2, 0.0
+    for _ in range(MOST_SEARCH_STEPS):
+        fit = solver.point(lam)
+        both = solver.checker.points(np.full(2, lam), Coefs.of(np.stack([empty, fit.theta])))
+        gained, spent = -np.diff(both.fitted.values).item(), np.diff(both.norm).item()
+        if spent > 0 and gained - lam * spent > fit.certificate.gap + EPS * fit.objective:
+            lam = rate = gained / spent * (1 + 100 * DEFAULT_TOL)
+        elif rate:
+            break
+        else:
+            lam /= 2
+    return rate or guess
 
 
 def _norms(problem: Estimator) -> Array:
@@ -135,7 +158,9 @@ def _halving_ridges(problem: StandardEstimator) -> Array:
     if ridge is None:
         return np.empty(0)
     counted = ridge[: len(norms)] * norms > 0
-    return norms[counted] ** 2 / ridge[: len(norms)][counted]
+    loss = problem.loss  # this is the curvature of the parabola with its slope and its height
+    curvature = loss.null_norm**2 / (2 * loss.null_value) if loss.null_value else 1.0
+    return curvature * norms[counted] ** 2 / ridge[: len(norms)][counted]
 
 
 def _decades_between(high: float, low: float) -> int:
@@ -173,11 +198,11 @@ def _search_for_largest(problem: Estimator, backend: str, deadline: Deadline) ->
         return bool(change > (1e-2 if is_curved else 1e-5) * problem.loss.unit)
 
     here = solver.point(top).theta
-    for _ in range(10):
+    for _ in range(MOST_SEARCH_STEPS // 2):
         if not differ(here, beyond := solver.point(16 * top).theta):
             break
         top, here = 16 * top, beyond
-    for _ in range(20):
+    for _ in range(MOST_SEARCH_STEPS):
         if top / 2 < problem.least_tuning or differ(here, solver.point(top / 2).theta):
             return top
         top /= 2

@@ -17,7 +17,7 @@ from workbench.display import Displayed
 from workbench.fit import Fit
 from workbench.solving.solve import solve
 
-AGREEMENT = 1e-6
+AGREEMENT = 1e-6  # relative, as the manual states it
 SHARPER = 100  # the factor on `tol` for a second try: a tenth of the error in the fitted values
 
 
@@ -29,7 +29,7 @@ class Mapping(Displayed):
     twin_fit: Fit
     fit_in_twin: Certificate
     twin_in_problem: Certificate
-    fitted_difference: float  # root mean square, relative to the response's
+    fitted_difference: float  # of the residuals, as a root mean square over the empty model's
     norm_difference: float  # relative to the l1 norms
     holds: bool
 
@@ -71,11 +71,14 @@ class Mapping(Displayed):
         ]
         if self.penalised.penalty == 0:
             lines.append(
-                "This is a flat end: every radius that admits a least-squares fit gives penalty 0, "
-                "and least-squares fits need not share an l1 norm."
+                "This is a flat end: every radius that admits an unpenalised fit gives penalty 0, "
+                "and such fits need not share an l1 norm."
             )
         elif self.holds and self.norm_difference > AGREEMENT:
-            lines.append("The penalty is too small for the certificates to tell these norms apart.")
+            lines.append(
+                "Both norms suit this penalty, as far as the certificates can tell: it is tiny, or "
+                "the loss is linear between the two fits."
+            )
         elif not self.one_to_one:
             lines.append("The mapping is flat here: a whole range of penalties gives this radius.")
         if self.penalised.certificate.unique is False:
@@ -115,26 +118,31 @@ def compare_forms(fit: Fit, twin_fit: Fit, tol: float | None = None) -> Mapping:
     both = Coefs.of(np.stack([fit.theta, twin_fit.theta]))
     assert isinstance(penalised.problem, Lasso)
     fitted = Checker(penalised.problem, tol).points(np.full(2, penalised.penalty), both).fitted
-    residuals = loss.residual(fitted.eta)
-    apart = float(loss.average((residuals[0] - residuals[1]) ** 2)) ** 0.5
     norms = penalised.certificate.radius, constrained.certificate.radius
+    first, move = fitted.eta[0], np.diff(fitted.eta, axis=0)
     # Where the curvature is at most L, a residual lies within sqrt(2 L gap) of the optimal one.
-    lipschitz = float(loss.curvature(fitted.eta).max())
-    allowed = sum((2 * lipschitz * each.certificate.gap) ** 0.5 for each in (fit, twin_fit))
+    steepness = float(loss.curvature(fitted.eta).max()) ** 0.5
+    reach = sum((2 * each.certificate.gap) ** 0.5 for each in (fit, twin_fit))
+    if loss.is_smooth:
+        apart = np.diff(loss.residual(fitted.eta), axis=0)[0] / (loss.null_norm or 1.0)
+    else:  # at a kink the residual is not a function of the fit, so this is only reported
+        apart = move[0] / (loss.unit or 1.0)
+    fitted_difference = float(loss.average(apart**2)) ** 0.5
     norm_difference = abs(norms[0] - norms[1]) / (max(norms) or 1.0)
     # The ball is drawn through the penalised fit: how far that is from the radius is judged apart.
     ball = constrained.problem.changed(ConstrainedLasso, tuning=norms[0])
     in_ball = certify(ball, penalised.coef, penalised.intercept, tol=tol)
     in_lasso = certify(penalised.problem, constrained.coef, constrained.intercept, tol=tol)
-    # The objectives agree, so the penalties can differ by as much as the gaps let the losses. That
-    # is more than AGREEMENT of the norm where columns nearly cancel, and the penalty is tiny.
-    undecided = allowed * (fitted.dual_norms[0] + allowed) / lipschitz + 128 * EPS * loss.null_value
-    is_unresolved = penalised.penalty * abs(norms[0] - norms[1]) <= undecided
-    holds = (
-        in_ball.optimal
-        and in_lasso.optimal
-        and apart <= allowed + AGREEMENT * loss.null_norm
-        and (norm_difference <= max(AGREEMENT, 100 * tol) or is_unresolved)
-    )
+    # Along a stretch where the loss is linear, solutions can trade it for the norm. Otherwise the
+    # norms can differ by as much as the gaps let the losses. That is more than AGREEMENT where
+    # columns nearly cancel, and the penalty is tiny.
+    traded = fitted.values[0] - loss.value(first + move - loss.curved_part(first, move)).item()
+    unexplained = abs(penalised.penalty * (norms[1] - norms[0]) - traded)
+    undecided = reach * (reach + fitted.dual_norms[0] / steepness) if steepness else np.inf
+    allowed = max(AGREEMENT, SHARPER * tol) * penalised.penalty * max(norms)
+    shares_norm = unexplained <= max(allowed, undecided + 128 * EPS * loss.null_value)
+    shares_fit = (fitted_difference - AGREEMENT) * loss.null_norm <= steepness * reach
+    holds = in_ball.optimal and in_lasso.optimal and shares_norm
+    holds = bool(holds and (shares_fit or not loss.is_smooth))
     crossed = (in_ball, in_lasso) if is_forward else (in_lasso, in_ball)
-    return Mapping(fit, twin_fit, *crossed, apart / (loss.null_norm or 1.0), norm_difference, holds)
+    return Mapping(fit, twin_fit, *crossed, fitted_difference, norm_difference, holds)

@@ -13,13 +13,13 @@ from problems.estimator import Estimator
 from workbench.certificates.certificate import Certificate
 from workbench.certificates.findings import Finding
 from workbench.display import Displayed
-from workbench.fit import matching_rows, predicted
+from workbench.fit import matching_rows, predicted, statement
 from workbench.tuning.storage import dense
 
 if TYPE_CHECKING:
     import pandas as pd
 
-MOST_PRINTED = 20
+MOST_PRINTED = 20  # points, which fit on one screen
 
 
 @dataclass(frozen=True, eq=False)
@@ -124,7 +124,7 @@ class Path(Displayed):
             [
                 f"{type(self.problem).__name__} path, solved by {self.backend}: {len(self)} points"
                 + (f", of which {len(shown)} are shown" if len(shown) < len(self) else ""),
-                self.problem.describe(),
+                *statement(self.problem),
                 "",
                 *table,
                 "",
