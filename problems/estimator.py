@@ -27,6 +27,7 @@ from problems.errors import InputError, Unsupported
 from problems.form import Form
 from problems.formula import Formula, Symbols
 from problems.losses import Loss, Squares, as_loss
+from problems.losses.residual import ONE_RESPONSE
 from problems.penalties import Penalty
 from problems.setting import Setting
 
@@ -112,6 +113,8 @@ class Estimator:
         matrix, names = as_matrix(X, "X"), column_names(X)
         shares = as_weights(weights, matrix.shape[0])
         self.loss: Loss = loss.on(y, shares, offset, self.intercept)
+        if self.loss.outputs and self.own_loss is not None:
+            raise InputError(ONE_RESPONSE)
         self.loss.require_minimum()
         is_centred = self.intercept or not loss.has_intercept
         design = Design(matrix, names, shares, weights is not None, is_centred)

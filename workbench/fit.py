@@ -172,7 +172,13 @@ def predicted(problem: Estimator, fitted: Array, kind: str, X: Any, offset: Any)
     if offset is not None:
         RowLabels.shared_by(X=X, offset=offset)
         fitted = fitted + loss.read_offset(offset, fitted.shape[-1])
-    return kinds[kind](fitted)
+    found = kinds[kind](fitted)
+    if kind == "mean" and np.isinf(found).any():
+        raise InputError(
+            f"A row's eta is {fitted.max():.4g}, and its mean is too large for a double. Ask for "
+            'kind="link", or measure the columns from an origin nearer the data.'
+        )
+    return found
 
 
 def matching_rows(problem: Estimator, X: Any) -> Matrix:

@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 import numpy as np
 
 from problems.data.inputs import EPS, Array, Matrix, as_vector
+from problems.data.labels import Names
 from problems.errors import InputError
 from problems.formula import Formula, Symbols
 from problems.setting import Setting
@@ -95,7 +96,8 @@ class Loss(ABC):
         """One number for each row, or for each of its predictors."""
         if not self.outputs or np.shape(offset) != (n, len(self.outputs)):
             return as_vector(offset, "offset", n, "row of X")
-        return np.array([as_vector(each, "offset", n, "row") for each in np.transpose(offset)])
+        offset = Names(self.outputs, len(self.outputs), "predictor").along(offset, "offset", 1)
+        return np.array([as_vector(each, "offset", n, "row") for each in np.asarray(offset).T])
 
     def require_minimum(self) -> None:
         """Refuse a response that even the empty model cannot fit, such as a single class."""

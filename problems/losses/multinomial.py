@@ -8,11 +8,14 @@ from scipy import sparse
 
 from problems.data.classes import LEAST_PROBABILITY, as_classes, require_every_class
 from problems.data.inputs import EPS, Array, Matrix
+from problems.errors import InputError
 from problems.formula import Formula, Symbols
 from problems.losses.loss import MOST_INTERCEPT_STEPS, Loss
 
 if TYPE_CHECKING:
     import cvxpy as cp
+
+FEW_CLASSES = 20  # so many are taken for classes however few the rows, as a small trial may have
 
 
 class Multinomial(Loss):
@@ -114,6 +117,11 @@ class Multinomial(Loss):
     def read(self, y: Any, n: int) -> Array:
         """K by n, with a one at each row's own class."""
         self.classes, codes = as_classes(y, n)
+        if len(self.classes) > max(n / 2, FEW_CLASSES):
+            raise InputError(
+                f"y has {len(self.classes):,} classes in {n:,} rows, so it looks like a "
+                "measurement or a name. Group its values into classes, or choose another loss."
+            )
         self.outputs = tuple(map(str, self.classes.tolist()))
         return (codes == np.arange(len(self.classes))[:, None]).astype(float)
 

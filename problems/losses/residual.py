@@ -9,10 +9,17 @@ import numpy as np
 from problems.data.inputs import (
     EPS,
     Array,
+    as_array,
     as_vector,
     require_moderate,
 )
+from problems.errors import InputError
 from problems.losses.loss import Loss
+
+ONE_RESPONSE = (
+    "y must be a single column here. Fit its columns one at a time, or all together with the "
+    "squared loss in Lasso, ConstrainedLasso, ElasticNet, GroupLasso or GeneralizedLasso."
+)
 
 
 class ResidualLoss(Loss):
@@ -23,6 +30,9 @@ class ResidualLoss(Loss):
     """
 
     def read(self, y: Any, n: int) -> Array:
+        y = as_array(y, "y")
+        if y.ndim == 2 and len(y) == n and y.shape[1] > 1:
+            raise InputError(ONE_RESPONSE)
         return as_vector(y, "y", n, "row of X", finite=False)  # its size will tell
 
     def plus_offset(self, fitted: Any) -> Any:
