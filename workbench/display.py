@@ -41,7 +41,13 @@ class Grid:
 
 
 class Displayed:
-    """A result that Jupyter shows as HTML: its own text, unless it has `blocks` to offer."""
+    """A result as text, and as HTML in Jupyter. A subclass writes `__str__` or `blocks`."""
+
+    def __str__(self) -> str:
+        return "\n\n".join(map(str, self.blocks()))
+
+    def __repr__(self) -> str:
+        return str(self)
 
     def blocks(self) -> Iterable[str | Grid]:
         """A headline, then paragraphs and tables."""

@@ -13,7 +13,7 @@ from workbench.backends.textbook_backend import TextbookBackend
 
 AUTO = ("native", "clarabel", "scs")
 OWN: dict[str, type[Backend]] = {"native": NativeBackend}  # any other name is one of CVXPY's
-KINDS = {**OWN, **dict.fromkeys(textbook.METHODS, TextbookBackend)}
+KINDS: dict[str, type[Backend]] = {**OWN, **dict.fromkeys(textbook.METHODS, TextbookBackend)}
 
 
 def available_backends() -> tuple[str, ...]:

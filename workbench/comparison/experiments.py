@@ -56,11 +56,11 @@ def convergence(comparison: Comparison) -> list[Convergence]:
     """One curve for each solver, at a tolerance so tight that it shows the method's nature."""
     if comparison.reference is None:
         return []
-    curves = []
+    curves, limits = [], (comparison.tol, comparison.time_limit)
     for row in _able(comparison, "convergence"):
         points = []
         with suppress(BackendError, Unsupported):
-            for raw in _contender(comparison, comparison.problem, row).iterates():
+            for raw in Contender(comparison.problem, row.backend, *limits).iterates():
                 error = Score.of(raw, comparison.reference).error
                 points.append((raw.iterations, raw.solve_seconds, error))
         if points:
@@ -74,12 +74,12 @@ def convergence(comparison: Comparison) -> list[Convergence]:
 def scaling(comparison: Comparison, columns: Sequence[int] = COLUMNS) -> list[Scaling]:
     """Times on synthetic problems with these numbers of columns, and half as many rows."""
     problems = [_like(comparison, n=max(d // 2, 2), d=d) for d in columns]
-    curves = []
+    curves, limits = [], (comparison.tol, comparison.time_limit)
     for row in _able(comparison, "sizes"):
         times: list[float] = []
         with suppress(BackendError, Unsupported):
             for problem in problems:
-                contender = _contender(comparison, problem, row)
+                contender = Contender(problem, row.backend, *limits)
                 seconds = _time(contender)
                 if seconds > min(PATIENCE, comparison.time_limit):
                     times += [seconds] * (seconds < comparison.time_limit)
@@ -102,10 +102,6 @@ def in_other_units(
 def _like(comparison: Comparison, n: int = 40, d: int = 60, unit: float = 1.0) -> Estimator:
     constrained = comparison.problem.tuning_name == "radius"
     return synthetic_problem(n, d, seed=comparison.seed, constrained=constrained, unit=unit)
-
-
-def _contender(comparison: Comparison, problem: Estimator, row: Row) -> Contender:
-    return Contender(problem, row.backend, comparison.tol, comparison.time_limit)
 
 
 def _time(contender: Contender) -> float:

@@ -152,11 +152,6 @@ class Comparison(Displayed):
         yield from ("After rescaling and refinement:", self.after_refinement())
         yield "\n".join([*self.findings(), *self.remarks()])
 
-    def __str__(self) -> str:
-        return "\n\n".join(map(str, self.blocks()))
-
-    __repr__ = __str__
-
     def as_given(self) -> Grid:
         header = ("solver", "it said", "compile ms", "solve ms", "iterations", *_SCORE_HEADER)
         rows = [

@@ -3,8 +3,8 @@
 import time
 from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import dataclass, replace
-from functools import cache
+from dataclasses import replace
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -45,50 +45,40 @@ def compare(
     seconds = as_number(seconds, "time_limit", positive=True)
     names = _names(problem, backends)
 
-    attempts = []
+    runs = []
     with progress(len(names), "solvers") as advance:
         for name in names:
-            attempts.append(_attempt(Contender(problem, name, tol, seconds)))
+            runs.append(_runs(Contender(problem, name, tol, seconds)))
             advance(1)
-    fits = [attempt.fit for attempt in attempts if attempt.fit and attempt.fit.certificate.optimal]
-    reference = min(fits, key=_sparsity_then_gap, default=None)
-    rows = tuple(attempt.scored(reference) for attempt in attempts)
+    # Of certified fits, the sparsest makes the best reference, and then the tightest.
+    fits = [fit for _, _, fit in runs if fit and fit.certificate.optimal]
+    reference = min(fits, key=lambda fit: (len(fit.support), fit.certificate.gap), default=None)
+    score = partial(Score.of, reference=reference)
+    rows = tuple(
+        replace(row, given=score(raw) if raw else None, refined=score(fit) if fit else None)
+        for row, raw, fit in runs
+    )
     return Comparison(problem, rows, reference, tol, seconds, seed)
 
 
-@dataclass
-class _Attempt:
-    row: Row
-    raw: Raw | None = None
-    fit: Fit | None = None
-
-    def scored(self, reference: Fit | None) -> Row:
-        given, refined = (Score.of(a, reference) if a else None for a in (self.raw, self.fit))
-        return replace(self.row, given=given, refined=refined)
-
-
-def _attempt(contender: Contender) -> _Attempt:
-    name, method = contender.name, contender.method
-    _warm_up(name, contender.problem.tuning_name)
+def _runs(contender: Contender) -> tuple[Row, Raw | None, Fit | None]:
+    """A row without its scores, and the answers as given and after refinement."""
+    _warm_up(contender.name, contender.problem.tuning_name)
+    row_of, raw = partial(Row, contender.name, contender.method), None
     try:
         raw = contender.as_given()
+        row = row_of(raw.status, raw.compile_seconds, raw.solve_seconds, raw.iterations)
     except Unsupported as error:
-        return _Attempt(Row(name, method, "unsupported", message=str(error)))
+        return row_of("unsupported", message=str(error)), None, None
     except BackendError as error:
         status = error.run.status if isinstance(error, conic.NoPoint) else "no point"
-        attempt = _Attempt(Row(name, method, status, message=str(error)))
-    else:
-        claims = raw.status, raw.compile_seconds, raw.solve_seconds, raw.iterations
-        attempt = _Attempt(Row(name, method, *claims), raw)
+        row = row_of(status, message=str(error))
     began = time.perf_counter()
     try:
-        attempt.fit = contender.refined()
+        fit = contender.refined()
     except (BackendError, Unsupported) as error:
-        message = attempt.row.message or f"After rescaling, {error}"
-        attempt.row = replace(attempt.row, message=message)
-    else:
-        attempt.row = replace(attempt.row, refined_seconds=time.perf_counter() - began)
-    return attempt
+        return replace(row, message=row.message or f"After rescaling, {error}"), raw, None
+    return replace(row, refined_seconds=time.perf_counter() - began), raw, fit
 
 
 @cache
@@ -98,11 +88,6 @@ def _warm_up(name: str, tuning_name: str) -> None:
     problem = (ConstrainedLasso if tuning_name == "radius" else Lasso)(X, X[:, 0], 0.5)
     with suppress(Unsupported, BackendError):
         Contender(problem, name, DEFAULT_TOL, DEFAULT_TIME_LIMIT).as_given()
-
-
-def _sparsity_then_gap(fit: Fit) -> tuple[int, float]:
-    """Of certified fits, the sparsest makes the best reference, and then the tightest."""
-    return len(fit.support), fit.certificate.gap
 
 
 def _names(problem: Estimator, backends: Any) -> list[str]:

@@ -94,11 +94,6 @@ class Part(Displayed):
         yield from (self.lesson.title, _filled(self.lesson.claim), self.table())
         yield "\n".join(map(_filled, self.findings))
 
-    def __str__(self) -> str:
-        return "\n\n".join(map(str, self.blocks()))
-
-    __repr__ = __str__
-
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Lecture(Displayed):
@@ -144,11 +139,6 @@ class Lecture(Displayed):
             title, *rest = part.blocks()
             yield from (f"{number}. {title}", *rest)
         yield _filled(self.verdict())
-
-    def __str__(self) -> str:
-        return "\n\n".join(map(str, self.blocks()))
-
-    __repr__ = __str__
 
 
 def _filled(text: str) -> str:

@@ -105,14 +105,9 @@ def most_penalised(problem: StandardEstimator, deadline: Deadline) -> tuple[Arra
     form, constraints = problem.form, problem.constraints
     coef = np.clip(0.0, constraints.lower, constraints.upper)
     if (free := (problem.l1_weights == 0) & (_norms(problem) > 0)).any():
-        lower, upper = (
-            np.where(free, constraints.lower, coef),
-            np.where(free, constraints.upper, coef),
-        )
-        only_free = problem.changed(
-            Lasso, constraints=replace(constraints, lower=lower, upper=upper)
-        )
-        coef = _fit(only_free, 1.0, deadline)
+        lower, upper = np.where(free, [constraints.lower, constraints.upper], coef)
+        only_free = replace(constraints, lower=lower, upper=upper)
+        coef = _fit(problem.changed(Lasso, constraints=only_free), 1.0, deadline)
     loss, q = form.loss, problem.design.null_correlations * (_norms(problem) > 0)
     size = loss.null_norm
     if coef.any() or not loss.is_smooth:

@@ -21,7 +21,7 @@ AGREEMENT = 1e-6  # relative, as the manual states it
 SHARPER = 100  # the factor on `tol` for a second try: a tenth of the error in the fitted values
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Mapping(Displayed):
     """Both forms' fits, compared by what they must share. Their coefficients need not agree."""
 
@@ -84,8 +84,6 @@ class Mapping(Displayed):
         if self.penalised.certificate.unique is False:
             lines.append("The coefficients are not unique, so the two fits may differ in them.")
         return "\n".join(lines)
-
-    __repr__ = __str__
 
 
 def check_mapping(problem: Estimator, backend: str = "auto", tol: float = DEFAULT_TOL) -> Mapping:

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 MOST_PRINTED = 20  # points, which fit on one screen
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Path(Displayed):
     """A certified solution for each value of `grid`."""
 
@@ -132,5 +132,3 @@ class Path(Displayed):
                 *self.notes,
             ]
         )
-
-    __repr__ = __str__

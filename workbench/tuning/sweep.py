@@ -14,6 +14,7 @@ from workbench.certificates.certificate import DEFAULT_TOL, Certificate
 from workbench.certificates.certify import require_estimator
 from workbench.certificates.findings import Finding
 from workbench.coefs import Coefs
+from workbench.fit import Fit
 from workbench.progress import progress
 from workbench.solving.regression import Solver
 from workbench.tuning.grids import DefaultGrid, grid_for
@@ -78,17 +79,14 @@ class Points:
         solver.require_time()
         coefs, start = Coefs.of(candidates.coefs, candidates.columns), 0
         findings = solver.checker.judge(values, coefs, None, candidates.multipliers)
-        intercepts = np.array([finding.intercept for finding in findings])
         failed = [k for k, finding in enumerate(findings) if not finding.optimal]
         if failed and not repairs:
             return False
         for k in failed:
-            self._append(coefs.at(slice(start, k)), intercepts[start:k], findings[start:k])
+            self._append(coefs.at(slice(start, k)), findings[start:k])
             self.solve(values.item(k), coefs.at([k]).on(np.arange(len(solver.problem.scales)))[0])
             start = k + 1
-        self._append(
-            coefs.at(slice(start, None)) if start else coefs, intercepts[start:], findings[start:]
-        )
+        self._append(coefs.at(slice(start, None)) if start else coefs, findings[start:])
         return not failed
 
     def as_path(self, kind: type[Any], values: Array, places: Array) -> Any:
@@ -99,7 +97,7 @@ class Points:
             self.solver.backends[0].name,
             values,
             coefs if (places[1:] > places[:-1]).all() else coefs[places],
-            np.concatenate(self.intercepts)[places],
+            np.array(self.intercepts)[places],
             [self.findings[place] for place in places.tolist()],
             tuple(self.notes),
         )
@@ -108,11 +106,9 @@ class Points:
         fit = self.solver.point(value, start)
         if fit.backend != self.solver.backends[0].name:
             self.notes.append(f"At {value:g}, {fit.backend} had to take over.")
-        self._append(Coefs.of(fit.theta[None]), np.array([fit.intercept]), [fit.certificate])
+        self._append(Coefs.of(fit.theta[None]), [fit])
 
-    def _append(
-        self, coefs: Coefs, intercepts: Array, findings: Sequence[Finding | Certificate]
-    ) -> None:
+    def _append(self, coefs: Coefs, points: Sequence[Finding | Fit]) -> None:
         self.coefs.append(coefs)
-        self.intercepts.append(intercepts)
-        self.findings += findings
+        self.intercepts += [point.intercept for point in points]
+        self.findings += [p.certificate if isinstance(p, Fit) else p for p in points]

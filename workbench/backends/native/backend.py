@@ -62,10 +62,8 @@ class NativeBackend(Backend):
         """By the homotopy of Osborne, Presnell and Turlach (2000): with Cholesky, then with QR."""
         from workbench.backends.native.homotopy.knots import follow_path
 
-        loss, penalty = (
-            LeastSquares.of(self.problem.form),
-            BoundedPenalty.of(self.problem.form, 0.0),
-        )
+        form = self.problem.form
+        loss, penalty = LeastSquares.of(form), BoundedPenalty.of(form, 0.0)
         try:
             knots = follow_path(loss, penalty, start, top, self.deadline, advance)
             yield knots.lams, Candidates(knots.coefs, columns=knots.columns)
