@@ -16,17 +16,21 @@ load_task <- function(folder) {
   } else {
     matrix(read("data"), task$shape[1], byrow = task$layout == "C")
   }
-  task$y <- read("y")
+  task$y <- drop(matrix(read("y"), task$shape[1], byrow = TRUE))
+  if (task$loss == "cox") colnames(task$y) <- c("time", "status")
   if (!is.null(task$types$weights)) task$weights <- read("weights")
   task$folder <- folder
   task
 }
 
+FAMILIES <- c(squares = "gaussian", logistic = "binomial", poisson = "poisson", cox = "cox",
+              multinomial = "multinomial", responses = "mgaussian")
+
 fit <- function(task, tol, X = task$X, y = task$y, penalties = task$penalties) {
   bound <- if (is.null(task$bound)) Inf else task$bound
   # Covariance updates pay off only along a path on tall data.
   type <- if (nrow(X) > ncol(X) && length(penalties) > 1) "covariance" else "naive"
-  glmnet(X, y, weights = task$weights, alpha = task$l1_ratio, lambda = penalties,
+  glmnet(X, y, FAMILIES[[task$loss]], cox.ties = "breslow", weights = task$weights, alpha = task$l1_ratio, lambda = penalties,
          standardize = task$standardize, intercept = task$intercept, lower.limits = -bound,
          upper.limits = bound, type.gaussian = type, thresh = tol, maxit = 1e8)
 }
@@ -44,15 +48,23 @@ cross_validate <- function(task, tol) {
   curve
 }
 
+# Each predictor's intercept and coefficients, in a column for each penalty.
+laid_out <- function(model) {
+  if (inherits(model, "coxnet")) return(rbind(0, model$beta))
+  blocks <- coef(model)
+  if (is.list(blocks)) do.call(rbind, blocks) else blocks
+}
+
 # Compiled code cannot be interrupted, so a run past the limit is finished but not repeated.
 serve <- function(task, request) {
   times <- c()
   while (length(times) < request$runs || sum(times) < request$budget) {
     start <- Sys.time()
-    answer <- if (task$work == "folds") cross_validate(task, request$tol) else fit(task, request$tol)$beta
+    answer <- if (task$work == "folds") cross_validate(task, request$tol) else fit(task, request$tol)
     times <- c(times, as.numeric(Sys.time() - start, units = "secs"))
     if (min(times) > request$limit) break
   }
+  if (task$work != "folds") answer <- if (task$loss == "squares") answer$beta else laid_out(answer)
   writeBin(as.vector(as.matrix(answer)), file.path(task$folder, "answer"))
   list(seconds = min(times), version = format(packageVersion("glmnet")))
 }

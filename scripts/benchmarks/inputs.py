@@ -1,4 +1,4 @@
-"""The inputs: seeded designs, two real data sets, and variants in layout and model."""
+"""The inputs: seeded designs, real data sets, and variants in layout and model."""
 
 import os
 from collections.abc import Callable
@@ -54,13 +54,14 @@ def scattered(n: int, d: int, entries: int, signals: int, rng: Generator) -> Tas
     return with_response(X, rng, signals)
 
 
-def real(name: str, _: Generator) -> Task:
+def real(name: str, _: Generator, loss: str = "squares") -> Task:
     folder = os.environ.get("WORKBENCH_REFERENCE_DATA")
     if not folder:
         raise NoData("WORKBENCH_REFERENCE_DATA is not set")
     with np.load(Path(folder) / f"{name}.npz") as data:
         X, y = data["X"], data["y"]
-    return Task(np.asfortranarray((X - X.mean(axis=0)) / X.std(axis=0)), y / y.std())
+    X = np.asfortranarray((X - X.mean(axis=0)) / X.std(axis=0))
+    return Task(X, y / y.std() if loss == "squares" else y.astype(float), loss=loss)
 
 
 medium = partial(autoregressive, 500, 2_000, 0.6)
@@ -89,7 +90,22 @@ def weighted(rng: Generator) -> Task:
     return replace(task, weights=rng.uniform(0.2, 2, len(task.y)))
 
 
-INPUTS = {
+def drawn(loss: str, make: Callable[[Generator], Task], rng: Generator) -> Task:
+    """The design of a least-squares input, with this loss's kind of response."""
+    task = make(rng)
+    eta, n = task.y - task.y.mean(), len(task.y)
+    responses = {
+        "logistic": lambda: 3 * eta + rng.logistic(size=n) > 0,
+        "poisson": lambda: rng.poisson(np.exp(eta)),
+        "multinomial": lambda: np.argmax(np.outer(eta, [-3, 0, 3]) + rng.gumbel(size=(n, 3)), 1),
+        "cox": lambda: np.c_[rng.exponential(np.exp(-eta)), rng.uniform(size=n) < 0.7],
+        "responses": lambda: np.outer(eta, rng.normal(size=5)) + rng.normal(size=(n, 5)) / 3,
+    }
+    y = responses.get(loss, lambda: eta + rng.standard_t(2, n) / 5)()
+    return Task(task.X, y.astype(float), loss=loss)
+
+
+SQUARES_INPUTS = {
     "small": Input("100 x 300, AR 0.5", partial(autoregressive, 100, 300, 0.5)),
     "medium": Input("500 x 2,000, AR 0.6", medium),
     "wide": Input("1,000 x 20,000, AR 0.6", partial(autoregressive, 1_000, 20_000, 0.6)),
@@ -114,6 +130,27 @@ INPUTS = {
         lambda rng: replace(large_sparse(20, rng), intercept=False),
     ),
 }
+
+LOSS_INPUTS = {
+    "leukemia": Input("Logistic: leukemia, 38 x 3,051", partial(real, "leukemia", loss="logistic")),
+    **{
+        f"logistic-{name}": Input(
+            f"Logistic: {source.title}", partial(drawn, "logistic", source.make), depth
+        )
+        for name, depth in (("medium", 1e-2), ("wide", 1e-2), ("tall", 1e-3), ("sparse", 1 / 20))
+        for source in [SQUARES_INPUTS[name]]
+    },
+    "poisson": Input("Poisson: 500 x 2,000", partial(drawn, "poisson", medium)),
+    "srbct": Input("Multinomial: srbct, 83 x 2,308", partial(real, "srbct", loss="multinomial")),
+    "multinomial": Input("Multinomial: 500 x 2,000", partial(drawn, "multinomial", medium)),
+    "cox": Input("Cox: 500 x 2,000", partial(drawn, "cox", medium), depth=1 / 20),
+    "responses": Input("Five responses: 500 x 2,000", partial(drawn, "responses", medium)),
+    "huber": Input("Huber: 500 x 2,000", partial(drawn, "huber", medium)),
+    "quantile": Input(
+        "Quantile: 300 x 50", partial(drawn, "quantile", partial(autoregressive, 300, 50, 0.6))
+    ),
+}
+INPUTS = SQUARES_INPUTS | LOSS_INPUTS
 
 HUGE_INPUTS = {
     "huge-dense": Input("2,000 x 100,000, AR 0.6", partial(autoregressive, 2_000, 100_000, 0.6)),

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from benchmarks.losses import THRESHOLD
 from benchmarks.peers import solve_in_cvxpy
 from benchmarks.task import Task
 
@@ -20,6 +21,11 @@ def declare(task: Task, **tuning: float) -> Any:
         "weights": task.weights,
         **tuning,
     }
+    if task.loss == "responses":
+        return wb.GroupLasso(X, y, **options)
+    if task.loss != "squares":
+        special = {"cox": wb.Cox(ties="breslow"), "huber": wb.Huber(THRESHOLD)}
+        options["loss"] = special.get(task.loss, task.loss)
     if task.bound is not None:
         options |= {"lower": -task.bound, "upper": task.bound}
     if task.radius is not None:
@@ -39,11 +45,15 @@ def direct(task: Task) -> Any:
     if task.work == "folds":
         return wb.cross_validate(declare(task), task.penalties, folds=task.folds).mean
     if task.work == "knots":
-        path = wb.exact_path(declare(task))
-        return (path.coef_at(penalty) for penalty in task.penalties)
+        knots = wb.exact_path(declare(task))
+        return (knots.coef_at(penalty) for penalty in task.penalties)
     if len(task.penalties) == 1:
         return wb.solve(declare(task, penalty=task.penalties[0])).coef
-    return wb.path(declare(task), task.penalties).coefs
+    path = wb.path(declare(task), task.penalties)
+    if task.loss == "squares":
+        return path.coefs
+    # A generator, so that laying the answer out is not timed.
+    return (np.c_[b, np.atleast_2d(path.coef(k).T)] for k, b in enumerate(path.intercepts))
 
 
 def estimator(task: Task) -> np.ndarray:

@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from benchmarks.losses import THRESHOLD
 from benchmarks.task import FOLDS, Task
 
 Solver = Callable[[Task, float], Any]
@@ -59,9 +60,17 @@ def plain(task: Task) -> Plain:
     return Plain(X, y, scales)
 
 
-def scikit_learn(task: Task, tol: float) -> np.ndarray:
-    from sklearn.linear_model import enet_path
+def one_by_one(task: Task, model_at: Callable[[float], Any]) -> np.ndarray:
+    """For an estimator that has no path."""
+    models = (model_at(penalty).fit(task.X, task.y) for penalty in task.penalties)
+    return np.array([np.r_[model.intercept_, model.coef_] for model in models])
 
+
+def scikit_learn(task: Task, tol: float) -> np.ndarray:
+    from sklearn.linear_model import QuantileRegressor, enet_path
+
+    if task.loss == "quantile":
+        return one_by_one(task, lambda alpha: QuantileRegressor(alpha=alpha))
     data = plain(task)
     _, coefs, _ = enet_path(
         data.X,
@@ -121,8 +130,15 @@ def celer(task: Task, tol: float) -> np.ndarray:
 
 
 def skglm(task: Task, tol: float) -> np.ndarray:
-    from skglm import ElasticNet, GroupLasso, Lasso
+    from skglm import ElasticNet, GeneralizedLinearEstimator, GroupLasso, Lasso
+    from skglm.datafits import Huber
+    from skglm.penalties import L1
+    from skglm.solvers import AndersonCD
 
+    if task.loss == "huber":
+        solver = AndersonCD(tol=tol, max_iter=1_000, warm_start=True)
+        robust = GeneralizedLinearEstimator(Huber(THRESHOLD), solver=solver)
+        return one_by_one(task, lambda alpha: robust.set_params(penalty=L1(alpha)))
     data = plain(task)
     options = {"tol": tol, "max_iter": 1_000, "fit_intercept": data.needs_intercept}
     if task.group_size > 1:
@@ -147,20 +163,36 @@ def adelie(task: Task, tol: float) -> Any:
     if task.bound is not None:
         bound = np.array([task.bound])
         boxes = [ad.constraint.box(-bound, bound) for _ in range(d)]
+    y, penalties, options = data.y, np.array(task.penalties), {}
+    families = {
+        "squares": lambda: ad.glm.gaussian(y, weights=task.weights),
+        "logistic": lambda: ad.glm.binomial(y),
+        "poisson": lambda: ad.glm.poisson(y),
+        "cox": lambda: ad.glm.cox(0 * y[:, 0], *y.T.copy(), tie_method="breslow"),
+        "responses": lambda: ad.glm.multigaussian(y),
+    }
+    if task.loss == "responses":  # it divides the loss by K, and weighs a group by sqrt(K)
+        penalties /= y.shape[1] ** 1.5
+    elif task.loss != "squares":
+        options["irls_tol"] = tol
     state = ad.grpnet(
         ad.matrix.sparse(X) if sparse.issparse(X) else data.X,
-        ad.glm.gaussian(data.y, weights=task.weights),
+        families[task.loss](),
         constraints=boxes,
         groups=np.arange(0, d, task.group_size),
         alpha=task.l1_ratio,
-        lmda_path=np.array(task.penalties),
-        intercept=task.intercept,
+        lmda_path=penalties,
+        intercept=task.intercept and task.loss != "cox",
         tol=tol,
         max_iters=MANY,
         early_exit=False,
         progress_bar=False,
+        **options,
     )
-    return data.in_original_units(state.betas)
+    if task.loss == "squares":
+        return data.in_original_units(state.betas)
+    rows = zip(state.intercepts, state.betas, strict=False)  # laid out off the clock
+    return (np.c_[intercept, betas.toarray().reshape(d, -1).T] for intercept, betas in rows)
 
 
 def spgl1(task: Task, tol: float) -> np.ndarray:
@@ -232,6 +264,7 @@ class Peer:
     solvers: dict[str, Solver]
     ladder: tuple[float, ...]
     takes_bounds: bool = False
+    losses: tuple[str, ...] = ()  # besides least squares
 
 
 def decades(loosest: int, tightest: int) -> tuple[float, ...]:
@@ -242,12 +275,18 @@ def with_folds(solver: Solver) -> dict[str, Solver]:
     return {"penalties": solver, "folds": partial(cross_validate, solver)}
 
 
+SHARED_LOSSES = ("logistic", "poisson", "cox", "responses")
 PEERS = {
-    "scikit-learn": Peer("sklearn", {"penalties": scikit_learn, "folds": lasso_cv}, decades(1, 12)),
+    "scikit-learn": Peer(
+        "sklearn",
+        {"penalties": scikit_learn, "folds": lasso_cv},
+        decades(1, 12),
+        losses=("quantile",),
+    ),
     "celer": Peer("celer", with_folds(celer), decades(1, 12)),
-    "skglm": Peer("skglm", with_folds(skglm), decades(1, 12)),
-    "adelie": Peer("adelie", with_folds(adelie), decades(3, 18), takes_bounds=True),
-    "glmnet": Peer("glmnet", {}, decades(3, 18), takes_bounds=True),
+    "skglm": Peer("skglm", with_folds(skglm), decades(1, 12), losses=("huber",)),
+    "adelie": Peer("adelie", with_folds(adelie), decades(3, 18), True, SHARED_LOSSES),
+    "glmnet": Peer("glmnet", {}, decades(3, 18), True, (*SHARED_LOSSES, "multinomial")),
     "spgl1": Peer("spgl1", {"radius": spgl1}, decades(1, 12)),
     "lars_path": Peer("sklearn", {"knots": lars}, (0.0,)),
     "CVXPY with OSQP": Peer("cvxpy", {"penalties": osqp}, decades(2, 10)),

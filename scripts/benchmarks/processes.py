@@ -14,6 +14,7 @@ from typing import Protocol
 
 import numpy as np
 
+from benchmarks import losses
 from benchmarks.ours import OURS
 from benchmarks.peers import PEERS
 from benchmarks.task import Task, objectives
@@ -95,9 +96,11 @@ class Contenders(ExitStack):
                 return Run(tol, limit, **reply)
             answer = np.fromfile(Path(folder) / "answer")
             width = 1 if task.work == "folds" else task.X.shape[1]
+            width = width if task.loss == "squares" else losses.width(task)
             if answer.size != len(task.penalties) * width or not np.isfinite(answer).all():
                 return Run(tol, limit, error="its answer is incomplete")
-            scores = answer if task.work == "folds" else objectives(task, answer.reshape(-1, width))
+            score = objectives if task.loss == "squares" else losses.objectives
+            scores = answer if task.work == "folds" else score(task, answer.reshape(-1, width))
             return Run(tol, scores=scores.tolist(), **reply)
 
         with TemporaryDirectory() as folder:

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from benchmarks.inputs import INPUTS
-from benchmarks.ours import DIRECT
+from benchmarks.inputs import LOSS_INPUTS, SQUARES_INPUTS
+from benchmarks.ours import DIRECT, declare
 from benchmarks.peers import PEERS
 from benchmarks.task import Task, largest_penalty
 
@@ -19,7 +19,13 @@ def one_penalty(task: Task, _: float) -> Task:
 
 def path(task: Task, depth: float, **changes: Any) -> Task:
     task = replace(task, **changes)
-    return replace(task, penalties=tuple(largest_penalty(task) * np.geomspace(1, depth, 100)))
+    if task.loss == "squares":
+        top = largest_penalty(task)
+    else:
+        import workbench as wb
+
+        top = wb.path(declare(task), 1).grid[0]
+    return replace(task, penalties=tuple(top * np.geomspace(1, depth, 100)))
 
 
 def one_radius(task: Task, _: float) -> Task:
@@ -44,22 +50,26 @@ class Suite:
     ours: str = DIRECT
 
     def peers_for(self, task: Task) -> list[str]:
-        return [name for name in self.peers if task.bound is None or PEERS[name].takes_bounds]
+        able = [name for name in self.peers if task.loss in ("squares", *PEERS[name].losses)]
+        return [name for name in able if task.bound is None or PEERS[name].takes_bounds]
 
 
 LASSO_PEERS = ("scikit-learn", "celer", "skglm", "adelie", "glmnet")
 
 SUITES = {
-    "single": Suite("One penalty", one_penalty, tuple(INPUTS), LASSO_PEERS, 2, mean_target=5),
+    "single": Suite(
+        "One penalty", one_penalty, tuple(SQUARES_INPUTS), LASSO_PEERS, 2, mean_target=5
+    ),
     "path": Suite(
         "A path of 100 penalties",
         path,
-        tuple(INPUTS),
+        tuple(SQUARES_INPUTS),
         LASSO_PEERS,
         2,
         mean_target=5,
         special_targets={"tall": 1},
     ),
+    "losses": Suite("A path for each loss", path, tuple(LOSS_INPUTS), LASSO_PEERS, 1),
     "cv": Suite(
         "Ten-fold cross-validation on two cores",
         partial(path, work="folds"),

@@ -31,6 +31,7 @@ class Task:
     bound: float | None = None
     l1_ratio: float = 1.0
     group_size: int = 1
+    loss: str = "squares"  # or a key of `losses.TERMS`
 
     @property
     def folds(self) -> np.ndarray:
@@ -64,7 +65,8 @@ class Task:
             X = sparse.csc_matrix((arrays["data"], arrays["indices"], arrays["indptr"]), shape)
         else:
             X = arrays["data"].reshape(shape, order=layout)
-        return cls(X, arrays["y"], weights=arrays.get("weights"), **fields)
+        y = arrays["y"] if len(arrays["y"]) == shape[0] else arrays["y"].reshape(shape[0], -1)
+        return cls(X, y, weights=arrays.get("weights"), **fields)
 
 
 def objectives(task: Task, coefs: np.ndarray) -> np.ndarray:
