@@ -50,15 +50,6 @@ def predictions(*arguments):
 
 
 @pytest.fixture
-def write(tmp_path):
-    def write_table(frame, **options):
-        frame.to_csv(tmp_path / "new.csv", index=False, **options)
-        return tmp_path / "new.csv"
-
-    return write_table
-
-
-@pytest.fixture
 def saved(tmp_path):
     def save(options, penalty=0.05, file=TRIAL):
         record("fit", *table(options, file), "--penalty", penalty, "--save", tmp_path / "fit.json")
@@ -275,3 +266,21 @@ assert not solvers & set(sys.modules), solvers & set(sys.modules)
 """
     process = subprocess.run([sys.executable, "-c", script, TRIAL, *files], capture_output=True)
     assert process.returncode == 0, process.stderr
+
+
+@pytest.mark.parametrize(
+    ("name", "options", "loss"),
+    [
+        ("attrition", "--target Attrition", "logistic"),
+        ("insurance", "--target Claims --exposure Holders --factor District", "poisson"),
+        ("veteran", "--target time --event status", "cox"),
+        ("penguins", "--target species", "multinomial"),
+        ("multi_response", "--target y.1,y.2,y.3,y.4 --estimator group-lasso", "squares"),
+        ("barro", "--target y.net --loss huber", "huber"),
+    ],
+)
+def test_real_data_go_from_the_file_to_a_report(reference, tmp_path, name, options, loss):
+    file, fit, page = reference / f"{name}.csv", tmp_path / "fit.json", tmp_path / "fit.html"
+    found = record("fit", file, *options.split(), "--folds", 3, "--save", fit, "--report", page)
+    assert found["loss"] == loss and found["support"]
+    assert "Certified optimal" in page.read_text() and record("verify", fit, file)["verified"]

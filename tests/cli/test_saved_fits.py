@@ -34,15 +34,6 @@ def predictions(table, *options, fit=VERSION_1):
 
 
 @pytest.fixture
-def write(tmp_path):
-    def write_table(frame, **options):
-        frame.to_csv(tmp_path / "new.csv", index=False, **options)
-        return tmp_path / "new.csv"
-
-    return write_table
-
-
-@pytest.fixture
 def altered(tmp_path):
     def alter(change):
         saved = json.loads(VERSION_1.read_text())

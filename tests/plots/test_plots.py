@@ -13,6 +13,7 @@ import workbench as wb
 from workbench.plots.solvers import plot_convergence
 
 X, y = regression()
+CLASSES = y.argsort().argsort() // 10
 
 
 def lines(ax):
@@ -31,6 +32,27 @@ def test_each_name_points_at_its_own_line(against):
         assert label.xy == pytest.approx((x, ends[path.names.index(label.get_text())]))
     assert np.diff(sorted(label.xyann[1] for label in ax.texts)).min() > 0.05
     assert ax.xaxis_inverted() == (against == "penalty")
+
+
+def test_each_class_has_its_own_lines_and_bars():
+    problem = wb.Lasso(X, CLASSES, loss="multinomial", standardize=True)
+    fit = wb.solve(problem.at(0.05))
+    coef = fit.to_frame().mul(X.std(axis=0), axis=0).stack()
+    expected = {f"{k}: {name}": value for (name, k), value in coef.items() if value}
+    ax = wb.plot_coefficients(fit, new_axes())
+    bars = zip(ax.get_yticklabels(), ax.patches, strict=True)
+    assert {label.get_text(): bar.get_width() for label, bar in bars} == pytest.approx(expected)
+    ax = wb.plot_path(wb.path(problem, [1.0, 0.05]), new_axes(), labels=24)
+    assert {label.get_text(): label.xy[1] for label in ax.texts} == pytest.approx(expected, 1e-4)
+
+
+def test_a_score_that_is_maximised():
+    validation = wb.cross_validate(
+        wb.Lasso(X, y > np.median(y), loss="logistic"), 10, 3, scoring="auc"
+    )
+    ax = wb.plot_cross_validation(validation, new_axes())
+    limit = validation.mean.max() - validation.standard_error[validation.best_index]
+    assert ax.get_ylabel() == "held-out AUC" and ax.lines[1].get_ydata()[0] == limit
 
 
 def test_a_wide_sparse_path():
@@ -67,6 +89,12 @@ def test_cross_validation_marks_both_choices():
         wb.ElasticNet(X, y, 0.3),
         wb.GroupLasso(X, y, 0.2, groups=np.arange(8) // 2),
         wb.SqrtLasso(X, y, 0.3),
+        wb.Lasso(X, y > np.median(y), 0.05, loss="logistic", offset=X[:, 0]),
+        wb.Lasso(X, CLASSES, 0.05, loss="multinomial", standardize=True),
+        wb.GroupLasso(X, CLASSES, 0.1, loss="multinomial"),
+        wb.ElasticNet(X, CLASSES, 0.2, loss="poisson"),
+        wb.Lasso(X, np.c_[CLASSES, np.arange(30) % 4 > 0], 0.1, loss="cox"),
+        wb.Lasso(X, y, 0.2, loss=wb.Huber(0.5)),
     ],
     ids=repr,
 )

@@ -40,6 +40,16 @@ def test_pages_are_offline_and_keep_text_as_text(kind):
     assert shown.text == str(result).replace("\n", "", 1)
 
 
+@pytest.mark.parametrize("loss", ["logistic", "multinomial"])
+def test_a_users_labels_stay_text(loss):
+    labels = np.where(y > np.median(y), "<b>$up$</b>", "$\\down")
+    problem = wb.Lasso(X, labels, loss=loss)
+    for result in (wb.solve(problem.at(0.01)), wb.path(problem, [0.1, 0.01])):
+        page = Page(render(result, title="Labels"))
+        assert "b" not in page.tags
+        assert "<b>$up$</b>" in page.text + "".join(map("".join, page.figures))
+
+
 def test_jupyter_shows_mappings_and_comparisons():
     problem = wb.Lasso(X, y, 0.1)
     assert "The mapping holds" in Page(wb.check_mapping(problem)._repr_html_()).text

@@ -54,7 +54,7 @@ def load_problem(arguments: Namespace) -> tuple["Table", StandardEstimator]:
     for option in ("penalty", "radius"):
         if option != kind.tuning_name and getattr(arguments, option) is not None:
             raise InputError(f"{name} takes --{kind.tuning_name}, not --{option}.")
-    loss = arguments.loss or (kind.own_loss and LEAST_SQUARES)
+    loss = arguments.loss or (LEAST_SQUARES if kind.own_loss else None)
     table = options.load_table(
         arguments,
         event=arguments.event,
@@ -87,7 +87,10 @@ def declare(
     if table.offset is not None:
         keywords["offset"] = table.offset
     kind = ESTIMATORS[estimator]
-    return kind.from_table(table.X, table.y, table.groups, weights=table.weights, **keywords)
+    problem = kind.from_table(table.X, table.y, table.groups, weights=table.weights, **keywords)
+    if table.encoding.classes and problem.loss.outputs and table.offset is not None:
+        raise InputError("An offset that all classes share changes nothing. Use it as a predictor.")
+    return problem
 
 
 def estimator_name(arguments: Namespace) -> str:
@@ -155,8 +158,6 @@ def _require_suitable(table: "Table", loss: str) -> None:
         raise InputError(f"The {loss} loss takes no --event. Use --loss cox, or --drop the column.")
     if len(encoding.targets) > 1 and loss != LEAST_SQUARES:
         raise InputError(f"The {loss} loss takes one target. Fit each on its own.")
-    if len(encoding.classes) > 2 and table.offset is not None:
-        raise InputError("An offset that all classes share changes nothing. Use it as a predictor.")
     if takes in ("counts", "times"):
         y = table.y[encoding.targets[0].name] if encoding.event else table.y
         if y.min() < 0:

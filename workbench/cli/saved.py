@@ -35,7 +35,7 @@ from workbench.tables.table import Table
 MAX_BYTES = 2**26
 MAX_ENTRIES = 7 * MAX_COLUMNS  # a column takes six
 _MOST_FAULTS = 10_000  # more take seconds to list
-_LOOSE_BITS = 28  # of a double's 53, which leaves seven digits: a spreadsheet changes the 16th
+_LOOSE_BITS = 32  # of a double, which leaves six digits, far from the 16th that spreadsheets change
 
 _Settings = dict[str, bool | int | float | str]
 
@@ -50,11 +50,8 @@ class SavedBaseline(_Strict):
 
     @model_validator(mode="after")
     def _is_a_step_function(self) -> Self:
-        times, hazards = self.times, self.log_hazards
-        if not 0 < len(times) == len(hazards) or [times, hazards] != [
-            sorted(times),
-            sorted(hazards),
-        ]:
+        is_rising = all(each == sorted(each) for each in (self.times, self.log_hazards))
+        if not is_rising or len(self.times) != len(self.log_hazards):
             raise ValueError("it must have a hazard for each time, both in rising order")
         return self
 
@@ -62,6 +59,10 @@ class SavedBaseline(_Strict):
     def of(cls, problem: Estimator, coef: Array) -> Self:
         found = problem.loss.baseline(problem.loss.plus_offset(problem.X @ coef))
         return cls(times=found.times.tolist(), log_hazards=found.log_hazards.tolist())
+
+    def is_of(self, problem: Estimator, coef: Array) -> bool:
+        given, found = (np.r_[b.times, b.log_hazards] for b in (self, self.of(problem, coef)))
+        return given.shape == found.shape and np.allclose(given, found)
 
     def survival(self, eta: Array, times: list[float]) -> Array:
         return Baseline(np.array(self.times), np.array(self.log_hazards)).survival(eta, times)
@@ -100,13 +101,13 @@ class SavedFit(_Strict):
             raise ValueError("it names no target or no predictors")
         if len({column.name for column in encoding.columns}) < len(encoding.columns):
             raise ValueError("a column is listed twice")
-        takes = LOSSES[self.loss].takes
-        for place, column in enumerate(encoding.columns):
+        takes, responses = LOSSES[self.loss].takes, {column for _, column in encoding.roles}
+        for column in encoding.columns:
             is_factor = 1 < len(set(map(level_key, column.levels))) == len(column.levels)
-            if place >= len(encoding.roles):
-                is_valid = is_factor or not column.levels
+            if takes == "classes" and column in encoding.targets:
+                is_valid = is_factor
             else:
-                is_valid = is_factor if (place, takes) == (0, "classes") else not column.levels
+                is_valid = not column.levels or (is_factor and column not in responses)
             if not is_valid:
                 raise ValueError(f"the levels of {column.name!r} are not valid")
         if {self.baseline is None, encoding.event is None} != {takes != "times"}:
@@ -139,7 +140,7 @@ class SavedFit(_Strict):
             outputs=problem.loss.outputs,
             intercept=np.asarray(fit.intercept, float).tolist(),
             coef=dict(zip(table.encoding.features, fit.coef.tolist(), strict=True)),
-            baseline=table.encoding.event and SavedBaseline.of(problem, fit.coef),
+            baseline=SavedBaseline.of(problem, fit.coef) if table.encoding.event else None,
             encoding=table.encoding,
         )
 
@@ -185,8 +186,7 @@ class SavedFit(_Strict):
 
     def problem(self, table: Table) -> StandardEstimator:
         """The problem that was solved, on the rows of `table`."""
-        keywords = {"intercept": self.fit_intercept, "standardize": self.standardize}
-        keywords |= self.settings  # type: ignore[arg-type]
+        keywords = dict(self.settings, intercept=self.fit_intercept, standardize=self.standardize)
         problem = declare(table, self.estimator, self.loss, self.loss_settings, **keywords)
         return problem.at(self.tuning)
 
@@ -207,10 +207,12 @@ def digest(table: Table) -> str:
 def _migrated(saved: Any) -> Any:
     """Version 1 in today's form. It was least squares on one target, blind to Parquet's types."""
     match saved:
-        case {"version": 1, "encoding": {"target": target, **encoding}}:
-            encoding = {"parquet_types": False, **encoding, "targets": [target] if target else []}
-            loss = {"loss": LEAST_SQUARES, "loss_settings": {}, "outputs": [], "baseline": None}
-            return {**saved, **loss, "version": 2, "digest": None, "encoding": encoding}
+        case {"version": 1, "encoding": {"target": target}}:
+            encoding = {"parquet_types": False, **saved["encoding"]}
+            del encoding["target"]
+            encoding["targets"] = [target] if target else []
+            added = {"loss": LEAST_SQUARES, "loss_settings": {}, "outputs": [], "version": 2}
+            return {**saved, **added, "baseline": None, "digest": None, "encoding": encoding}
     return saved
 
 
@@ -231,7 +233,7 @@ def _fault(error: ValidationError) -> str:
         return "is not a saved fit. Make one with workbench fit --save."
     if (version := faults.get(("version",))) and type(version["input"]) is int:
         if version["input"] == 1:
-            return "is damaged: it lacks its encoding. Save it again with workbench fit --save."
+            return "is damaged: it names no target. Save it again with workbench fit --save."
         return (
             f"has format version {version['input']}, and this release reads 1 and 2. "
             "Upgrade lasso-workbench."

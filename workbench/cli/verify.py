@@ -2,8 +2,6 @@
 
 from argparse import ArgumentParser, Namespace
 
-import numpy as np
-
 from workbench.certificates.certificate import DEFAULT_TOL
 from workbench.cli import CERTIFIED, NOT_CERTIFIED, options
 from workbench.cli.output import certificate_record, show
@@ -17,7 +15,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(arguments: Namespace) -> int:
     from workbench.certificates.certify import certify
-    from workbench.cli.saved import SavedBaseline, SavedFit, digest
+    from workbench.cli.saved import SavedFit, digest
     from workbench.fit import statement
     from workbench.tables.table import read_again
 
@@ -25,24 +23,21 @@ def run(arguments: Namespace) -> int:
     encoding = saved.encoding_with(arguments.missing)
     table = read_again(arguments.table, encoding, options.file_format(arguments))
     problem = saved.problem(table)
-    certificate = certify(problem, saved.coef_array, saved.intercept, tol=arguments.tol)
+    coef = saved.coef_array
+    certificate = certify(problem, coef, saved.intercept, tol=arguments.tol)
 
-    differences = []
+    fault = None
     if saved.digest not in (None, digest(table)):
-        differences.append("this is not the table that it was made from")
-    elif saved.baseline and certificate.optimal:
-        given, found = saved.baseline, SavedBaseline.of(problem, saved.coef_array)
-        if len(given.times) != len(found.times) or not np.allclose(
-            [given.times, given.log_hazards], [found.times, found.log_hazards]
-        ):
-            differences.append("its baseline hazard is not the one that the table gives")
+        fault = "this is not the table that it was made from"
+    elif saved.baseline and certificate.optimal and not saved.baseline.is_of(problem, coef):
+        fault = "its baseline hazard is not the one that the table gives"
 
     scale = "standardised columns" if saved.standardize else "columns in their own units"
     title = f"Saved {saved.estimator} fit at {problem.tuning_name} {saved.tuning:.6g}, on {scale}"
-    notes = [f"It was made from {saved.rows:,} rows, so this is not the same table."]
-    notes *= table.rows_used != saved.rows
-    notes += [f"The fit is NOT verified, because {difference}." for difference in differences]
-    is_verified = certificate.optimal and not differences
+    notes = [f"The fit is NOT verified: {fault}."] if fault else []
+    if table.rows_used != saved.rows:
+        notes.append(f"It was made from {saved.rows:,} rows, so this is not the same table.")
+    is_verified = certificate.optimal and not fault
     record = {
         "verified": is_verified,
         "certificate": certificate_record(certificate),

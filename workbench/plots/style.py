@@ -87,11 +87,11 @@ def label_ends(
         )
 
 
-def _spread(heights: Any, room: float) -> Any:
-    """The nearest heights in [0, 1] that rise by at least `room` from each to the next."""
+def _spread(heights: Any, spacing: float) -> Any:
+    """The nearest heights in [0, 1] that rise by at least `spacing` from each to the next."""
     from scipy.optimize import isotonic_regression
 
-    steps = room * np.arange(len(heights))
+    steps = spacing * np.arange(len(heights))
     if not len(steps):
         return steps
     return isotonic_regression(heights - steps).x.clip(0, 1 - steps[-1]) + steps

@@ -120,9 +120,9 @@ def _units(comparisons: Mapping[float, Comparison]) -> Blocks:
     plot_units(comparisons, right, stage="refined").set(title="rescaled and refined", ylabel="")
     yield picture(
         legend_below(left, 3),
-        f"One synthetic {type(example).__name__} with {example.n} rows and {example.d} columns, in "
-        f"{len(comparisons)} units. Answers above the grey line are wrong. A missing point means "
-        "that the solver gave none.",
+        f"One synthetic least-squares {type(example).__name__} with {example.n} rows and "
+        f"{example.d} columns, in {len(comparisons)} units. Answers above the grey line are wrong. "
+        "A missing point means that the solver gave none.",
     )
     lies = [
         (f"{unit:g}", row.backend, row.status, f"{row.given.error:.2g}", _found(row))
@@ -144,8 +144,8 @@ def _sizes(curves: Sequence[experiments.Scaling]) -> Blocks:
     yield heading("Time against size")
     yield picture(
         legend_below(plot_scaling(curves, new_figure(5, width=9).add_subplot()), 3),
-        "Synthetic problems, each solver at its own defaults and so at its own accuracy. A line "
-        f"ends once a run takes more than {experiments.PATIENCE:g} s.",
+        "Synthetic least-squares problems, each solver at its own defaults and so at its own "
+        f"accuracy. A line ends once a run takes more than {experiments.PATIENCE:g} s.",
     )
     shared = min(len(curve.columns) for curve in curves) - 1
     ranked = sorted(curves, key=lambda curve: curve.seconds[shared])

@@ -159,7 +159,7 @@ def _kkt_caption(problem: StandardEstimator) -> str:
         "in the model lie on the band's edge, and those inside it get zero"
         + ", unless a bound holds them" * problem.constraints.has_bounds
         + "."
-        + f" A column's marks are for {listed(form.loss.outputs)}." * bool(form.loss.outputs)
+        + f" A column's marks are, in order: {listed(form.loss.outputs)}." * bool(form.loss.outputs)
     )
 
 

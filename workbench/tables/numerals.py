@@ -199,7 +199,7 @@ class NumberReader:
     def _stray(self, where: Array, column: int, fault: str) -> CellError:
         return CellError(
             f"{self.cells.describe(where, column)}, which {fault}.",
-            "Correct the cell, or give its text to --missing. A column that holds categories "
+            "Correct the cell, or give its text to --missing. A predictor that is not numeric "
             "takes --factor.",
         )
 

@@ -26,10 +26,11 @@ def read_target(reader: ColumnReader, position: int, classes: bool | None) -> Va
         return reader.required_numbers(position)
     try:
         read = reader.required_numbers(position)
-    except CellError:
+    except CellError as fault:
         read = reader.factor(position)
         if has_numbers(read.column.levels) or not _is_categorical(reader, position):
-            raise
+            advice = "If the target holds classes, give it to --factor as well."
+            raise CellError(*fault.args, advice) from None
         if not classes:
             _require_plain_classes(reader, position, read)
         return read
@@ -96,8 +97,9 @@ def _refuse(reader: ColumnReader, position: int, wrong: Array, rule: str) -> Non
 
 def _is_boolean(reader: ColumnReader, position: int) -> bool:
     """For a column that reads as numbers."""
-    is_text = reader.cells.data.column(position).type == pa.string()
-    return is_text and matching(reader.cells.text(position), r"(?i)\W*(true|false)\W*").any()
+    if reader.cells.data.column(position).type != pa.string():
+        return False
+    return bool(matching(reader.cells.text(position), r"(?i)\W*(true|false)\W*").any())
 
 
 def _is_categorical(reader: ColumnReader, position: int) -> bool:

@@ -290,5 +290,9 @@ def _column_notes(encoding: Encoding) -> Iterator[str]:
             for c in factors
         )
         yield f"Factors: {', '.join(described)}."
+    terms = [quoted(encoding.offset.name)] if encoding.offset else []
+    terms += [f"the logarithm of {quoted(encoding.exposure.name)}"] if encoding.exposure else []
+    if terms:
+        yield f"The offset is {' plus '.join(terms)}."
     if units := [f"{quoted(c.name)} in {c.unit}" for c in encoding.columns if c.unit]:
         yield f"Read without their units: {listed(units)}."
