@@ -47,7 +47,7 @@ class Verdicts:
         if given is None:
             return
         error = loss.conventional(given) - self.intercepts
-        error -= error.clip(-rounding, rounding)
+        error *= ~(np.abs(error) <= rounding)
         extra = loss.excess(fitted.eta, fitted.values, error)
         self.objective, self.gap, self.intercepts = self.objective + extra, self.gap + extra, given
         error = np.abs(error).reshape(len(extra), -1).max(axis=1) / (loss.unit or 1.0)
