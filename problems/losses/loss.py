@@ -230,6 +230,11 @@ class Loss(ABC):
         return float(self.value(self.null_predictor))
 
     @property
+    def typical_value(self) -> float:
+        """A loss that is large for this response, beside which a tiny one is a perfect fit."""
+        return self.null_value
+
+    @property
     def unit(self) -> float:
         """A change in eta that matters. A link has no units."""
         return 1.0

@@ -60,6 +60,11 @@ class Poisson(Loss):
         top = eta.max(axis=-1)
         return np.log(self._mean_count / (np.exp(eta - top[..., None]) @ self.weights)) - top
 
+    @property
+    def typical_value(self) -> float:
+        """With an offset and no intercept, the empty model can expect any multiple of y."""
+        return min(self.null_value, self._mean_count or 1.0)
+
     def at_unit_size(self, intercept: bool) -> tuple[Self, float, Any, float]:
         size, other = self._mean_count or 1.0, self.measured_again()
         other.y, other.offset = self.y / size, self.null_predictor - np.log(size)

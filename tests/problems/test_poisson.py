@@ -53,6 +53,17 @@ def test_huge_counts_with_their_own_small_noise():
     assert fit.problem.loss.value(eta) == pytest.approx(float(truth), rel=1e-7)
 
 
+@pytest.mark.parametrize("offset", [20, 50, 100, 400])
+def test_an_empty_model_that_is_far_off_lowers_no_standard(offset):
+    case = case_of("poisson", "lasso")
+    options = {"offset": np.full(32, offset), "penalty_factors": np.r_[0, np.ones(6)]}
+    X = np.c_[np.ones(32), case.X]
+    problem = wb.Lasso(X, case.y, case.value, loss="poisson", intercept=False, **options)
+    fit = wb.solve(problem)
+    assert_allclose(fit.coef[1:], wb.solve(case.problem()).coef, atol=1e-7)
+    assert not wb.certify(problem, fit.coef * np.r_[1, np.full(6, 1.001)]).optimal
+
+
 def test_a_mean_that_no_double_holds_is_refused():
     fit = wb.solve(case_of("poisson", "lasso").problem())
     far = 1e4 * np.sign(fit.coef)[None]

@@ -101,7 +101,9 @@ class Points:
         self.lam = values if form.role is Role.PENALTY else np.full(len(x), form.role is Role.BAND)
         self.size = self.norm if penalty.ridge is None else penalty.value(x)
         self.objective = fitted.values + self.lam * self.size
-        self.floor = self.loss.null_value * OBJECTIVE_FLOOR ** (1 if self.loss.is_smooth else 0.5)
+        self.floor = form.loss.typical_value * OBJECTIVE_FLOOR ** (
+            1 if form.loss.is_smooth else 0.5
+        )
 
     @cached_property
     def correlations(self) -> Array:

@@ -71,7 +71,8 @@ class Objective:
         q = self.predictors.correlations(weighted)
         squares = np.vecdot(weighted.reshape(len(x), -1), residuals.reshape(len(x), -1))
         # With no minimiser the residual shrinks for ever, so the noise has a floor.
-        noise = 8 * EPS * np.sqrt(squares + (EPS * loss.null_norm**2 + EPS**16))
+        typical = loss.typical_value / (loss.unit or 1.0)
+        noise = 8 * EPS * np.sqrt(squares + (EPS * typical**2 + EPS**16))
         allowed = (precision * lams)[:, None] * self._slopes + noise[:, None] * self._norms
         whole = q
         if self.coupling is not None:
