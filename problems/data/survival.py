@@ -48,7 +48,8 @@ class RiskSets:
     a position in this order. A tie is all the events of one time, even if there is only one.
     """
 
-    rows: Array
+    rows: Array  # of each place
+    places: Array  # of each row, or -1
     weights: Array  # of each place
     tie_at: Array  # for each place, the last tie in time at which it is at risk
     events: Array  # their places
@@ -69,8 +70,15 @@ class RiskSets:
         lasts = firsts + counts - 1
         ties = np.arange(len(starts))
         tie_at, tie_of = ties.repeat(np.diff(lasts, prepend=-1)), ties.repeat(counts)
-        times = time[rows[firsts]]
-        return cls(rows, weights[rows], tie_at, events, tie_of, times, firsts, lasts, counts)
+        places = np.full(len(time), -1)
+        places[rows] = np.arange(len(rows))
+        by_tie = time[rows[firsts]], firsts, lasts, counts
+        return cls(rows, places, weights[rows], tie_at, events, tie_of, *by_tie)
+
+    def by_row(self, by_place: Array) -> Array:
+        """In the rows' own order, with zero for those that have no place."""
+        zeros = np.zeros((*by_place.shape[:-1], 1))
+        return np.concatenate([by_place, zeros], axis=-1).take(self.places, -1)
 
     def by_tie(self, terms: Array) -> Array:
         """The sum over each tie of a term for each event."""

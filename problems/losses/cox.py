@@ -70,7 +70,7 @@ class Cox(Loss):
 
     def value(self, eta: Array) -> Array:
         sets, risks = self.sets, _Risks(self, eta)
-        own = risks.logs[..., sets.events] @ sets.weights[sets.events]
+        own = risks.logs.take(sets.events, -1) @ sets.weights[sets.events]
         return np.maximum(np.log(risks.sums / self._least_sums) @ self._event_weights - own, 0.0)
 
     def residual(self, eta: Array) -> Array:
@@ -80,18 +80,18 @@ class Cox(Loss):
     def curvature(self, eta: Array) -> Array:
         """The expected events. The Hessian is this diagonal less a covariance."""
         risks = _Risks(self, eta)
-        return self._by_row(risks.expected(risks.hazards))
+        return self.sets.by_row(risks.risks * risks.seen(risks.hazards))
 
     def hessian_times(self, eta: Array, moves: Array) -> Array:
-        risks, moves = _Risks(self, eta), moves[..., self.sets.rows]
-        means = risks.at_risk(moves) / risks.sums
-        own, shared = risks.expected(risks.hazards), risks.expected(risks.hazards * means)
-        return self._by_row(own * moves - shared)
+        risks, moves = _Risks(self, eta), moves.take(self.sets.rows, -1)
+        means = risks.at_risk(self.sets.weights * risks.risks * moves) / risks.sums
+        falls = risks.seen(risks.hazards) * moves - risks.seen(risks.hazards * means)
+        return self.sets.by_row(risks.risks * falls)
 
     def curved_part(self, eta: Array, moves: Array) -> Array:
         """Only the differences between rows that are at risk of some event count."""
         moves, weights = moves[..., self.sets.rows], self.sets.weights
-        return self._by_row(moves - (moves @ weights)[..., None] / weights.sum())
+        return self.sets.by_row(moves - (moves @ weights)[..., None] / weights.sum())
 
     @np.errstate(over="ignore")
     def mean(self, eta: Array) -> Array:
@@ -141,11 +141,6 @@ class Cox(Loss):
     def _least_sums(self) -> Array:
         """Each event's sum of risks in the saturated model, where only its tie has any risk."""
         return (1 - self._left) * self._event_weights * self.sets.counts[self.sets.tie_of]
-
-    def _by_row(self, by_place: Array) -> Array:
-        by_row = np.zeros((*by_place.shape[:-1], len(self.weights)))
-        by_row[..., self.sets.rows] = by_place
-        return by_row
 
     def read(self, y: Any, n: int) -> Array:
         return as_survival(y, n)
@@ -202,34 +197,38 @@ class _Risks:
 
     def __init__(self, loss: Cox, eta: Array) -> None:
         sets = self.sets = loss.sets
-        self.left, eta = loss._left, eta[..., sets.rows]
+        self.left, eta = loss._left, eta.take(sets.rows, -1)
         self.has_left = np.count_nonzero(self.left) > 0
-        self.units, self.decay = eta.max(axis=-1, keepdims=True, initial=-np.inf), None
-        if (self.units - eta[..., :1] > WIDEST_SPAN).any():
-            self.units = np.maximum.accumulate(eta, axis=-1)[..., sets.lasts[sets.tie_at]]
+        self.units = eta.max(axis=-1, keepdims=True, initial=-np.inf)
+        self.decay = self.decay_by_tie = None
+        if np.count_nonzero(self.units - eta[..., :1] > WIDEST_SPAN):
+            by_tie = np.maximum.accumulate(eta, axis=-1).take(sets.lasts, -1)
+            self.units = by_tie.take(sets.tie_at, -1)
             self.decay = np.exp(-np.diff(self.units))
+            self.decay_by_tie = np.exp(np.diff(by_tie[..., ::-1]))
         self.logs = eta - self.units
         self.risks = np.exp(self.logs)
-        self.sums = self.at_risk(1.0)
+        self.sums = self.at_risk(sets.weights * self.risks)
         self.hazards = loss._event_weights / self.sums
 
-    def at_risk(self, factors: Array | float) -> Array:
-        """For each event, the sum over its risk set of weight * risk * factor."""
-        sets, terms = self.sets, self.sets.weights * self.risks * factors
-        sums = _running_sums(terms, self.decay)[..., sets.lasts[sets.tie_of]]
+    def at_risk(self, terms: Array) -> Array:
+        """For each event, the sum over its risk set of a term for each place."""
+        sets = self.sets
+        sums = _running_sums(terms, self.decay).take(sets.lasts[sets.tie_of], -1)
         if self.has_left:
-            sums -= self.left * sets.by_tie(terms[..., sets.events])[..., sets.tie_of]
+            sums -= self.left * sets.by_tie(terms.take(sets.events, -1)).take(sets.tie_of, -1)
         return sums
 
-    def expected(self, hazards: Array) -> Array:
-        """For each place, its risk times the sum of the hazards of the events that it sees."""
-        sets, steps = self.sets, np.zeros((*hazards.shape[:-1], len(self.sets.rows)))
-        steps[..., sets.lasts] = sets.by_tie(hazards)
-        decay = None if self.decay is None else self.decay[..., ::-1]
-        sums = _running_sums(steps[..., ::-1], decay)[..., ::-1]
-        if self.has_left:
-            sums[..., sets.events] -= sets.by_tie(self.left * hazards)[..., sets.tie_of]
-        return self.risks * sums
+    def seen(self, terms: Array) -> Array:
+        """For each place, the sum of a term for each event in whose risk set it is."""
+        sets = self.sets
+        sums = _running_sums(sets.by_tie(terms)[..., ::-1], self.decay_by_tie)[..., ::-1]
+        if not self.has_left:
+            return sums.take(sets.tie_at, -1)
+        both = np.concatenate([sums, sums - sets.by_tie(self.left * terms)], axis=-1)
+        places = sets.tie_at.copy()
+        places[sets.events] += len(sets.lasts)
+        return both.take(places, -1)
 
 
 def _running_sums(terms: Array, decay: Array | None) -> Array:

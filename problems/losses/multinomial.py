@@ -39,22 +39,23 @@ class Multinomial(Loss):
 
     def value(self, eta: Array) -> Array:
         below = eta - eta.max(axis=-2, keepdims=True)
-        own = (below * self._is_own).sum(axis=-2)
-        others = (np.exp(below) * ~self._is_own).sum(axis=-2)
-        return (np.log1p(np.expm1(own) + others) - own) @ self.weights
+        own = _dot(below, self.y)
+        return self.average(np.log1p(np.expm1(own) + _dot(np.exp(below), 1 - self.y)) - own)
 
     def residual(self, eta: Array) -> Array:
-        others = self.mean(eta) * ~self._is_own  # their sum has the digits that 1 - p would lose
-        return self._is_own * others.sum(axis=-2, keepdims=True) - others
+        others = self.mean(eta) * (1 - self.y)  # their sum has the digits that 1 - p would lose
+        return self.y * others.sum(axis=-2, keepdims=True) - others
 
     def curvature(self, eta: Array) -> Array:
         """Twice the diagonal bounds diag(p) - pp', by Gershgorin's theorem."""
-        return 2 * self.mean(eta) * np.abs(np.abs(self.residual(eta)) - ~self._is_own)
+        p = self.mean(eta)
+        return 2 * p * (1 - p)
 
     def hessian_times(self, eta: Array, moves: Array) -> Array:
         p = self.mean(eta)
-        moves = moves - (moves * self._is_own).sum(axis=-2, keepdims=True)  # as in `residual`
-        return p * (moves - (p * moves).sum(axis=-2, keepdims=True))
+        moves = moves - _dot(moves, self.y)  # as in `residual`
+        moves -= _dot(moves, p)
+        return p * moves
 
     def curved_part(self, eta: Array, moves: Array) -> Array:
         return moves - moves.mean(axis=-2, keepdims=True)
@@ -107,10 +108,6 @@ class Multinomial(Loss):
         return shift
 
     @cached_property
-    def _is_own(self) -> Array:
-        return self.y > 0
-
-    @cached_property
     def _totals(self) -> Array:
         return self.y @ self.weights
 
@@ -131,7 +128,7 @@ class Multinomial(Loss):
     def recession(self) -> tuple[Matrix, Matrix]:
         """No row's own class may lose ground to another."""
         n, entries = len(self.weights), sparse.eye_array(self.y.size, format="csr")
-        others, rows = (~self._is_own & (self.weights > 0)).nonzero()
+        others, rows = ((self.y == 0) & (self.weights > 0)).nonzero()
         margins = entries[self.y.argmax(axis=0)[rows] * n + rows] - entries[others * n + rows]
         return margins, margins[:0]
 
@@ -147,3 +144,8 @@ class Multinomial(Loss):
             (r"r_{ik} = y_{ik} - \frac{e^{\eta_{ik}}}{\sum_k e^{\eta_{ik}}}",),
             ("$y_{ik}$ is 1 if row $i$ is of class $k$, and else 0",),
         )
+
+
+def _dot(terms: Array, factors: Array) -> Array:
+    """The sum of products over the classes, whose axis stays."""
+    return np.einsum("...kn,...kn->...n", terms, factors)[..., None, :]
