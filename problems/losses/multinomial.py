@@ -73,39 +73,39 @@ class Multinomial(Loss):
         return self.classes[eta.argmax(axis=-2)]
 
     def best_intercept(self, eta: Array, guess: Array) -> Array:
-        guess = np.broadcast_to(guess, eta.shape[:-1])
-        shifts = [self._balanced(eta[k], guess[k]) for k in np.ndindex(eta.shape[:-2])]
-        return self.conventional(np.reshape(shifts, guess.shape))
-
-    def conventional(self, intercept: Array) -> Array:
-        return intercept - intercept.mean(axis=-1, keepdims=True)
-
-    def _balanced(self, eta: Array, shift: Array) -> Array:
         """The shift at which each class is expected as often as it is seen.
 
         This is Newton's method, damped to a radius that follows its success (Marquardt 1963).
         """
-        radius, at = 2.0, eta + shift[:, None]
-        slope = self.residual(at) @ self.weights
+        shift, radius = guess + np.zeros(eta.shape[:-1]), np.full((*eta.shape[:-2], 1), 2.0)
+        slope, shared = self._balance(eta, shift)
         for _ in range(MOST_INTERCEPT_STEPS):
-            if not (np.abs(slope) > EPS * self._totals).any():
-                break
-            p = self.mean(at)
-            shared = (p * self.weights) @ p.T * (1 - np.eye(len(p)))
-            diagonal = shared.sum(axis=1) * (1 + 8 * EPS) + np.abs(slope) / radius + 1e-300
-            free = np.arange(len(p)) != diagonal.argmax()  # one class stays where it is
-            step = np.zeros(len(p))
-            step[free] = np.linalg.solve((np.diag(diagonal) - shared)[free][:, free], slope[free])
-            length = np.abs(step).max()
-            if not length > EPS**0.6 * min(radius, 1.0) + EPS * np.abs(shift).max():
-                return shift + step
-            there = eta + (shift + step)[:, None]
-            new_slope = self.residual(there) @ self.weights
-            if length < 0.1 or new_slope @ step >= 0 or self.value(there) < self.value(at):
-                shift, at, slope, radius = shift + step, there, new_slope, max(radius, 4 * length)
-            else:
-                radius = length / 4
-        return shift
+            rounding = 4 * EPS * (self._totals + shared.sum(axis=-1) * np.abs(shift).max())
+            slope = slope * (np.abs(slope) > rounding)
+            step = _solve_laplacian(shared, np.abs(slope).max(-1, keepdims=True) / radius, slope)
+            length, goal = np.abs(step).max(axis=-1, keepdims=True), shift + step
+            if not (length > EPS**0.6 + EPS * np.abs(shift).max()).any():  # the next is rounding
+                return self.conventional(goal)
+            new_slope, new_shared = self._balance(eta, goal)
+            # Over a short step the curvature cannot double, so the step gains.
+            gains = (length < np.log(2) / 2) | (np.vecdot(new_slope, step)[..., None] >= 0)
+            if not gains.all():
+                rise = self.value(eta + goal[..., None]) - self.value(eta + shift[..., None])
+                gains |= rise[..., None] < 0
+            radius = np.where(gains, np.maximum(radius, 4 * length), length / 4)
+            shift, slope = np.where(gains, goal, shift), np.where(gains, new_slope, slope)
+            shared = np.where(gains[..., None], new_shared, shared)
+        return self.conventional(shift)
+
+    def conventional(self, intercept: Array) -> Array:
+        return intercept - intercept.mean(axis=-1, keepdims=True)
+
+    def _balance(self, eta: Array, shift: Array) -> tuple[Array, Array]:
+        """Minus the intercepts' gradient, and minus their Hessian off its diagonal."""
+        p, others = self.mean(eta + shift[..., None]), 1 - np.eye(len(self.y))
+        weighted = p * self.weights
+        lent = self.y @ weighted.mT * others  # by the rows of one class to another class
+        return lent.sum(axis=-1) - lent.sum(axis=-2), p @ weighted.mT * others
 
     @cached_property
     def _totals(self) -> Array:
@@ -149,3 +149,11 @@ class Multinomial(Loss):
 def _dot(terms: Array, factors: Array) -> Array:
     """The sum of products over the classes, whose axis stays."""
     return np.einsum("...kn,...kn->...n", terms, factors)[..., None, :]
+
+
+def _solve_laplacian(links: Array, damping: Array, targets: Array) -> Array:
+    """The system is singular without damping, so the class that is most linked stays at zero."""
+    diagonal = links.sum(axis=-1) * (1 + 8 * EPS) + damping + 1e-300
+    is_free = np.arange(links.shape[-1]) != diagonal.argmax(axis=-1, keepdims=True)
+    system = diagonal[..., None] * np.eye(links.shape[-1]) - links * is_free[..., None]
+    return np.linalg.solve(system, (targets * is_free)[..., None])[..., 0]
