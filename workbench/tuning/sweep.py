@@ -1,6 +1,5 @@
 """`path`: certified solutions on a grid."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -14,7 +13,6 @@ from workbench.certificates.certificate import DEFAULT_TOL, Certificate
 from workbench.certificates.certify import require_estimator
 from workbench.certificates.findings import Finding
 from workbench.coefs import Coefs
-from workbench.fit import Fit
 from workbench.progress import progress
 from workbench.solving.regression import Solver
 from workbench.tuning.grids import DefaultGrid, grid_for
@@ -106,9 +104,11 @@ class Points:
         fit = self.solver.point(value, start)
         if fit.backend != self.solver.backends[0].name:
             self.notes.append(f"At {value:g}, {fit.backend} had to take over.")
-        self._append(Coefs.of(fit.theta[None]), [fit])
+        self.coefs.append(Coefs.of(fit.theta[None]))
+        self.intercepts.append(fit.intercept)
+        self.findings.append(fit.certificate)
 
-    def _append(self, coefs: Coefs, points: Sequence[Finding | Fit]) -> None:
+    def _append(self, coefs: Coefs, findings: list[Finding]) -> None:
         self.coefs.append(coefs)
-        self.intercepts += [point.intercept for point in points]
-        self.findings += [p.certificate if isinstance(p, Fit) else p for p in points]
+        self.intercepts += [finding.intercept for finding in findings]
+        self.findings += findings
