@@ -11,22 +11,24 @@ from workbench.certificates.bound.conjugate import FAR
 from workbench.certificates.bound.gap import Dual
 from workbench.certificates.bound.points import Points
 from workbench.certificates.certificate import FEASIBLE
-from workbench.certificates.search.moves import least_move
-from workbench.certificates.search.multipliers import cheapest_multipliers
+from workbench.certificates.search.moves import MOST_DENSE_CELLS, least_move
+from workbench.certificates.search.program import cheapest_duals
 
 ROUNDS = 8  # of Newton's method, which doubles the correct digits in each
+NEAR_A_KINK = 1e-5  # in the loss's unit: an answer with a gap of 1e-10 can be its root away
 
 
 def without_unpenalised(dual: Dual) -> Dual:
     """`dual` with the unpenalised columns projected out: no scaling can mend their correlation."""
     points, size = dual.points, len(dual.points.columns)
     is_penalised = np.count_nonzero(points.penalty.weights[:size]) == size
+    is_penalised = is_penalised and (points.loss.power is not None or not dual.sums.any())
     if is_penalised or points.form.role is Role.BAND or dual.z is None:
         return dual
     free = _is_flat(points, np.ones(1)) & _is_inside(points).all(axis=0)
     places = (free[:size] & (points.A.norms[points.columns] > 0)).nonzero()[0]
     for _ in range(ROUNDS if points.loss.power is None else 1):
-        if not (np.abs(dual.q) > dual.noise)[:, places].any():
+        if not (np.abs(dual.q) > dual.noise)[:, places].any() and not dual.sums.any():
             break
         z, _ = least_move(dual, points.columns[places], dual.q[:, places], None)
         dual = Dual.at(points, z, dual.multipliers)
@@ -60,16 +62,31 @@ def _attempts(point: Points, hint: Array | None) -> Iterator[tuple[Dual, Array]]
 
 def _starts(point: Points, hint: Array | None) -> Iterator[Dual]:
     coupling, z = point.form.coupling, point.fitted.z
-    if coupling is None or hint is not None:
+    zeros = None if coupling is None else np.zeros((1, coupling.shape[0]))
+    if point.loss.kinks is None and (coupling is None or hint is not None):
         yield Dual.at(point, None, None if hint is None else _admissible(point, hint))
-    if coupling is not None:
-        unaided = Dual.at(point, None, np.zeros((1, coupling.shape[0])))
-        if (multipliers := cheapest_multipliers(unaided)) is not None:
-            yield Dual.at(point, None, _admissible(point, multipliers))
+    if point.loss.kinks is not None or coupling is not None:
+        unaided = Dual.at(point, None, zeros)
+        for rows in _rows_to_move(point):
+            for moved, found in cheapest_duals(unaided, rows):
+                yield Dual.at(point, moved, None if found is None else _admissible(point, found))
         yield unaided
-        hint = unaided.multipliers if hint is None else hint
     if not point.loss.is_smooth and z.any():  # the residual may be only noise
-        yield Dual.at(point, 0 * z, hint)
+        yield Dual.at(point, 0 * z, zeros if hint is None else hint)
+
+
+def _rows_to_move(point: Points) -> list[Array]:
+    """Those at a kink, which are enough for a right answer. More make a wrong one's gap tight."""
+    loss, design = point.loss, point.form.design
+    if not np.isfinite(point.objective * point.scale).all():
+        return []
+    if loss.kinks is None:
+        return [np.arange(0)]
+    kinks, counted = loss.kinks[0], design.weights.nonzero()[0]
+    distances = (np.abs(kinks - point.fitted.eta[0]) / (loss.unit + np.abs(kinks) + 1e-300))[counted]
+    nearest, tied = counted[distances.argsort()], max(np.count_nonzero(distances <= NEAR_A_KINK), 1)
+    most = MOST_DENSE_CELLS // 10 * design.n // max(design.matrix.size, 1)
+    return [nearest[:count] for count in sorted({tied, max(tied, min(most, len(counted)))})]
 
 
 def _on_the_face(dual: Dual, lam: Array) -> Iterator[tuple[Dual, Array]]:

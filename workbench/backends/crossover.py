@@ -1,0 +1,135 @@
+"""From a conic solver's answer to an exact one, for a loss that is linear between its kinks.
+
+Such an answer lies near some kinks: residuals and coefficients near zero, and constraints that are
+nearly met. Put exactly on those, it lies on a face where the objective is smooth. How near counts
+is unknown, so each power of ten is tried, and the faces are proposed from the best down.
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+from scipy import sparse
+from scipy.linalg import lstsq, null_space
+
+from problems.data.constraints import row_sizes
+from problems.data.inputs import EPS, Array
+from problems.form import Form, Role
+from workbench.backends.candidate import Deadline
+
+DISTANCES = 10.0 ** -np.arange(2, 14)  # as changes in eta, in the loss's unit
+NEWTON_STEPS = 6  # each doubles the correct digits
+MOST_WORK = 2e10  # multiplications in one factorisation, which take seconds
+
+
+def crossover(form: Form, value: float, theta: Array, deadline: Deadline) -> Iterator[Array]:
+    """Coefficients near `theta` that have exact zeros."""
+    start, found = Start(form, value, theta), {}
+    for distance in DISTANCES:
+        face = start.distances <= distance
+        if face.tobytes() not in found and not deadline.passed:
+            found[face.tobytes()] = start.best_on(face)
+    points = [point for point in found.values() if point is not None]
+    while points:  # of those that differ only by rounding, the first has the most zeros
+        changes = np.array([change for change, _ in points])
+        is_best = changes <= changes.min() + 64 * EPS * (start.unit * start.slope + abs(changes.min()))
+        yield points.pop(int(is_best.argmax()))[1]
+
+
+class Start:
+    """The unknowns v are the coefficients of unit columns, and then the intercept.
+
+    The kinks are those of x, of the radius and of the rows, in that order.
+    """
+
+    def __init__(self, form: Form, value: float, theta: Array) -> None:
+        design, loss, penalty = form.design, form.loss, form.penalty
+        assert loss.kinks is not None
+        self.form, self.value, self.theta, self.unit = form, value, theta, loss.unit or 1.0
+        self.lam, self.slope = value * (form.role is Role.PENALTY), min(-loss.kinks[1], loss.kinks[2])
+        self.to_x = sparse.eye_array(design.d, format="csr")
+        if form.coupling is not None:
+            self.to_x = sparse.vstack([self.to_x, form.coupling], format="csr")
+        self.eta, self.intercept = self.predictor(theta)
+        x, (lower, upper) = self.to_x @ theta, form.box(value)
+        is_penalised = (penalty.weights > 0) & (lower <= 0) & (upper >= 0)
+        is_penalised &= value > 0 or form.role is Role.RADIUS
+        per_x = 1 / row_sizes(self.to_x.multiply(1 / design.units))
+        to_zero = np.where(is_penalised, penalty.block_norms(x * per_x), np.inf)
+        apart = np.array([to_zero, (x - lower) * per_x, (upper - x) * per_x]).clip(0)
+        self.targets = np.choose(apart.argmin(axis=0), [0.0, lower, upper])
+        is_radius = form.role is Role.RADIUS and penalty.norm(x) > 0
+        self.distances = np.r_[
+            apart.min(axis=0) / self.unit,
+            1 - penalty.norm(x) / value if is_radius and value else np.inf,
+            np.where(design.weights > 0, np.abs(loss.kinks[0] - self.eta) / self.unit, np.inf),
+        ]
+
+    def predictor(self, theta: Array) -> tuple[Array, float]:
+        """eta with its best intercept, which is that of the centred columns."""
+        design, loss = self.form.design, self.form.loss
+        eta = design.matrix @ theta - design.centres @ theta
+        intercept = float(loss.best_intercept(eta, np.zeros(()))) if loss.intercept else 0.0
+        return eta + intercept, intercept
+
+    def best_on(self, face: Array) -> tuple[float, Array] | None:
+        """The change in the objective and the coefficients, unless they are infeasible."""
+        form, design, penalty = self.form, self.form.design, self.form.penalty
+        assert form.loss.kinks is not None
+        held, on_ball, tied = np.split(face, [len(self.targets), len(self.targets) + 1])
+        theta = np.where(held[: design.d], self.targets[: design.d], self.theta)
+        free, coupled = (~held[: design.d]).nonzero()[0], held & (np.arange(len(held)) >= design.d)
+        if not len(free) or max(len(free), tied.sum() + coupled.sum()) * len(free) ** 2 > MOST_WORK:
+            return self.judged(theta)
+
+        units, intercept = design.units[free], self.intercept
+        constraints, sides = self.to_x[coupled], self.targets[coupled]
+        if on_ball:
+            ball = sparse.csr_array(penalty.norm_gradient(self.to_x @ theta)[None]) @ self.to_x
+            constraints, sides = sparse.vstack([constraints, ball], "csr"), np.r_[sides, self.value]
+        to_free, block = self.to_x[:, free].multiply(1 / units), constraints[:, free].multiply(1 / units)
+        sizes = row_sizes(block)
+        rows = sparse.csr_array(design.matrix[np.ix_(tied, free)]).toarray() - design.centres[free]
+        equations = np.block(
+            [
+                [rows / units, np.full((len(rows), 1), float(form.loss.intercept))],
+                [block.toarray() / sizes[:, None], np.zeros((len(sizes), 1))],
+            ]
+        )
+        is_curved = self.lam > 0 and (penalty.ridge is not None or not penalty.is_polyhedral)
+        along = null_space(np.linalg.qr(equations, mode="r"), design.rounding) if is_curved else None
+        # Off its kink, a row keeps its slope. The tied rows' slopes do nothing along the face.
+        u = design.weights * form.loss.residual(self.eta)
+        correlations = np.r_[(u @ design.matrix - u.sum() * design.centres)[free] / units, u.sum()]
+        correlations[-1] *= form.loss.intercept
+        for _ in range(NEWTON_STEPS if is_curved else 2):
+            eta = design.matrix @ theta - design.centres @ theta + intercept
+            misses = np.r_[(form.loss.kinks[0] - eta)[tied], (sides - constraints @ theta) / sizes]
+            step = _least_norm(equations, misses, design.rounding)
+            if along is not None:
+                x = self.to_x @ theta + to_free @ step[:-1]
+                hessian = penalty.norm_hessian(x)
+                if penalty.ridge is not None:
+                    hessian = hessian + sparse.diags_array(penalty.ridge)
+                moves = to_free @ along[:-1]
+                descent = correlations @ along / self.lam - penalty.gradient(x) @ moves
+                step += along @ _least_norm(moves.T @ (hessian @ moves), descent, EPS)
+            theta[free] += step[:-1] / units
+            intercept += step[-1]
+        return self.judged(theta)
+
+    def judged(self, theta: Array) -> tuple[float, Array] | None:
+        """The loss's change is taken row by row, since one huge residual would hide it."""
+        form, loss, penalty = self.form, self.form.loss, self.form.penalty
+        x, (lower, upper) = self.to_x @ theta, form.box(self.value)
+        rounding = form.design.rounding * (abs(self.to_x) @ np.abs(theta))
+        is_in_ball = form.role is not Role.RADIUS or penalty.norm(x) <= self.value * (1 + form.design.rounding)
+        if not (is_in_ball and ((lower - rounding <= x) & (x <= upper + rounding)).all()):
+            return None
+        eta, u = self.predictor(theta)[0], loss.residual(self.eta)
+        change = loss.fenchel_gap(eta, u, np.ones(())) - loss.average(u * (eta - self.eta))
+        change += self.lam * (penalty.value(x) - penalty.value(self.to_x @ self.theta))
+        return float(change), theta.clip(lower[: len(theta)], upper[: len(theta)])
+
+
+def _least_norm(matrix: Array, side: Array, cut_off: float) -> Array:
+    return lstsq(matrix, side, cut_off, check_finite=False, lapack_driver="gelsy")[0]
