@@ -24,11 +24,12 @@ from problems.data.inputs import (
 )
 from problems.data.labels import Names, RowLabels
 from problems.errors import InputError, Unsupported
-from problems.form import Form
+from problems.form import Form, Role
 from problems.formula import Formula, Symbols
 from problems.losses import Loss, Squares, as_loss
 from problems.losses.residual import ONE_RESPONSE
 from problems.penalties import Penalty
+from problems.separation import why_no_minimiser
 from problems.setting import Setting
 
 if TYPE_CHECKING:
@@ -215,6 +216,9 @@ class Estimator:
         """The smallest tuning value that the bounds and constraints can meet."""
         return 0.0
 
+    def require_minimiser(self, least: float) -> None:
+        """Refuse a problem whose loss falls for ever at this tuning value, and so at any less."""
+
     def checked_tuning(self, value: Any) -> float:
         value = as_number(value, self.tuning_name)
         if value < self.least_tuning * (1 - 1e-12):
@@ -365,6 +369,18 @@ class StandardEstimator(Estimator, ABC):
     def conditions(self) -> Form:
         """The program again, in NumPy, without the user's bounds and constraints."""
         return Form(self.design, self.loss, self.regulariser())
+
+    def require_minimiser(self, least: float) -> None:
+        if self.loss.power is None:
+            is_penalised = bool(least > 0 or self.form.role is not Role.PENALTY)
+            if is_penalised not in self._separations:
+                self._separations[is_penalised] = why_no_minimiser(self.form, is_penalised)
+            if reason := self._separations[is_penalised]:
+                raise InputError(reason)
+
+    @cached_property
+    def _separations(self) -> dict[bool, str | None]:
+        return {}
 
     @cached_property
     def form(self) -> Form:

@@ -12,7 +12,6 @@ from scipy import sparse
 
 from problems.data.constraints import LINEAR_PROGRAM
 from problems.data.inputs import EPS, Array, Matrix
-from problems.errors import InputError
 from problems.form import Form
 
 ROUNDING = 32 * EPS  # in a margin, per unit of its row's and the direction's sizes
@@ -22,21 +21,21 @@ MOST_NEWTON_COLUMNS = 3_000  # whose eigenvalues take seconds
 MOST_NAMED = 8
 
 
-def require_minimiser(form: Form, is_penalised: bool) -> None:
-    """Raise an error that names a few columns along which the loss never stops falling."""
+def why_no_minimiser(form: Form, is_penalised: bool) -> str | None:
+    """It names a few columns along which the loss never stops falling, if there are any."""
     columns = separating_columns(form, is_penalised)
     if not len(columns):
-        return
+        return None
     names = ", ".join(repr(form.design.name(j)) for j in columns[:MOST_NAMED])
     if len(columns) > MOST_NAMED:
         names += f" and {len(columns) - MOST_NAMED:,} more"
     one = len(columns) == 1
     subject = f"the column {names} separates" if one else f"the columns {names} together separate"
-    them = "it" if one else "them"
+    them, growth = ("it", "its coefficient grows") if one else ("them", "their coefficients grow")
     advice = f"Penalise {them}" if is_penalised else "Use a penalty above zero"
-    raise InputError(
+    return (
         f"The problem has no minimiser: {subject} the responses, in all rows or in some, so the "
-        f"{form.loss.name} loss falls for ever as {'its coefficient grows' if one else 'their coefficients grow'}. "
+        f"{form.loss.name} loss falls for ever as {growth}. "
         f"{advice}, bound {them} with lower and upper, or drop {them}."
     )
 
@@ -75,7 +74,9 @@ class Cone:
         if form.loss.power is not None:
             return None
         is_held = penalty.weights > 0
-        is_held = is_penalised & (is_held if penalty.ridge is None else is_held | (penalty.ridge > 0))
+        is_held = is_penalised & (
+            is_held if penalty.ridge is None else is_held | (penalty.ridge > 0)
+        )
         cannot_fall, cannot_rise = (is_held | np.isfinite(each) for each in form.box(0.0))
         is_free = ~(cannot_fall & cannot_rise)[:size].reshape(-1, design.d)
         columns, outputs = is_free.any(axis=0).nonzero()[0], len(is_free)
@@ -99,7 +100,9 @@ class Cone:
             to_x = sparse.vstack([to_x, form.coupling @ to_x], format="csr")
         walls = sparse.vstack([to_x[cannot_fall], -to_x[cannot_rise]], format="csr")
         walls = walls[_largest(walls) > 0]
-        return cls(margins, sparse.diags_array(1 / _largest(walls)) @ walls, np.tile(owners, outputs))
+        return cls(
+            margins, sparse.diags_array(1 / _largest(walls)) @ walls, np.tile(owners, outputs)
+        )
 
     def on(self, columns: Array) -> "Cone":
         kept = np.isin(self.owners, np.r_[columns, -1])
@@ -158,8 +161,12 @@ class Cone:
             violated = np.setdiff1d((margins < -rounding).nonzero()[0], rows)
             rows = np.r_[rows, violated[margins[violated].argsort()[: 50 + 2 * count]]]
             idle_rounds += not len(violated)
-            system = sparse.vstack([sparse.csr_array(M[rows]), self.walls, sparse.csr_array(total[None])])
-            spare = np.r_[margins[rows] + rounding / 2, self.walls @ v + rounding / 2, total @ v - 1]
+            system = sparse.vstack(
+                [sparse.csr_array(M[rows]), self.walls, sparse.csr_array(total[None])]
+            )
+            spare = np.r_[
+                margins[rows] + rounding / 2, self.walls @ v + rounding / 2, total @ v - 1
+            ]
             program = linprog(
                 cost,
                 A_ub=sparse.hstack([-system, system]),

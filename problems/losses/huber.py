@@ -6,7 +6,7 @@ import numpy as np
 
 from problems.data.inputs import Array, as_number
 from problems.formula import Formula, Symbols
-from problems.losses.robust import RobustLoss, typical_size, weighted_quantile
+from problems.losses.robust import TIE, RobustLoss, typical_size, weighted_quantile
 from problems.setting import Setting
 
 if TYPE_CHECKING:
@@ -91,6 +91,16 @@ class Huber(RobustLoss):
 
     def curved_part(self, eta: Array, moves: Array) -> Array:
         return moves * self.curvature(eta)
+
+    def linear_rows(self, eta: Array, z: Array, gap: float) -> tuple[Array, Array, bool]:
+        r, t = self.response - eta, self.threshold
+        error = TIE * t + np.sqrt(2 * gap / np.maximum(self.weights, 1e-300))  # in a row's u
+        rises, falls = (r > t + error) | (r <= error - t), (r < -t - error) | (r >= t - error)
+        return (
+            rises,
+            falls,
+            bool((error <= 1e3 * TIE * t)[(rises != falls) & (self.weights > 0)].all()),
+        )
 
     def __repr__(self) -> str:
         return f"Huber({self.threshold})"

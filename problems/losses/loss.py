@@ -305,6 +305,12 @@ class Loss(ABC):
         """
         return np.inf
 
+    def linear_rows(self, eta: Array, z: Array, gap: float) -> tuple[Array, Array, bool] | None:
+        """If the loss has straight pieces: the rows whose eta can rise along one, those whose eta
+        can fall, and whether that is known sharply. z is a dual point that proves this gap.
+        """
+        return None
+
     def curved_part(self, eta: Array, moves: Array) -> Array:
         """Each move of one eta without the part along which the loss is linear."""
         return moves

@@ -7,7 +7,7 @@ import numpy as np
 from problems.data.inputs import EPS, Array, as_number
 from problems.errors import InputError
 from problems.formula import Formula, Symbols
-from problems.losses.robust import RobustLoss, weighted_quantile
+from problems.losses.robust import TIE, RobustLoss, weighted_quantile
 from problems.setting import Setting
 
 if TYPE_CHECKING:
@@ -89,6 +89,12 @@ class Quantile(RobustLoss):
 
     def curved_part(self, eta: Array, moves: Array) -> Array:
         return 0 * moves
+
+    def linear_rows(self, eta: Array, z: Array, gap: float) -> tuple[Array, Array, bool]:
+        """A row can leave its kink only to the side whose slope the dual point has."""
+        r, (low, high) = self.response - eta, self.slopes
+        is_off = np.abs(r) > TIE * (self.unit + np.abs(eta))
+        return is_off | (z <= low * (1 - TIE)), is_off | (z >= high * (1 - TIE)), True
 
     def __repr__(self) -> str:
         return f"Quantile({self.level})"

@@ -5,11 +5,15 @@ One response may be huge, so sizes are medians, and no difference of two losses 
 
 from abc import abstractmethod
 from functools import cached_property
+from typing import Any, Self
 
 import numpy as np
 
 from problems.data.inputs import EPS, Array
 from problems.losses.residual import ResidualLoss
+
+WILD = 1e5  # units. Beside such a loss, a solver's eight digits leave three for all the rest.
+TIE = 1e-9  # the share by which two numbers may differ and still count as equal
 
 
 class RobustLoss(ResidualLoss):
@@ -29,6 +33,18 @@ class RobustLoss(ResidualLoss):
     @cached_property
     def spread(self) -> float:
         return typical_size(self.response, self.weights, self.y)
+
+    def at_unit_size(self, intercept: bool) -> tuple[Self, float, Any, float]:
+        """A lone wild response is drawn in. That changes no solution whose fit stays short of it,
+        and the certificate is for the response as it was.
+        """
+        other, unit, shift, factor = super().at_unit_size(intercept)
+        sizes = np.abs(other.y)
+        is_wild = sizes > WILD
+        if is_wild.any() and np.count_nonzero(is_wild) ** 2 <= len(sizes):
+            other, limit = other.measured_again(), WILD**0.5 * sizes[~is_wild].max(initial=1.0)
+            other.y = other.y.clip(-limit, limit)
+        return other, unit, shift, factor
 
     def dual_step(self, eta: Array, z: Array, move: Array) -> Array:
         return super().dual_step(eta, z, move).clip(*self.slopes)

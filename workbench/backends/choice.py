@@ -3,7 +3,7 @@
 from typing import Any
 
 from problems.errors import InputError, Unsupported
-from problems.estimator import Estimator
+from problems.estimator import Estimator, StandardEstimator
 from workbench.backends import textbook
 from workbench.backends.backend import Backend
 from workbench.backends.candidate import Deadline
@@ -12,6 +12,7 @@ from workbench.backends.native.backend import NativeBackend
 from workbench.backends.textbook_backend import TextbookBackend
 
 AUTO = ("native", "clarabel", "scs")
+LINEAR = ("clarabel", "highs", "scs")  # the simplex method is slower, but ends on a vertex
 OWN: dict[str, type[Backend]] = {"native": NativeBackend}  # any other name is one of CVXPY's
 KINDS: dict[str, type[Backend]] = {**OWN, **dict.fromkeys(textbook.METHODS, TextbookBackend)}
 
@@ -40,17 +41,26 @@ def backend_named(name: str, problem: Estimator, tol: float, deadline: Deadline)
 
 def backends_for(name: str, problem: Estimator, tol: float, deadline: Deadline) -> list[Backend]:
     """The backends to try in turn. The first takes the problem, or `Unsupported` is raised."""
-    backends = [
-        backend_named(each, problem, tol, deadline) for each in (AUTO if name == "auto" else [name])
-    ]
+    names = (LINEAR if _is_linear_program(problem) else AUTO) if name == "auto" else [name]
+    backends = [backend_named(each, problem, tol, deadline) for each in names]
     while reason := backends[0].refusal():
         if not (backends := backends[1:]):
             raise Unsupported(reason)
     return backends
 
 
+def _is_linear_program(problem: Estimator) -> bool:
+    if problem.loss.kinks is None or not isinstance(problem, StandardEstimator):
+        return False
+    return problem.form.penalty.is_polyhedral and problem.form.penalty.ridge is None
+
+
 def refiner_for(problem: Estimator, tol: float, deadline: Deadline) -> Backend | None:
     """The backend that gives exact zeros to an answer that is nearly right, if there is one."""
+    if problem.loss.kinks is not None:
+        from workbench.backends.crossover import Crossover
+
+        return Crossover("crossover", problem, tol, deadline)
     native = NativeBackend("native", problem, tol, deadline)
     return native if native.can_refine else None
 

@@ -2,7 +2,7 @@
 
 Such an answer lies near some kinks: residuals and coefficients near zero, and constraints that are
 nearly met. Put exactly on those, it lies on a face where the objective is smooth. How near counts
-is unknown, so each power of ten is tried, and the faces are proposed from the best down.
+is unknown, so each power of ten is tried, and the best face is proposed.
 """
 
 from collections.abc import Iterator
@@ -13,26 +13,45 @@ from scipy.linalg import lstsq, null_space
 
 from problems.data.constraints import row_sizes
 from problems.data.inputs import EPS, Array
+from problems.errors import Unsupported
+from problems.estimator import StandardEstimator
 from problems.form import Form, Role
-from workbench.backends.candidate import Deadline
+from workbench.backends.backend import Backend, Method, Proposal
+from workbench.backends.candidate import Candidates
 
 DISTANCES = 10.0 ** -np.arange(2, 14)  # as changes in eta, in the loss's unit
 NEWTON_STEPS = 6  # each doubles the correct digits
 MOST_WORK = 2e10  # multiplications in one factorisation, which take seconds
 
 
-def crossover(form: Form, value: float, theta: Array, deadline: Deadline) -> Iterator[Array]:
-    """Coefficients near `theta` that have exact zeros."""
-    start, found = Start(form, value, theta), {}
-    for distance in DISTANCES:
-        face = start.distances <= distance
-        if face.tobytes() not in found and not deadline.passed:
-            found[face.tobytes()] = start.best_on(face)
-    points = [point for point in found.values() if point is not None]
-    while points:  # of those that differ only by rounding, the first has the most zeros
-        changes = np.array([change for change, _ in points])
-        is_best = changes <= changes.min() + 64 * EPS * (start.unit * start.slope + abs(changes.min()))
-        yield points.pop(int(is_best.argmax()))[1]
+class Crossover(Backend):
+    """It only finishes another backend's answer."""
+
+    problem: StandardEstimator
+    is_exact, method = True, Method.ACTIVE_SET
+
+    def refusal(self) -> str:
+        return "Crossover needs an answer that is nearly right."
+
+    def propose(self, value: float, start: Array | None, rough: bool = False) -> Iterator[Proposal]:
+        if start is None or not np.isfinite(start).all():
+            return
+        near, found = Start(self.problem.form, value, start), {}
+        for distance in DISTANCES:
+            face = near.distances <= distance
+            if face.tobytes() not in found and not self.deadline.passed:
+                found[face.tobytes()] = near.best_on(face)
+        points = [point for point in found.values() if point is not None]
+        if points:  # of those that differ only by rounding, the first has the most zeros
+            least = min(change for change, _ in points)
+            least += near.form.design.rounding * (near.size + abs(least))
+            theta = next(theta for change, theta in points if change <= least)
+            yield Proposal(Candidates(theta[None]), "finished", None, 0.0, 0.0)
+
+    def as_given(self, value: float) -> Iterator[Proposal]:
+        raise Unsupported(self.refusal())
+
+    iterates = as_given
 
 
 class Start:
@@ -45,7 +64,8 @@ class Start:
         design, loss, penalty = form.design, form.loss, form.penalty
         assert loss.kinks is not None
         self.form, self.value, self.theta, self.unit = form, value, theta, loss.unit or 1.0
-        self.lam, self.slope = value * (form.role is Role.PENALTY), min(-loss.kinks[1], loss.kinks[2])
+        self.lam = value * (form.role is Role.PENALTY)
+        self.size = self.unit * min(-loss.kinks[1], loss.kinks[2])  # of a typical row's loss
         self.to_x = sparse.eye_array(design.d, format="csr")
         if form.coupling is not None:
             self.to_x = sparse.vstack([self.to_x, form.coupling], format="csr")
@@ -86,7 +106,10 @@ class Start:
         if on_ball:
             ball = sparse.csr_array(penalty.norm_gradient(self.to_x @ theta)[None]) @ self.to_x
             constraints, sides = sparse.vstack([constraints, ball], "csr"), np.r_[sides, self.value]
-        to_free, block = self.to_x[:, free].multiply(1 / units), constraints[:, free].multiply(1 / units)
+        to_free, block = (
+            self.to_x[:, free].multiply(1 / units),
+            constraints[:, free].multiply(1 / units),
+        )
         sizes = row_sizes(block)
         rows = sparse.csr_array(design.matrix[np.ix_(tied, free)]).toarray() - design.centres[free]
         equations = np.block(
@@ -96,7 +119,9 @@ class Start:
             ]
         )
         is_curved = self.lam > 0 and (penalty.ridge is not None or not penalty.is_polyhedral)
-        along = null_space(np.linalg.qr(equations, mode="r"), design.rounding) if is_curved else None
+        along = (
+            null_space(np.linalg.qr(equations, mode="r"), design.rounding) if is_curved else None
+        )
         # Off its kink, a row keeps its slope. The tied rows' slopes do nothing along the face.
         u = design.weights * form.loss.residual(self.eta)
         correlations = np.r_[(u @ design.matrix - u.sum() * design.centres)[free] / units, u.sum()]
@@ -115,6 +140,10 @@ class Start:
                 step += along @ _least_norm(moves.T @ (hessian @ moves), descent, EPS)
             theta[free] += step[:-1] / units
             intercept += step[-1]
+        effects = np.abs(theta) * design.norms  # ties can make a zero where there is no kink
+        theta[(effects > 0) & (effects <= design.rounding * effects.max()) & ~held[: design.d]] = (
+            0.0
+        )
         return self.judged(theta)
 
     def judged(self, theta: Array) -> tuple[float, Array] | None:
@@ -122,7 +151,9 @@ class Start:
         form, loss, penalty = self.form, self.form.loss, self.form.penalty
         x, (lower, upper) = self.to_x @ theta, form.box(self.value)
         rounding = form.design.rounding * (abs(self.to_x) @ np.abs(theta))
-        is_in_ball = form.role is not Role.RADIUS or penalty.norm(x) <= self.value * (1 + form.design.rounding)
+        is_in_ball = form.role is not Role.RADIUS or penalty.norm(x) <= self.value * (
+            1 + form.design.rounding
+        )
         if not (is_in_ball and ((lower - rounding <= x) & (x <= upper + rounding)).all()):
             return None
         eta, u = self.predictor(theta)[0], loss.residual(self.eta)

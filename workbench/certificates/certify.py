@@ -24,6 +24,7 @@ def certify(
         raise InputError(
             f"intercept is {intercept}, but the problem has none. Declare it with intercept=True."
         )
+    problem.require_minimiser(value)
     if not isinstance(problem, StandardEstimator):
         return certify_own(problem.measured_again(), value, coef, intercept, tol)
     return Checker(problem, tol).certify(value, coef, intercept)

@@ -32,6 +32,8 @@ def decide_uniqueness(
     point = Points(form, A, np.array([value]), Fitted.of(form, A, coefs.at([k])))
     with np.errstate(over="ignore", invalid="ignore"):
         gap, dual, lam = best_dual(point, hint, 64 * EPS)
+    if form.loss.kinks is not None and gap > TIE**1.5 * point.scale:
+        return None  # without curvature, only an exact answer shows which rows are at a kink
     return _is_unique(dual, lam.item(), gap.item())
 
 
@@ -41,7 +43,8 @@ def _is_unique(dual: Dual, lam: float, gap: float) -> bool | None:
     moves = _moves(dual, rises, falls)
     size, coupling, count = form.size, form.coupling, moves.shape[1]
     height = form.design.n * A.outputs + (0 if coupling is None else coupling.shape[0])
-    if not count:
+    linear = form.loss.linear_rows(point.fitted.eta[0], dual.z[0], gap)
+    if not count and linear is None:
         return True
     if max(height, count) * count**2 > MOST_WORK:
         return False if is_sharp and (rises & falls)[:size].sum() > height else None
@@ -49,12 +52,27 @@ def _is_unique(dual: Dual, lam: float, gap: float) -> bool | None:
     columns = np.unique(moves.nonzero()[0])
     of_eta = (moves[columns].T @ A.centred_columns(columns)).reshape(count, *form.loss.shape)
     curved = form.loss.curved_part(point.fitted.eta[0], of_eta) * A.root_weights
-    blocks, effects = [curved.reshape(count, -1).T], moves  # the effects are on x
+    blocks, effects = (
+        [curved.reshape(count, A.outputs * form.design.n).T],
+        moves,
+    )  # the effects are on x
     if coupling is not None:
         coupled = coupling @ moves
         coupled = sparse.diags_array(1 / row_sizes(coupled)) @ coupled
         effects = sparse.vstack([moves, coupled], format="csr")
         blocks.append(coupled[~(rises | falls)[size:]].toarray())
+    if linear is not None:  # a row along a straight piece is like a coordinate that ties
+        counts, is_sharp = form.design.weights > 0, is_sharp and linear[2]
+        up, down = linear[0][counts], linear[1][counts]
+        blocks[0] = of_eta.T[counts]
+        effects = sparse.vstack(
+            [effects, sparse.csr_array(blocks[0] * (up != down)[:, None])], "csr"
+        )
+        rises, falls, blocks[0] = np.r_[rises, up], np.r_[falls, down], blocks[0][~(up | down)]
+        if form.loss.intercept:  # it is one more move, which only the rows feel
+            blocks = [np.c_[block, np.full(len(block), k == 0)] for k, block in enumerate(blocks)]
+            on_rows = np.r_[np.zeros(len(rises) - len(up)), np.ones(len(up))]
+            effects = sparse.hstack([effects, sparse.csr_array(on_rows[:, None])], "csr")
     null = _null_space(np.vstack(blocks), form.design.rounding)
     if not null.shape[1]:
         return True
@@ -76,7 +94,7 @@ def _free_directions(dual: Dual, lam: float, gap: float) -> tuple[Array, Array, 
     x, q, thresholds = point.x[0], dual.q[0], lam * penalty.weights
     errors = dual.noise[0] + TIE * thresholds
     if form.loss.is_smooth:  # the optimal dual point lies within sqrt(2 gap L) of this one
-        lipschitz = form.loss.curvature(point.fitted.eta).max()
+        lipschitz = form.loss.curvature(point.fitted.eta).max() or 1.0
         errors[: form.size] += np.sqrt(2 * gap * lipschitz) * point.A.norms
     if dual.multipliers is not None:
         errors[form.size :] += TIE * np.abs(dual.multipliers).max()
@@ -112,6 +130,8 @@ def _moves(dual: Dual, rises: Array, falls: Array) -> sparse.csr_array:
 
 
 def _null_space(matrix: Array, rounding: float) -> Array:
+    if not matrix.size:
+        return np.eye(matrix.shape[1])
     _, values, basis = np.linalg.svd(np.linalg.qr(matrix, mode="r"))
     return basis[(values > rounding * max(values.max(), 1.0)).sum() :].T
 

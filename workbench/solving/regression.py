@@ -39,6 +39,7 @@ class Solver:
 
     def fit(self, value: float, start: Array | None = None) -> Fit:
         """The first certified fit. `start` is a theta that may be near it."""
+        self.problem.require_minimiser(value)
         best: Fit | None = None
         failures: list[Exception] = []
         notes: tuple[str, ...] = ()

@@ -77,9 +77,10 @@ def grid_for(
     if not 0 < points <= MOST_POINTS:
         raise InputError(f"grid must have from 1 to {MOST_POINTS:,} values, but it has {points:,}.")
     if values is None:
+        problem.require_minimiser(np.inf)
         return DefaultGrid.of(problem, points, backend, deadline)
     values = as_nonnegative_vector(np.atleast_1d(values), "grid", points, "point")
-    problem.checked_tuning(values.min())
+    problem.require_minimiser(problem.checked_tuning(values.min()))
     return values
 
 

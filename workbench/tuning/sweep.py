@@ -45,6 +45,7 @@ def path(
 
 def sweep(solver: Solver, values: Array, advance: Advance = lambda _: None) -> Path:
     """Solve from the most regularised value to the least, each time from the answer before."""
+    solver.problem.require_minimiser(values.min())
     order = np.argsort(values if solver.problem.tuning_name == "radius" else -values, kind="stable")
     points, ordered, done = Points(solver), values[order], 0
     sweeper = sweeper_for(solver.backend, solver.backends[0])

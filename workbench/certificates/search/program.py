@@ -1,7 +1,8 @@
 """A linear program for the parts of a dual point that an answer leaves open.
 
-They are the coupling's multipliers, and the loss's slope on each row that lies at a kink. Each entry
-of q splits into a subgradient of the norm, pushes on the bounds, and a defect. The cost is the gap.
+They are the coupling's multipliers, and the loss's slope on each row that lies at a kink.
+Each entry of q splits into a subgradient of the norm, pushes on the bounds, and a defect. The cost
+is the gap.
 """
 
 from collections.abc import Iterator
@@ -30,7 +31,9 @@ def cheapest_duals(start: Dual, rows: Array) -> Iterator[tuple[Array | None, Arr
     """
     point, penalty = start.points, start.points.penalty
     x, lam = point.x[0], start.least_lam()[0]
-    included = penalty.is_active(x) | (penalty.weights == 0) | (penalty.dual_norms(start.q[0]) > lam)
+    included = (
+        penalty.is_active(x) | (penalty.weights == 0) | (penalty.dual_norms(start.q[0]) > lam)
+    )
     included[point.form.size if len(rows) else 0 :] = True
     included[0] = True
     planes = [] if penalty.is_polyhedral else [x]
@@ -75,7 +78,9 @@ class Program:
         self.eye = sparse.eye_array(len(x), format="csc")[:, coordinates]
 
         to_m = self.to_q[form.size :]
-        effects = sparse.vstack([coupling.T, -sparse.eye_array(len(to_m))]).multiply(self.to_q[:, None])
+        effects = sparse.vstack([coupling.T, -sparse.eye_array(len(to_m))]).multiply(
+            self.to_q[:, None]
+        )
         self._add("multipliers", effects.multiply(1 / to_m), 0.0, -np.inf, np.inf)
         self._add_penalty()
         self._add_curvature()
@@ -84,7 +89,7 @@ class Program:
         self.limits = self._limits(planes)
 
     def solve(self) -> bool:
-        """Set `z`, `multipliers`, `lam`, the norm's `subgradient` and the `gap` that they promise."""
+        """Set `z`, `multipliers`, `lam`, the norm's `subgradient` and the promised `gap`."""
         from scipy.optimize import linprog
 
         point, start = self.start.points, self.start
@@ -105,7 +110,9 @@ class Program:
         ends = np.cumsum([each.shape[1] for each in effects])
         found = dict(zip(self.unknowns, np.split(program.x, ends[:-1]), strict=True))
         self.z = self.multipliers = None
-        self.gap = program.fun / self.to_cost + self.reach @ np.abs(point.x[0]) * (not self.is_radius)
+        self.gap = program.fun / self.to_cost + self.reach @ np.abs(point.x[0]) * (
+            not self.is_radius
+        )
         if point.form.coupling is not None:
             self.multipliers = (found["multipliers"] / self.to_q[point.form.size :])[None]
         if "rows" in found:
@@ -121,7 +128,9 @@ class Program:
     def is_radius(self) -> bool:
         return self.start.points.form.role is Role.RADIUS
 
-    def _add(self, name: str, effects: Any, *cost_and_range: Any, on_intercept: float = 0.0) -> None:
+    def _add(
+        self, name: str, effects: Any, *cost_and_range: Any, on_intercept: float = 0.0
+    ) -> None:
         """Unknowns with these `effects` on the equations of all coordinates."""
         count = effects.shape[1]
         last = sparse.csr_array(np.full((1, count), on_intercept))
@@ -174,7 +183,10 @@ class Program:
         scales = (design.norms[columns] > 0) / design.units[columns]
         block = sparse.csr_array(design.matrix[np.ix_(rows, columns)]).multiply(scales)
         cost = (point.fitted.eta[0] - kinks)[rows] * self.q_size * self.to_cost
-        cost, shares = cost.clip(-DEAREST * self.boost, DEAREST * self.boost), design.weights[rows] / self.q_size
+        cost, shares = (
+            cost.clip(-DEAREST * self.boost, DEAREST * self.boost),
+            design.weights[rows] / self.q_size,
+        )
         ranges = ((end - z[rows]) * shares for end in (low, high))
         effects = -self.eye[:, : len(columns)] @ block.T
         self._add("rows", effects, cost, *ranges, on_intercept=float(design.is_centred))
@@ -188,15 +200,29 @@ class Program:
         box, ceilings = sparse.eye_array(len(reach)), [np.zeros(2 * len(reach))]
         parts = [{"subgradient": sign * box, "lam": -reach[:, None]} for sign in (1, -1)]
         if planes and self.lam:
-            normals, lengths = np.array(planes), penalty.block_norms(penalty.weights * np.array(planes))
+            normals, lengths = (
+                np.array(planes),
+                penalty.block_norms(penalty.weights * np.array(planes)),
+            )
             plane, j = (normals * lengths).nonzero()
             _, cut = np.unique(plane * len(self.to_q) + penalty.blocks[j], return_inverse=True)
             entries = normals[plane, j] / lengths[plane, j] / self.lam
-            cuts = sparse.csr_array((entries, (cut, j)), shape=(cut.max(initial=-1) + 1, len(self.to_q)))
-            scaled, is_idle = cuts.multiply(1 / self.to_q).tocsr(), 1.0 * (abs(cuts) @ self.reach > 0)
+            cuts = sparse.csr_array(
+                (entries, (cut, j)), shape=(cut.max(initial=-1) + 1, len(self.to_q))
+            )
+            scaled, is_idle = (
+                cuts.multiply(1 / self.to_q).tocsr(),
+                1.0 * (abs(cuts) @ self.reach > 0),
+            )
             sizes = 1 / row_sizes(scaled)[:, None]
             scaled = scaled.multiply(sizes)
-            parts.append({"subgradient": scaled @ self.eye, "turns": scaled @ self.turns, "margin": is_idle[:, None] * sizes})
+            parts.append(
+                {
+                    "subgradient": scaled @ self.eye,
+                    "turns": scaled @ self.turns,
+                    "margin": is_idle[:, None] * sizes,
+                }
+            )
             ceilings.append((1 - cuts @ self.gradient) * sizes[:, 0])
         blocks = [
             [
