@@ -151,7 +151,7 @@ def test_formulas_with_values_are_data(book):
         sheet.write_row(0, 0, ["y", "positive"])
         for row, y in enumerate(BASE["y"], 1):
             sheet.write_number(row, 0, y)
-            sheet.write_formula(row, 1, f"=1*(A{row + 1}>0)", value=int(y > 0))
+            sheet.write_formula(row, 1, f"=1*(A{row + 1}>0)", value=float(y > 0))
     np.testing.assert_array_equal(read_table(book, "y").X["positive"], BASE["y"] > 0)
 
 
@@ -165,6 +165,14 @@ def test_a_calculated_zero_or_empty_text_is_a_value(book):
             xml = xml.replace('<c r="C3"', '<c r="C3" t="str"')
             archive.writestr(name, xml.replace('fullCalcOnLoad="1"', ""))
     assert list(read_table(book, "y").X["c"]) == [0, *SECONDS[2:]]
+
+
+def test_default_zeros_among_supplied_values_are_refused(book):
+    with pd.ExcelWriter(book, engine="xlsxwriter") as writer:
+        BASE.assign(c="=A2*2").to_excel(writer, index=False)
+        writer.sheets["Sheet1"].write_formula("C2", "=A2*2", value=2 * BASE["y"][0])
+    with pytest.raises(InputError, match="Row 3, column 'c' holds a formula that was never"):
+        read_table(book, "y")
 
 
 def test_an_array_formula_spoils_its_whole_range(book):

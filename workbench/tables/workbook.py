@@ -75,29 +75,22 @@ def _uncalculated(values: Any, formulas: Any, doubts_zeros: bool) -> Iterator[tu
     """The rows and columns, counted from 0, of formulas for which the file has no true value.
 
     openpyxl stores none. XlsxWriter stores 0 unless it is given one, and asks for a calculation on
-    loading. Its zeros are believed only in a column where another formula has another value.
+    loading. A 0 that it was given looks the same, so only 0.0 and false are believed.
     """
     formulas.reset_dimensions()
-    zeros, calculated = [], set()
     for saved_row, written_row in zip(values.iter_rows(), formulas.iter_rows(), strict=True):
         for saved, written in zip(saved_row, written_row, strict=True):
             if written.data_type != "f":
                 continue
-            if saved.value is None and saved.data_type != "str":  # a formula may give ""
+            is_empty = saved.value is None and saved.data_type != "str"  # a formula may give ""
+            if is_empty or (doubts_zeros and _is_stored_as_zero(saved)):
                 yield from _filled_by(written)
-            elif doubts_zeros and _is_stored_as_zero(saved):
-                zeros.append(written)
-            else:
-                calculated.add(written.column)
-    for written in zeros:
-        if written.column not in calculated:
-            yield from _filled_by(written)
 
 
 def _is_stored_as_zero(cell: Any) -> bool:
     from openpyxl.utils.datetime import to_excel
 
-    return (to_excel(cell.value) if cell.data_type == "d" else cell.value) == 0
+    return to_excel(cell.value) == 0 if cell.data_type == "d" else repr(cell.value) == "0"
 
 
 def _filled_by(formula: Any) -> Iterator[tuple[int, int]]:
