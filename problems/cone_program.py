@@ -95,6 +95,19 @@ class ConeProgram:
     cones: Cones
     constant: float = 0.0
 
+    @property
+    def absent(self) -> Array:
+        """The inequalities against infinity."""
+        return np.isposinf(self.b)
+
+    @property
+    def finite_b(self) -> Array:
+        return np.where(self.absent, 0, self.b)
+
+    @property
+    def has_objective(self) -> bool:
+        return bool(self.c.any() or self.P.count_nonzero())
+
     def without_objective(self) -> "ConeProgram":
         P, c = sparse.csc_array(self.P.shape), np.zeros(self.c.size)
         return replace(self, P=P, c=c, constant=0.0)

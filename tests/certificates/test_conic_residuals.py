@@ -6,6 +6,7 @@ import cvxpy as cp
 import numpy as np
 import pytest
 
+import workbench.cvxpy  # noqa: F401
 from problems.cone_program import Cones
 from problems.errors import BackendError, Unsupported
 from workbench.backends import conic
@@ -104,7 +105,6 @@ def test_ignoring_a_bound_on_a_sum_of_squares_fails_in_any_units(unit):
     assert cone_residuals(replace(tight, x=x, y=0 * tight.y)).primal > 1e-3
 
 
-@pytest.mark.parametrize("solver", solvers("clarabel", "ecos"))
 @pytest.mark.parametrize(
     "objective",
     [
@@ -117,10 +117,11 @@ def test_ignoring_a_bound_on_a_sum_of_squares_fails_in_any_units(unit):
         lambda t: 0,
     ],
 )
-def test_an_optimum_of_zero_passes(objective, solver):
+def test_an_optimum_of_zero_passes(objective):
     theta = cp.Variable(6)
-    run = conic.run(minimise(objective(theta), theta <= 9), solver, tol=1e-9)
-    assert cone_residuals(run.cone).worst < TOL
+    problem = minimise(objective(theta), theta <= 9)
+    assert problem.solve(method="workbench") == pytest.approx(0, abs=1e-9)
+    assert problem.status == "optimal"
 
 
 def test_missing_values_fail():

@@ -201,3 +201,24 @@ def test_without_a_bound_the_fit_says_so(monkeypatch):
     fit = wb.solve(Squares(X, y, 0.4), "clarabel")
     assert "not a bound" in str(fit)
     assert_allclose(fit.coef, wb.solve(wb.Lasso(X, y, 0.4)).coef, rtol=1e-4, atol=0)
+
+
+@both_classes
+@pytest.mark.parametrize("code", [9_999_999, 999_999_999])
+def test_one_huge_response_changes_neither_the_fit_nor_its_zeros(page, name, code):
+    coef, _ = by_lbfgs(0.15, y=np.r_[100, y[1:]])
+    fit = wb.solve(page[name](X, np.r_[code, y[1:]], 0.15))
+    assert_allclose(fit.coef, coef, atol=1e-3)
+    assert_array_equal(fit.support, np.flatnonzero(coef))
+
+
+def test_one_huge_response_does_not_let_a_written_bound_pass_anything():
+    class Exact(Squares):
+        def optimality(self, coef, intercept):
+            loss = np.mean((self.y - self.X @ coef) ** 2) / 2
+            return wb.Optimality(loss + self.penalty * np.abs(coef).sum(), best.objective)
+
+    data = np.r_[X, 0 * X[:1]], np.r_[y, 9_999_999], 0.4
+    best, problem = wb.solve(wb.Lasso(*data, intercept=False)), Exact(*data, intercept=False)
+    assert wb.certify(problem, best.coef).optimal
+    assert not wb.certify(problem, -best.coef).optimal

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from problems.data.inputs import Array
+from problems.data.inputs import EPS, Array
 from problems.errors import InputError, Unsupported
 from problems.estimator import Estimator
 from workbench.certificates.certificate import FEASIBLE, OBJECTIVE_FLOOR, Certificate
@@ -37,9 +37,12 @@ def certify_own(
             f"{name}.optimality gave a lower bound ({found.lower_bound:g}) above the objective "
             f"({found.objective:g}) of a feasible point. Check that its dual point is feasible."
         )
+    # Those who write a bound cannot keep every digit of it, so this asks for half as many.
+    allowed = np.sqrt(tol) * _changeable(problem, coef, float(intercept or 0.0), found.objective)
+    is_close = gap <= min(tol * scale, allowed + 16 * EPS * scale) and scale < np.inf
     violation = np.zeros(1) if found.stationarity is None else np.abs(found.stationarity)
     return Certificate(
-        optimal=bool(feasibility <= FEASIBLE and gap <= tol * scale < np.inf),
+        optimal=bool(feasibility <= FEASIBLE and is_close),
         gap=max(gap, 0.0),
         objective=float(found.objective),
         tol=tol,
@@ -50,6 +53,26 @@ def certify_own(
         penalty=value,
         radius=float(problem.l1_weights @ np.abs(coef)),
     )
+
+
+def _changeable(problem: Estimator, coef: Array, intercept: float, objective: float) -> float:
+    """How far the objective moves if the coefficients vanish, or each explains a typical response.
+
+    Unlike the objective itself, this does not grow with one huge response.
+    """
+    design, changes = problem.design, []
+    for move in (-coef, typical_response(problem) / design.units):
+        shift = float(design.means @ move) if problem.intercept else 0.0
+        found = problem.optimality(coef + move, intercept - shift)
+        assert found is not None
+        changes.append(abs(found.objective - objective))
+    return float(np.nan_to_num(changes, nan=np.inf).max())
+
+
+def typical_response(problem: Estimator) -> float:
+    """The response's spread, as its median absolute deviation if that is not zero."""
+    y = problem.loss.null_residual
+    return float(np.median(np.abs(y - np.median(y))) or problem.loss.null_norm)
 
 
 def _infeasibility(problem: Estimator, coef: Array) -> float:

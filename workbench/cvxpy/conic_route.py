@@ -28,6 +28,7 @@ class Attempt:
     accuracy: float  # as a fraction of the tolerance that the answer must pass
     balance: bool = False
     max_iterations: int | None = None
+    regularise: bool = True
 
 
 # No solver can meet this, so it goes on until it stalls. Tiny optima need that.
@@ -37,6 +38,8 @@ _ATTEMPTS = (
     Attempt("clarabel", _UNTIL_IT_STALLS),
     Attempt("clarabel", 1e-3, balance=True),
     Attempt("clarabel", _UNTIL_IT_STALLS, balance=True),
+    Attempt("clarabel", 1e-3, regularise=False),
+    Attempt("clarabel", _UNTIL_IT_STALLS, balance=True, regularise=False),
     Attempt("ecos", 1e-3),
     Attempt("scs", 1e-3, balance=True, max_iterations=5_000),
     Attempt("osqp", 1e-3),
@@ -76,6 +79,7 @@ class Search:
             time_limit=seconds if seconds < math.inf else None,
             max_iterations=attempt.max_iterations,
             balance=attempt.balance,
+            regularise=attempt.regularise,
         )
 
     def add(self, attempt: Attempt) -> None:
@@ -204,9 +208,11 @@ def _shortfall(solver: str, best: Certificate) -> str:
     if not best.is_bound:
         worst = max(best.stationarity, best.complementarity)
         return f"The best, from {solver}, has no bound and leaves a residual of {worst:.1e}."
+    is_inflated = best.gap <= best.tol * abs(best.objective)
     return (
         f"The best, from {solver}, has a proven gap of {best.gap:.1e} "
-        f"on an objective of size {abs(best.objective):.3g}."
+        f"on an objective of size {abs(best.objective):.3g}"
+        + (", most of which comes from a constant or an outlier." if is_inflated else ".")
     )
 
 

@@ -14,12 +14,12 @@ from workbench.backends.declared import Answer, Declared
 from workbench.certificates.certificate import DEFAULT_TOL, Certificate
 from workbench.certificates.cone.repair import proven_bound
 from workbench.certificates.cone.verdict import CONE_TOL, Evidence
-from workbench.certificates.own_estimator import certify_own, has_conditions
+from workbench.certificates.own_estimator import certify_own, has_conditions, typical_response
 from workbench.solving.reading import read
 
 # Cut-offs for dust, as shares of the largest effect on the fit. Where a coefficient is about to
 # enter, an interior-point solver leaves it near the square root of its tolerance.
-_SHARES = 10.0 ** -np.r_[0, 3:15]
+_SHARES = 10.0 ** -np.arange(3, 15)
 _WORTH_A_SOLVE = 1e-5  # larger coefficients are too often real
 _SUSPECT = 1e-7  # smaller ones are seldom real
 _NO_WORSE = 1e-10  # of the objective: the accuracy that solvers are first asked for
@@ -72,7 +72,7 @@ class OwnJudge:
         """Ever smaller sets of small coefficients, each with the least cut-off that gives it."""
         design = self.problem.design
         effects = np.abs(coef) * design.norms
-        size = max(effects.max(), self.problem.loss.null_norm)
+        size = max(effects.max(), typical_response(self.problem) or math.inf)
         sets = {}
         for share in _SHARES:
             dust = effects <= share * size

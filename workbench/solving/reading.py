@@ -25,12 +25,22 @@ _CANCELLATION = 1e-13  # of a constraint's terms: what rounding leaves when they
 
 def read(problem: cp.Problem, least_size: float) -> Reading:
     """`least_size` stands in for the size of the variables if all of them vanish."""
+    try:
+        return _read(problem, least_size)
+    except np.linalg.LinAlgError:  # an atom needs the inverse of a singular matrix
+        return Reading(math.nan, 0.0, False, 0.0, math.nan, math.nan, False)
+
+
+def _read(problem: cp.Problem, least_size: float) -> Reading:
     sign = -1.0 if isinstance(problem.objective, cp.Maximize) else 1.0
     expression, variables = problem.objective.expr, problem.variables()
     point = [variable.value for variable in variables]
     largest = max(least_size, *(_size(value).max(initial=0) for value in point))
     with np.errstate(all="ignore"):
         try:
+            for variable in [v for v in variables if v.size > 1] or variables:
+                variable.save_value(np.zeros(variable.shape))
+            at_empty = sign * _at_origin(expression).item()
             for variable in variables:
                 variable.save_value(np.zeros(variable.shape))
             at_origin = sign * _at_origin(expression).item()
@@ -55,19 +65,24 @@ def read(problem: cp.Problem, least_size: float) -> Reading:
     if expression.is_constant():  # the multipliers then mean nothing
         undercut = 0.0
     is_nonnegative = expression.is_nonneg() if sign > 0 else expression.is_nonpos()
-    return Reading(objective, infeasibility, is_inside, undercut, at_origin, is_nonnegative)
+    return Reading(
+        objective, infeasibility, is_inside, undercut, at_origin, at_empty, is_nonnegative
+    )
 
 
 def _is_inside(problem: cp.Problem) -> bool:
     sides = [problem.objective.expr, *(side for c in problem.constraints for side in c.args)]
-    conditions = [*problem.constraints, *(rule for side in sides for rule in side.domain)]
+    try:
+        conditions = [*problem.constraints, *(rule for side in sides for rule in side.domain)]
+    except TypeError:  # CVXPY cannot list an indicator's domain, so the program's rows must judge
+        return False
     return all(found is not None and not found.any() for found in map(_violation, conditions))
 
 
 def _at_origin(expression: cp.Expression) -> Array:
     try:
         return _dense(expression.value).real
-    except (ValueError, ZeroDivisionError):  # zero is outside its domain, as for an inverse
+    except (ValueError, ZeroDivisionError, AssertionError):  # as for an inverse or a perspective
         return np.array(math.nan)
 
 

@@ -73,12 +73,14 @@ def run(
     max_iterations: int | None = None,
     warm_start: bool = False,
     balance: bool = False,
+    regularise: bool = True,
 ) -> Run:
     """Solve `program` in silence, and write its values and duals. Earlier ones never survive.
 
     `tol=None` means the solver's own defaults. At a limit the solver's last point is returned if
     it has one. Compiling counts towards `time_limit`, but cannot be cut short. `balance` lets
     Clarabel and SCS work in units that bring the data near one; the answer is in the program's own.
+    Without `regularise` Clarabel is less robust, but can resolve rows that are nearly dependent.
     """
     name = solver_name(backend)
     dialect = DIALECTS.get(name, Dialect())
@@ -106,6 +108,8 @@ def run(
     if name == "highs":
         max_iterations, seconds = _limits_for_highs(cone, max_iterations, seconds)
     options = dialect.options(tol, max_iterations, seconds)
+    if not regularise:
+        options |= dialect.unregularised
     warm_key = None
     if warm_start and dialect.warm_starts and not units:
         # A solver that is kept also keeps its options and its pattern of non-zeros.
@@ -130,7 +134,13 @@ def run(
         raise NoPoint(f"{name} gave no point (status {status}). Try another backend.", result)
     if units:
         solution = as_solution(answer, compiled, status)
-    _write_back(program, _inverted(solution, chain, inverse_data))
+    solution = _inverted(solution, chain, inverse_data)
+    try:
+        with _no_warnings():  # an unfinished point may lie outside the objective's domain
+            program.unpack(solution)
+    except np.linalg.LinAlgError as error:
+        raise BackendError(f"The objective has no value at the point of {name}.") from error
+    solution.opt_val = program.value
     return result
 
 
@@ -145,12 +155,6 @@ def _inverted(solution: Any, chain: Any, inverse_data: Any) -> Any:
     for reduction, inverse in zip(chain.reductions[-2::-1], inverse_data[-2::-1], strict=True):
         solution = reduction.invert(solution, inverse)
     return solution
-
-
-def _write_back(program: cp.Problem, solution: Any) -> None:
-    with _no_warnings():  # an unfinished point may lie outside the objective's domain
-        program.unpack(solution)
-    solution.opt_val = program.value
 
 
 def _compile(program: cp.Problem, name: str, options: dict[str, Any]) -> tuple[Any, Any, Any]:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from functools import cache, partial
 from typing import Any
 
+from problems.data.inputs import EPS
 from problems.errors import InputError
 
 
@@ -18,6 +19,7 @@ class Dialect:
     iterations: tuple[str, ...] = ()
     seconds: tuple[str, ...] = ()
     always: Mapping[str, Any] = field(default_factory=dict)
+    unregularised: Mapping[str, Any] = field(default_factory=dict)
     tightest: float = 0.0
     warm_starts: bool = False
     always_ends: bool = False
@@ -42,6 +44,11 @@ DIALECTS = {
         ("max_iter",),
         ("time_limit",),
         always={"accept_unknown": True},  # keep the point when progress stalls
+        unregularised={
+            "static_regularization_enable": False,
+            "iterative_refinement_reltol": EPS,
+            "iterative_refinement_abstol": 0.0,
+        },
         always_ends=True,
         takes_cone_data=True,
     ),

@@ -16,9 +16,8 @@ from itertools import groupby
 import numpy as np
 
 from problems.cone_program import ConeProgram
-from problems.data.inputs import Array
+from problems.data.inputs import EPS, Array
 
-EPS = float(np.finfo(float).eps)
 # Sums are taken in extended precision. Where there is none, their allowance grows to match.
 Wide = np.longdouble
 _ROUNDING = 4  # units in the last place of a sum's terms
@@ -32,9 +31,9 @@ class Dual:
 
     def __init__(self, program: ConeProgram) -> None:
         cones, squares = program.cones, program.squares
-        self.absent = np.isposinf(program.b)  # an inequality against infinity
+        self.absent = program.absent
         self.A = squares.basis.tocsr() @ program.A
-        self.b = squares.basis @ np.where(self.absent, 0, program.b)
+        self.b = squares.basis @ program.finite_b
         self.P, self.c, self.constant = program.P, program.c, program.constant
         self._wide = self.P.astype(Wide), self.A.T.astype(Wide)
         self.magnitudes = abs(self.A)

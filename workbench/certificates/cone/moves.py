@@ -8,8 +8,8 @@ curved surface leaves the cone only to second order, which `pulled_inside` then 
 import numpy as np
 from scipy import sparse
 
-from problems.data.inputs import Array, Matrix
-from workbench.certificates.cone.bound import EPS, Dual, correlations, exponential_edge, power_edge
+from problems.data.inputs import EPS, Array, Matrix
+from workbench.certificates.cone.bound import Dual, correlations, exponential_edge, power_edge
 
 _MARGIN = 64 * EPS  # how far inside a curved cone a point is put, so that rounding leaves it there
 _SHRINK = 0.01  # what remains of a multiplier that a move would take through zero

@@ -20,7 +20,7 @@ def unboundedness_residual(answer: ConeAnswer) -> float:
     P, c, A, blocks = program.P, program.c, program.A, Blocks(program.cones)
     for x in without_noise(answer.x):
         if c @ x < 0:
-            slack = np.where(np.isposinf(program.b), 0, -(A @ x))
+            slack = np.where(program.absent, 0, -(A @ x))
             violation = blocks.largest(move_into(program.cones, slack, dual=False))
             leaving = ratio(violation, blocks.largest(abs(A) @ np.abs(x))).max(initial=0)
             curving = ratio(np.abs(P @ x), abs(P) @ np.abs(x)).max()

@@ -22,6 +22,7 @@ _ROUNDS = 20  # a good answer takes two or three
 _STEPS = 200  # of conjugate gradients in a round, which takes a few without semidefinite cones
 _ACCURACY = 1e-9  # of one round's move
 _CANCELLED = 1e-6  # a move that leaves less than this share of an entry was meant to remove it
+_LOST = 1e-8  # of a sum: a term this small has under half of its digits left
 _SETTLED = np.finfo(Wide).eps  # of an equation's terms
 _NEGLIGIBLE = 1e-13  # of the objective
 # Columns that are dependent but for rounding leave a residual that only a huge move could remove.
@@ -32,7 +33,7 @@ _REGULARISATION = 1e-12  # beside a unit diagonal: enough to factorise without p
 def proven_bound(answer: ConeAnswer) -> float:
     """A lower bound on the optimum, or minus infinity if none is found near `answer`."""
     program, x = answer.program, answer.x
-    if not (program.c.any() or program.P.count_nonzero()):
+    if not program.has_objective:
         return program.constant
     return _search(Dual(program), answer, abs(x @ (program.P @ x) / 2 + program.c @ x))
 
@@ -51,6 +52,10 @@ def _search(dual: Dual, answer: ConeAnswer, objective: float) -> float:
         return -math.inf
     w, y, bounds = x.astype(Wide), (program.squares.basis @ answer.y).astype(Wide), []
     with np.errstate(all="ignore"):
+        for rows in dual.squares:  # a far smaller edge was lost in its sum with the other
+            constant, squared = y[rows[:, 0]], (y[rows[:, 2:]] ** 2).sum(axis=1)
+            is_lost = np.abs(y[rows[:, 1]]) < _LOST * constant
+            y[rows[is_lost, 1]] = (squared / (2 * constant))[is_lost]
         y = pulled_inside(dual, y, y)
         for _ in range(_ROUNDS):
             bound = dual.lower_bound(w, y, x)

@@ -10,13 +10,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from problems.cone_program import ConeAnswer, ConeProgram
-from problems.data.inputs import Array
+from problems.data.inputs import EPS, Array
 from workbench.certificates.cone.geometry import Blocks, move_into, ratio, squares_excess
 from workbench.certificates.cone.sizes import variable_sizes
-
-# At a tolerance of 1e-6, an objective counts as zero below 1e-8 of the values it could take.
-_VANISHING = 1e-2
-_ROUNDING = 2 * np.finfo(float).eps
 
 
 @dataclass(frozen=True)
@@ -24,8 +20,6 @@ class ConeResiduals:
     primal: float  # the worst constraint's violation, over the size of its terms
     dual: float  # the worst entry of the Lagrangian's gradient, over the size of its terms
     gap: float  # primal minus dual objective, with no cancellation, over the objective
-    # The answer cannot tell the optimum from zero, so the gap is over the objective's range.
-    at_zero: bool = False
 
     @property
     def worst(self) -> float:
@@ -43,22 +37,20 @@ def cone_residuals(answer: ConeAnswer) -> ConeResiduals:
 
 
 def _residuals(program: ConeProgram, x: Array, y: Array) -> ConeResiduals:
-    P, c, A, cones = program.P, program.c, program.A, program.cones
+    P, c, A, b, cones = program.P, program.c, program.A, program.finite_b, program.cones
     blocks, magnitudes, basis = Blocks(cones), abs(A), program.squares.basis
-    absent = np.isposinf(program.b)  # an inequality against infinity
-    b = np.where(absent, 0, program.b)
-    size, size_in_data = variable_sizes(program, b, x, blocks)
+    size, size_in_data = variable_sizes(program, x)
 
-    slack = np.where(absent, 0, b - A @ x)
+    slack = np.where(program.absent, 0, b - A @ x)
     violation = blocks.largest(move_into(cones, slack, dual=False))
     by_row = ratio(violation, blocks.largest(magnitudes @ size + np.abs(b)))
     primal = float(np.r_[by_row, _square_violations(program, b, x, size)].max(initial=0))
-    if not (c.any() or P.count_nonzero()):  # with no objective, every feasible point is optimal
+    if not program.has_objective:  # every feasible point is optimal
         return ConeResiduals(primal, 0.0, 0.0)
     if not np.isfinite(y).all():
         return ConeResiduals(primal, math.inf, math.inf)
 
-    y = np.where(absent, 0, y + move_into(cones, y, dual=True))
+    y = np.where(program.absent, 0, y + move_into(cones, y, dual=True))
     gradient = P @ x + c + A.T @ y
     gap = (
         np.abs(blocks.total(y * slack)).sum()
@@ -66,17 +58,13 @@ def _residuals(program: ConeProgram, x: Array, y: Array) -> ConeResiduals:
         + np.abs(gradient) @ np.abs(x)
     )
     scale = abs(x @ (P @ x) / 2 + c @ x)
-    reach = _VANISHING * (size @ (abs(P) @ size) / 2 + np.abs(c) @ size)
-    at_zero = bool(scale <= 2 * gap < reach)
-    if at_zero:
-        scale = reach
-    gap = max(gap - _ROUNDING * np.abs(y) @ (magnitudes @ np.abs(x)), 0.0)
+    gap = max(gap - 2 * EPS * np.abs(y) @ (magnitudes @ np.abs(x)), 0.0)
 
     # An entry may also be judged by what it could cost, for when all of its terms vanish.
     unbalanced = np.abs(gradient)
     terms = abs(P) @ np.abs(x) + np.abs(c) + abs(basis @ A).T @ np.abs(basis @ y)
     dual = np.minimum(ratio(unbalanced, terms), ratio(unbalanced * size_in_data, scale)).max()
-    return ConeResiduals(primal, float(dual), float(ratio(gap, scale)), at_zero)
+    return ConeResiduals(primal, float(dual), float(ratio(gap, scale)))
 
 
 def _square_violations(program: ConeProgram, b: Array, x: Array, size: Array) -> Array:

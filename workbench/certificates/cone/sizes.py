@@ -12,10 +12,10 @@ from problems.data.inputs import Array
 from workbench.certificates.cone.geometry import Blocks, ratio
 
 
-def variable_sizes(program: ConeProgram, b: Array, x: Array, blocks: Blocks) -> tuple[Array, Array]:
+def variable_sizes(program: ConeProgram, x: Array) -> tuple[Array, Array]:
     """The sizes as all rows suggest them, and as the rows with data in them do, if larger."""
-    level = _common_level(program, b)
-    b, x = b - program.A @ level, x - level
+    level, blocks = _common_level(program), Blocks(program.cones)
+    b, x = program.finite_b - program.A @ level, x - level
     A, squared = abs(program.A), program.A.power(2)
     row_norms = np.sqrt(squared.sum(axis=1))
     block_norms = blocks.spread(blocks.largest(row_norms))
@@ -50,14 +50,14 @@ def _row_sizes(program: ConeProgram, terms: Array, distances: Array, blocks: Blo
     return sizes
 
 
-def _common_level(program: ConeProgram, b: Array) -> Array:
+def _common_level(program: ConeProgram) -> Array:
     """A shift of one costless variable that takes up nearly all of b, as an intercept may.
 
     A response of 1e9 plus noise is as large as its noise, and must be fitted to that accuracy.
     """
     A, level = program.A, np.zeros(program.c.size)
     used = np.flatnonzero(np.diff(A.indptr))
-    wanted = b[A.indices] / np.where(A.data == 0, np.nan, A.data)
+    wanted = program.finite_b[A.indices] / np.where(A.data == 0, np.nan, A.data)
     low, high = (extreme.reduceat(wanted, A.indptr[used]) for extreme in (np.fmin, np.fmax))
     costless = ((program.c == 0) & (program.P.diagonal() == 0))[used]
     spread = np.where(costless & (high > low), (high - low) / np.abs(high + low), np.inf)
