@@ -174,9 +174,8 @@ def _tidied(problem: Lifted, x: Array) -> Array:
     d, coupling, penalty = problem.d, problem.coupling, problem.penalty
     x, units = x.copy(), problem.units[:d]
     theta = x[:d]
-    theta[
-        np.abs(theta) * units <= RESOLUTION * min(problem.loss.scale, np.abs(theta * units).max())
-    ] = 0.0
+    least = RESOLUTION * min(problem.loss.scale, np.abs(theta * units).max())
+    theta[~penalty.take(slice(d)).unbounded.is_active(np.abs(theta) * units > least)] = 0.0
     pinned, counts = ~penalty.free(x, 1.0)[d:], np.diff(coupling.indptr)
     alone = coupling[pinned & (counts == 1)]
     theta[alone.indices] = x[d:][pinned & (counts == 1)] / alone.data

@@ -77,8 +77,11 @@ class BoundedPenalty:
         return float((0.9 * squares[losses > 0] / losses[losses > 0]).min(initial=1.0))
 
     def snapped(self, x: Array, resolution: Array) -> Array:
-        """x with what is within `resolution` of zero or of a bound put onto it."""
-        x = np.where(np.abs(x) <= resolution, 0.0, x)
+        """x with what is within `resolution` of zero or of a bound put onto it.
+
+        Only whole blocks become zero: an entry that the fit cannot feel may still turn its group.
+        """
+        x = np.where(self.unbounded.is_active(~(np.abs(x) <= resolution)), x, 0.0)
         if not self.is_bounded:
             return x
         x = np.where(x <= self.lower + resolution * (x != 0), self.lower, x)

@@ -50,14 +50,24 @@ class Bases:
             grams = np.empty((len(members), size, size))
             scratch = np.zeros(len(columns.loss.ones) + 1)
             _block_grams(columns.loss.is_tiny, columns.arrays(), members, scratch, grams)
-            across = weights[members][:, None, :]
-            values, vectors = np.linalg.eigh(grams / (across.mT * across))
-            basis = vectors.mT / across
+            values, basis = _eigenbases(grams, weights[members])
             # A direction's curvature is noise if the columns along it cancel to rounding.
             gross = np.vecdot(basis * basis, grams.diagonal(axis1=1, axis2=2)[:, None, :])
             self.curvatures[members] = np.where(values > 1e-14 * gross, values, 0.0)
             entries = places[:-1][sizes == size, None] + np.arange(size**2)
             self.bases[entries] = basis.reshape(len(members), -1)
+
+
+def _eigenbases(grams: Array, weights: Array) -> tuple[Array, Array]:
+    """For each Gram matrix G and weights w, the ascending c and the rows v with G v = c w^2 v.
+
+    With the largest column first, LAPACK finds even the tiny c of columns in very unlike units
+    (Anderson et al. 1999, on graded matrices).
+    """
+    scaled = grams / (weights[:, None, :] * weights[:, :, None])
+    order, each = (-scaled.diagonal(axis1=1, axis2=2)).argsort(), np.arange(len(grams))[:, None]
+    values, vectors = np.linalg.eigh(scaled[each[:, None], order[:, :, None], order[:, None, :]])
+    return values, vectors[each, order.argsort()].mT / weights[:, None, :]
 
 
 @Kernel
