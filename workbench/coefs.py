@@ -6,8 +6,6 @@ import numpy as np
 
 from problems.data.inputs import Array
 
-BATCH_CELLS = 2_000_000  # of dense coefficients or residuals held at once: 16 MB
-
 
 @dataclass
 class Coefs:

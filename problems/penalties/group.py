@@ -51,11 +51,12 @@ class GroupPenalty(Penalty):
         return weighted
 
     def norm_hessian(self, x: Array) -> Matrix:
-        lengths = self.block_norms(self.weights * x)
+        """(diag(weights^2) - gradient gradient') / length, on each group."""
+        lengths, gradient = self.block_norms(self.weights * x), self.norm_gradient(x)
         lengths[lengths == 0] = np.inf
-        places = self.blocks, np.arange(len(x))
-        radial = sparse.csr_array((self.norm_gradient(x) / lengths**0.5, places))
-        return sparse.csr_array(sparse.diags_array(self.weights**2 / lengths) - radial.T @ radial)
+        left, right, starts = self._pairs
+        entries = (left == right) * self.weights[left] ** 2 - gradient[left] * gradient[right]
+        return sparse.csr_array((entries / lengths[left], right, starts), shape=(len(x), len(x)))
 
     def project(self, q: Array, lam: Array | float) -> Array:
         dual = self._by_group(q * self._reciprocals)
@@ -75,5 +76,16 @@ class GroupPenalty(Penalty):
     @cached_property
     def _layout(self) -> tuple[Array, Array, Array]:
         """The coordinates by group, where each group starts among them, and each one's group."""
-        _, blocks, counts = np.unique(self.groups, return_inverse=True, return_counts=True)
-        return np.argsort(blocks, kind="stable"), np.cumsum(counts) - counts, blocks
+        order, is_first = self.groups.argsort(kind="stable"), np.ones(len(self.groups), bool)
+        labels, blocks = self.groups[order], np.empty_like(order)
+        is_first[1:] = labels[1:] != labels[:-1]
+        blocks[order] = is_first.cumsum() - 1
+        return order, is_first.nonzero()[0], blocks
+
+    @cached_property
+    def _pairs(self) -> tuple[Array, Array, Array]:
+        """Every two coordinates of one group, and where the pairs of each coordinate start."""
+        order, firsts, blocks = self._layout
+        counts = np.bincount(blocks)[blocks]
+        left, starts = np.arange(len(blocks)).repeat(counts), np.append(0, counts.cumsum())
+        return left, order[np.arange(len(left)) + (firsts[blocks] - starts[:-1])[left]], starts

@@ -19,7 +19,7 @@ from scipy import linalg, sparse
 from sklearn.linear_model import lars_path
 
 import workbench as wb
-from workbench.backends.native.homotopy import knots as homotopy
+from workbench.backends.native import plan
 
 X, y = draw(0)
 TOP = largest_penalty(X, y)
@@ -107,8 +107,7 @@ def test_a_path_that_cannot_be_certified_raises():
 def either_table(request, monkeypatch):
     """Small problems are also followed in the way that wide ones are."""
     if request.param == "columns":
-        monkeypatch.setattr(homotopy, "WIDE", 0)
-        monkeypatch.setattr(homotopy, "MOST_FOR_GRAM", 0)
+        monkeypatch.setattr(plan, "follows_path_by_columns", lambda loss: not loss.is_sparse)
 
 
 @pytest.mark.parametrize("seed", range(4))

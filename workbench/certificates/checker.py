@@ -9,18 +9,15 @@ from problems.data.inputs import EPS, Array
 from problems.data.matrices import spans
 from problems.estimator import StandardEstimator
 from problems.form import Form, Role
+from workbench import costs
 from workbench.certificates.bound.gap import Dual
 from workbench.certificates.bound.linear_map import LinearMap
-from workbench.certificates.bound.points import Fitted, Points
+from workbench.certificates.bound.points import PROBES, Fitted, Points
 from workbench.certificates.bound.verdicts import Verdicts
 from workbench.certificates.certificate import FEASIBLE, Certificate
 from workbench.certificates.findings import Finding, Findings
 from workbench.certificates.search.duals import best_dual, without_unpenalised
-from workbench.coefs import BATCH_CELLS, Coefs
-
-FEWEST_POINTS_FOR_GRAM = 8
-# Points in one batch. Fewer use fewer columns and screen better, but each batch passes over X.
-DENSE_BATCH, SPARSE_BATCH = 128, 20
+from workbench.coefs import Coefs
 
 Source = Callable[[Form, LinearMap, Coefs], Fitted]
 
@@ -87,13 +84,11 @@ class Checker:
         form, design, solvers = self.form, self.form.design, self.declared.design
         if form.coupling is not None:
             return []
-        most = max(BATCH_CELLS // form.size, design.n // 8, 1)
-        if design.is_sparse:  # a small X has more to gain from fewer calls
-            batch = max(SPARSE_BATCH, BATCH_CELLS // max(design.matrix.nnz, form.size))
-        else:
-            batch = min(most, DENSE_BATCH)
-        direct = Fitted.of, min(batch, max(BATCH_CELLS // (design.n * self.A.outputs), 8))
-        has_gram = points >= FEWEST_POINTS_FOR_GRAM and solvers.has_gram and design.is_tall
+        # Fewer points use fewer columns and screen better, but each batch passes over X.
+        most = max(costs.BATCH_CELLS // form.size, design.n // 8, 1)
+        held = max(costs.BATCH_CELLS // (design.n * self.A.outputs), 8)
+        direct = Fitted.of, min(costs.batch(design.matrix), most, held)
+        has_gram = points > 2 * PROBES and solvers.has_gram and design.is_tall  # to repay its test
         if has_gram and form.loss.power == 2 and not form.loss.outputs:
             return [(partial(Fitted.from_gram, solvers.gram), most), direct]
         return [direct]

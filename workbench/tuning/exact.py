@@ -15,8 +15,8 @@ from workbench.backends.backend import Batch
 from workbench.backends.candidate import Candidates
 from workbench.certificates.certificate import DEFAULT_TOL
 from workbench.certificates.certify import require_estimator
-from workbench.certificates.checker import DENSE_BATCH
-from workbench.coefs import BATCH_CELLS, Coefs
+from workbench.coefs import Coefs
+from workbench.costs import BATCH_CELLS, batch
 from workbench.progress import progress
 from workbench.solving.regression import Solver
 from workbench.tuning.grids import most_penalised, penalised
@@ -115,7 +115,9 @@ def exact_path(
 def _batches(lasso: Estimator, lams: Array, knots: Candidates) -> Iterator[Batch]:
     last = len(lams) - 1
     # Early knots use few columns, so batches save work, unless each costs a pass over a tall X.
-    step = max(min(BATCH_CELLS // lasso.d, last if lasso.design.is_tall else DENSE_BATCH), 1)
+    step = max(
+        min(BATCH_CELLS // lasso.d, last if lasso.design.is_tall else batch(lasso.design.matrix)), 1
+    )
     # The last knot goes alone: at penalty zero every column has to be looked at.
     for start, end in pairwise([*range(0, last, step), last, last + 1]):
         yield lams[start:end], Candidates(knots.coefs[start:end], columns=knots.columns)

@@ -11,10 +11,10 @@ from problems.estimator import StandardEstimator
 from workbench.backends.backend import Advance, Backend, Batch, Method, Proposal
 from workbench.backends.candidate import Candidates
 from workbench.backends.native.least_squares import LeastSquares
-from workbench.backends.native.penalty import BoundedPenalty
+from workbench.backends.native.penalty import BoundedPenalty, is_known
 from workbench.backends.native.plan import affords_qr
 from workbench.backends.native.solver import Native, proposals
-from workbench.coefs import BATCH_CELLS
+from workbench.costs import BATCH_CELLS
 
 SMALL_FORM = 400  # coefficients and coupling rows, up to which a dense factorisation is cheap
 
@@ -28,7 +28,8 @@ class NativeBackend(Backend):
         """Whether it can finish an answer that is nearly right, even to a problem it refuses."""
         loss = self.problem.loss
         is_known_loss = loss.power is not None or loss.is_smooth
-        return isinstance(self.problem, StandardEstimator) and is_known_loss
+        is_standard = isinstance(self.problem, StandardEstimator)
+        return is_standard and is_known_loss and is_known(self.problem.form.penalty)
 
     @property
     def can_continue(self) -> bool:
@@ -40,7 +41,9 @@ class NativeBackend(Backend):
         if isinstance(problem, StandardEstimator) and problem.form.is_penalised_fit:
             if self.can_refine:
                 return None
-            what += f" with the {problem.loss.name} loss"
+            penalty = problem.form.penalty
+            part = f"{problem.loss.name} loss" if is_known(penalty) else type(penalty).__name__
+            what += f" with the {part}"
         return f'native cannot take {what}. Use "auto" or a conic backend.'
 
     def propose(self, value: float, start: Array | None, rough: bool = False) -> Iterator[Proposal]:

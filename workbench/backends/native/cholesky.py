@@ -10,8 +10,8 @@ from workbench.backends.compiled import helper
 from workbench.backends.lanes import WIDTH, by_lane
 from workbench.backends.native.vectors import add_four, copy, dot, dot_four
 
-# A dependent column gets this pivot. Its Newton step is then a long slide along the null space,
-# which ends where another column reaches zero and leaves.
+# A smaller share of a square, some 50 roundings, is noise. A dependent column gets this pivot: its
+# Newton step is then a long slide along the null space, until another column reaches zero.
 LEAST_PIVOT = 1e-14
 
 

@@ -20,11 +20,10 @@ from workbench.backends.candidate import Deadline
 from workbench.backends.native.least_squares import LeastSquares
 from workbench.backends.native.penalty import BoundedPenalty
 
-REGULARISATIONS = (1e-10, 1e-19)  # the second only if the first leaves refinement crawling
-REFINEMENTS = 12
+# Of unit columns: well clear of a Gram matrix's rounding, then of the columns' own if that crawls.
+REGULARISATIONS = (1e-10, 1e-19)
 ENOUGH = 64  # units of rounding left in the equations
-NEWTON_STEPS = 30
-MOST_DROPS = 50
+MOST_STEPS = 50  # on one face, and from face to face: a guard, as both end sooner by themselves
 
 
 @dataclass(frozen=True)
@@ -65,7 +64,7 @@ def descend_faces(
 ) -> tuple[Array, Array]:
     """The minimum on x's face, moving to a smaller face whenever a kink or bound is in the way."""
     penalty = problem.penalty
-    for _ in range(MOST_DROPS):
+    for _ in range(MOST_STEPS):
         goal, goal_z = _minimise_on_face(problem, lam, x, z)
         step = goal - x
         ends = np.where(step > 0, penalty.upper, penalty.lower)
@@ -109,8 +108,8 @@ def _minimise_on_face(problem: Lifted, lam: float, x: Array, z: Array) -> tuple[
     d, penalty, loss, units = problem.d, problem.penalty, problem.loss, problem.units
     free = penalty.free(x, lam)
     columns, pinned = free[:d].nonzero()[0], ~free[d:]
-    signs, scale = np.sign(x), 1 / units[columns]
-    x, z = x.copy(), np.where(pinned, z, lam * (penalty.weights * signs)[d:])
+    slopes, scale = penalty.unbounded.norm_gradient(x), 1 / units[columns]
+    x, z = x.copy(), np.where(pinned, z, lam * slopes[d:])
     if not len(columns):
         return x, z
     held = problem.coupling[pinned]
@@ -120,9 +119,13 @@ def _minimise_on_face(problem: Lifted, lam: float, x: Array, z: Array) -> tuple[
     factor = _design_factor(problem, columns, scale)
     is_curved = not penalty.is_polyhedral and lam > 0
 
+    def gradient() -> Array:
+        """The penalty's. Where its norm is linear, that is continued beyond the face."""
+        return penalty.unbounded.gradient(x) if is_curved else slopes + penalty.ridge * x
+
     def residuals() -> tuple[Array, Array, float]:
         """What is left of the face's equations, and the worst of it in units of rounding."""
-        correlations = -(z @ problem.coupling) - lam * _slopes(penalty, x, signs)[:d]
+        correlations = -(z @ problem.coupling) - lam * gradient()[:d]
         if problem.has_loss:
             correlations += loss.correlations(loss.residual(x[:d]))
         terms = (np.abs(z) @ abs(problem.coupling))[columns] * scale + loss.scale * problem.has_loss
@@ -134,16 +137,16 @@ def _minimise_on_face(problem: Lifted, lam: float, x: Array, z: Array) -> tuple[
     best = np.inf, x.copy(), z.copy()
     for regularisation in REGULARISATIONS:
         solve, last_length, (correlations, gaps, error) = None, np.inf, residuals()
-        for _ in range(NEWTON_STEPS if is_curved else REFINEMENTS):
+        for _ in range(MOST_STEPS):
             if solve is None or is_curved:
-                curvature = _curvature(penalty, x, columns)
+                curvature = penalty.hessian(x)[columns][:, columns]
                 hessian = lam * curvature.multiply(scale).multiply(scale[:, None])
                 solve = _saddle_solver(factor, hessian, binding, regularisation)
             step, dual_step = solve(correlations, gaps)
             length, size = np.abs(step).max(), np.abs(x[columns] / scale).max() + loss.scale
             move = np.zeros(len(x))
             move[columns] = step * scale
-            share = penalty.share_before_a_kink(x, move) if is_curved else 1.0
+            share = penalty.damping(x, move) if is_curved else 1.0
             x += share * move
             z[pinned] += share * dual_step / sizes
             x[d:][~pinned] = (problem.coupling @ x[:d])[~pinned]
@@ -160,25 +163,6 @@ def _minimise_on_face(problem: Lifted, lam: float, x: Array, z: Array) -> tuple[
         if error <= ENOUGH:
             break
     return best[1], best[2]
-
-
-def _slopes(penalty: BoundedPenalty, x: Array, signs: Array) -> Array:
-    """The penalty's gradient, wherever it has one."""
-    if penalty.is_polyhedral:
-        return penalty.weights * signs + penalty.ridge * x
-    lengths = penalty.block_norms(penalty.weights * x)
-    return penalty.weights**2 * x / np.where(lengths > 0, lengths, np.inf)
-
-
-def _curvature(penalty: BoundedPenalty, x: Array, columns: Array) -> Matrix:
-    """The penalty's Hessian on these columns."""
-    if penalty.is_polyhedral:
-        return sparse.diags_array(penalty.ridge[columns]).tocsr()
-    lengths = penalty.block_norms(penalty.weights * x)[columns]
-    lengths[lengths == 0] = np.inf
-    places = penalty.blocks[columns], np.arange(len(columns))
-    radial = sparse.csr_array((_slopes(penalty, x, x)[columns] / lengths**0.5, places))
-    return sparse.diags_array(penalty.weights[columns] ** 2 / lengths) - radial.T @ radial
 
 
 def _design_factor(problem: Lifted, columns: Array, scale: Array) -> Matrix:

@@ -7,16 +7,14 @@ import numpy as np
 from scipy import sparse
 
 from problems.data.design import Design
-from problems.data.inputs import Array, Matrix
+from problems.data.inputs import EPS, Array, Matrix
 from problems.form import Form
+from workbench import costs
 from workbench.backends.native import picking
 
-RESOLUTION = 1e-13  # a change that moves the fit by less than this share of the response
-TINY_WIDTH = 64
-TINY_CELLS = 50_000
-# Per column, as multiples of its share of one pass: to pick it out, and to take one more product.
-COSTS = {"F": (1, 0.3), "C": (10, 0.3), "sparse": (4, 0.8)}
-PACKING = 1.5  # passes, before a product of two matrices starts
+RESOLUTION = 1e-13  # of the response, some 500 roundings: a smaller change to the fit is none
+# Up to these, plain Python runs the kernels in less time than numba takes to load.
+TINY_WIDTH, TINY_CELLS = 64, 50_000
 
 
 @dataclass
@@ -51,7 +49,7 @@ class LeastSquares:
         assert self.design is not None
         units = np.where(self.norms > 0, self.norms, np.inf)
         values, vectors = np.linalg.eigh(self.design.gram / np.outer(units, units))
-        kept = values >= 1e-15 * values[-1]
+        kept = values >= 4 * EPS * values[-1]
         roots, vectors = np.sqrt(values[kept].clip(1e-300)), vectors[:, kept]
         matrix, ones = (vectors * roots * self.norms[:, None]).T, np.ones(len(roots))
         response = (self.null_correlations / units) @ vectors / roots
@@ -68,7 +66,8 @@ class LeastSquares:
 
     def residual(self, x: Array) -> Array:
         used = x.nonzero()[0]
-        fitted = self.matrix[:, used] @ x[used] if 8 * len(used) < len(x) else self.matrix @ x
+        is_few = costs.share_of_all(self.matrix, 1, len(used)) < 1
+        fitted = self.matrix[:, used] @ x[used] if is_few else self.matrix @ x
         return self.response - self.root_weights * fitted + self.ones * (self.centres @ x)
 
     @property
@@ -85,35 +84,20 @@ class LeastSquares:
 
     def passes_for(self, residuals: int, chosen: Array | None = None) -> float:
         """About what `correlations` costs, in passes over the matrix with one residual."""
-        layout = "sparse" if self.is_sparse else "F" if self.matrix.flags.f_contiguous else "C"
-        gathering, per_residual = COSTS[layout]
-        if chosen is None:
-            return PACKING + per_residual * residuals
-        return (gathering + per_residual * residuals) * len(chosen) / len(self.norms)
+        count = None if chosen is None else len(chosen)
+        return costs.products(self.matrix, residuals, count) / costs.products(self.matrix, 1)
 
     def correlations(self, residuals: Array, chosen: Array | None = None) -> Array:
         """A'r, for one residual or for a row of them each, on all columns or the chosen."""
         weighted, centres = residuals * self.root_weights, self.centres
         if chosen is not None:
-            products, centres = self._products_with(weighted, chosen), centres[chosen]
+            products, centres = weighted @ self.matrix[:, chosen], centres[chosen]
         elif self.is_sparse:
             products = (self._transposed @ weighted.T).T
         else:
             products = weighted @ self.matrix
         means = residuals.dot(self.ones)
         products -= (means if residuals.ndim == 1 else means[:, None]) * centres
-        return products
-
-    def _products_with(self, vectors: Array, chosen: Array) -> Array:
-        matrix = self.matrix
-        if matrix.size <= TINY_CELLS or not (self.is_sparse or matrix.flags.f_contiguous):
-            return vectors @ matrix[:, chosen]
-        products = np.empty((*vectors.shape[:-1], len(chosen)))
-        arguments = chosen, np.atleast_2d(vectors), np.atleast_2d(products)
-        if self.is_sparse:
-            picking.sparse_products(False, self.compressed_columns, *arguments)
-        else:
-            picking.dense_products(False, self._layout.reshape(matrix.shape[::-1]), *arguments)
         return products
 
     @cached_property

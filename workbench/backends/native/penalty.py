@@ -4,14 +4,19 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from scipy import sparse
 
-from problems.data.inputs import Array, constant
+from problems.data.inputs import Array, Matrix, constant
 from problems.errors import Unsupported
 from problems.form import Form
 from problems.penalties import GroupPenalty, L1Penalty, Penalty
 
-KNOWN = L1Penalty, GroupPenalty  # the kernels have their proximal maps, and not a subclass's
-ROUGH_ZERO = 1e-7  # relative to the fit
+ROUGH_ZERO = 1e-7  # of the fit: ten times the tolerance at which conic solvers stop
+
+
+def is_known(penalty: Penalty) -> bool:
+    """Whether the kernels have its proximal map. A subclass may have another."""
+    return type(penalty) is L1Penalty or (type(penalty) is GroupPenalty and penalty.ridge is None)
 
 
 @dataclass
@@ -31,7 +36,7 @@ class BoundedPenalty:
 
     @classmethod
     def of(cls, form: Form, value: float) -> "BoundedPenalty":
-        if type(form.penalty) not in KNOWN:
+        if not is_known(form.penalty):
             raise Unsupported(f"native does not know the penalty {type(form.penalty).__name__}.")
         return cls(form.penalty, *form.box(value), form.bounds is not None)
 
@@ -56,7 +61,7 @@ class BoundedPenalty:
 
     def free(self, x: Array, lam: float) -> Array:
         """The coordinates that are at neither a kink nor a bound."""
-        smooth = (self.block_norms(x) > 0) | (lam * self.weights == 0)
+        smooth = self.unbounded.is_active(x) | (lam * self.weights == 0)
         return smooth & (self.lower < x) & (x < self.upper)
 
     def violations(self, x: Array, correlations: Array, lams: Array) -> Array:
@@ -70,10 +75,17 @@ class BoundedPenalty:
         subgradient = np.where(penalty.is_active(x), lams * penalty.gradient(x), at_zero)
         return unopposed(correlations - subgradient)
 
-    def share_before_a_kink(self, x: Array, move: Array) -> float:
-        """How much of a move leaves every group a tenth of its length."""
+    def hessian(self, x: Array) -> Matrix:
+        """On a face, as a sparse array."""
+        hessian = self.unbounded.norm_hessian(x)
+        return hessian + sparse.diags_array(self.ridge) if self.has_ridge else hessian
+
+    def damping(self, x: Array, step: Array) -> float:
+        """The share of a Newton step that leaves every curved block a tenth of its length."""
+        if self.is_polyhedral:
+            return 1.0
         squares = np.bincount(self.blocks, (self.weights * x) ** 2)
-        losses = -np.bincount(self.blocks, self.weights**2 * x * move)
+        losses = -np.bincount(self.blocks, self.weights**2 * x * step)
         return float((0.9 * squares[losses > 0] / losses[losses > 0]).min(initial=1.0))
 
     def snapped(self, x: Array, resolution: Array) -> Array:
@@ -93,7 +105,7 @@ class BoundedPenalty:
         return self.snapped(x, near / np.where(units > 0, units, np.inf))
 
     def face(self, x: Array) -> Array:
-        """A code for each coordinate: its sign, or its group's presence, and the bound it is on."""
+        """A code for each coordinate: the piece of the norm and the bound that it is on."""
         weighted = self.weights * x
         signs = np.sign(weighted if self.is_polyhedral else self.block_norms(weighted))
         return signs + 4 * (x == self.lower) + 8 * (x == self.upper)

@@ -1,20 +1,9 @@
-"""Kernels that copy a few columns of a matrix, or multiply by them where they lie."""
-
-import numpy as np
+"""Kernels that copy a few columns of a matrix, weighted as those of A."""
 
 from problems.data.inputs import Array
 from workbench.backends.compiled import Kernel
-from workbench.backends.native.vectors import dot_rows
 
 Compressed = tuple[Array, Array, Array]  # where each column starts, its entries' rows, their values
-
-
-@Kernel
-def dense_products(rows: Array, chosen: Array, vectors: Array, out: Array) -> None:
-    """vectors @ rows[chosen].T, without a copy."""
-    for start in range(0, len(chosen), 4):
-        for i in range(len(vectors)):
-            dot_rows(out[i, start:], rows, chosen[start : start + 4], vectors[i])
 
 
 @Kernel
@@ -45,24 +34,6 @@ def copy_dense(
 
 
 @Kernel
-def sparse_products(matrix: Compressed, chosen: Array, vectors: Array, out: Array) -> None:
-    """vectors @ matrix[:, chosen]."""
-    starts, rows, values = matrix
-    last = len(vectors) - 1
-    for i, j in enumerate(chosen):
-        own_rows, own = rows[starts[j] : starts[j + 1]], values[starts[j] : starts[j + 1]]
-        for a in range(0, len(vectors), 4):  # four at a time, with the last repeated at the end
-            b, c, d = min(a + 1, last), min(a + 2, last), min(a + 3, last)
-            p, q, r, s = vectors[a], vectors[b], vectors[c], vectors[d]
-            with_p = with_q = with_r = with_s = 0.0
-            for entry, value in enumerate(own):
-                row = np.uint64(own_rows[entry])  # which needs no test of its sign
-                with_p, with_q = with_p + value * p[row], with_q + value * q[row]
-                with_r, with_s = with_r + value * r[row], with_s + value * s[row]
-            out[a, i], out[b, i], out[c, i], out[d, i] = with_p, with_q, with_r, with_s
-
-
-@Kernel
 def copy_sparse(matrix: Compressed, chosen: Array, root_weights: Array, out: Compressed) -> None:
     """The chosen columns, weighted, to where the starts of `out` say."""
     (starts, rows, values), (out_starts, out_rows, out_values) = matrix, out
@@ -71,14 +42,3 @@ def copy_sparse(matrix: Compressed, chosen: Array, root_weights: Array, out: Com
         new_rows, new = out_rows[out_starts[i] :], out_values[out_starts[i] :]
         for entry, row in enumerate(own_rows):
             new_rows[entry], new[entry] = row, own[entry] * root_weights[row]
-
-
-@Kernel
-def subtract_sparse(matrix: Compressed, points: Array, out: Array) -> None:
-    """out -= points @ matrix.T."""
-    starts, rows, values = matrix
-    for point in range(len(points)):
-        for j, x in enumerate(points[point]):
-            if x:
-                for entry in range(starts[j], starts[j + 1]):
-                    out[point, rows[entry]] -= x * values[entry]

@@ -2,16 +2,11 @@
 
 from enum import Enum, auto
 
+from workbench import costs
 from workbench.backends.native.least_squares import TINY_WIDTH, LeastSquares
 from workbench.backends.native.penalty import BoundedPenalty
 
-FEW_CELLS = 50_000  # with which every step of the active set can look at all columns
-FEW_COLUMNS = 256
-FEW_COLUMNS_FOR_A_PATH = 450
-MANY_CELLS = 4e6
-MANY_IN_PLAY = 600  # columns
-VERY_TALL = 8  # rows per column
-MOST_CELLS_FOR_QR = 50_000_000  # of X, which is copied densely a few times, at 400 MB each
+FEW_CELLS = costs.ROUND // costs.ROUNDS  # with which the active set can look at all columns
 
 
 class Use(Enum):
@@ -20,13 +15,24 @@ class Use(Enum):
     PATH = auto()
 
 
+def _has_small_gram(loss: LeastSquares) -> bool:
+    """Whether writing and reading it costs less than a round, however few the rows."""
+    return 2 * len(loss.norms) ** 2 <= costs.ROUND
+
+
+def follows_path_by_columns(loss: LeastSquares) -> bool:
+    """Whether a step of the homotopy, two products with each column, beats a Gram matrix's."""
+    n, d = loss.matrix.shape
+    return not loss.is_sparse and d > 2 * n and not _has_small_gram(loss)
+
+
 def takes_whole_gram(loss: LeastSquares, use: Use) -> bool:
     """Whether to work on the Gram matrix of all columns from the start."""
     if loss.design is None or loss.is_sparse:
         return False
     d, is_tall = len(loss.norms), loss.design.is_tall
     if use is Use.PATH:
-        return is_tall or d <= FEW_COLUMNS_FOR_A_PATH
+        return is_tall or _has_small_gram(loss)
     return d <= TINY_WIDTH or (is_tall and loss.design.has_gram)
 
 
@@ -35,9 +41,14 @@ def has_outgrown_columns(loss: LeastSquares, count: int) -> bool:
     return loss.design is not None and loss.design.is_tall and 2 * count > loss.design.d
 
 
+def is_worth_compressing(loss: LeastSquares) -> bool:
+    """Whether the rows are so many that a square root of the Gram matrix repays its eigenvalues."""
+    return len(loss.ones) > 4 * len(loss.norms)
+
+
 def has_outgrown_rows(loss: LeastSquares, count: int) -> bool:
     """Whether descent had better move to the compressed loss than copy this many long columns."""
-    return has_outgrown_columns(loss, count) and len(loss.ones) > VERY_TALL * len(loss.norms)
+    return has_outgrown_columns(loss, count) and is_worth_compressing(loss)
 
 
 def is_brief(loss: LeastSquares, penalty: BoundedPenalty, use: Use) -> bool:
@@ -49,14 +60,20 @@ def is_brief(loss: LeastSquares, penalty: BoundedPenalty, use: Use) -> bool:
 def starts_by_descent(loss: LeastSquares, use: Use) -> bool:
     """A Cholesky factor pays for itself over many lambdas, or where there are few columns."""
     n, d = loss.matrix.shape
-    is_large_and_wide = n * d >= MANY_CELLS and 4 * d > n and not takes_whole_gram(loss, use)
-    return d > FEW_COLUMNS and (loss.is_sparse or (use is Use.ONCE and is_large_and_wide))
+    if costs.cholesky(d) <= 2 * costs.ROUND:
+        return False
+    is_large = costs.products(loss.matrix, 1) >= costs.ROUNDS * costs.ROUND
+    is_large_and_wide = is_large and 4 * d > n and not takes_whole_gram(loss, use)
+    return loss.is_sparse or (use is Use.ONCE and is_large_and_wide)
 
 
 def affords_qr(loss: LeastSquares) -> bool:
-    return len(loss.response) * len(loss.norms) <= MOST_CELLS_FOR_QR
+    """It holds up to eight dense copies of X."""
+    return 8 * len(loss.response) * len(loss.norms) <= costs.LARGEST_ARRAY
 
 
 def is_wide_ridge(loss: LeastSquares, in_play: BoundedPenalty) -> bool:
     """Whether a ridge has let in so many columns that it is cheaper to factorise the rows."""
-    return in_play.has_ridge and len(in_play.ridge) > max(3 * len(loss.ones), MANY_IN_PLAY)
+    count = len(in_play.ridge)
+    is_wide = in_play.has_ridge and count > 3 * len(loss.ones)
+    return is_wide and costs.cholesky(count) > 3 * costs.ROUNDS * costs.ROUND

@@ -24,7 +24,7 @@ class Restricted(Subproblem):
     ) -> None:
         takes_all, (n, d) = plan.takes_whole_gram(loss, use), loss.matrix.shape
         has_groups = not penalty.is_polyhedral
-        if takes_all and has_groups and n > 4 * d:  # descent reads columns, so shorten them
+        if takes_all and has_groups and plan.is_worth_compressing(loss):  # descent reads columns
             loss = loss.compressed()
         descends = has_groups or plan.starts_by_descent(loss, use)
         is_brief = not descends and plan.is_brief(loss, penalty, use)

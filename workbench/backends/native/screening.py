@@ -5,15 +5,13 @@ from functools import cached_property
 import numpy as np
 
 from problems.data.inputs import ALL, EPS, Array
+from workbench import costs
 from workbench.backends.native.least_squares import LeastSquares
 from workbench.backends.native.penalty import BoundedPenalty
 from workbench.backends.native.suspects import Pass, most_expected
 
-WORTH_SAVING = 400_000  # multiply-adds, below which a pass is cheaper than avoiding one
-WORTH_A_PASS = 0.3  # of its cost: unlike a look at the suspects, a pass informs later checks
-# The guess errs most for strong columns, so a few that it clears are suspects all the same.
-RUNNERS_UP = 0.01  # of all columns
-FAINT = 0.3  # of lambda: a column that is expected to be weaker is never one of them
+NEAR = 0.9  # of lambda: a column that is expected to reach this is a suspect
+WORTH_A_PASS = 0.5  # of its cost: unlike a look at the suspects, a pass informs later checks
 
 
 class Screen:
@@ -49,7 +47,7 @@ class Screen:
         While the answer `is_far` off, earlier passes say too little to be worth asking.
         """
         loss = self.loss
-        if loss.matrix.size < WORTH_SAVING or not lam:
+        if costs.products(loss.matrix, 1) < costs.ROUND or not lam:
             return self.dual_norms(loss.correlations(residual))
         suspects = None if is_far else self._suspects(residual[None], np.array([lam]))
         if suspects is None or loss.passes_for(1, suspects) > WORTH_A_PASS:
@@ -61,7 +59,7 @@ class Screen:
     def check_each(self, residuals: Array, lams: Array) -> tuple[Array, Array]:
         """Dual norms as shares of their lambdas: the largest at each lambda, and of each column."""
         loss, count, chosen = self.loss, len(lams), None
-        if loss.matrix.size * count >= WORTH_SAVING:
+        if costs.products(loss.matrix, count) >= costs.ROUND:
             suspects = self._suspects(residuals, lams)
             if loss.passes_for(count, suspects) > 1:
                 self._pass(residuals[-1])
@@ -81,8 +79,5 @@ class Screen:
     def _suspects(self, residuals: Array, lams: Array) -> Array:
         loss = self.loss
         most = most_expected(False, *self._passes, residuals, lams, loss.norms, self._per_weight)
-        most = most if self.penalty.is_polyhedral else self.penalty.block_norms(most)
-        chosen = (most > FAINT).nonzero()[0]
-        most, spare = most[chosen], int(RUNNERS_UP * len(most))
-        count = np.count_nonzero(most > 1) + spare + 8
-        return chosen[most >= np.partition(most, -count)[-count]] if count < len(most) else chosen
+        # Those just short of lambda may be admitted as runners-up, and the guess errs most there.
+        return (self.penalty.block_norms(most) > NEAR).nonzero()[0]

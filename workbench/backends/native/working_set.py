@@ -4,13 +4,21 @@ import numpy as np
 
 from problems.data.inputs import Array
 from problems.errors import BackendError
+from workbench import costs
 from workbench.backends.native import picking
+from workbench.backends.native.descent.products import subtract_fitted
 from workbench.backends.native.least_squares import LeastSquares
-from workbench.backends.native.memory import enlarged
 
-MOST_GRAM_COLUMNS = 20_000  # 3.2 GB
+MOST_GRAM_COLUMNS = int(costs.LARGEST_ARRAY**0.5)
 # Sparse columns before centring. Unsigned indices spare the kernels a test of their sign.
 NO_ENTRIES = np.zeros(1, np.uint64), np.empty(0, np.uint32), np.empty(0)
+
+
+def enlarged(kept: Array, height: int, width: int) -> Array:
+    """A larger matrix that starts with `kept`."""
+    matrix = np.empty((height, width))
+    matrix[: len(kept), : kept.shape[1]] = kept
+    return matrix
 
 
 class WorkingSet:
@@ -91,7 +99,7 @@ class WorkingSet:
             )  # shared, and only read
             return self._gram
         if k > len(self._gram):
-            capacity = min(2 * k if k < 1000 else k + k // 2, len(self.loss.norms))
+            capacity = min(2 * k, MOST_GRAM_COLUMNS, len(self.loss.norms))
             self._gram = enlarged(self._gram[:old, :old], capacity, capacity)
         self._write_products(old, self._gram[old:k, :k])
         self._gram[:old, old:k] = self._gram[old:k, :old].T
@@ -116,10 +124,9 @@ class WorkingSet:
         loss = self.loss
         if not self.is_sparse:
             return loss.response - x @ self.dense
-        residuals = np.multiply.outer(x @ loss.centres[self.columns], loss.ones)
-        residuals += loss.response
-        picking.subtract_sparse(loss.is_tiny, self._sparse, *np.atleast_2d(x, residuals))
-        return residuals
+        residuals = np.zeros((*x.shape[:-1], len(loss.ones) + 1))  # and last, their means
+        subtract_fitted(loss.is_tiny, self.arrays(), *np.atleast_2d(x, residuals))
+        return residuals[..., :-1] + loss.response - residuals[..., -1:] * loss.ones
 
     def null_correlations(self) -> Array:
         """A' response on these columns."""

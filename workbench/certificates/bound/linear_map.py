@@ -7,7 +7,7 @@ import numpy as np
 from problems.data.design import Design
 from problems.data.inputs import ALL, Array
 from problems.data.matrices import CACHED_CELLS, rows_of, spans
-from workbench.costs import passes
+from workbench.costs import share_of_all
 
 
 class LinearMap:
@@ -63,8 +63,7 @@ class LinearMap:
         return moves.reshape(len(chosen), self.outputs * design.n)
 
     def is_worth_gathering(self, points: int, columns: int) -> bool:
-        matrix = self.design.matrix
-        return passes(matrix, points, columns) < passes(matrix, points)
+        return share_of_all(self.design.matrix, points, columns) < 1
 
     def _fitted(self, x: Array, used: Array) -> Array:
         design = self.design

@@ -10,11 +10,10 @@ import numpy as np
 from problems.data.inputs import Array
 from problems.data.matrices import CACHED_CELLS, column_blocks, spans
 from problems.penalties import Penalty
+from workbench import costs
 from workbench.certificates.bound.linear_map import LinearMap
 
-MOST_ANCHORS = 16
-FEWEST_POINTS_DENSE, FEWEST_POINTS_SPARSE = 40, 8
-LEAST_WORK_DENSE, LEAST_WORK_SPARSE = 1e7, 1e6  # multiplications that screening would save
+MOST_ANCHORS = 16  # on a path of 100 points, more clear hardly another column
 WIDEST_RANGE = 1e30  # of the lambdas that can be brought to one scale without overflow
 
 
@@ -58,14 +57,11 @@ class Correlations:
         return uncleared(most, top)
 
     def _pays(self, points: int, columns: int) -> bool:
-        design = self.A.design
-        # The bound and the suspects each cost about as much again as the columns asked for.
-        if not self.A.is_worth_gathering(points, 3 * columns // self.A.outputs):
-            return False
-        work = points * max(design.matrix.size, design.d)
-        if design.is_sparse:
-            return points >= FEWEST_POINTS_SPARSE and work >= LEAST_WORK_SPARSE
-        return points >= FEWEST_POINTS_DENSE and work >= LEAST_WORK_DENSE
+        """The bound and the suspects each cost about as much again as the columns asked for."""
+        matrix, vectors = self.A.design.matrix, points * self.A.outputs
+        screened = costs.ROUND + 3 * costs.products(matrix, vectors, columns // self.A.outputs)
+        whole = costs.products(matrix, vectors) - costs.products(matrix, 2 * self.A.outputs)
+        return points >= MOST_ANCHORS // 2 and screened < whole
 
 
 def bound_on_correlations(A: LinearMap, u: Array) -> Array:

@@ -3,17 +3,16 @@
 import numpy as np
 
 from problems.data.inputs import Array
+from workbench import costs
 from workbench.backends.candidate import Deadline
 from workbench.backends.native.active_set.products import Products
 from workbench.backends.native.active_set.steps import Progress, solve_lams
-from workbench.backends.native.memory import enlarged
 from workbench.backends.native.penalty import BoundedPenalty
-from workbench.backends.native.working_set import WorkingSet
+from workbench.backends.native.working_set import WorkingSet, enlarged
 
-DELICATE = 1e-6  # a typical threshold, per unit of the column and the response
-BRIEF_CALLS = 8
-FIRST_CAPACITY = 240  # columns of the factor
-NOTHING = np.empty((0, 0))
+# A typical threshold, per unit of the column and the response. Below it, the rounding in a Gram
+# matrix is over a hundredth of the default tolerance.
+DELICATE = 1e-6
 
 
 class ActiveSet:
@@ -22,8 +21,8 @@ class ActiveSet:
     def __init__(self, columns: WorkingSet, deadline: Deadline, is_brief: bool = False) -> None:
         """If it `is_brief`, it reads the columns and forms no Gram matrix until work drags on."""
         self.columns, self.deadline = columns, deadline
-        self._brief_calls = BRIEF_CALLS * is_brief
-        self._support = NOTHING, np.empty(0, np.int64), np.zeros(len(columns.loss.norms))
+        self._brief_calls = costs.ROUNDS * is_brief
+        self._support = np.empty((0, 0)), np.empty(0, np.int64), np.zeros(len(columns.loss.norms))
         self._progress: Progress = 0, 0.0, 0.0, 0.0
 
     @property
@@ -43,7 +42,7 @@ class ActiveSet:
         columns, k, size = self.columns, len(x), self.columns.loss.scale
         self._reserve(k if penalty.has_ridge else min(k, len(columns.loss.response) + 2))
         x, out = x.copy(), np.empty((len(lams), k))
-        # A gradient from the Gram matrix is good to EPS times the response, and one from the
+        # A correlation from the Gram matrix is good to EPS times the response, and one from the
         # residual to EPS times the residual. Only a tiny penalty can tell the difference.
         weights = penalty.weights
         delicate = DELICATE * size * columns.norms.dot(weights) / (weights.dot(weights) or np.inf)
@@ -79,21 +78,21 @@ class ActiveSet:
             )
             done, stalls = done + finished, 0 if finished else stalls + 1
             self._brief_calls = max(self._brief_calls - 1, 0) * (done == len(lams))
-            if done < len(lams) and (stalls > 20 + len(x) ** 3 / 2e7 or self.deadline.passed):
+            # A lambda that outlasts a thousand factorisations is cycling.
+            is_cycling = stalls > costs.ROUNDS + 1000 * costs.cholesky(len(x)) / costs.TURN
+            if done < len(lams) and (is_cycling or self.deadline.passed):
                 out[done:] = x
                 return
 
     def _products(self) -> Products:
         columns = self.columns
         if self._brief_calls and not columns.reads_data_gram:
-            return NOTHING, columns.dense, columns.norms
-        return columns.gram(), NOTHING, columns.norms
+            return columns.dense, True, columns.norms
+        return columns.gram(), False, columns.norms
 
     def _reserve(self, most: int) -> None:
         (factor, order, signs), m = self._support, self._progress[0]
         if most > len(factor):
-            capacity = (
-                max(most + most // 2, FIRST_CAPACITY) | 8
-            )  # a power of two would thrash the cache
+            capacity = (most + most // 2) | 8  # a power of two would thrash the cache
             order = np.concatenate([order[:m], np.empty(capacity - m, np.int64)])
             self._support = enlarged(factor[:m, :m], capacity, capacity), order, signs

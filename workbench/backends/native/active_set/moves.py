@@ -18,7 +18,7 @@ from workbench.backends.native.active_set.products import (
 from workbench.backends.native.cholesky import remove, solve_lower, solve_upper
 from workbench.backends.native.vectors import add_multiple, dot
 
-DEPENDENT = 1e-9  # a column is treated as dependent when less of it than this is new
+DEPENDENT = 1e-9  # with less of its square new, a step on a column has too few digits to share
 
 Ends = tuple[Array, Array, Array]  # each column's penalty per unit, and its bounds
 
@@ -40,13 +40,12 @@ def enter(
     m: int,
     at: Point,
     entering: Array,
-    guides: Array,
     noise: float,
     reduced: Array,
     ridge: Array,
     workspace: Workspace,
 ) -> tuple[int, bool]:
-    """Add columns to the support, with the signs of their `guides`, as far as a dependent one.
+    """Add columns to the support, with the signs of their correlations, as far as a dependent one.
 
     Returns the new size, and whether such a column ended it. `ridge` is that of the factor.
     """
@@ -54,7 +53,7 @@ def enter(
     project(products, support, m, entering, workspace)
     for i, j in enumerate(entering):
         share = complete(products, support, m, j, ridge[j], block[i], block[: m - before + 1])
-        sign = np.sign(at.x[j] if at.x[j] != 0 else guides[j])
+        sign = np.sign(at.x[j] if at.x[j] != 0 else at.correlations[j])
         own = reduced_gradient(at, j, sign)
         left = own - dot(reduced[:m], block[i])  # what the support's own error leaves of it
         # A dependent column's step is long, so it goes alone, and never on mere rounding.

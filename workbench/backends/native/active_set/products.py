@@ -1,6 +1,6 @@
 """The inner products of the working set's columns, and what the active set makes of them.
 
-They come from a Gram matrix, or where that is empty, from the columns as they are needed.
+They come from a table with a row for each column: that of the Gram matrix, or the column itself.
 """
 
 import numpy as np
@@ -17,19 +17,21 @@ from workbench.backends.native.vectors import (
     dot_rows,
 )
 
-Products = tuple[Array, Array, Array]  # the Gram matrix, the columns as rows, and their norms
+Products = tuple[Array, bool, Array]  # the table, whether it holds the columns, and their norms
 Support = tuple[Array, Array, Array]  # the factor, its columns in order, and a sign for each
 Workspace = tuple[Array, Array]  # a row for each entering column, and lanes for a few of them
 
 
 @helper
-def _write_products(products: Products, j: int, others: Array, out: Array) -> None:
-    gram, columns, _ = products
-    if not len(gram):
-        dot_rows(out, columns, others, columns[j])
-        return
-    for i, other in enumerate(others):
-        out[i] = gram[j, other]
+def write_products(
+    table: Array, holds_columns: bool, own: Array, others: Array, out: Array
+) -> None:
+    """Of the column whose row in the table is `own`, with these others."""
+    if holds_columns:
+        dot_rows(out, table, others, own)
+    else:
+        for i, other in enumerate(others):
+            out[i] = own[other]
 
 
 @helper
@@ -37,12 +39,12 @@ def project(
     products: Products, support: Support, m: int, entering: Array, workspace: Workspace
 ) -> None:
     """Begin to append several columns to the factor, each in its row of the workspace."""
-    (gram, columns, _), (factor, order, _), (block, lanes) = products, support, workspace
-    if len(gram):
-        for i, j in enumerate(entering):
-            _write_products(products, j, order[:m], block[i])
+    (table, holds_columns, _), (factor, order, _), (block, lanes) = products, support, workspace
+    if holds_columns:
+        dot_block(block, table, entering, order[:m])
     else:
-        dot_block(block, columns, entering, order[:m])
+        for i, j in enumerate(entering):
+            write_products(table, holds_columns, table[j], order[:m], block[i])
     solve_lower_each(factor, m, block[: len(entering)], lanes)
 
 
@@ -54,13 +56,13 @@ def complete(
 
     `joined` holds the columns that were appended since, and has a last row for this one.
     """
-    (gram, _, norms), (factor, order, _) = products, support
+    (table, holds_columns, norms), (factor, order, _) = products, support
     before = m - (len(joined) - 1)
-    _write_products(products, j, order[before:m], own[before:])
+    write_products(table, holds_columns, table[j], order[before:m], own[before:])
     for i in range(before, m):
         own[i] = (own[i] - dot(own[:i], joined[i - before])) / factor[i, i]
     copy(joined[-1, :m], own)
-    return write_column(factor, m, own, (gram[j, j] if len(gram) else norms[j] ** 2) + ridge)
+    return write_column(factor, m, own, (norms[j] ** 2 if holds_columns else table[j, j]) + ridge)
 
 
 @helper
@@ -84,19 +86,19 @@ def move_correlations(
     work: tuple[Array, Array, Array],
 ) -> float:
     """Bring `correlations` and `anchor` to `x`. Returns the length of the terms that this added."""
-    (gram, columns, norms), (moved, moves, change) = products, work
+    (table, holds_columns, norms), (moved, moves, change) = products, work
     count, square = 0, 0.0
     for j in range(len(x)):
         if x[j] != anchor[j]:
             moved[count], moves[count], anchor[j] = j, anchor[j] - x[j], x[j]
             count, square = count + 1, square + (moves[count] * norms[j]) ** 2
-    if len(gram):
-        combine_rows(correlations, gram, moved[:count], moves)
+    if not holds_columns:
+        combine_rows(correlations, table, moved[:count], moves)
     elif count:
         change[:] = 0.0
-        combine_rows(change, columns, moved[:count], moves)
+        combine_rows(change, table, moved[:count], moves)
         for j in range(len(x)):
             moved[j] = j
-        dot_rows(moves, columns, moved, change)
+        dot_rows(moves, table, moved, change)
         add_multiple(correlations, 1.0, moves)
     return np.sqrt(square)

@@ -5,6 +5,7 @@ optimality condition is violated (Osborne, Presnell and Turlach 2000; Lee et al.
 import numpy as np
 
 from problems.data.inputs import EPS, Array
+from workbench import costs
 from workbench.backends.compiled import Kernel, helper
 from workbench.backends.lanes import WIDTH
 from workbench.backends.native.active_set.conditions import (
@@ -24,11 +25,10 @@ from workbench.backends.native.active_set.products import (
 from workbench.backends.native.cholesky import solve_lower
 from workbench.backends.native.vectors import copy, write_multiple
 
-ON_THE_RADIUS = 1e-14
-MOST_AT_ONCE = 32  # columns that enter
-WORK_PER_CALL = 5e8  # multiply-adds; then Python gets a turn, for Ctrl-C and the time limit
-STALE_ROUNDS = 6  # that a lambda takes with a factor from a few lambdas before
-FACTOR_COST = 0.06  # times m^3, in the multiply-adds of a round
+cholesky = helper(costs.cholesky)
+
+MOST_AT_ONCE = 4 * WIDTH  # columns that enter; with more, too many leave again
+STALE_ROUNDS = 6  # that a lambda takes with a factor from a few lambdas before, as measured
 
 # What lasts between calls: the support's size, the latest lambda, the lambda of the factor's ridge,
 # and the work that their difference has wasted.
@@ -38,18 +38,8 @@ Progress = tuple[int, float, float, float]
 @helper
 def _still_serves(factored: float, lam: float, wasted: float, m: int, k: int) -> bool:
     """A factor with more ridge than the lambda's gives steps that descend, only more of them."""
-    is_cheaper = wasted + STALE_ROUNDS * m * (k + m) < FACTOR_COST * m * m * m
+    is_cheaper = wasted + STALE_ROUNDS * m * (k + m) < cholesky(m)
     return is_cheaper and factored / 2 < lam < factored
-
-
-@helper
-def _look_ahead(correlations: Array, earlier: Array, ratio: float, expected: Array) -> None:
-    """The gradient is piecewise linear in lambda, so its last change foretells the next."""
-    for j in range(len(correlations)):
-        expected[j], earlier[j] = (
-            correlations[j] + ratio * (correlations[j] - earlier[j]),
-            correlations[j],
-        )
 
 
 @helper
@@ -75,32 +65,23 @@ def solve_lams(
     are updated. With a finite `radius`, lambda rises as far as keeps the l1 norm within that.
     """
     (weights, ridge, lower, upper), (factor, order, signs) = penalty, support
-    (m, lam, factored, wasted), k, n = progress, len(x), products[1].shape[1]
+    (m, lam, factored, wasted), k, n = progress, len(x), products[0].shape[1] * products[1]
     workspace = np.empty((MOST_AT_ONCE, len(factor))), np.empty((len(factor), WIDTH))
-    vectors = np.empty((12, k))
+    vectors = np.empty((10, k))
     at = Point(x, vectors[0], vectors[1], vectors[2], lower, upper, signs, vectors[3])
-    anchor, earlier, expected, reduced, scores = (
-        vectors[4],
-        vectors[5],
-        vectors[6],
-        vectors[7],
-        vectors[8],
-    )
-    factored_ridge, scratch, chosen = vectors[9], vectors[10:], np.empty(k, np.int64)
-    work, has_ridge, spent, batch, fall = (chosen, scores, np.empty(n)), False, 0.0, 8, 0.0
+    anchor, reduced, scores, factored_ridge = vectors[4], vectors[5], vectors[6], vectors[7]
+    scratch, chosen = vectors[8:], np.empty(k, np.int64)
+    work, has_ridge, spent, batch = (chosen, scores, np.empty(n)), False, 0.0, WIDTH
     for j in range(k):
         at.inverse_norms[j], has_ridge = 1 / products[2][j], has_ridge or ridge[j] > 0
-        anchor[j], at.correlations[j], earlier[j] = known[0][j], known[1][j], 0.0
+        anchor[j], at.correlations[j] = known[0][j], known[1][j]
     write_multiple(factored_ridge, factored, ridge)
     terms = known[2] + move_correlations(products, at.correlations, x, anchor, work)
 
     for point, least in enumerate(lams):
-        last_fall, fall, idle_rounds = fall, lam - least, 0
-        is_guess = 0 < fall <= 2 * last_fall
-        _look_ahead(at.correlations, earlier, fall / last_fall if is_guess else 0.0, expected)
-        lam = max(lam, least) if radius < np.inf else least
+        lam, idle_rounds = max(lam, least) if radius < np.inf else least, 0
         for count in range(100 + 20 * k):
-            if spent > WORK_PER_CALL:
+            if spent > costs.TURN:
                 return (m, lam, factored, wasted), point
             write_multiple(at.thresholds, lam, weights)
             write_multiple(at.ridge, lam, ridge)
@@ -108,41 +89,27 @@ def solve_lams(
             if is_stale and not _still_serves(factored, lam, wasted, m, k):
                 copy(factored_ridge, at.ridge)
                 refactor(products, support, m, factored_ridge, workspace)
-                factored, wasted, is_stale, spent = lam, 0.0, False, spent + m * m * m / 6
+                factored, wasted, is_stale, spent = lam, 0.0, False, spent + cholesky(m)
 
             # Only at the support's minimum is some entering column sure to move the right way.
             noise, violators = 4 * EPS * terms, 0
             violation, is_stationary = write_reduced_gradient(at, order[:m], noise, reduced)
-            guides, margin = (
-                (expected, noise) if is_guess else (at.correlations, noise + 2 * violation)
-            )
-            if is_stationary or idle_rounds or is_guess:
-                violators = list_violators(at, guides, margin, chosen, scores)
+            if is_stationary or idle_rounds:
+                violators = list_violators(at, noise + 2 * violation, chosen, scores)
             seeks_radius = radius < np.inf and count < 30 + k // 4  # nothing proves that it settles
             excess = l1_norm(weights, x) - radius if seeks_radius else 0.0
-            is_stationary &= abs(excess) <= ON_THE_RADIUS * radius or (excess < 0 and lam == least)
-            is_done = is_stationary and not is_guess
-            if is_done and not violators:
+            is_stationary &= abs(excess) <= 64 * EPS * radius or (excess < 0 and lam == least)
+            if is_stationary and not violators:
                 break
 
             entering, before = chosen[: min(batch, violators, len(factor) - m)], m
             put_largest_first(scores[:violators], chosen, len(entering))
             solve_lower(factor, m, reduced)
-            error_bound = np.inf if is_guess else noise  # no dependent column enters on a guess
             m, is_blocked = enter(
-                products,
-                support,
-                m,
-                at,
-                entering,
-                guides,
-                error_bound,
-                reduced,
-                factored_ridge,
-                workspace,
+                products, support, m, at, entering, noise, reduced, factored_ridge, workspace
             )
-            entered, is_guess = m - before, False
-            if not entered and (is_done or idle_rounds > 3):
+            entered = m - before
+            if not entered and (is_stationary or idle_rounds > 3):
                 break
 
             if seeks_radius:

@@ -3,11 +3,12 @@
 import numpy as np
 
 from problems.data.inputs import EPS, Array
+from workbench import costs
 from workbench.backends import lanes
 from workbench.backends.candidate import Deadline
-from workbench.backends.native.descent.groups import Bases, newton_steps
+from workbench.backends.native.descent.groups import Bases
+from workbench.backends.native.descent.newton import step_by_rows, steps_by_gram
 from workbench.backends.native.descent.order import new_order
-from workbench.backends.native.descent.ridge import step_in_row_space
 from workbench.backends.native.descent.scaled import Scaled
 from workbench.backends.native.descent.state import Blocks, Task, new_state
 from workbench.backends.native.descent.sweeps import descend
@@ -16,19 +17,9 @@ from workbench.backends.native.penalty import BoundedPenalty
 from workbench.backends.native.plan import is_wide_ridge
 from workbench.backends.native.working_set import WorkingSet
 
-# Work is counted in the multiply-adds of a dense sweep.
-WORK_PER_CALL = 2e9
-FEWEST_PER_CALL = 80  # sweeps: a new call starts without momentum
-PER_COLUMN = 200
-PER_FACTORISATION = 1.5e6
-PER_SPARSE_PRODUCT = 150  # of two columns, in a Gram matrix
-NEWTON_STEPS_PER_LAM = 2
-FEW_SWEEPS = 4
-MOST_TURNS = 60  # between sweeps and Newton's method
-MOST_PER_TURN = 100  # sweeps
-MOST_FOR_FACTOR = 6_000  # columns
-MOST_SWEEPS = 3_000  # per lambda; what is left then is for a method that uses curvature
-FEWEST_FOR_LANES = 3  # lambdas
+MOST_FOR_FACTOR = 6_000  # columns, whose factorisation takes ten turns and cannot be interrupted
+MOST_SWEEPS = 3_000  # per lambda, ten times what the benchmark needs; the rest is for Newton
+BURST = 80  # sweeps in one call, which repays its start without momentum
 
 
 class Descent:
@@ -56,7 +47,8 @@ class Descent:
                 break
             crawls = len(x) < self._crawls_below
             count = (len(lams) - done - 1) % lanes.WIDTH + 1  # the last, dearest batch is full
-            batch = lams[done : done + (1 if crawls or count < FEWEST_FOR_LANES else count)]
+            # A sweep of all lanes takes as long as two or three of one lambda.
+            batch = lams[done : done + (1 if crawls or count < 3 else count)]
             points, is_solved = self._warm_starts.guess(batch, x, has_groups), True
             if crawls:
                 self._alternate(task, blocks, penalty, batch, points)
@@ -91,14 +83,14 @@ class Descent:
         self, task: Task, blocks: Blocks | None, penalty: BoundedPenalty, lam: Array, x: Array
     ) -> None:
         """A few sweeps to find the face, then Newton's method on it, and so on."""
-        tolerances = lam * task.slopes + task.noise * task.norms
-        for turn in range(MOST_TURNS):
-            if self._descend(task, blocks, lam, x, min(FEW_SWEEPS + turn**2, MOST_PER_TURN)):
+        tolerances = lam * task.tolerances + task.noise * task.norms
+        for turn in range(MOST_SWEEPS // BURST):
+            if self._descend(task, blocks, lam, x, min(4 + turn**2, BURST)):
                 return
-            if penalty.is_polyhedral:
-                x[0] = step_in_row_space(self.columns, penalty, x[0], lam.item())
+            if self._is_wide_ridge(penalty):
+                x[0] = step_by_rows(self.columns, penalty, x[0], lam.item())
             else:
-                x[0] = newton_steps(self.columns, penalty, x[0], lam.item(), tolerances)
+                x[0] = steps_by_gram(self.columns, penalty, x[0], lam.item(), tolerances)
 
     def _descend(
         self, task: Task, blocks: Blocks | None, lams: Array, x: Array, sweeps: int
@@ -121,7 +113,7 @@ class Descent:
             np.append(response, response @ loss.ones),
             unit=float((response @ response) ** 0.5 + np.abs(x) @ norms) or 1.0,
             terms=penalty.terms,
-            slopes=precision * (penalty.weights + penalty.ridge * np.abs(x)),
+            tolerances=precision * (penalty.weights + penalty.ridge * np.abs(x)),
             noise=16 * EPS * loss.scale,
         )
 
@@ -130,14 +122,15 @@ class Descent:
 
     def _patience(self, penalty: BoundedPenalty, x: Array) -> tuple[float, int]:
         """The sweeps that cost as much as factorising x's support, and those to make at a time."""
-        (count, k), entries, n = x.shape, self.columns.entries, len(self.columns.loss.ones)
-        m = max(int(np.count_nonzero(x[-1])), k // 3, 1)
-        sweep = m * (PER_COLUMN + entries / k * (8 if self.columns.is_sparse else 1))
-        order, products = (n, m * n * n) if self._is_wide_ridge(penalty) else (m, entries * k)
-        gram = products / 8 + PER_SPARSE_PRODUCT * k * k * self.columns.is_sparse
-        patience = (PER_FACTORISATION + order**3 / 10 + gram) / sweep + 5
-        if not penalty.is_polyhedral:
-            patience *= NEWTON_STEPS_PER_LAM * count
+        (count, k), n, is_sparse = x.shape, len(self.columns.loss.ones), self.columns.is_sparse
+        m, entries = max(int(np.count_nonzero(x[-1])), k // 3, 1), self.columns.entries
+        sweep = costs.sweep(entries * m / k, m, is_sparse)
+        if self._is_wide_ridge(penalty):
+            order, gram = n, costs.gram(m * n, n)
+        else:
+            order, gram = m, costs.gram(entries, k, is_sparse)
+        patience = (costs.ROUNDS / 2 * costs.ROUND + gram + costs.cholesky(order)) / sweep + 5
+        if not penalty.is_polyhedral:  # a curved norm needs a couple of factors for each lambda
+            patience *= 2 * count
         patience = min(patience, MOST_SWEEPS / 2) if order <= MOST_FOR_FACTOR else np.inf
-        burst = max(WORK_PER_CALL / sweep, FEWEST_PER_CALL)
-        return patience, int(min(burst, patience + 1, MOST_SWEEPS))
+        return patience, int(min(max(costs.TURN / sweep, BURST), patience + 1, MOST_SWEEPS))

@@ -6,19 +6,19 @@ and its Gram matrix is the diagonal `curvatures`, in ascending order.
 
 import numpy as np
 
-from problems.data.inputs import Array
+from problems.data.inputs import EPS, Array
 from workbench.backends.compiled import helper
 from workbench.backends.lanes import Lanes, anywhere, at_least, choose, clip
 
 # Newton's error is about the square of its last step, which shrinks as descent converges.
 LAST_STEP = 0.01
-LEAST_SHRINK = 1e-16  # stands for zero
+DIGITS = 56  # halvings that reach the last bit of a double
 
 
 @helper
 def _length(target: Array, curvatures: Array, lam: Lanes, h: Lanes) -> Lanes:
     """The h with ||target / (curvatures * h + lam)|| = 1, or zero. Newton's, on 1 / that."""
-    for _ in range(60):
+    for _ in range(DIGITS):
         square, slope = 0.0, 0.0
         for i in range(len(target)):
             inverse = 1 / (curvatures[i] * h + lam)
@@ -91,17 +91,17 @@ def _step_within_bounds(
     weights, lower, upper = bounded
     low = 0 * lam
     high, shrink = low + 1, low + 0.5
-    for attempt in range(56):
+    for attempt in range(DIGITS):
         length = 0.0
         for i in range(len(x)):
             end = x[i] + correlations[i] / (curvature * weights[i] ** 2)
             out[i] = clip(shrink * end, lower[i], upper[i])
             length += weights[i] ** 2 * out[i] * out[i]
-        implied = at_least(1 - lam * shrink / (curvature * np.sqrt(length)), LEAST_SHRINK)
-        if not anywhere(abs(implied - shrink) > 1e-15):
+        implied = at_least(1 - lam * shrink / (curvature * np.sqrt(length)), EPS)
+        if not anywhere(abs(implied - shrink) > 4 * EPS):
             break
         low, high = choose(implied > shrink, shrink, low), choose(implied > shrink, high, shrink)
         # Where the only bounds in the way are zeros, what the first try implies is right.
         shrink = (low + high) / 2 if attempt else implied
     for i in range(len(x)):
-        out[i] = choose(shrink > 2 * LEAST_SHRINK, out[i], min(max(0.0, lower[i]), upper[i]))
+        out[i] = choose(shrink > 2 * EPS, out[i], min(max(0.0, lower[i]), upper[i]))

@@ -1,4 +1,4 @@
-"""What groups add to coordinate descent: a basis for each, and Newton steps when it crawls."""
+"""What groups add to coordinate descent: a basis for each, in which its step is simple."""
 
 from dataclasses import dataclass, field
 
@@ -6,13 +6,11 @@ import numpy as np
 
 from problems.data.inputs import Array
 from workbench.backends.compiled import Kernel
-from workbench.backends.native.cholesky import solve_lower, solve_upper
+from workbench.backends.native.cholesky import LEAST_PIVOT
 from workbench.backends.native.descent.products import Columns, correlation, subtract
 from workbench.backends.native.descent.state import Blocks
 from workbench.backends.native.penalty import BoundedPenalty
 from workbench.backends.native.working_set import WorkingSet
-
-NEWTON_STEPS = 12
 
 
 @dataclass
@@ -26,6 +24,7 @@ class Bases:
     widest: int = 1
 
     def blocks(self, columns: WorkingSet, penalty: BoundedPenalty) -> Blocks | None:
+        """None if the norm has no curved block, so that every coordinate can step alone."""
         if penalty.is_polyhedral:
             return None
         if self.starts[-1] < len(columns):
@@ -53,7 +52,7 @@ class Bases:
             values, basis = _eigenbases(grams, weights[members])
             # A direction's curvature is noise if the columns along it cancel to rounding.
             gross = np.vecdot(basis * basis, grams.diagonal(axis1=1, axis2=2)[:, None, :])
-            self.curvatures[members] = np.where(values > 1e-14 * gross, values, 0.0)
+            self.curvatures[members] = np.where(values > LEAST_PIVOT * gross, values, 0.0)
             entries = places[:-1][sizes == size, None] + np.arange(size**2)
             self.bases[entries] = basis.reshape(len(members), -1)
 
@@ -80,51 +79,3 @@ def _block_grams(columns: Columns, members: Array, residual: Array, out: Array) 
                 product = correlation(columns, members[block, other], residual)
                 out[block, i, other] = out[block, other, i] = product
             subtract(columns, j, 1.0, residual)
-
-
-def newton_steps(
-    columns: WorkingSet, penalty: BoundedPenalty, x: Array, lam: float, tolerances: Array
-) -> Array:
-    """Towards the minimum over the groups in the model. A factor is kept while it serves."""
-    free = penalty.free(x, lam).nonzero()[0]
-    if not len(free) or penalty.is_polyhedral:
-        return x
-    part = columns.gram()[free, : len(x)]
-    gram, correlations = part.take(free, axis=1), columns.null_correlations()[free] - part @ x
-    left, right = (penalty.blocks[free, None] == penalty.blocks[free]).nonzero()
-    squares, norms = penalty.weights[free] ** 2, np.sqrt(gram.diagonal())
-    enough = tolerances[free] / 4
-    x, move, factor, error = x.copy(), np.zeros(len(x)), None, np.inf
-    for _ in range(NEWTON_STEPS):
-        lengths = penalty.block_norms(penalty.weights * x)[free]
-        lengths[lengths == 0] = np.inf
-        slopes = squares * x[free] / lengths
-        reduced = correlations - lam * slopes
-        last_error, error = error, np.abs(reduced / norms).max()
-        if (np.abs(reduced) <= enough).all():
-            break
-        if factor is None or error > last_error / 4:
-            hessian = gram.copy()
-            curvature = (left == right) * squares[left] - slopes[left] * slopes[right]
-            hessian[left, right] += (
-                lam * curvature / lengths[left] + (left == right) * 1e-13 * norms[left] ** 2
-            )
-            try:
-                factor = np.linalg.cholesky(hessian, upper=True)
-            except np.linalg.LinAlgError:
-                break
-        _solve_factored(columns.loss.is_tiny, factor, reduced)
-        move[free] = reduced
-        share = penalty.share_before_a_kink(x, move)
-        move = (x + share * move).clip(penalty.lower, penalty.upper) - x
-        x += move
-        correlations -= gram @ move[free]
-        if share < 1 or not penalty.free(x, lam)[free].all():  # descent changes the face
-            break
-    return x
-
-
-@Kernel
-def _solve_factored(factor: Array, v: Array) -> None:
-    solve_lower(factor, len(v), v)
-    solve_upper(factor, len(v), v, v)

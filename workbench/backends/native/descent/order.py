@@ -11,10 +11,10 @@ import numpy as np
 from problems.data.inputs import Array
 from workbench.backends.compiled import helper
 
-REACH = 0.3  # how far apart two that swap places can be, as a share of all
+REACH = 0.3  # how far apart two that swap places can be, as a share of all; tuned on the benchmark
 # Short columns are read twice as fast in order, so while descent goes well they move in runs.
-RUN_ENTRIES = 1024
-FEWEST_RUNS = 128
+RUN_ENTRIES = 1024  # a 4 kB page of them
+FEWEST_RUNS = 128  # with fewer, a shuffle does too little
 
 
 class Order(NamedTuple):
@@ -41,7 +41,7 @@ def list_visits(order: Order, sweep: int, is_full: bool) -> int:
     count, seed = 0, sweep * 2_654_435_761
     reach = int(REACH * len(firsts)) + 2 if sweep else len(firsts)
     for here in range(len(firsts)):
-        seed = (seed % 2**32 * 1_664_525 + 1_013_904_223) % 2**32
+        seed = (seed % 2**32 * 1_664_525 + 1_013_904_223) % 2**32  # Press et al. (1992)
         there = here + (seed * min(reach, len(firsts) - here) >> 32)
         firsts[here], firsts[there] = firsts[there], firsts[here]
         for block in range(firsts[here], min(firsts[here] + run, len(order.visits))):

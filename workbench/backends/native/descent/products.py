@@ -7,7 +7,7 @@ Sums take their terms in pairs, which halves the wait for each addition.
 import numpy as np
 
 from problems.data.inputs import Array
-from workbench.backends.compiled import helper
+from workbench.backends.compiled import Kernel, helper
 from workbench.backends.lanes import Lanes
 
 ZERO = np.float32(0)  # a sum that starts here keeps the precision of its terms
@@ -48,6 +48,15 @@ def subtract(columns: Columns, j: int, step: Lanes, residual: Array) -> None:
     residual[-1] -= step * centres[j]
     for entry in range(starts[j], starts[j + 1]):
         residual[rows[entry]] -= step * values[entry]
+
+
+@Kernel
+def subtract_fitted(columns: Columns, points: Array, residuals: Array) -> None:
+    """Take the columns times each row of `points` off that row of `residuals`."""
+    for point in range(len(points)):
+        for j, x in enumerate(points[point]):
+            if x:
+                subtract(columns, j, x, residuals[point])
 
 
 @helper

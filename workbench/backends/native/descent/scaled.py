@@ -6,6 +6,7 @@ from problems.data.inputs import Array
 from workbench.backends.native.descent.products import Columns
 
 # Centring sparse columns on the fly multiplies rounding by the square of mean over spread.
+# Up to this it costs one of the three digits that an anchor has to spare.
 LARGEST_MEAN_FOR_SINGLE = 4.0
 
 

@@ -19,7 +19,7 @@ class Task(NamedTuple):
     response: Array  # followed by its mean
     unit: float  # in which changes to the residual are counted
     terms: tuple[Array, Array, Array, Array]  # weights, ridge, lower, upper
-    slopes: Array  # a correlation counts as right within lam * slopes + noise * norms
+    tolerances: Array  # a correlation counts as right within lam * tolerances + noise * norms
     noise: float
 
 

@@ -24,11 +24,9 @@ from workbench.backends.native.descent.products import correlations, subtract_al
 from workbench.backends.native.descent.state import Blocks, State, Task
 from workbench.backends.native.descent.visits import Outcome, visit_column, visit_group
 
-FULL_EVERY = 8  # sweeps; the others pass over the zeros
-GROWING = 1.01  # times as many blocks in play: the next sweep is a full one too
-TRUST = 1e-4  # how far the error may fall on one anchor before rounding could mislead
-ANCHOR_EVERY = 64  # sweeps at most, as rounding adds up
-SLOW = 0.01  # of the error, if still left after that many
+FULL_EVERY = 8  # sweeps; the others pass over the zeros. Tuned on the benchmark
+TRUST = 1e-4  # how far the error may fall on one anchor: four of single precision's seven digits
+ANCHOR_EVERY = FULL_EVERY**2  # sweeps at most, as rounding adds up
 
 
 @helper
@@ -108,7 +106,7 @@ def descend(task: Task, blocks: Blocks | None, arrays: State, order: Order, swee
     moving, has_grown = 0, True
     for sweep in range(sweeps):
         if age == ANCHOR_EVERY or max(error, 1.0) < TRUST * worst:
-            order.is_slow[0] |= error > SLOW * worst
+            order.is_slow[0] |= error > TRUST**0.5 * worst  # not even half of those digits
             _drop_anchor(task, state)
             age, worst = 0, 0.0
         is_full = has_grown or error <= 1 or age % FULL_EVERY == 0
@@ -120,7 +118,7 @@ def descend(task: Task, blocks: Blocks | None, arrays: State, order: Order, swee
             if error <= 1 and TRUST * worst <= 1:
                 return True
             before, moving = moving, _mark_moving(blocks, state, order.is_moving)
-            has_grown = moving > GROWING * before
+            has_grown = moving > 1.01 * before  # then the next sweep is a full one too
         if sweep:
             rate = (rate + clip(np.sqrt(square) / length, 0.0, 1.0)) / 2
         # Under Nesterov's best momentum the moves shrink at the rate that gives it back here.

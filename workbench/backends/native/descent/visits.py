@@ -13,10 +13,7 @@ from workbench.backends.native.descent.products import (
 )
 from workbench.backends.native.descent.state import Blocks, State, Task
 
-OVERSHOOT = 0.14  # of a step, per unit of momentum
-GROUP_TOLERANCE = (
-    2.0  # times a column's: only the error along a group's coefficients adds to the gap
-)
+OVERSHOOT = 0.14  # over-relaxation of a step, per unit of momentum; tuned on the benchmark
 
 # Of a move: the largest error in tolerances, its squared length, and its product with the velocity.
 Outcome = tuple[Lanes, Lanes, Lanes]
@@ -44,7 +41,7 @@ def visit_column(task: Task, j: int, lam: Lanes, momentum: Lanes, state: State) 
     step, velocity = _move(task, state, j, ahead, new)
     if anywhere(step != 0):
         subtract(task.scaled, j, single(step), state.change)
-    tolerance = lam * task.slopes[j] + task.noise * norm
+    tolerance = lam * task.tolerances[j] + task.noise * norm
     return abs(new - ahead) * (curvature * reciprocal(tolerance)), step * step, step * velocity
 
 
@@ -76,5 +73,8 @@ def visit_group(
         steps[i], square, agreement = step, square + step * step, agreement + step * velocity
     if anywhere(square > 0):
         subtract_all(task.scaled, a, steps, state.change)
-    tolerance = lam * (task.slopes[a] / weights[a]) + task.noise * np.sqrt(size * curvatures[b - 1])
-    return np.sqrt(change) / (GROUP_TOLERANCE * tolerance), square, agreement
+    tolerance = lam * (task.tolerances[a] / weights[a]) + task.noise * np.sqrt(
+        size * curvatures[b - 1]
+    )
+    # Only the error along a group's coefficients adds to the gap, so it gets twice the tolerance.
+    return np.sqrt(change) / (2 * tolerance), square, agreement

@@ -3,9 +3,10 @@
 import numpy as np
 
 from problems.data.inputs import Array
+from workbench.backends.lanes import WIDTH
 
-REMEMBERED = 24
-FARTHEST = 16  # how far a line is followed, in distances between the two points on it
+REMEMBERED = 3 * WIDTH  # the lambdas between two checks of all columns, and a batch before them
+FARTHEST = 2 * WIDTH  # how far a line is followed, in distances between the two points on it
 
 
 class WarmStarts:

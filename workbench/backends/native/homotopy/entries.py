@@ -12,8 +12,8 @@ import numpy as np
 from problems.data.inputs import Array
 from workbench.backends.compiled import helper
 
-SAME_KNOT = 1e-12  # events this close, relative to lambda, happen together
-ALMOST = 1 - 1e-6  # of its weight, at which a column's correlation makes it due
+SAME_KNOT = 1e-12  # of lambda, the rounding of a few thousand steps: closer events are one
+ALMOST = 1 - SAME_KNOT**0.5  # of its weight: a column is due well clear of that rounding
 TRAVELLED, STRIDE = range(2)  # the places in `journey`: the distance so far, and that of a step
 
 Entry: TypeAlias = tuple[float, int, float]  # the fall in lambda, the column and its sign
@@ -31,13 +31,13 @@ def new_watch(norms: Array) -> Watch:
 def next_entry(
     watched: Array, correlations: Array, rates: Array, resting: Resting, lam: float
 ) -> Entry:
-    """The first of the `watched` columns to move. The gradient loses `rates` per unit of fall."""
+    """The first `watched` column to move. The correlations lose `rates` per unit of fall."""
     x, is_waiting, (weights, lower, upper) = resting
     soonest, column, sign = np.inf, -1, 0.0
     for j in watched:
         rise = weights[j] if x[j] >= 0 else -weights[j]
         fall = weights[j] if x[j] > 0 else -weights[j]
-        least_rate = 1e-11 * (weights[j] + abs(rates[j]))
+        least_rate = 10 * SAME_KNOT * (weights[j] + abs(rates[j]))
         for way, slope in ((1.0, rise), (-1.0, fall)):
             rate, distance = way * (slope - rates[j]), way * (lam * slope - correlations[j])
             if distance < soonest * rate and rate > least_rate and is_waiting[j]:

@@ -8,6 +8,7 @@ import numpy as np
 from problems.data.inputs import Array
 from problems.errors import BackendError, Unsupported
 from workbench.backends.candidate import Deadline
+from workbench.backends.native import plan
 from workbench.backends.native.homotopy.entries import SAME_KNOT, new_watch
 from workbench.backends.native.homotopy.steps import (
     ENTERING,
@@ -21,11 +22,9 @@ from workbench.backends.native.homotopy.steps import (
 )
 from workbench.backends.native.least_squares import LeastSquares
 from workbench.backends.native.penalty import BoundedPenalty
+from workbench.costs import LARGEST_ARRAY
 
-MOST_CELLS = 400_000_000  # of the table's rows for the columns that have entered
-KNOTS_PER_CALL = 32
-WIDE = 2  # columns per row, from which the columns serve better than their Gram matrix
-MOST_FOR_GRAM = 500  # columns: theirs is cheap, however few the rows
+KNOTS_PER_CALL = 32  # then Python reports progress and looks at the time
 
 
 @dataclass(frozen=True)
@@ -50,16 +49,16 @@ def follow_path(
         max(min(np.count_nonzero(design.weights) - design.is_centred, d), 1),
         loss.norms > 0,
     )
-    if capacity * d > MOST_CELLS:
+    if capacity * d > LARGEST_ARRAY:
         raise Unsupported(
-            f"exact_path needs min(n, d) * d to be at most {MOST_CELLS:,}, and it is "
+            f"exact_path needs min(n, d) * d to be at most {LARGEST_ARRAY:,}, and it is "
             f"{capacity * d:,}. Use path on a grid."
         )
     x, row_of, filled = start.copy(), np.arange(d), d
-    holds_columns = not loss.is_sparse and d > max(WIDE * n, MOST_FOR_GRAM)
+    holds_columns = plan.follows_path_by_columns(loss)
     if holds_columns:
         table = loss.write_columns(row_of, np.empty((d, n)))
-    elif not loss.is_sparse and d * d <= MOST_CELLS:
+    elif not loss.is_sparse and d * d <= LARGEST_ARRAY:
         table = np.ascontiguousarray(design.gram)
     else:
         table, row_of, filled = np.empty((capacity, d)), np.full(d, -1), 0
@@ -108,13 +107,16 @@ def follow_path(
 
 
 def most_steps(rank: int) -> int:
+    """A guard against cycling. Paths of real data have a few knots for each unit of rank."""
     return 1000 + 100 * rank
 
 
 def negligible_lam(loss: LeastSquares, penalty: BoundedPenalty, lam_max: float) -> float:
     """The lambda below which a knot cannot be told from the path's end."""
     reach = (loss.norms / np.where(penalty.weights > 0, penalty.weights, np.nan))[loss.norms > 0]
-    return 1e-12 * loss.scale * float(np.nanmin(np.append(reach, lam_max / (loss.scale or 1.0))))
+    return (
+        SAME_KNOT * loss.scale * float(np.nanmin(np.append(reach, lam_max / (loss.scale or 1.0))))
+    )
 
 
 def stopped(deadline: Deadline, lam: float) -> BackendError:

@@ -19,10 +19,8 @@ from workbench.backends.native.homotopy.knots import (
     negligible_lam,
     stopped,
 )
-from workbench.backends.native.least_squares import LeastSquares
+from workbench.backends.native.least_squares import RESOLUTION, LeastSquares
 from workbench.backends.native.penalty import BoundedPenalty
-
-DEPENDENT = 1e-13  # the share of a column's length that must be new for it to enter
 
 
 class _Support:
@@ -34,7 +32,7 @@ class _Support:
 
     def enter(self, j: int) -> bool:
         m, column = len(self.order), self.columns[:, j]
-        if np.linalg.norm(column @ self.q[:, m:]) <= DEPENDENT * np.linalg.norm(column):
+        if np.linalg.norm(column @ self.q[:, m:]) <= RESOLUTION * np.linalg.norm(column):
             return False
         self.q, self.r = linalg.qr_insert(self.q, self.r, column, m, "col")
         self.order.append(j)

@@ -1,8 +1,8 @@
 """The kernel that steps from knot to knot.
 
 It works from a `table` with one row for each column, and keeps one vector up to date. Either the
-rows are those of the Gram matrix and it tracks the gradient, or they are the columns themselves and
-it tracks the residual.
+rows are those of the Gram matrix and it tracks the correlations, or they are the columns
+themselves and it tracks the residual.
 """
 
 import numpy as np
@@ -10,16 +10,23 @@ import numpy as np
 from problems.data.inputs import Array
 from workbench.backends.compiled import Kernel, helper
 from workbench.backends.native.active_set.moves import ratio_test
-from workbench.backends.native.cholesky import remove, solve_lower, solve_upper, write_column
+from workbench.backends.native.active_set.products import write_products
+from workbench.backends.native.cholesky import (
+    LEAST_PIVOT,
+    remove,
+    solve_lower,
+    solve_upper,
+    write_column,
+)
 from workbench.backends.native.homotopy.entries import (
     Resting,
     Watch,
     next_entry,
     next_entry_of_those_due,
 )
-from workbench.backends.native.vectors import combine_rows, copy, dot, dot_rows
+from workbench.backends.native.vectors import combine_rows, copy, dot
 
-DEPENDENT = 1e-12  # the share of a column that must be new for it to enter
+DEPENDENT = 100 * LEAST_PIVOT  # of its square must be new for a column to enter with two digits
 PAUSED, FINISHED = -1, -2
 # What the kernel keeps between calls: the places in `counters`, and those in `state`.
 SIZE, KNOTS, ENTERING, STEPS_LEFT = range(4)
@@ -60,11 +67,7 @@ def take_steps(
             if row_of[entering] < 0:
                 return entering
             row = table[row_of[entering]]
-            if holds_columns:
-                dot_rows(work, table, order[:m], row)
-            else:
-                for i in range(m):
-                    work[i] = row[order[i]]
+            write_products(table, holds_columns, row, order[:m], work)
             is_waiting[entering], counters[ENTERING] = False, -1
             solve_lower(factor, m, work)
             diagonal = dot(row, row) if holds_columns else row[entering]

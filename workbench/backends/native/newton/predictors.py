@@ -6,7 +6,7 @@ from scipy import sparse
 from problems.data.inputs import Array, Matrix
 from problems.data.matrices import CACHED_CELLS, rows_of, spans
 from problems.form import Form
-from workbench.backends.native.memory import enlarged
+from workbench.backends.native.working_set import enlarged
 
 
 class Predictors:
