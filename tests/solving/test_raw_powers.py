@@ -93,3 +93,16 @@ def test_the_last_resort_agrees_with_a_conic_solver(stored, kind, options):
         problem = kind(stored(X), y, value, **options)
         (found,) = _along_the_path(problem, value, 1e-8, Deadline(None))
         assert_allclose(found.coefs[0], wb.solve(problem, "clarabel").coef, atol=1e-7)
+
+
+@pytest.mark.parametrize("seed", [0, 1])
+def test_groups_of_one_columns_raw_powers_are_certified_along_a_path(seed):
+    X, y = powers(("weight", "power"), seed=seed)
+    path = wb.path(
+        wb.GroupLasso(X, y, groups=np.arange(10) % 2), np.geomspace(1e12, 1e6, 7), "native"
+    )
+    # The first powers move the fit by less than rounding, yet point along their correlations.
+    coef, centred = path.coef(6), X - X.mean(axis=0)
+    correlations = centred.T @ (y - y.mean() - centred @ coef) / len(y)
+    lengths = np.sqrt(np.bincount(np.arange(10) % 2, coef**2))
+    assert_allclose(correlations[:2], 1e6 * 5**0.5 * coef[:2] / lengths, rtol=1e-3)

@@ -11,12 +11,12 @@ from problems import Lasso
 from problems.data.inputs import Array, as_number
 from problems.errors import InputError, NotCertified, Unsupported
 from problems.estimator import Estimator
+from workbench import costs
 from workbench.backends.backend import Batch
 from workbench.backends.candidate import Candidates
 from workbench.certificates.certificate import DEFAULT_TOL
 from workbench.certificates.certify import require_estimator
 from workbench.coefs import Coefs
-from workbench.costs import BATCH_CELLS, batch
 from workbench.progress import progress
 from workbench.solving.regression import Solver
 from workbench.tuning.grids import most_penalised, penalised
@@ -115,9 +115,8 @@ def exact_path(
 def _batches(lasso: Estimator, lams: Array, knots: Candidates) -> Iterator[Batch]:
     last = len(lams) - 1
     # Early knots use few columns, so batches save work, unless each costs a pass over a tall X.
-    step = max(
-        min(BATCH_CELLS // lasso.d, last if lasso.design.is_tall else batch(lasso.design.matrix)), 1
-    )
+    most = last if lasso.design.is_tall else costs.batch(lasso.design.matrix)
+    step = max(min(costs.BATCH_CELLS // lasso.d, most), 1)
     # The last knot goes alone: at penalty zero every column has to be looked at.
     for start, end in pairwise([*range(0, last, step), last, last + 1]):
         yield lams[start:end], Candidates(knots.coefs[start:end], columns=knots.columns)

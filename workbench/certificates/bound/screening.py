@@ -58,10 +58,12 @@ class Correlations:
 
     def _pays(self, points: int, columns: int) -> bool:
         """The bound and the suspects each cost about as much again as the columns asked for."""
+        if points < MOST_ANCHORS // 2:
+            return False
         matrix, vectors = self.A.design.matrix, points * self.A.outputs
         screened = costs.ROUND + 3 * costs.products(matrix, vectors, columns // self.A.outputs)
         whole = costs.products(matrix, vectors) - costs.products(matrix, 2 * self.A.outputs)
-        return points >= MOST_ANCHORS // 2 and screened < whole
+        return screened < whole
 
 
 def bound_on_correlations(A: LinearMap, u: Array) -> Array:
