@@ -20,6 +20,7 @@ from workbench.backends.native.working_set import WorkingSet
 MOST_FOR_FACTOR = 6_000  # columns, whose factorisation takes ten turns and cannot be interrupted
 MOST_SWEEPS = 3_000  # per lambda, ten times what the benchmark needs; the rest is for Newton
 BURST = 80  # sweeps in one call, which repays its start without momentum
+MOST_TURNS = 60  # between sweeps and Newton steps: a guard, as a face is found in a few
 
 
 class Descent:
@@ -84,7 +85,7 @@ class Descent:
     ) -> None:
         """A few sweeps to find the face, then Newton's method on it, and so on."""
         tolerances = lam * task.tolerances + task.noise * task.norms
-        for turn in range(MOST_SWEEPS // BURST):
+        for turn in range(MOST_TURNS):
             if self._descend(task, blocks, lam, x, min(4 + turn**2, BURST)):
                 return
             if self._is_wide_ridge(penalty):
