@@ -11,7 +11,7 @@ from functools import cached_property, lru_cache
 import numpy as np
 from scipy import sparse
 
-from problems.data.inputs import EPS, Array, Matrix, constant, require_moderate
+from problems.data.inputs import EPS, Array, Matrix, require_moderate
 from problems.data.matrices import CACHED_CELLS, moments, rows_of, spans
 from problems.errors import InputError
 
@@ -43,7 +43,7 @@ class Design:
 
         Those are A' times the empty model's residual, which the same pass over X gives.
         """
-        design = replace(self)
+        design = Design(self.X, self.names, self.weights, self.is_weighted, self.is_centred)
         with np.errstate(over="ignore", invalid="ignore"):
             means, squares = design._take_moments(self.X, null_residual)
             require_moderate(self.X, self.weights, squares, "X", self.name)
@@ -71,7 +71,7 @@ class Design:
 
     def _take_moments(self, matrix: Matrix, null_residual: Array) -> tuple[Array, Array]:
         """The means and mean squares of `matrix`, in one pass that also takes its fingerprint."""
-        vectors = np.vstack([null_residual, _probe(self.n), constant(self.n, 1.0)])
+        vectors = np.concatenate([null_residual.reshape(-1, self.n), _probes(self.n)])
         vectors *= self.weights
         found = moments(matrix, vectors, self.weights if self.is_weighted else None)
         self.matrix, self.null_correlations = matrix, found[:-3].ravel()
@@ -169,9 +169,9 @@ class Design:
 
 
 @lru_cache(maxsize=4)
-def _probe(n: int) -> Array:
-    """No entry is small and no two are alike, so an edit to any cells moves a product with it."""
-    return np.random.default_rng(0).uniform(1, 2, n)
+def _probes(n: int) -> Array:
+    """A fingerprint, then ones. The first has no small or like entries, so any edit moves it."""
+    return np.stack([np.random.default_rng(0).uniform(1, 2, n), np.ones(n)])
 
 
 def _minus(X: Matrix, shifts: Array, earlier: Matrix | None) -> Matrix:

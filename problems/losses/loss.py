@@ -139,7 +139,7 @@ class Loss(ABC):
 
     def on(self, y: Any, weights: Array, offset: Any, intercept: bool) -> Self:
         """A copy that owns these data."""
-        loss, n = copy(self), len(weights)
+        loss, n = self.measured_again(), len(weights)
         loss.y, loss.weights, loss.intercept = loss.read(y, n), weights, intercept
         loss.offset = None if offset is None else loss.read_offset(offset, n)
         return loss.measured_again()

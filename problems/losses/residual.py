@@ -54,17 +54,16 @@ class ResidualLoss(Loss):
     def _centred(self) -> tuple[Array, Array]:
         with np.errstate(over="ignore", invalid="ignore"):
             y = self.y if self.offset is None else self.y - self.offset
-            require_moderate(
-                y.reshape(-1, y.shape[-1]).T, self.weights, (y * y) @ self.weights, "y"
-            )
+            squares = (y * y).dot(self.weights)
+            require_moderate(y.reshape(-1, y.shape[-1]).T, self.weights, squares, "y")
         if not self.intercept:
             return np.zeros(y.shape[:-1]), y
         rough = self.centre(y)
         y = y - rough[..., None]
         left = self.centre(y)
         y -= left[..., None]
-        is_rounding = np.sqrt((y * y) @ self.weights) <= EPS * np.abs(rough)
-        return rough + left, y * ~is_rounding[..., None] if is_rounding.any() else y
+        is_rounding = (y * y).dot(self.weights) ** 0.5 <= EPS * abs(rough)
+        return rough + left, y * ~is_rounding[..., None] if np.count_nonzero(is_rounding) else y
 
     @property
     def unit(self) -> float:

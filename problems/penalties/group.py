@@ -43,6 +43,11 @@ class GroupPenalty(Penalty):
     def block_norms(self, x: Array) -> Array:
         return self._by_group(x).take(self.blocks, axis=-1)
 
+    def is_active(self, x: Array) -> Array:
+        order, starts, blocks = self._layout
+        is_used = x.astype(bool, copy=False).take(order, axis=-1)
+        return np.logical_or.reduceat(is_used, starts, axis=-1).take(blocks, axis=-1)
+
     def norm_gradient(self, x: Array) -> Array:
         weighted = self.weights * x
         lengths = self._by_group(weighted)

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field, fields, replace
-from functools import cached_property
+from functools import cache, cached_property
 from typing import TYPE_CHECKING, ClassVar, Self
 
 import numpy as np
@@ -84,8 +84,8 @@ class Penalty(ABC):
 
     def take(self, coordinates: Array | slice) -> Self:
         """The penalty on these coordinates, with the others at zero."""
-        kept = {each.name: getattr(self, each.name) for each in fields(self)}
-        return type(self)(**{k: v[coordinates] for k, v in kept.items() if v is not None})
+        values = ((name, getattr(self, name)) for name in _field_names(type(self)))
+        return type(self)(**{k: v[coordinates] for k, v in values if v is not None})
 
     def extended(self, count: int) -> Self:
         """The penalty with this many further coordinates, which it leaves alone."""
@@ -96,3 +96,8 @@ class Penalty(ABC):
     @cached_property
     def _reciprocals(self) -> Array:
         return 1 / np.where(self.weights > 0, self.weights, np.inf)
+
+
+@cache
+def _field_names(kind: type[Penalty]) -> list[str]:
+    return [each.name for each in fields(kind)]

@@ -84,6 +84,8 @@ class Checker:
         form, design, solvers = self.form, self.form.design, self.declared.design
         if form.coupling is not None:
             return []
+        if points == 1:
+            return [(Fitted.of, 1)]
         # Fewer points use fewer columns and screen better, but each batch passes over X.
         most = max(costs.BATCH_CELLS // form.size, design.n // 8, 1)
         held = max(costs.BATCH_CELLS // (design.n * self.A.outputs), 8)

@@ -39,7 +39,8 @@ class Screen:
         sizes *= self._per_weight[among]
         if penalty.is_polyhedral:
             return sizes
-        return penalty.take(among).block_norms(sizes.clip(0)) * np.sign(self._per_weight[among])
+        blocks = penalty.unbounded if among is ALL else penalty.unbounded.take(among)
+        return blocks.block_norms(sizes.clip(0)) * np.sign(self._per_weight[among])
 
     def check(self, residual: Array, lam: float, is_far: bool = False) -> Array:
         """Every column's dual norm, which is right wherever it is near lambda or above.

@@ -42,7 +42,7 @@ class Verdicts:
         columns = coefs.used % design.d
         size = np.abs(coefs.values) @ (np.abs(design.means[columns]) + design.norms[columns])
         rounding = 16 * EPS * (size + np.abs(loss.location + loss.null_intercept).max() + loss.unit)
-        rounding = np.broadcast_to(rounding, shape[::-1]).T
+        rounding = (rounding + np.zeros(shape[::-1])).T
         self.rounding = self.rounding + loss.excess(fitted.eta, fitted.values, rounding)
         if given is None:
             return
