@@ -101,7 +101,9 @@ class Loss(ABC):
 
     def require_minimum(self) -> None:
         """Refuse a response that even the empty model cannot fit, such as a single class."""
-        return
+        with np.errstate(all="ignore"):
+            if not np.isfinite(self.null_value):
+                raise InputError(f"The {self.name} loss is not finite on this y. Check its range.")
 
     def recession(self) -> tuple[Matrix, Matrix] | None:
         """Sparse (G, E) such that the loss falls for ever along moves with G m >= 0 and E m = 0.
