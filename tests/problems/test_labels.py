@@ -242,6 +242,7 @@ def test_scikit_learn_classes_pair_by_position_and_refuse_masks(model):
     masked = np.ma.masked_greater(A, 1.5)
     for call in (
         lambda: model.predict(masked),
+        lambda: model.score(A, np.ma.masked_greater(b, 2)),
         lambda: model.fit(masked, b),
         lambda: model.fit(list(masked), b),
         lambda: model.fit(A, np.ma.masked_greater(b, 2)),

@@ -56,6 +56,9 @@ class _Regressor(RegressorMixin, BaseEstimator):
         X = self._validated(as_plain(X, "X"), reset=False, accept_sparse=["csr", "csc"])
         return X @ self.coef_.T + self.intercept_
 
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        return super().score(X, as_plain(y, "y"), as_plain(sample_weight, "sample_weight"))
+
     @property
     def sparse_coef_(self) -> Matrix:
         return sparse.csr_array(np.atleast_2d(self.coef_))
