@@ -154,6 +154,11 @@ def test_options_that_do_not_go_together(options, words):
     assert words in refusal("fit", *table(options))
 
 
+def test_a_column_that_separates_the_classes_is_named(write):
+    file = write(FRAME.assign(relapse=np.where(FRAME.dose > 2, "yes", "no")))
+    assert "dose" in refusal("fit", *table("--target relapse", file), "--penalty", 0)
+
+
 def test_cross_validation_by_a_score_that_is_maximised(tmp_path):
     arguments = *table("--target relapse"), "--folds", 3, "--scoring", "auc"
     fit = record("fit", *arguments, "--report", tmp_path / "r.html")
@@ -277,10 +282,12 @@ assert not solvers & set(sys.modules), solvers & set(sys.modules)
         ("penguins", "--target species", "multinomial"),
         ("multi_response", "--target y.1,y.2,y.3,y.4 --estimator group-lasso", "squares"),
         ("barro", "--target y.net --loss huber", "huber"),
+        ("barro", "--target y.net --loss quantile --penalty 0.02", "quantile"),
     ],
 )
 def test_real_data_go_from_the_file_to_a_report(reference, tmp_path, name, options, loss):
     file, fit, page = reference / f"{name}.csv", tmp_path / "fit.json", tmp_path / "fit.html"
-    found = record("fit", file, *options.split(), "--folds", 3, "--save", fit, "--report", page)
+    folds = ["--folds", 3] * ("--penalty" not in options)  # conic solves would take a minute
+    found = record("fit", file, *options.split(), *folds, "--save", fit, "--report", page)
     assert found["loss"] == loss and found["support"]
     assert "Certified optimal" in page.read_text() and record("verify", fit, file)["verified"]

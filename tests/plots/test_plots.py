@@ -95,6 +95,8 @@ def test_cross_validation_marks_both_choices():
         wb.ElasticNet(X, CLASSES, 0.2, loss="poisson"),
         wb.Lasso(X, np.c_[CLASSES, np.arange(30) % 4 > 0], 0.1, loss="cox"),
         wb.Lasso(X, y, 0.2, loss=wb.Huber(0.5)),
+        wb.Lasso(X, y, 0.1, loss=wb.Quantile(0.3)),
+        wb.ConstrainedLasso(X, y, 2.0, loss="quantile"),
     ],
     ids=repr,
 )

@@ -102,7 +102,7 @@ def test_every_loss_is_tested_here():
     assert {getattr(loss, "name", loss) for loss, _ in MODELS.values()} == set(LOSSES)
 
 
-@pytest.mark.parametrize("model", list(MODELS)[:-1])
+@pytest.mark.parametrize("model", MODELS)
 def test_the_formulas_of_each_loss(model):
     for options in EXTREMES:
         fit = solved("lasso", options, model, 0.05)
