@@ -160,7 +160,7 @@ def as_intercept(intercept: Any) -> Any:
 def predicted(problem: Estimator, fitted: Array, kind: str, X: Any, offset: Any) -> Array:
     """What `predict` gives for the rows X. `fitted` is laid out as a loss's eta."""
     loss = problem.loss
-    kinds: dict[str, Any] = {"mean": loss.mean, "link": np.asarray, "class": loss.classify}
+    kinds: dict[str, Any] = {"mean": loss.finite_mean, "link": np.asarray, "class": loss.classify}
     if not isinstance(kind, str) or kind not in kinds:
         raise InputError(f'kind must be "mean", "link" or "class", but it is {kind!r}.')
     if (offset is None) != (loss.offset is None):
@@ -172,13 +172,7 @@ def predicted(problem: Estimator, fitted: Array, kind: str, X: Any, offset: Any)
     if offset is not None:
         RowLabels.shared_by(X=X, offset=offset)
         fitted = fitted + loss.read_offset(offset, fitted.shape[-1])
-    found = kinds[kind](fitted)
-    if kind == "mean" and np.isinf(found).any():
-        raise InputError(
-            f"A row's eta is {fitted.max():.4g}, and its mean is too large for a double. Ask for "
-            'kind="link", or measure the columns from an origin nearer the data.'
-        )
-    return found
+    return kinds[kind](fitted)
 
 
 def matching_rows(problem: Estimator, X: Any) -> Matrix:

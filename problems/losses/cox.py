@@ -17,7 +17,7 @@ from problems.setting import Setting
 if TYPE_CHECKING:
     import cvxpy as cp
 
-MOST_CONIC_ROWS = 1_000  # which take 20,000 exponential cones
+MOST_CONIC_ROWS = 500  # 10,000 exponential cones: twice as many take ten times as long
 # Within this span of eta one unit does for all risks: the square of exp(-300) is still a double.
 WIDEST_SPAN = 300.0
 

@@ -84,6 +84,15 @@ class Loss(ABC):
         """The response that this predictor expects."""
         return eta
 
+    def finite_mean(self, eta: Array) -> Array:
+        """`mean` as it is given to users, who get an error in place of an infinity."""
+        if np.isinf(mean := self.mean(eta)).any():
+            raise InputError(
+                f"A row's eta is {eta.max():.4g}, and its mean is too large for a double. Predict "
+                'the kind "link" instead, or measure the columns from an origin nearer the data.'
+            )
+        return mean
+
     def classify(self, eta: Array) -> Array:
         """The likeliest label of each row."""
         raise InputError(f'The {self.name} loss has no classes. Ask for kind="mean" or "link".')

@@ -142,7 +142,7 @@ def test_the_origin_of_a_column_changes_no_curve(name, origin):
 def test_a_relative_hazard_that_no_double_holds_is_refused():
     fit = wb.solve(wb.Lasso(X + 2000, Y, 0.1, loss="cox"))
     assert_allclose(fit.predict(X), np.exp(X @ fit.coef))
-    with pytest.raises(wb.InputError, match='kind="link"'):
+    with pytest.raises(wb.InputError, match='kind "link"'):
         fit.predict(X + 2000)
 
 

@@ -67,7 +67,7 @@ def test_an_empty_model_that_is_far_off_lowers_no_standard(offset):
 def test_a_mean_that_no_double_holds_is_refused():
     fit = wb.solve(case_of("poisson", "lasso").problem())
     far = 1e4 * np.sign(fit.coef)[None]
-    with pytest.raises(wb.InputError, match='kind="link"'):
+    with pytest.raises(wb.InputError, match='kind "link"'):
         fit.predict(far)
     assert np.isfinite(fit.predict(far, "link")).all()
 

@@ -100,4 +100,4 @@ def _predicted(
     if arguments.kind == "link":
         return names, eta, loss.describe()
     meaning = loss.describe_mean()
-    return names, loss.mean(eta), [f"The prediction is {meaning}."] if meaning else []
+    return names, loss.finite_mean(eta), [f"The prediction is {meaning}."] if meaning else []
