@@ -1,0 +1,64 @@
+"""For every loss, on designs that are hard, a gap is never less than the error that it bounds."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from loss_truth import LOSS_ARGUMENTS, PENALTIES, case_of, response
+
+import workbench as wb
+
+DESIGNS = ["badly scaled", "duplicated", "rare columns", "nearly separable"]
+OPTIONS = ["plain", "weighted", "bounded", "no intercept"]
+
+
+def hard_case(loss, design, seed):
+    rng = np.random.default_rng(seed)
+    case = case_of(loss, PENALTIES[seed % 5], OPTIONS[seed % 4], seed)
+    X, y, options = case.X.copy(), case.y, case.options
+    share = 10 ** rng.uniform(-3, 0)
+    match design:
+        case "badly scaled":  # and not standardised, so that the penalty is uneven too
+            X = (X + 300 * (np.arange(6) == 2)) * 10.0 ** np.r_[rng.integers(-6, 7, 4), 0, 6]
+            options = options | {"standardize": False}
+        case "duplicated":
+            X[:, 4], X[:, 5] = X[:, 0], X[:, 1] + 1e-7 * rng.normal(size=32)
+        case "rare columns":
+            X[:, [2, 4, 5]] = np.eye(32)[:, [5, 6, 7]] * [1, 1, 1e3]
+        case "nearly separable":
+            y = response(loss, X[:, :2], rng, noise=0.02)
+    value = case.value * (share**-0.5 if case.penalty == "constrained" else share)
+    return replace(case, X=X, y=y, value=value, options=options)
+
+
+def rivals(case, fit, rng):
+    """Answers near the fit and far from it, with its zeros and without them."""
+    coef = fit.coef.reshape(6, -1)
+    for size in (1e-6, 1e-3, 1.0):
+        yield coef * (1 + size * rng.normal(size=coef.shape))
+        yield coef + size * rng.normal(size=coef.shape) / case.X.std(axis=0)[:, None]
+    yield coef * (np.abs(coef) < np.abs(coef).max())
+
+
+def check(case, rng):
+    problem = case.problem(is_sparse=rng.random() < 0.3)
+    fit = wb.solve(problem)
+    best, theirs = case.objective(fit.coef, fit.intercept), case.solution()
+    if case.violation(theirs[0]) == 0:
+        best = min(best, case.objective(*theirs))
+    assert case.objective(fit.coef, fit.intercept) - best <= fit.certificate.gap + 1e-14 * best
+    for coef in rivals(case, fit, rng):
+        intercept = fit.intercept - case.weights @ case.X @ (coef - fit.coef.reshape(6, -1))
+        intercept = intercept * problem.intercept
+        certificate = wb.certify(problem, coef.reshape(fit.coef.shape), intercept)
+        error = case.objective(coef, intercept) - best
+        assert error <= certificate.gap * (1 + 1e-12) + 1e-14 * best
+        assert not certificate.optimal or error <= 1e-8 * max(best, problem.loss.null_value)
+
+
+@pytest.mark.parametrize("design", DESIGNS)
+@pytest.mark.parametrize("loss", LOSS_ARGUMENTS)
+@pytest.mark.parametrize("draw", range(3))
+def test_the_gap_never_understates_the_error(loss, design, draw):
+    seed = 3 * DESIGNS.index(design) + 7 * list(LOSS_ARGUMENTS).index(loss) + draw
+    check(hard_case(loss, design, seed), np.random.default_rng(seed))
