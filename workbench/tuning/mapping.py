@@ -8,9 +8,9 @@ import numpy as np
 from problems import ConstrainedLasso, Lasso
 from problems.data.inputs import EPS
 from problems.errors import NotCertified, Unsupported
-from problems.estimator import Estimator
+from problems.estimator import Estimator, StandardEstimator
 from workbench.certificates.certificate import DEFAULT_TOL, Certificate
-from workbench.certificates.certify import certify, require_estimator
+from workbench.certificates.certify import require_estimator
 from workbench.certificates.checker import Checker
 from workbench.coefs import Coefs
 from workbench.display import Displayed
@@ -129,8 +129,8 @@ def compare_forms(fit: Fit, twin_fit: Fit, tol: float | None = None) -> Mapping:
     norm_difference = abs(norms[0] - norms[1]) / (max(norms) or 1.0)
     # The ball is drawn through the penalised fit: how far that is from the radius is judged apart.
     ball = constrained.problem.changed(ConstrainedLasso, tuning=norms[0])
-    in_ball = certify(ball, penalised.coef, penalised.intercept, tol=tol)
-    in_lasso = certify(penalised.problem, constrained.coef, constrained.intercept, tol=tol)
+    in_ball = _certified_in(ball, penalised, constrained, tol)
+    in_lasso = _certified_in(penalised.problem, constrained, penalised, tol)
     # Along a stretch where the loss is linear, solutions can trade it for the norm. Otherwise the
     # norms can differ by as much as the gaps let the losses. That is more than AGREEMENT where
     # columns nearly cancel, and the penalty is tiny.
@@ -144,3 +144,9 @@ def compare_forms(fit: Fit, twin_fit: Fit, tol: float | None = None) -> Mapping:
     holds = bool(holds and (shares_fit or not loss.is_smooth))
     crossed = (in_ball, in_lasso) if is_forward else (in_lasso, in_ball)
     return Mapping(fit, twin_fit, *crossed, fitted_difference, norm_difference, holds)
+
+
+def _certified_in(problem: StandardEstimator, fit: Fit, other: Fit, tol: float) -> Certificate:
+    """At a kink a fit leaves its dual point open, so the other fit's is tried as well."""
+    near = None if problem.loss.is_smooth else other.theta
+    return Checker(problem, tol).certify(problem.required_tuning(), fit.theta, fit.intercept, near)
