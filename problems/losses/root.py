@@ -30,6 +30,8 @@ class Root(Norm):
 
     def dual_point(self, eta: Array) -> Array:
         r = self.residual(eta)
+        if self.intercept:  # the rounding in eta may be large beside r, and u must sum to zero
+            r -= (r @ self.weights)[..., None]
         return r / np.maximum(self.norm(r), 1e-300)[..., None]
 
     def largest_scale(self, z: Array) -> Array:

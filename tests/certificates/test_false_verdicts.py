@@ -179,3 +179,12 @@ def test_the_gap_covers_the_rounding_of_a_trend_filter(penalty):
     assert fit.objective == pytest.approx(objective, rel=1e-6)
     assert objective - optimum <= fit.certificate.gap <= 3 * (objective - optimum) + 1e-11
     assert ("rounding" in fit.certificate.verdict()) == (fit.certificate.gap > 1e-8 * objective)
+
+
+@pytest.mark.parametrize("signal", [1e4, 1e7, 1e9])
+def test_a_strong_signal_does_not_stop_the_square_root_lasso(signal):
+    """Once the first coefficient is positive, more signal in its column only adds to it."""
+    X, y = draw(0)
+    expected = wb.solve(wb.SqrtLasso(X, y, 0.2)).coef + signal * np.eye(8)[0]
+    fit = wb.solve(wb.SqrtLasso(X, y + signal * X[:, 0], 0.2))
+    np.testing.assert_allclose(fit.coef[1:], expected[1:], atol=1e-13 * signal)
