@@ -22,6 +22,7 @@ from workbench.backends.native.penalty import BoundedPenalty
 
 # Of unit columns: well clear of a Gram matrix's rounding, then of the columns' own if that crawls.
 REGULARISATIONS = (1e-10, 1e-19)
+REFINEMENTS = 12  # of a linear solve: any that gain under a digit each are crawling
 ENOUGH = 64  # units of rounding left in the equations
 MOST_STEPS = 50  # on one face, and from face to face: a guard, as both end sooner by themselves
 
@@ -137,7 +138,7 @@ def _minimise_on_face(problem: Lifted, lam: float, x: Array, z: Array) -> tuple[
     best = np.inf, x.copy(), z.copy()
     for regularisation in REGULARISATIONS:
         solve, last_length, (correlations, gaps, error) = None, np.inf, residuals()
-        for _ in range(MOST_STEPS):
+        for _ in range(MOST_STEPS if is_curved else REFINEMENTS):
             if solve is None or is_curved:
                 curvature = penalty.hessian(x)[columns][:, columns]
                 hessian = lam * curvature.multiply(scale).multiply(scale[:, None])

@@ -43,11 +43,11 @@ def write_reduced_gradient(
 
 
 @helper
-def list_violators(at: Point, margin: float, chosen: Array, scores: Array) -> int:
-    """The columns off the support that violate optimality by more than the margin. Counts them."""
+def list_violators(at: Point, guides: Array, margin: float, chosen: Array, scores: Array) -> int:
+    """The columns off the support that `guides` would move by more than the margin. Counts them."""
     count = 0
     for j, x in enumerate(at.x):
-        correlation, threshold = at.correlations[j] - at.ridge[j] * x, at.thresholds[j]
+        correlation, threshold = guides[j] - at.ridge[j] * x, at.thresholds[j]
         rise = correlation - (threshold if x >= 0 else -threshold) if x < at.upper[j] else 0.0
         fall = (threshold if x > 0 else -threshold) - correlation if x > at.lower[j] else 0.0
         score = (max(rise, fall) - RELATIVE_TOLERANCE * threshold) * at.inverse_norms[j]

@@ -40,12 +40,13 @@ def enter(
     m: int,
     at: Point,
     entering: Array,
+    guides: Array,
     noise: float,
     reduced: Array,
     ridge: Array,
     workspace: Workspace,
 ) -> tuple[int, bool]:
-    """Add columns to the support, with the signs of their correlations, as far as a dependent one.
+    """Add columns to the support, with the signs of their `guides`, as far as a dependent one.
 
     Returns the new size, and whether such a column ended it. `ridge` is that of the factor.
     """
@@ -53,7 +54,7 @@ def enter(
     project(products, support, m, entering, workspace)
     for i, j in enumerate(entering):
         share = complete(products, support, m, j, ridge[j], block[i], block[: m - before + 1])
-        sign = np.sign(at.x[j] if at.x[j] != 0 else at.correlations[j])
+        sign = np.sign(at.x[j] if at.x[j] != 0 else guides[j])
         own = reduced_gradient(at, j, sign)
         left = own - dot(reduced[:m], block[i])  # what the support's own error leaves of it
         # A dependent column's step is long, so it goes alone, and never on mere rounding.

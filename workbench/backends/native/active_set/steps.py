@@ -43,6 +43,13 @@ def _still_serves(factored: float, lam: float, wasted: float, m: int, k: int) ->
 
 
 @helper
+def _look_ahead(correlations: Array, earlier: Array, ratio: float, expected: Array) -> None:
+    """The correlations are piecewise linear in lambda, so their last change foretells the next."""
+    for j, correlation in enumerate(correlations):
+        expected[j], earlier[j] = correlation + ratio * (correlation - earlier[j]), correlation
+
+
+@helper
 def _next_batch(batch: int, entered: int, is_wasteful: bool) -> int:
     return max(batch // 2, 4) if is_wasteful else min(max(batch, 2 * entered), MOST_AT_ONCE)
 
@@ -67,11 +74,11 @@ def solve_lams(
     (weights, ridge, lower, upper), (factor, order, signs) = penalty, support
     (m, lam, factored, wasted), k, n = progress, len(x), products[0].shape[1] * products[1]
     workspace = np.empty((MOST_AT_ONCE, len(factor))), np.empty((len(factor), WIDTH))
-    vectors = np.empty((10, k))
+    vectors = np.zeros((12, k))
     at = Point(x, vectors[0], vectors[1], vectors[2], lower, upper, signs, vectors[3])
     anchor, reduced, scores, factored_ridge = vectors[4], vectors[5], vectors[6], vectors[7]
-    scratch, chosen = vectors[8:], np.empty(k, np.int64)
-    work, has_ridge, spent, batch = (chosen, scores, np.empty(n)), False, 0.0, WIDTH
+    earlier, expected, scratch, chosen = vectors[8], vectors[9], vectors[10:], np.empty(k, np.int64)
+    work, has_ridge, spent, batch, fall = (chosen, scores, np.empty(n)), False, 0.0, WIDTH, 0.0
     for j in range(k):
         at.inverse_norms[j], has_ridge = 1 / products[2][j], has_ridge or ridge[j] > 0
         anchor[j], at.correlations[j] = known[0][j], known[1][j]
@@ -79,7 +86,10 @@ def solve_lams(
     terms = known[2] + move_correlations(products, at.correlations, x, anchor, work)
 
     for point, least in enumerate(lams):
-        lam, idle_rounds = max(lam, least) if radius < np.inf else least, 0
+        last_fall, fall, idle_rounds = fall, lam - least, 0
+        is_guess = 0 < fall <= 2 * last_fall
+        _look_ahead(at.correlations, earlier, fall / last_fall if is_guess else 0.0, expected)
+        lam = max(lam, least) if radius < np.inf else least
         for count in range(100 + 20 * k):
             if spent > costs.TURN:
                 return (m, lam, factored, wasted), point
@@ -94,22 +104,35 @@ def solve_lams(
             # Only at the support's minimum is some entering column sure to move the right way.
             noise, violators = 4 * EPS * terms, 0
             violation, is_stationary = write_reduced_gradient(at, order[:m], noise, reduced)
-            if is_stationary or idle_rounds:
-                violators = list_violators(at, noise + 2 * violation, chosen, scores)
+            guides = expected if is_guess else at.correlations
+            if is_stationary or idle_rounds or is_guess:
+                margin = noise if is_guess else noise + 2 * violation
+                violators = list_violators(at, guides, margin, chosen, scores)
             seeks_radius = radius < np.inf and count < 30 + k // 4  # nothing proves that it settles
             excess = l1_norm(weights, x) - radius if seeks_radius else 0.0
             is_stationary &= abs(excess) <= 64 * EPS * radius or (excess < 0 and lam == least)
-            if is_stationary and not violators:
+            is_done = is_stationary and not is_guess
+            if is_done and not violators:
                 break
 
             entering, before = chosen[: min(batch, violators, len(factor) - m)], m
             put_largest_first(scores[:violators], chosen, len(entering))
             solve_lower(factor, m, reduced)
+            error = np.inf if is_guess else noise  # no dependent column enters on a guess
             m, is_blocked = enter(
-                products, support, m, at, entering, noise, reduced, factored_ridge, workspace
+                products,
+                support,
+                m,
+                at,
+                entering,
+                guides,
+                error,
+                reduced,
+                factored_ridge,
+                workspace,
             )
-            entered = m - before
-            if not entered and (is_stationary or idle_rounds > 3):
+            entered, is_guess = m - before, False
+            if not entered and (is_done or idle_rounds > 3):
                 break
 
             if seeks_radius:
