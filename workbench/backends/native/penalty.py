@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
-from problems.data.inputs import Array, Matrix, constant
+from problems.data.inputs import Array, Matrix
 from problems.errors import Unsupported
 from problems.form import Form
 from problems.penalties import GroupPenalty, L1Penalty, Penalty
@@ -31,7 +31,8 @@ class BoundedPenalty:
     def __post_init__(self) -> None:
         penalty = self.unbounded
         self.weights, self.has_ridge = penalty.weights, penalty.ridge is not None
-        self.ridge = constant(len(self.weights), 0.0) if penalty.ridge is None else penalty.ridge
+        # Writable like any other ridge, or numba would compile each kernel for both.
+        self.ridge = np.zeros(len(self.weights)) if penalty.ridge is None else penalty.ridge
         self.is_polyhedral, self.block_norms = penalty.is_polyhedral, penalty.block_norms
 
     @classmethod
