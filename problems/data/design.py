@@ -120,6 +120,9 @@ class Design:
         """A'A, dense."""
         if self.is_sparse:
             products = (self.matrix.T @ (sparse.diags_array(self.weights) @ self.matrix)).toarray()
+        elif self.n < self.d:  # X is the smaller of the two to centre
+            A = (self.matrix - self.centres) * np.sqrt(self.weights)[:, None]
+            return A.T @ A
         elif self.is_weighted or (np.abs(self.centres) > self.norms).any():
             return self._gram_of(np.arange(self.n))
         else:
