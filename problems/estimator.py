@@ -216,7 +216,7 @@ class Estimator:
         """The smallest tuning value that the bounds and constraints can meet."""
         return 0.0
 
-    def require_minimiser(self, least: float) -> None:
+    def require_minimiser(self, least: float, subject: str = "The problem has") -> None:
         """Refuse a problem whose loss falls for ever at this tuning value, and so at any less."""
 
     def checked_tuning(self, value: Any) -> float:
@@ -370,13 +370,13 @@ class StandardEstimator(Estimator, ABC):
         """The program again, in NumPy, without the user's bounds and constraints."""
         return Form(self.design, self.loss, self.regulariser())
 
-    def require_minimiser(self, least: float) -> None:
+    def require_minimiser(self, least: float, subject: str = "The problem has") -> None:
         if self.loss.power is None:
             is_penalised = bool(least > 0 or self.form.role is not Role.PENALTY)
             if is_penalised not in self._separations:
                 self._separations[is_penalised] = why_no_minimiser(self.form, is_penalised)
             if reason := self._separations[is_penalised]:
-                raise InputError(reason)
+                raise InputError(f"{subject} no minimiser: {reason}")
 
     @cached_property
     def _separations(self) -> dict[bool, str | None]:

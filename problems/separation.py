@@ -34,7 +34,7 @@ def why_no_minimiser(form: Form, is_penalised: bool) -> str | None:
     them, growth = ("it", "its coefficient grows") if one else ("them", "their coefficients grow")
     advice = f"Penalise {them}" if is_penalised else "Use a penalty above zero"
     return (
-        f"The problem has no minimiser: {subject} the responses, in all rows or in some, so the "
+        f"{subject} the responses, in all rows or in some, so the "
         f"{form.loss.name} loss falls for ever as {growth}. "
         f"{advice}, bound {them} with lower and upper, or drop {them}."
     )

@@ -144,6 +144,7 @@ def _fold_curve(
     try:
         trained = problem.on_rows(train)
         values = np.maximum(values, trained.least_tuning)  # its own rows may need a little more
+        trained.require_minimiser(values.min(), "Its training rows have")
         path = sweep(Solver(trained, backend, tol, deadline), values)
         fits = FoldFits.of(path)
         held_out = HeldOut(problem, train, test[problem.weights[test] > 0], fits)

@@ -118,30 +118,29 @@ def most_penalised(problem: StandardEstimator, deadline: Deadline) -> tuple[Arra
     q[np.abs(q) <= 64 * EPS * size * _norms(problem)] = 0.0
     top = float(form.penalty.dual_norms(q).max())
     if top and loss.kinks is not None:  # q is only one of the subgradients
-        top = _best_rate(problem, coef, top, deadline)
+        top = _least_that_holds(problem, coef, top)
     if form.penalty.ridge is not None:  # pure ridge has no top. glmnet, too, starts 1e3 times up
         top = min(top or np.inf, 1e3 * _halving_ridges(problem).max(initial=0.0))
     return coef, float(top) or 1.0
 
 
-def _best_rate(problem: StandardEstimator, empty: Array, guess: float, deadline: Deadline) -> float:
-    """The most loss that a unit of the norm can buy, by the iteration of Dinkelbach (1967).
+def _least_that_holds(problem: StandardEstimator, coef: Array, guess: float) -> float:
+    """Rows at a kink have a choice of slopes, so the least penalty is found by bisection.
 
-    Each fit's rate is the next penalty. At the best rate itself a whole segment of fits is optimal,
-    so the result lies just above it.
+    The result lies a little above it, since at that very penalty other fits are as good.
     """
-    solver, lam, rate = Solver(problem, "auto", DEFAULT_TOL, deadline), guess / 2, 0.0
-    for _ in range(MOST_SEARCH_STEPS):
-        fit = solver.point(lam)
-        both = solver.checker.points(np.full(2, lam), Coefs.of(np.stack([empty, fit.theta])))
-        gained, spent = -np.diff(both.fitted.values).item(), np.diff(both.norm).item()
-        if spent > 0 and gained - lam * spent > fit.certificate.gap + EPS * fit.objective:
-            lam = rate = gained / spent * (1 + 100 * DEFAULT_TOL)
-        elif rate:
-            break
+    checker, coefs, near = Checker(problem, DEFAULT_TOL), Coefs.of(coef[None]), 1.001
+    low, high, value = 0.0, np.inf, guess
+    for step in range(24):  # the steps grow until there is a bracket
+        if checker.judge(np.array([value]), coefs)[0].optimal:
+            high = value
         else:
-            lam /= 2
-    return rate or guess
+            low = value
+        factor = near**4.0 ** min(step, 7)
+        if high <= low * near**1.5 or (not low and factor > 1e3):
+            break
+        value = high / factor if not low else min((low * high) ** 0.5, low * min(factor, 16))
+    return high * near if low and high < np.inf else guess * near
 
 
 def _norms(problem: Estimator) -> Array:
