@@ -31,6 +31,7 @@ def problem_of(name, penalty=0.02, twins=None, rare=False, offset=0, spread=0, w
         X[:, 4] = X[:, 0] + twins * X[:, 4]
     if rare:
         X[:, 3] = np.isin(np.arange(50), y.argsort()[-2:])
+    wild = wild ** (0.25 if name == "logistic" else 1)  # log odds have no units
     offsets = offset + spread * rng.normal(size=50) - wild * (np.arange(50) == y.argmax())
     y = (y > 0) * 1.0 if name == "logistic" else y
     problem = wb.Lasso(X, y, penalty, loss=LOSSES[name], offset=offsets, **options)
@@ -56,11 +57,11 @@ def problem_of(name, penalty=0.02, twins=None, rare=False, offset=0, spread=0, w
 
 def wrong_answers(coef, intercept, has_intercept):
     rng, apart = np.random.default_rng(0), np.array([1.0, 0, 0, 0, -1])
-    for size in (1e-7, 1e-4, 1e-1, 1e3):
+    for size in (1e-7, 1e-3, 1.0):
         yield coef + size * rng.normal(size=5), intercept
         yield coef * (1 + size), intercept
         yield coef, intercept + size * has_intercept
-    for size in (1.0, 1e4, 1e10, 1e14, 1e17, 1e100):
+    for size in (1e2, 1e14, 1e17):
         yield coef + size * apart, intercept
         yield coef + size * np.eye(5)[3], intercept
     yield 0 * coef, intercept

@@ -154,7 +154,8 @@ def _halving_ridges(problem: StandardEstimator) -> Array:
         return np.empty(0)
     counted = ridge[: len(norms)] * norms > 0
     loss = problem.loss  # this is the curvature of the parabola with its slope and its height
-    curvature = loss.null_norm**2 / (2 * loss.null_value) if loss.null_value else 1.0
+    height = min(loss.null_value, 10 * loss.null_norm * loss.unit)  # less a huge response's share
+    curvature = loss.null_norm**2 / (2 * height) if height else 1.0
     return curvature * norms[counted] ** 2 / ridge[: len(norms)][counted]
 
 

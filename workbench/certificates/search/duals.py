@@ -157,4 +157,8 @@ def _is_flat(points: Points, lam: Array) -> Array:
 
 def _is_inside(points: Points) -> Array:
     x, bounds = points.x, points.conjugate.bounds
-    return np.ones(x.shape, dtype=bool) if bounds is None else (bounds[0] < x) & (x < bounds[1])
+    if bounds is None:
+        return np.ones(x.shape, dtype=bool)
+    return np.minimum(x - bounds[0], bounds[1] - x) > EPS**0.5 * np.abs(
+        x
+    )  # nearer, a push is cheap
