@@ -79,7 +79,7 @@ class Cone:
         )
         cannot_fall, cannot_rise = (is_held | np.isfinite(each) for each in form.box(0.0))
         is_free = ~(cannot_fall & cannot_rise)[:size].reshape(-1, design.d)
-        columns, outputs = is_free.any(axis=0).nonzero()[0], len(is_free)
+        columns, outputs = np.flatnonzero(is_free.any(axis=0)), len(is_free)
         if not design.norms[columns].any() or (recession := form.loss.recession()) is None:
             return None
         if not recession[0].shape[0]:

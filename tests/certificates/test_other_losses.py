@@ -27,6 +27,7 @@ def problem_of(name, penalty=0.02, twins=None, rare=False, offset=0, spread=0, w
     rng = np.random.default_rng(3)
     X = rng.normal(size=(50, 5))
     y = X[:, 0] - X[:, 1] + rng.standard_t(3, 50)
+    y = np.round(y * 2**20) / 2**20  # so that taking off a whole offset is exact
     if twins is not None:
         X[:, 4] = X[:, 0] + twins * X[:, 4]
     if rare:
@@ -79,6 +80,12 @@ def test_the_gap_is_never_less_than_the_error(name, case):
         found, error = wb.certify(problem, coef, intercept), objective(coef, intercept) - best
         assert found.gap >= float(error) * (1 - 1e-9) - 1e-15, (coef, intercept)
         assert not found.optimal or error <= 1e-8 * min(best, 100), (coef, intercept)
+
+
+@pytest.mark.parametrize("kind, loss", [(wb.SqrtLasso, None), (wb.Lasso, "quantile")])
+def test_huge_coefficients_that_cancel_excuse_nothing(kind, loss):
+    x = np.arange(9.0)
+    assert not wb.certify(kind(np.c_[x, x], x + x % 2, 0, loss=loss), [1e16, -1e16]).optimal
 
 
 @pytest.mark.parametrize("name", LOSSES)

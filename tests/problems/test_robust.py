@@ -38,7 +38,7 @@ ESTIMATORS = {
     "group": (
         wb.GroupLasso,
         {"groups": GROUPS},
-        lambda b: 2**0.5 * sum(cp.norm2(b[GROUPS == g]) for g in range(3)),
+        lambda b: 2**0.5 * sum(cp.norm2(b[g == GROUPS]) for g in range(3)),
     ),
     "fused": (wb.GeneralizedLasso, {"D": wb.differences(6)}, lambda b: cp.norm1(cp.diff(b))),
     "ball": (wb.ConstrainedLasso, {}, None),

@@ -113,7 +113,7 @@ def test_a_row_without_weight_does_not_count():
 
 def test_penalty_zero_frees_every_column_but_radius_zero_does_not():
     X, y = marked()
-    with pytest.raises(wb.InputError, match="'x1' separates.*penalty above zero"):
+    with pytest.raises(wb.InputError, match=r"'x1' separates.*penalty above zero"):
         wb.path(wb.Lasso(X, y, loss="logistic"), [0.1, 0.0])
     assert not wb.solve(wb.ConstrainedLasso(X, y, 0, loss="logistic")).coef.any()
 

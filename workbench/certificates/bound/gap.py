@@ -74,6 +74,8 @@ class Dual:
         allowed = self.rounding
         if loss.is_smooth and loss.unit:  # what the rounding in eta does to a residual
             size = 1 + np.abs(points.theta) @ points.stored_norms / loss.unit
+            if loss.power is None:  # a sum then costs in proportion to the intercept's error
+                size = np.minimum(size, 100.0)
             allowed = allowed + points.form.design.rounding * loss.null_norm * size
         return sums * ~(np.abs(sums) <= allowed[:, None])
 

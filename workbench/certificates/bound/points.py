@@ -41,7 +41,7 @@ class Fitted:
             eta += intercepts[..., None]
         values, z = loss.value(eta), loss.dual_point(eta)
         if not loss.is_smooth:  # a residual that is only rounding points nowhere
-            z[values <= predictor_rounding(form, A, coefs)] = 0.0
+            z[values <= forgiven_rounding(form, A, coefs)] = 0.0
         u = (loss.dual_residual(z) * A.root_weights).reshape(len(x), -1)
         norms = np.sqrt(np.vecdot(u, u))
         return cls(coefs, intercepts, values, Correlations(A, u), norms, eta, z)
@@ -73,6 +73,12 @@ class Fitted:
 def predictor_rounding(form: Form, A: LinearMap, coefs: Coefs) -> Array:
     """How far rounding can move eta, as a root mean square."""
     return 16 * EPS * (form.loss.unit + np.abs(coefs.values) @ A.stored_norms(coefs.used))
+
+
+def forgiven_rounding(form: Form, A: LinearMap, coefs: Coefs) -> Array:
+    """The same, up to a limit: else huge coefficients that cancel would excuse any loss."""
+    most = OBJECTIVE_FLOOR ** (0.75 if form.loss.power is None else 0.5) * form.loss.unit
+    return np.minimum(predictor_rounding(form, A, coefs), most)
 
 
 class Points:
@@ -115,7 +121,7 @@ class Points:
         """A loss with a kink is first order in eta there, so that rounding shows in it."""
         if self.loss.is_smooth:
             return 0.0
-        rounding = predictor_rounding(self.form, self.A, self.fitted.coefs)
+        rounding = forgiven_rounding(self.form, self.A, self.fitted.coefs)
         return np.minimum(rounding, self.fitted.values)
 
     @cached_property

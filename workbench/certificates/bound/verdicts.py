@@ -4,7 +4,7 @@ import numpy as np
 
 from problems.data.inputs import EPS, Array
 from problems.form import Role
-from workbench.certificates.bound.points import Points
+from workbench.certificates.bound.points import Points, predictor_rounding
 from workbench.certificates.certificate import FEASIBLE
 
 
@@ -19,6 +19,9 @@ class Verdicts:
     ) -> None:
         self.objective, self.gap, self.feasibility = points.objective, gap, points.infeasibility()
         self.rounding = 8 * EPS * points.objective + points.loss_rounding
+        if points.loss.power is None:  # the gap is that of eta as it was rounded
+            moved = predictor_rounding(points.form, points.A, points.fitted.coefs)
+            self.rounding = self.rounding + moved / 4 * points.fitted.dual_norms
         self.intercepts, self.intercept_error = points.fitted.intercepts, np.zeros(len(gap))
         if points.loss.intercept:
             self._count_intercepts(points, given)
