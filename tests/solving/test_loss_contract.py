@@ -16,7 +16,8 @@ from regression_truth import BACKENDS
 import workbench as wb
 
 UNITS = 10.0 ** np.array([-5, 4, 0, 6, -3, 2])
-PAIRS = list(product(LOSS_ARGUMENTS, PENALTIES))
+# Breslow's ties are only a setting of a loss that meets every penalty.
+PAIRS = [p for p in product(LOSS_ARGUMENTS, PENALTIES) if p[0] != "breslow" or p[1] == "lasso"]
 QUADRATIC = {"squares", "responses", "huber", "quantile"}
 
 
@@ -80,7 +81,7 @@ def test_a_backend_that_cannot_take_it_says_what_to_use(loss, penalty, backend):
         wb.solve(case_of(loss, penalty).problem(), backend)
 
 
-@pytest.mark.parametrize("loss", LOSS_ARGUMENTS)
+@pytest.mark.parametrize("loss", [loss for loss in LOSS_ARGUMENTS if loss != "breslow"])
 def test_the_options_and_penalties_of_the_table_change_the_answer(loss):
     rows = [("lasso", options) for options in OPTIONS] + [(p, "plain") for p in PENALTIES[1:]]
     coefs = np.array([truth(loss, *row)[1].ravel() for row in rows])
