@@ -141,6 +141,7 @@ class Kronecker(LeastSquares):
             one.matrix, one.root_weights, one.ones, one.centres, norms, response, one.design
         )
         self._one, self._count = one, len(one.response)
+        self.is_tiny &= len(norms) <= TINY_WIDTH
 
     def passes_for(self, residuals: int, chosen: Array | None = None) -> float:
         columns = None if chosen is None else np.unique(chosen % len(self.centres))

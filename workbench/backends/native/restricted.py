@@ -43,6 +43,10 @@ class Restricted(Subproblem):
     def is_exact(self) -> bool:
         return self.engine.is_exact
 
+    @property
+    def grows_cheaply(self) -> bool:
+        return not self.engine.is_exact
+
     def residuals(self, x: Array) -> Array:
         return self.columns.residuals(x)
 
@@ -76,14 +80,11 @@ class Restricted(Subproblem):
                 return new
             self._shorten_columns()
             return super()._completed(self._all_left_out())
-        if loss.is_sparse:  # loops of equal length in a row are predicted, and run faster
-            starts = loss.matrix.indptr
-            return new[np.argsort(starts[new + 1] - starts[new], kind="stable")]
         if self.engine.is_exact and plan.has_outgrown_columns(loss, len(columns) + len(new)):
             columns.use_data_gram()
             if len(new) < self.left_out:
                 return self._all_left_out()
-        return new
+        return super()._completed(new)
 
     def _all_left_out(self) -> Array:
         return np.setdiff1d(self.loss.norms.nonzero()[0], self.columns.columns)

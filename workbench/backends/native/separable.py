@@ -166,8 +166,8 @@ class SeparableSolver(PenalisedSolver):
         """A pass over all d columns costs about as much as a Gram matrix of 1.5 sqrt(d) of them."""
         x = self.inside.x
         quota = max(int(1.5 * len(self.loss.norms) ** 0.5), int(np.count_nonzero(x)))
-        has_coped = not self.inside.is_exact and len(x) > 0 and self.penalty.is_polyhedral
-        return 4 * quota if has_coped else quota  # descent needs no Gram matrix
+        has_coped = self.inside.grows_cheaply and len(x) > 0 and self.penalty.is_polyhedral
+        return 4 * quota if has_coped else quota
 
     def _solution(self, lam: float, x: Array) -> Solution:
         x = self.inside.answers([x], 1).scattered(len(self.loss.norms))[0]

@@ -40,6 +40,11 @@ class Subproblem(ABC):
         """Whether a solve ignores `precision`, and `solve_within` works."""
         return False
 
+    @property
+    def grows_cheaply(self) -> bool:
+        """Whether a member costs little while it is zero, as it does with no Gram matrix."""
+        return self.loss.is_sparse
+
     def solve_within(self, radius: float, least: float) -> float:
         """Move to the lowest lambda from `least` up that keeps the l1 norm within the radius."""
         raise NotImplementedError
@@ -80,9 +85,13 @@ class Subproblem(ABC):
         self.admit((is_needed & (self.loss.norms > 0)).nonzero()[0], start)
 
     def _completed(self, new: Array) -> Array:
-        """With the rest of their groups, each group in one run."""
+        """With the rest of their groups, in the order that sweeps read fastest."""
         if self.whole.is_polyhedral:
-            return new
+            if not self.loss.is_sparse:
+                return new
+            starts, columns = self.loss.matrix.indptr, new % self.loss.matrix.shape[1]
+            # Loops of equal length in a row are predicted.
+            return new[np.argsort(starts[columns + 1] - starts[columns], kind="stable")]
         groups = self.whole.blocks
         is_chosen = np.bincount(groups[new], minlength=groups.max() + 1) > 0
         new = (is_chosen[groups] & (self.loss.norms > 0)).nonzero()[0]

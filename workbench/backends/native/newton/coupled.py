@@ -12,8 +12,10 @@ from workbench.backends.native.coupled import CoupledSolver
 from workbench.backends.native.least_squares import LeastSquares
 from workbench.backends.native.newton.objective import Objective
 from workbench.backends.native.newton.reweighted import Reweighted
-from workbench.backends.native.newton.steps import USEFUL_DAMPING, minimise
+from workbench.backends.native.newton.steps import minimise
 from workbench.backends.native.penalised import PenalisedSolver
+
+CAUTIOUS = 100.0  # a damping with which a step does little more than meet the constraints
 
 
 class CoupledNewton(PenalisedSolver):
@@ -45,7 +47,7 @@ class CoupledNewton(PenalisedSolver):
         model = Reweighted(objective, self.precision / 100, self.deadline, solve)
         model.multipliers = self.multipliers
         if not self._is_feasible:  # a whole step meets the constraints, and later ones keep them
-            x = model.minimum(model.points(lams, x), np.array([USEFUL_DAMPING]))
+            x = model.minimum(model.points(lams, x), np.array([CAUTIOUS]))
         self.x, self.multipliers = minimise(model, lams, x).x[0], model.multipliers
         self._is_feasible, own = True, slice(objective.predictors.intercepts, None)
         return Solution(lam, self.x[own], self.multipliers, objective.penalty.face(self.x)[own])

@@ -70,9 +70,9 @@ class Objective:
         weighted = residuals * loss.weights
         q = self.predictors.correlations(weighted)
         squares = np.vecdot(weighted.reshape(len(x), -1), residuals.reshape(len(x), -1))
-        # With no minimiser the residual shrinks for ever, so the noise has a floor.
-        typical = loss.typical_value / (loss.unit or 1.0)
-        noise = 8 * EPS * np.sqrt(squares + (EPS * typical**2 + EPS**16))
+        # A wild point earns no more allowance, and with no minimiser it must not shrink for ever.
+        least = EPS * (loss.typical_value / (loss.unit or 1.0)) ** 2 + EPS**16
+        noise = 8 * EPS * np.sqrt(np.fmin(squares, loss.null_norm**2) + least)
         allowed = (precision * lams)[:, None] * self._slopes + noise[:, None] * self._norms
         whole = q
         if self.coupling is not None:

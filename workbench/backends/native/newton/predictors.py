@@ -1,6 +1,9 @@
 """The linear map from a working set's coefficients to the predictors, and the Hessian on it."""
 
+from functools import reduce
+
 import numpy as np
+from numpy.typing import DTypeLike
 from scipy import sparse
 
 from problems.data.inputs import Array, Matrix
@@ -41,8 +44,10 @@ class Predictors:
         self._place_of[unseen] = np.arange(old, count)
         norms = design.norms[chosen]
         if design.is_sparse:
-            norms = np.hypot(norms, design.centres[chosen])
-            self.columns = sparse.vstack([self.columns, design.matrix.T[unseen]], format="csr")
+            norms, added = np.hypot(norms, design.centres[chosen]), design.matrix.T[unseen]
+            if design.has_constant_columns:
+                added.data *= (design.norms[unseen] > 0).repeat(np.diff(added.indptr))
+            self.columns = sparse.vstack([self.columns, added], format="csr")
         else:
             if count > len(self._memory):
                 self._memory = enlarged(self.columns, min(4 * count, design.d + 1), design.n)
@@ -53,45 +58,49 @@ class Predictors:
             self.columns[old:][design.norms[unseen] == 0] = 0.0
         self.outputs = np.concatenate([self.outputs, outputs])
         self.places = np.concatenate([self.places, self._place_of[chosen]])
-        self.norms = np.concatenate([self.norms, norms])
+        self.norms = np.concatenate([self.norms, norms * (design.norms[chosen] > 0)])
+        self._spread = self.outputs * count + self.places  # among K of every column
 
     def eta(self, x: Array) -> Array:
         """For a row of coordinates each."""
         if self.K > 1:
-            spread = np.zeros((len(x), self.K, self.columns.shape[0]))
-            spread[:, self.outputs, self.places] = x
+            spread = np.zeros((len(x), self.K * self.columns.shape[0]))
+            spread[:, self._spread] = x
             x = spread.reshape(len(x) * self.K, -1)
         fitted = np.ascontiguousarray(x @ self.columns)
         return self.loss.plus_offset(fitted.reshape(-1, *self.loss.shape))
 
     def correlations(self, weighted: Array) -> Array:
         """Each coordinate's product with each of these arrays of eta's shape."""
-        products = weighted.reshape(-1, self.design.n) @ self.columns.T
+        return self._products(weighted, self.columns)
+
+    def _products(self, weighted: Array, columns: Matrix) -> Array:
+        products = weighted.reshape(-1, self.design.n) @ columns.T
         if self.K == 1:
             return np.ascontiguousarray(products)
-        return products.reshape(len(weighted), self.K, -1)[:, self.outputs, self.places]
+        return products.reshape(len(weighted), -1).take(self._spread, axis=1)
 
-    def hessian(self, eta: Array, least: Array) -> Array:
+    def hessian(self, eta: Array, least: Array, dtype: DTypeLike = np.float64) -> Array:
         """The loss's at one point, with `least` added to each predictor's curvature."""
-        loss, k, weights = self.loss, len(self), self.loss.weights
-        hessian = np.zeros((k, k))
+        loss, columns, k = self.loss, self.columns, len(self)
         if loss.has_diagonal_hessian:
-            roots = np.sqrt((loss.curvature(eta) + least) * weights).reshape(self.K, -1)
+            roots = np.sqrt((loss.curvature(eta) + least) * loss.weights).reshape(self.K, -1)
             if self.K == 1:
-                return _gram(self.columns, roots[0])
+                return _gram(columns, roots[0], dtype)
+            hessian = np.zeros((k, k), dtype)
             for output, root in enumerate(roots):
                 own = (self.outputs == output).nonzero()[0]
-                hessian[np.ix_(own, own)] = _gram(self.columns[self.places[own]], root)
+                hessian[np.ix_(own, own)] = _gram(columns[self.places[own]], root, dtype)
             return hessian
-        for span in spans(k, CACHED_CELLS // eta.size):
-            block = self.columns[self.places[span]]
+        hessian, narrow = np.empty((k, k), dtype), columns.astype(dtype, copy=False)
+        for span in spans(k, CACHED_CELLS // 8 // eta.size + 8):
+            block = columns[self.places[span]]
             moves = np.zeros((block.shape[0], self.K, self.design.n))
             own = np.arange(len(moves)), self.outputs[span]
             moves[own] = block.toarray() if self.design.is_sparse else block
             moves = moves.reshape(-1, *eta.shape)
-            hessian[span] = self.correlations(
-                (loss.hessian_times(eta, moves) + least * moves) * weights
-            )
+            falls = (loss.hessian_times(eta, moves) + least * moves) * loss.weights
+            hessian[span] = self._products(falls.astype(dtype, copy=False), narrow)
         return hessian
 
     def matrix(self) -> Matrix:
@@ -103,12 +112,10 @@ class Predictors:
         return sparse.csc_array((rows.data, places, rows.indptr), shape=(self.K * n, len(self)))
 
 
-def _gram(columns: Matrix, roots: Array) -> Array:
+def _gram(columns: Matrix, roots: Array, dtype: DTypeLike) -> Array:
     if sparse.issparse(columns):
         scaled = columns @ sparse.diags_array(roots)
-        return (scaled @ scaled.T).toarray()
-    gram = np.zeros((len(columns), len(columns)))
-    for span in spans(len(roots), max(CACHED_CELLS // len(columns), len(columns))):
-        scaled = columns[:, span] * roots[span]
-        gram += scaled @ scaled.T
-    return gram
+        return (scaled @ scaled.T).toarray().astype(dtype)
+    parts = spans(len(roots), max(2 * CACHED_CELLS // len(columns), 2 * len(columns)))
+    blocks = (np.multiply(columns[:, span], roots[span], dtype=dtype) for span in parts)
+    return reduce(np.add, (block @ block.T for block in blocks))

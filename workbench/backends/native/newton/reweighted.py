@@ -67,6 +67,7 @@ def _from_hessian(hessian: Array, x: Array, correlations: Array) -> LeastSquares
         except np.linalg.LinAlgError:  # rounding has made it indefinite
             continue
         response = (x * units) @ factor + np.linalg.solve(factor, correlations / units)
-        norms = units * np.linalg.norm(factor, axis=1)
-        return LeastSquares((factor * units[:, None]).T, ones, 0 * ones, 0 * ones, norms, response)
+        factor *= (units * (diagonal > 0))[:, None]  # a constant column stays zero
+        norms = np.linalg.norm(factor, axis=1)
+        return LeastSquares(factor.T, ones, 0 * ones, 0 * ones, norms, response)
     raise ArithmeticError

@@ -12,9 +12,10 @@ MOST_STEPS = 200  # with no minimiser, each step divides the residual by e: this
 MOST_IDLE = 3  # steps in a row that lower neither the objective nor the error
 MOST_HALVINGS = 60  # which reach a step's last digit
 ARMIJO = 0.1  # of the decrease that the slope promises
+WOLFE = 1e-3  # of the slope: at 0.1, a Huber loss with a small threshold took half again as long
 # Curvature is raised by damping * |residual| / unit, so that a step stays finite where it is zero
-# (Levenberg 1944; Marquardt 1963). The least leaves a model's gradient 13 of its 16 digits.
-LEAST_DAMPING, USEFUL_DAMPING = 1e-6, 1e-3
+# (Levenberg 1944; Marquardt 1963). The usual one costs a least-squares model 3 of its 16 digits.
+LEAST_DAMPING, USUAL_DAMPING, USEFUL_DAMPING = 1e-14, 1e-6, 1e-3
 
 
 class Model(ABC):
@@ -31,6 +32,10 @@ class Model(ABC):
     def points(self, lams: Array, x: Array) -> Points:
         return self.objective.points(lams, x, self.precision, self.multipliers)
 
+    def curvature(self, at: Points, damping: Array) -> Array:
+        loss = self.objective.loss
+        return loss.curvature(at.eta) + self.least_curvature(at.residuals, damping)
+
     def least_curvature(self, residuals: Array, damping: Array) -> Array:
         return (np.abs(residuals).T * (damping / (self.objective.loss.unit or 1.0))).T
 
@@ -38,25 +43,26 @@ class Model(ABC):
 @np.errstate(over="ignore", invalid="ignore")  # a step that overflows is shortened
 def minimise(model: Model, lams: Array, x: Array) -> Points:
     """Step from x until every error is at most one, or no step helps."""
-    at, damping, idle = model.points(lams, x), np.full(len(x), LEAST_DAMPING), 0
+    at, damping, idle = model.points(lams, x), np.full(len(x), USUAL_DAMPING), 0
     best = at.errors
     for _ in range(MOST_STEPS):
         if not at.errors.max() > 1 or idle == MOST_IDLE or model.deadline.passed:
             break
-        if (goal := model.minimum(at, damping)) is None:
+        if (goal := model.minimum(at, damping)) is None or not np.isfinite(goal).all():
             break
-        new, damping = model.points(lams, goal), np.maximum(damping / 10, LEAST_DAMPING)
+        new = model.points(lams, goal)
         # An error can halve only so often, so that is proof enough of progress.
-        has_halved, idle = new.errors <= np.maximum(best / 2, 1), idle + 1
-        if has_halved.all() or (has_halved & (best > 1)).any():
-            idle = 0
-        if not has_halved.all():
+        has_halved = new.errors <= np.maximum(best / 2, 1)
+        if has_halved.all():
+            damping, idle = np.minimum(damping, damping / 10 + USUAL_DAMPING), 0
+        else:
             shares, has_gained = _line_search(model.objective, at, new, has_halved)
-            idle *= not has_gained
+            idle = 0 if has_gained or (has_halved & (best > 1)).any() else idle + 1
+            raised = np.maximum(damping, USEFUL_DAMPING) / np.maximum(shares, 0.01)
+            damping = np.where(shares < 1, raised, damping / 10).clip(LEAST_DAMPING, 1)
             if (is_short := shares < 1).any():
                 goal[is_short] = (at.x + shares[:, None] * (goal - at.x))[is_short]
-                raised = np.maximum(10 * damping, USEFUL_DAMPING) / np.maximum(shares, 0.01)
-                new, damping = model.points(lams, goal), np.where(is_short, raised, damping)
+                new = model.points(lams, goal)
         at, best = new, np.fmin(best, new.errors)
     return at
 
@@ -64,17 +70,26 @@ def minimise(model: Model, lams: Array, x: Array) -> Points:
 def _line_search(
     objective: Objective, at: Points, new: Points, is_accepted: Array
 ) -> tuple[Array, bool]:
-    """The share of each step to take (Armijo 1966), and whether any gains more than rounding."""
-    lams, steps, moves = at.lams, new.x - at.x, new.eta - at.eta
-    size, before = objective.penalty.unbounded.value, objective.values(lams, at.x, at.eta)
-    slopes = lams * (size(new.x) - size(at.x)) + objective.loss.average(-at.residuals * moves)
-    terms = objective.loss.average(np.abs(at.residuals) * (np.abs(at.eta) + objective.loss.unit))
+    """The share of each step to take, and whether any gains more than rounding.
+
+    A whole step must gain enough (Armijo 1966). Otherwise bisection finds where the objective has
+    nearly stopped falling (Wolfe 1969), which also lands it in a narrow band of high curvature.
+    """
+    loss, size, lams = objective.loss, objective.penalty.unbounded.value, at.lams
+    moves, rise = new.eta - at.eta, lams * (size(new.x) - size(at.x))
+    fall = np.maximum(loss.average(at.residuals * moves) - rise, 0.0)
+    before = objective.values(lams, at.x, at.eta)
+    gains = before - objective.values(lams, new.x, new.eta)
+    terms = loss.average(np.abs(at.residuals) * (np.abs(at.eta) + loss.unit))
     rounding, shares = 64 * EPS * (before + terms), np.ones(len(lams))
+    is_open = ~(is_accepted | (gains + rounding >= ARMIJO * fall))
+    is_short, low, high = is_open, 0 * shares, shares
     for _ in range(MOST_HALVINGS):
-        eta = at.eta + (moves.T * shares).T
-        gains = before - objective.values(lams, at.x + shares[:, None] * steps, eta)
-        is_long = ~(is_accepted | (gains + rounding >= -ARMIJO * shares * np.minimum(slopes, 0)))
-        if not is_long.any():
+        if not is_open.any():
             break
-        shares[is_long] /= 2
-    return shares, bool((gains > rounding).any())
+        shares = np.where(is_open, (low + high) / 2, shares)
+        left = loss.average(loss.residual(at.eta + (moves.T * shares).T) * moves) - rise
+        low, high = np.where(left >= 0, shares, low), np.where(left >= 0, high, shares)
+        is_open = is_open & ~((left >= 0) & (left <= WOLFE * fall))
+    gains = np.where(is_short, low * fall / 2, gains)
+    return np.where(is_short, low, 1.0), bool((gains > rounding).any())

@@ -1,0 +1,301 @@
+"""Coordinate descent with momentum on Newton's model, for one lambda or for lanes of them.
+
+A coordinate's correlation in the model is that in the loss, less its row times `change`. Either the
+rows are the Hessian's, and `change` is the move so far. Or they are columns of X, and `change` is
+the move of eta times each lane's own curvature. The momentum is that of `descent.sweeps`.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from problems.data.inputs import Array
+from workbench.backends.compiled import Kernel, helper
+from workbench.backends.lanes import (
+    Lanes,
+    anywhere,
+    at_least,
+    by_lane,
+    choose,
+    clip,
+    largest,
+    reciprocal,
+    single,
+)
+from workbench.backends.native.descent.order import FEWEST_RUNS, Order, list_visits
+from workbench.backends.native.descent.products import ZERO
+from workbench.backends.native.descent.visits import OVERSHOOT
+
+NEARLY = 0.95  # of its threshold: a zero with a weaker correlation waits for the next Newton step
+PATIENCE = 32  # sweeps, after which sparse columns no longer move in runs
+SETTLED = 0.3  # of the error that is allowed: what a sweep may still mend when it is the last
+MEASURE_EVERY = 4  # sweeps: a group's curvature along its step, which costs a second reading
+
+
+class Rows(NamedTuple):
+    """A row for each coordinate. Sweeps read a copy of unit size, in single precision."""
+
+    source: Array  # of the columns
+    hessian: Array
+    values: Array  # the copy. A Hessian's has only the coordinates that are moving
+    indices: Array  # none if the rows are dense
+    starts: Array
+    ends: Array
+    firsts: Array  # where the part of `change` that it moves begins
+    norms: Array
+    unit: float  # in which `change` is counted
+
+
+class State(NamedTuple):
+    """Each entry is a number, or else a lane for each lambda."""
+
+    lam: Array  # one entry
+    x: Array
+    correlations: Array
+    allowed: Array
+    diagonal: Array
+    velocity: Array
+    steps: Array
+    curvature: Array  # empty if the rows are the Hessian's
+    change: Array  # at x + momentum * velocity
+    earlier: Array  # the same at x, after the sweep before
+
+
+Terms = tuple[Array, Array, Array, Array]  # weights, ridge, lower, upper
+
+
+@helper
+def _product(rows: Rows, j: int, state: State) -> Lanes:
+    own, total = rows.values[rows.starts[j] : rows.ends[j]], ZERO
+    change = state.change[rows.firsts[j] if len(state.curvature) else 0 :]
+    if len(rows.indices):
+        places = rows.indices[rows.starts[j] : rows.ends[j]]
+        for i in range(len(own)):
+            total += own[i] * change[np.uint64(places[i])]
+    else:
+        part = np.uint64(len(own) // 4)  # four terms at a time shorten the wait for each sum
+        for a in range(part):
+            b, c, d = a + part, a + part + part, a + part + part + part
+            four = own[a] * change[a] + own[b] * change[b] + own[c] * change[c] + own[d] * change[d]
+            total += four
+        for i in range(part + part + part + part, np.uint64(len(own))):
+            total += own[i] * change[i]
+    return rows.norms[j] * rows.unit * total
+
+
+@helper
+def _add(rows: Rows, j: int, move: Lanes, state: State) -> None:
+    step, first = single(move * (rows.norms[j] / rows.unit)), rows.firsts[j]
+    if not len(state.curvature):
+        state.change[first] += step
+        return
+    own = rows.values[rows.starts[j] : rows.ends[j]]
+    change, curvature = state.change[first:], state.curvature[first:]
+    if len(rows.indices):
+        places = rows.indices[rows.starts[j] : rows.ends[j]]
+        for i in range(len(own)):
+            place = np.uint64(places[i])
+            change[place] += step * own[i] * curvature[place]
+    else:
+        for i in range(len(own)):
+            change[i] += step * own[i] * curvature[i]
+
+
+@helper
+def _copy_column(rows: Rows, j: int, state: State) -> None:
+    start, end, scale, total = rows.starts[j], rows.ends[j], 1 / rows.norms[j], ZERO
+    own, source, places = rows.values[start:end], rows.source[start:end], rows.indices[start:end]
+    curvature = state.curvature[rows.firsts[j] :]
+    for i in range(len(own)):
+        own[i] = scale * source[i]
+    for i in range(len(own)):
+        total += own[i] * own[i] * curvature[np.uint64(places[i] if len(places) else i)]
+    state.diagonal[j] = rows.norms[j] ** 2 * total
+
+
+@helper
+def _copy_hessian(rows: Rows, moving: Array, state: State) -> None:
+    m, scales = len(moving), rows.values[len(rows.values) - len(moving) :]
+    for i, j in enumerate(moving):
+        scales[i] = 1 / rows.norms[j]
+    for i, j in enumerate(moving):
+        rows.starts[j], rows.ends[j], rows.firsts[j] = i * m, i * m + m, i
+        own, source, scale = rows.values[i * m : i * m + m], rows.hessian[j], scales[i]
+        for place in range(m):
+            own[place] = source[np.uint64(moving[place])] * scale * scales[place]
+        state.diagonal[j] = rows.norms[j] ** 2
+
+
+@helper
+def _begin(
+    rows: Rows, weights: Array, starts: Array, state: State, blocks: Array, moving: Array
+) -> int:
+    """Come to rest at x. Lists the blocks that are worth visiting, and counts them."""
+    lam, count, m = state.lam[0], 0, 0
+    for i in range(len(state.change)):
+        state.change[i] = state.earlier[i] = 0.0
+    for block in range(len(starts) - 1):
+        size, square = 0 * lam, 0 * lam
+        for j in range(starts[block], starts[block + 1]):
+            size += abs(state.x[j])
+            square += state.correlations[j] * state.correlations[j] * reciprocal(weights[j] ** 2)
+        if anywhere(size > 0) or anywhere(square > NEARLY**2 * lam * lam):
+            blocks[count], count = block, count + 1
+            for j in range(starts[block], starts[block + 1]):
+                moving[m], m, state.velocity[j] = j, m + 1, 0.0
+                if len(state.curvature):
+                    _copy_column(rows, j, state)
+    if not len(state.curvature):
+        _copy_hessian(rows, moving[:m], state)
+    return count
+
+
+@helper
+def _visit_one(rows: Rows, terms: Terms, j: int, momentum: Lanes, state: State) -> Lanes:
+    """Move to the minimum. Returns the violation that this mends, in units of what is allowed."""
+    (weights, ridge, lower, upper), lam = terms, state.lam[0]
+    ahead = state.x[j] + momentum * state.velocity[j]
+    curvature, threshold = (
+        state.diagonal[j] * reciprocal(1 + OVERSHOOT * momentum),
+        lam * weights[j],
+    )
+    goal = state.correlations[j] + curvature * ahead - _product(rows, j, state)
+    curvature += lam * ridge[j]
+    new = (goal - clip(goal, -threshold, threshold)) * reciprocal(curvature)
+    new = clip(new, lower[j], upper[j])
+    state.x[j], state.velocity[j], state.steps[j] = new, new - state.x[j], new - ahead
+    if anywhere(state.steps[j] != 0):
+        _add(rows, j, state.steps[j], state)
+    return abs(state.steps[j]) * curvature / state.allowed[j]
+
+
+@helper
+def _visit_group(
+    rows: Rows,
+    weights: Array,
+    ends: tuple[int, int],
+    momentum: Lanes,
+    state: State,
+    overlaps: Array,
+    measures: bool,
+) -> Lanes:
+    """A proximal gradient step. `overlaps` grows to the group's curvature over its diagonal's."""
+    (a, b), lam = ends, state.lam[0]
+    curvature, square, error, expected, seen = 0 * lam, 0 * lam, 0 * lam, 0 * lam, 0 * lam
+    for j in range(a, b):
+        curvature = at_least(curvature, state.diagonal[j] * (overlaps[a] / weights[j] ** 2))
+    for j in range(a, b):
+        state.steps[j] = _product(rows, j, state)
+        goal = (state.x[j] + momentum * state.velocity[j]) * curvature * weights[j]
+        goal += (state.correlations[j] - state.steps[j]) / weights[j]
+        square += goal * goal
+    shrink = at_least(1 - lam / np.sqrt(square), 0.0)
+    for j in range(a, b):
+        ahead, own = state.x[j] + momentum * state.velocity[j], curvature * weights[j] ** 2
+        new = shrink * (ahead + (state.correlations[j] - state.steps[j]) / own)
+        step, seen = new - ahead, seen - (new - ahead) * state.steps[j]
+        state.x[j], state.velocity[j], state.steps[j] = new, new - state.x[j], step
+        if anywhere(step != 0):
+            _add(rows, j, step, state)
+        error, expected = error + abs(step) * own / state.allowed[j], expected + own * step * step
+    if measures and anywhere(error > b - a):  # smaller steps would measure rounding
+        for j in range(a, b):
+            seen += state.steps[j] * _product(rows, j, state)
+        ratio = largest(choose(error > b - a, seen / expected, 1.0))
+        overlaps[a] = min(overlaps[a] * max(ratio, 1.0), b - a)
+    return error / np.sqrt(b - a)
+
+
+@helper
+def _descend(
+    rows: Rows,
+    terms: Terms,
+    groups: tuple[Array, Array],
+    state: State,
+    order: Order,
+    moving: Array,
+    forcing: float,
+    most: int,
+) -> int:
+    blocks, overlaps = groups
+    momentum = rate = length = enough = 0 * state.lam[0]
+    for sweep in range(most):
+        error, square, agreement = 0 * rate, 0 * rate, 0 * rate
+        order.is_slow[0] = sweep > PATIENCE
+        for place in order.visits[: list_visits(order, sweep, True)]:
+            block = moving[place]
+            a, b, measures = blocks[block], blocks[block + 1], sweep % MEASURE_EVERY == 0
+            if b > a + 1:
+                own = _visit_group(rows, terms[0], (a, b), momentum, state, overlaps, measures)
+            else:
+                own = _visit_one(rows, terms, a, momentum, state)
+            error = at_least(own, error)
+            for j in range(a, b):
+                square += state.diagonal[j] * state.steps[j] * state.steps[j]
+                agreement += state.diagonal[j] * state.steps[j] * state.velocity[j]
+        if sweep:
+            rate = (rate + clip(np.sqrt(square) / length, 0.0, 1.0)) / 2
+        else:
+            enough = at_least(forcing * error, SETTLED)
+        if not anywhere(error > enough):
+            return sweep + 1
+        length, momentum = np.sqrt(square), choose(agreement > 0, rate / (2 - rate), 0.0)
+        for i in range(len(state.change)):
+            push = single(momentum) * (state.change[i] - state.earlier[i])
+            state.earlier[i] = state.change[i]
+            state.change[i] += push
+    return most
+
+
+@helper
+def _spread(given: Array, first: int, plain: Array) -> None:
+    """Rows of `given` from `first` on, as the lanes of `plain`. Spare lanes repeat the last."""
+    for lane in range(plain.shape[1]):
+        source = given[min(first + lane, len(given) - 1)]
+        for i in range(len(source)):
+            plain[i, lane] = source[i]
+
+
+@Kernel
+def minimise_models(
+    rows: Rows,
+    terms: Terms,
+    groups: tuple[Array, Array],
+    given: tuple[Array, Array, Array, Array, Array],
+    memory: tuple[Array, Array],
+    forcing: float,
+    most: int,
+) -> int:
+    """Cut each model's error by the factor `forcing`, and return the most sweeps that one took.
+
+    `given` has lam, x, correlations, allowed and curvature, a row for each lambda. x is moved.
+    """
+    (lams, x, correlations, allowed, curvature), (count, k) = given, given[1].shape
+    doubles, singles, n = by_lane(memory[0]), by_lane(memory[1]), curvature.shape[1]
+    size, lists, flags = n if n else k, np.empty((3, k), np.int64), np.zeros(k + 1, np.bool_)
+    state = State(
+        doubles[6 * k :],
+        doubles[:k],
+        doubles[k : 2 * k],
+        doubles[2 * k : 3 * k],
+        doubles[3 * k : 4 * k],
+        doubles[4 * k : 5 * k],
+        doubles[5 * k : 6 * k],
+        singles[:n],
+        singles[n : n + size],
+        singles[n + size : n + 2 * size],
+    )
+    plain, longest = memory[0].reshape(len(doubles), -1), 0
+    for first in range(0, count, plain.shape[1]):
+        for place, field in enumerate((x, correlations, allowed, lams)):
+            _spread(field, first, plain[(place if place < 3 else 6) * k :])
+        _spread(curvature, first, memory[1].reshape(len(singles), -1))
+        blocks = lists[0, : _begin(rows, terms[0], groups[0], state, lists[0], lists[1])]
+        m = len(blocks)
+        run = max(m // FEWEST_RUNS, 1) if len(rows.indices) else 1
+        order = Order(np.arange(m), np.arange(0, m, run), run, flags, flags, lists[2, :m])
+        longest = max(longest, _descend(rows, terms, groups, state, order, blocks, forcing, most))
+        for lane in range(min(plain.shape[1], count - first)):
+            for j in range(k):
+                x[first + lane, j] = plain[j, lane]
+    return longest

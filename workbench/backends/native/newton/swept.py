@@ -1,0 +1,140 @@
+"""The model that coordinate descent minimises. It is quick unless it is ill-conditioned."""
+
+from functools import cached_property
+from typing import ClassVar
+
+import numpy as np
+
+from problems.data.inputs import Array
+from workbench import costs
+from workbench.backends import lanes
+from workbench.backends.candidate import Deadline
+from workbench.backends.native.least_squares import TINY_CELLS, TINY_WIDTH
+from workbench.backends.native.newton.anderson import Anderson
+from workbench.backends.native.newton.objective import Objective, Points
+from workbench.backends.native.newton.predictors import Predictors
+from workbench.backends.native.newton.reweighted import MOST_FOR_HESSIAN
+from workbench.backends.native.newton.steps import USEFUL_DAMPING, Model
+from workbench.backends.native.newton.sweeps import Rows, minimise_models
+
+NO_INDICES, NO_HESSIAN = np.empty(0, np.int32), np.empty((0, 0), np.float32)
+MOST_SWEEPS = 1000  # on one model: about the price of solving a batch by factorisation
+# A step leaves this share of the model's error. Less would be lost in a Hessian that is not exact,
+# and an exact one earns a smaller share as the error falls (Dembo, Eisenstat and Steihaug 1982).
+FORCING, EXACT_FORCING = 0.05, (1e-4, 1e-2)
+SLOW = 0.3  # a step that leaves more of the error calls for a new Hessian
+
+
+def model_for(predictors: Predictors) -> "type[Swept]":
+    k, design = len(predictors), predictors.design
+    if k > MOST_FOR_HESSIAN:
+        return OwnCurvatures
+    if predictors.loss.has_diagonal_hessian:
+        # A visit reads a column twice, or else a row of the Hessian once, and needs more steps.
+        is_cheaper = not design.is_sparse and design.n > max(k / 2.5, TINY_WIDTH)
+    else:  # forming it takes a dense eta for each coordinate, which may cost a hundred sweeps
+        entries = predictors.columns.size * predictors.K
+        is_cheaper = k * predictors.K * design.n < 100 * max(entries, TINY_CELLS)
+    return SharedHessian if is_cheaper else OwnCurvatures
+
+
+class Swept(Model):
+    width: ClassVar[int]  # the most lambdas that it takes at once
+    span: ClassVar[float]  # and the most that the first may be, as a multiple of the last
+
+    def __init__(
+        self, objective: Objective, precision: float, deadline: Deadline, is_tiny: bool
+    ) -> None:
+        super().__init__(objective, precision, deadline)
+        k, penalty = len(objective.predictors), objective.penalty
+        starts = np.arange(k + 1)
+        if not penalty.is_polyhedral:
+            starts = np.diff(penalty.blocks, prepend=-1, append=-1).nonzero()[0]
+        self._groups, self._terms = (starts, np.ones(k)), tuple(map(np.array, penalty.terms))
+        self._anderson = Anderson(penalty, objective.predictors.norms)
+        self._is_tiny, self._unsettled = is_tiny, 0
+        self._memory: tuple[Array, ...] = ()
+
+    def _swept(self, rows: Rows, given: tuple[Array, ...], forcing: float) -> Array:
+        (count, k), n = given[1].shape, given[4].shape[1]
+        if not self._memory:
+            width = (lanes.WIDTH,) * (count > 1)
+            self._memory = (
+                *lanes.zeros((6 * k + 1,), width, np.float64),
+                *lanes.zeros((3 * n or 2 * k,), width, np.float32),
+            )
+        setting = rows, self._terms, self._groups, given, self._memory
+        most = int(
+            min(
+                max(costs.TURN / costs.sweep(len(rows.values), k, len(rows.indices) > 0), 20),
+                MOST_SWEEPS / 4,
+            )
+        )
+        sweeps = minimise_models(self._is_tiny, *setting, forcing, most)
+        self._unsettled = (self._unsettled + sweeps) * (sweeps == most)
+        return given[1]
+
+    def _mixed(self, at: Points, goal: Array, damping: Array) -> Array:
+        if damping.max() > USEFUL_DAMPING:  # a step has just been shortened
+            self._anderson.forget()
+        return self._anderson.mixed(at.x, goal)
+
+
+class OwnCurvatures(Swept):
+    """Sweeps read the columns, and each point weighs the rows by its own `curvature`."""
+
+    width, span = 4 * lanes.WIDTH, 8.0
+
+    def minimum(self, at: Points, damping: Array) -> Array | None:
+        if self._unsettled >= MOST_SWEEPS:
+            return None
+        loss = self.objective.loss
+        curvature = (self.curvature(at, damping) * loss.weights).reshape(len(at.x), -1)
+        given = at.lams[:, None].copy(), at.x.copy(), at.correlations, at.allowed, curvature
+        if not loss.has_diagonal_hessian:
+            return self._mixed(at, self._swept(self._rows, given, FORCING), damping)
+        forcing = min(max(at.errors.max() * self.precision, EXACT_FORCING[0]), EXACT_FORCING[1])
+        return self._swept(self._rows, given, forcing)
+
+    @cached_property
+    def _rows(self) -> Rows:
+        predictors = self.objective.predictors
+        columns, places, n = predictors.columns, predictors.places, predictors.design.n
+        if isinstance(columns, np.ndarray):
+            source, indices, starts = columns.ravel(), NO_INDICES, np.arange(0, columns.size + 1, n)
+        else:
+            source, starts = columns.data, columns.indptr.astype(np.int64)
+            indices = columns.indices.astype(np.int32, copy=False)
+        layout = indices, starts[places], starts[places + 1], n * predictors.outputs
+        copy, unit = np.empty(len(source), np.float32), predictors.loss.unit or 1.0
+        return Rows(source, NO_HESSIAN, copy, *layout, predictors.norms, unit)
+
+
+class SharedHessian(Swept):
+    """Sweeps read the Hessian at one of the points, which the others scale to their own size."""
+
+    width, span = lanes.WIDTH, 2.0
+    _errors: Array | None = None
+
+    def minimum(self, at: Points, damping: Array) -> Array | None:
+        if self._unsettled >= MOST_SWEEPS:
+            return None
+        if self._errors is None or (at.errors > np.maximum(SLOW * self._errors, 1)).any():
+            self._draw(at, damping)
+        self._errors, scaled = at.errors, (at.lams[:, None], at.correlations, at.allowed)
+        lams, correlations, allowed = (each / self._scales for each in scaled)
+        given = lams, at.x.copy(), correlations, allowed, np.empty((len(lams), 0))
+        return self._mixed(at, self._swept(self._rows, given, FORCING), damping)
+
+    def _draw(self, at: Points, damping: Array) -> None:
+        predictors, unsolved = self.objective.predictors, (at.errors > 1).nonzero()[0]
+        loss, k, middle = predictors.loss, len(predictors), unsolved[len(unsolved) // 2]
+        sizes = loss.average(self.curvature(at, damping))
+        least = self.least_curvature(at.residuals, damping)[middle]
+        hessian = predictors.hessian(at.eta[middle], least, np.float32)
+        floor = 1e-14 * sizes[middle] * predictors.norms**2
+        norms, layout = np.sqrt(np.maximum(hessian.diagonal(), floor)), np.empty((3, k), np.int64)
+        copy, unit = np.empty(k * k + k, np.float32), loss.unit or 1.0
+        self._rows = Rows(np.empty(0), hessian, copy, NO_INDICES, *layout, norms, unit)
+        self._scales = (sizes / sizes[middle])[:, None]
+        self._anderson.forget()
