@@ -60,11 +60,12 @@ def _from_hessian(hessian: Array, x: Array, correlations: Array) -> LeastSquares
     """The rows are those of a Cholesky factor. What is added to it only shortens the step."""
     diagonal = hessian.diagonal()
     units = np.sqrt(np.where(diagonal > 0, diagonal, 1.0))
-    scaled, ones = hessian / np.outer(units, units), np.ones(len(x))
-    for added in len(x) * EPS * 1e4 ** np.arange(5):
+    scaled, ones, added = hessian / np.outer(units, units), np.ones(len(x)), len(x) * EPS
+    while added < 1e20:
         try:
             factor = np.linalg.cholesky(scaled + np.diag(added * ones))
         except np.linalg.LinAlgError:  # rounding has made it indefinite
+            added *= 100
             continue
         response = (x * units) @ factor + np.linalg.solve(factor, correlations / units)
         factor *= (units * (diagonal > 0))[:, None]  # a constant column stays zero

@@ -15,7 +15,7 @@ from workbench.backends.native.newton.objective import Objective, Points
 from workbench.backends.native.newton.predictors import Predictors
 from workbench.backends.native.newton.reweighted import MOST_FOR_HESSIAN
 from workbench.backends.native.newton.steps import USEFUL_DAMPING, Model
-from workbench.backends.native.newton.sweeps import Rows, minimise_models
+from workbench.backends.native.newton.sweeps import PATIENCE, Rows, minimise_models
 
 NO_INDICES, NO_HESSIAN = np.empty(0, np.int32), np.empty((0, 0), np.float32)
 MOST_SWEEPS = 1000  # on one model: about the price of solving a batch by factorisation
@@ -64,12 +64,8 @@ class Swept(Model):
                 *lanes.zeros((3 * n or 2 * k,), width, np.float32),
             )
         setting = rows, self._terms, self._groups, given, self._memory
-        most = int(
-            min(
-                max(costs.TURN / costs.sweep(len(rows.values), k, len(rows.indices) > 0), 20),
-                MOST_SWEEPS / 4,
-            )
-        )
+        price = costs.sweep(len(rows.values), k, len(rows.indices) > 0)
+        most = int(min(max(costs.TURN / price, PATIENCE), MOST_SWEEPS / 4))
         sweeps = minimise_models(self._is_tiny, *setting, forcing, most)
         self._unsettled = (self._unsettled + sweeps) * (sweeps == most)
         return given[1]

@@ -1,0 +1,262 @@
+"""The proximal Newton method, judged by KKT conditions that are written out here."""
+
+import tracemalloc
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
+from scipy.optimize import minimize
+from scipy.special import expit, softmax
+
+import workbench as wb
+from problems.losses import Loss
+from workbench.backends.candidate import Deadline
+from workbench.backends.native import solver
+from workbench.backends.native.newton import reweighted, steps, swept
+from workbench.backends.native.newton.objective import Objective
+from workbench.backends.native.newton.sweeps import minimise_models
+from workbench.tuning.grids import largest_penalty
+
+LOSSES = ["logistic", "poisson", "multinomial", "cox", "huber", "squares"]
+THRESHOLD = 0.5
+
+
+def data(loss, n=90, d=70, design="plain", seed=0):
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(n, d)) + rng.normal(size=(n, 1))
+    if design == "rare":
+        X *= rng.random((n, d)) < 0.05
+    if design == "duplicated":
+        X[:, 1], X[:, 3], X[:, 4] = X[:, 0], -X[:, 2], 7.0
+    eta = X[:, :3] @ rng.normal(size=(3, 3)) * (6 if design == "separable" else 0.6)
+    if design == "scaled":
+        X *= 10 ** rng.uniform(-5, 5, d)
+    y = {
+        "logistic": eta[:, 0] + rng.logistic(size=n) > 0,
+        "poisson": rng.poisson(np.exp(eta[:, 0].clip(-8, 8))),
+        "multinomial": (eta + rng.gumbel(size=(n, 3))).argmax(axis=1),
+        "cox": np.c_[rng.exponential(size=n) / np.exp(eta[:, 0]), rng.random(n) < 0.8],
+        "huber": eta[:, 0] + rng.standard_t(2, n),
+        "squares": eta + rng.normal(size=(n, 3)),
+    }[loss]
+    return X, y
+
+
+def declared(kind, loss, X, y, *value, **options):
+    return kind(X, y, *value, loss=wb.Huber(THRESHOLD) if loss == "huber" else loss, **options)
+
+
+def correlations(loss, X, y, coef, intercept):
+    """Minus the gradient of the mean loss."""
+    eta = X @ coef + intercept
+    if loss == "cox":
+        at_risk = y[:, 0] >= y[:, :1]
+        residual = y[:, 1] - y[:, 1] @ softmax(np.where(at_risk, eta, -np.inf), axis=1)
+    elif loss == "multinomial":
+        residual = np.eye(3)[y] - softmax(eta, axis=1)
+    elif loss == "huber":
+        residual = (y - eta).clip(-THRESHOLD, THRESHOLD)
+    else:
+        residual = y - {"logistic": expit, "poisson": np.exp, "squares": np.positive}[loss](eta)
+    return X.T @ residual / len(y)
+
+
+def assert_lasso_solution(loss, X, y, coef, intercept, lam):
+    """With standardised columns."""
+    varies = X.std(axis=0) > 0
+    q = (correlations(loss, X, y, coef, intercept)[varies].T / X.std(axis=0)[varies]).T / lam
+    assert np.abs(q).max() <= 1 + 1e-7
+    assert_allclose(q[coef[varies] != 0], np.sign(coef[varies][coef[varies] != 0]), atol=1e-7)
+
+
+@pytest.fixture
+def first_attempt(monkeypatch):
+    """Fails the test if `native` is started with care, as it is once an answer was refused."""
+    start = solver.Native.__init__
+
+    def only_once(self, *arguments, careful=False, **options):
+        assert not careful
+        start(self, *arguments, **options)
+
+    monkeypatch.setattr(solver.Native, "__init__", only_once)
+
+
+@pytest.fixture
+def evaluations(monkeypatch):
+    calls, points = [], Objective.points
+    monkeypatch.setattr(Objective, "points", lambda *given: calls.append(1) or points(*given))
+    return calls
+
+
+@pytest.mark.parametrize("design", ["plain", "scaled", "duplicated", "rare", "separable"])
+@pytest.mark.parametrize("loss", LOSSES)
+def test_a_path_meets_the_kkt_conditions(loss, design, first_attempt):
+    X, y = data(loss, design=design)
+    given = sparse.csc_array(X) if design == "rare" else X
+    path = wb.path(declared(wb.Lasso, loss, given, y, standardize=True), 12, "native")
+    assert path.support_sizes[0] == 0
+    for k, lam in enumerate(path.grid):
+        assert_lasso_solution(loss, X, y, path.coef(k), path.intercepts[k], lam)
+
+
+@pytest.mark.parametrize("layout", [np.asarray, sparse.csc_array])
+@pytest.mark.parametrize("loss", LOSSES)
+def test_groups_meet_the_kkt_conditions(loss, layout, first_attempt):
+    X, y = data(loss, n=50, d=72)
+    groups = np.arange(72) % 24
+    path = wb.path(declared(wb.GroupLasso, loss, layout(X), y, groups=groups), 10, "native")
+    for k in range(1, 10):
+        coef, threshold = path.coef(k), path.grid[k] * 3**0.5
+        q = correlations(loss, X, y, coef, path.intercepts[k]) / threshold
+        for members in groups == np.arange(24)[:, None]:
+            if length := np.linalg.norm(coef[members]):
+                assert_allclose(q[members], coef[members] / length, atol=1e-7)
+            assert np.linalg.norm(q[members]) <= 1 + 1e-7
+
+
+OPTIONS = {
+    "weights and offsets": (wb.Lasso, {"weights": np.arange(60) % 3, "offset": np.cos(range(60))}),
+    "free columns": (wb.Lasso, {"penalty_factors": [0, 0, 2, 1, 1, 1, 1, 0.5]}),
+    "bounds": (wb.Lasso, {"lower": [0.1, *[-0.05] * 7], "upper": 0.2}),
+    "no intercept": (wb.ElasticNet, {"l1_ratio": 0.3, "intercept": False}),
+    "bounded groups": (wb.GroupLasso, {"groups": np.arange(8) // 2, "lower": 0}),
+    "equality": (wb.Lasso, {"equalities": (np.ones((1, 8)), [0.3])}),
+    "inequality": (wb.ElasticNet, {"inequalities": (np.eye(8)[:3] - np.eye(8)[1:4], np.zeros(3))}),
+}
+
+
+@pytest.mark.parametrize("name", OPTIONS)
+@pytest.mark.parametrize("loss", LOSSES)
+def test_options_reach_the_optimum_that_clarabel_finds(loss, name, first_attempt):
+    kind, options = OPTIONS[name]
+    problem = declared(kind, loss, *data(loss, n=60, d=8), 0.02, **options)
+    fit, program = wb.solve(problem, "native"), problem.to_cvxpy()
+    assert fit.certificate.objective == pytest.approx(program.solve("CLARABEL"), rel=1e-6)
+
+
+@pytest.mark.parametrize("loss", LOSSES)
+def test_a_radius_gives_the_fit_of_its_penalty(loss, first_attempt):
+    X, y = data(loss, d=20)
+    fit = wb.solve(declared(wb.Lasso, loss, X, y, 0.02), "native")
+    twin = wb.solve(declared(wb.ConstrainedLasso, loss, X, y, np.abs(fit.coef).sum()), "native")
+    assert_allclose(twin.coef, fit.coef, atol=1e-6)
+    assert twin.certificate.penalty == pytest.approx(0.02, rel=1e-6)
+
+
+@pytest.mark.parametrize("loss", LOSSES)
+def test_no_penalty_leaves_no_gradient(loss, first_attempt):
+    X, y = data(loss, n=200, d=6)
+    fit = wb.solve(declared(wb.Lasso, loss, X, y, 0.0), "native")
+    assert np.abs(correlations(loss, X, y, fit.coef, fit.intercept)).max() < 1e-12
+
+
+@pytest.mark.parametrize("loss", ["logistic", "poisson", "multinomial", "huber"])
+def test_a_conic_answer_gets_exact_zeros_and_ties(loss):
+    X, y = data(loss, n=60, d=10)
+    lasso = declared(wb.Lasso, loss, X, y, 0.05)
+    assert_array_equal(wb.solve(lasso, "clarabel").coef != 0, wb.solve(lasso, "native").coef != 0)
+    if loss != "multinomial":
+        D = np.diff(np.eye(10), axis=0)
+        fit = wb.solve(declared(wb.GeneralizedLasso, loss, X, y, 0.05, D=D), "clarabel")
+        jumps = np.abs(D @ fit.coef)
+        assert 0 < np.count_nonzero(jumps) == np.count_nonzero(jumps > 1e-5) < 9
+
+
+class LogCosh(Loss):
+    def expression(self, eta):
+        raise NotImplementedError
+
+    def value(self, eta):
+        return self.average(np.logaddexp(self.y - eta, eta - self.y) - np.log(2))
+
+    def residual(self, eta):
+        return np.tanh(self.y - eta)
+
+    def curvature(self, eta):
+        return 1 - np.tanh(self.y - eta) ** 2
+
+
+def test_a_loss_of_ones_own_whose_curvature_vanishes(first_attempt):
+    X, y = data("huber", d=5)
+    y = 30 * y
+    fit = wb.solve(wb.Lasso(X, y, 0.01, loss=LogCosh(), lower=0, intercept=False), "native")
+    truth = minimize(
+        lambda b: np.logaddexp(y - X @ b, X @ b - y).mean() + 0.01 * b.sum(),
+        np.ones(5),
+        jac=lambda b: 0.01 - np.tanh(y - X @ b) @ X / len(y),
+        bounds=[(0, None)] * 5,
+        options={"ftol": 0, "gtol": 1e-11},
+    )
+    assert_allclose(fit.coef, truth.x, atol=1e-5)
+
+
+def test_a_step_that_would_overflow_is_shortened(first_attempt):
+    """With no intercept, the first step aims at eta = y - 1."""
+    rng = np.random.default_rng(0)
+    X = np.c_[np.ones(40), rng.normal(size=40)]
+    y = rng.poisson(np.exp(X @ [20, 1]))
+    fit = wb.solve(wb.Lasso(X, y, 1.0, loss="poisson", intercept=False), "native")
+    assert_allclose(fit.coef, [20, 1], atol=1e-4)
+
+
+def test_a_threshold_far_below_the_noise(first_attempt):
+    X, y = data("huber", n=120, d=20)
+    assert wb.path(wb.Lasso(X, y, loss=wb.Huber(1e-3)), 6, "native").support_sizes[-1] > 15
+
+
+@pytest.mark.parametrize("loss", ["logistic", "multinomial", "cox"])
+def test_with_no_minimiser_it_stops_soon(loss, evaluations):
+    problem = declared(wb.Lasso, loss, *data(loss, n=20, d=30))
+    found = solver.Native(problem, 1e-8, Deadline(None)).propose(np.zeros(1))
+    assert np.isfinite(found.coefs).all()
+    assert len(evaluations) < 3 * steps.MOST_STEPS
+
+
+@pytest.mark.parametrize("loss", LOSSES)
+def test_every_model_of_the_loss_gives_the_same_fit(loss, monkeypatch, first_attempt):
+    X, y = data(loss)
+    problem = declared(wb.ElasticNet, loss, X, y)
+    problem = problem.at(largest_penalty(problem) / 10)
+    usual = wb.solve(problem, "native").coef
+    for module, name in (swept, "MOST_FOR_HESSIAN"), (swept, "MOST_SWEEPS"):
+        monkeypatch.setattr(module, name, 0)
+        assert_allclose(wb.solve(problem, "native").coef, usual, atol=1e-7)
+
+
+def test_a_path_takes_few_steps_and_needs_no_factor(evaluations, monkeypatch):
+    monkeypatch.delattr(reweighted.Reweighted, "minimum")
+    wb.path(wb.Lasso(*data("logistic", n=100, d=400), loss="logistic"), 100, "native")
+    assert len(evaluations) < 150
+
+
+@pytest.mark.parametrize("kind", [wb.Lasso, wb.GroupLasso])
+@pytest.mark.parametrize(("loss", "lams"), [("multinomial", 1), ("squares", 3)])
+def test_the_kernel_means_the_same_as_plain_python(kind, loss, lams, monkeypatch, first_attempt):
+    problem = declared(kind, loss, *data(loss, n=12, d=3))
+    grid = largest_penalty(problem) * 0.8 ** np.arange(2, 2 + lams)
+    fits = []
+    for kernel in minimise_models._compiled, np.errstate(all="ignore")(minimise_models._function):
+        monkeypatch.setattr(swept, "minimise_models", lambda _, *given, run=kernel: run(*given))
+        monkeypatch.setattr(reweighted.Reweighted, "minimum", None)
+        fits.append(wb.path(problem, grid, "native").coef(lams - 1))
+    assert_allclose(*fits, atol=1e-7)
+
+
+@pytest.mark.parametrize("is_sparse", [False, True])
+def test_x_is_neither_replicated_nor_made_dense(is_sparse):
+    rng = np.random.default_rng(0)
+    if is_sparse:
+        X = sparse.random_array((4000, 3000), density=0.003, format="csc", rng=rng)
+    else:
+        X = rng.normal(size=(4000, 400))
+    y = X @ rng.normal(size=(X.shape[1], 8)) + rng.normal(size=(4000, 8))
+    problem = wb.GroupLasso(X, y)
+    problem = problem.at(largest_penalty(problem) / 20)
+    wb.solve(problem)  # so that loading the kernels is not counted
+    tracemalloc.start()
+    fit = wb.solve(problem, "native")
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert len(fit.support) > X.shape[1] / 2
+    assert peak < (0.25 if is_sparse else 3) * 8 * np.prod(X.shape)
