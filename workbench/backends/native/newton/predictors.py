@@ -42,12 +42,8 @@ class Predictors:
             unseen = unseen[np.sort(np.unique(unseen, return_index=True)[1])]
         count = old + len(unseen)
         self._place_of[unseen] = np.arange(old, count)
-        norms = design.norms[chosen]
         if design.is_sparse:
-            norms, added = np.hypot(norms, design.centres[chosen]), design.matrix.T[unseen]
-            if design.has_constant_columns:
-                added.data *= (design.norms[unseen] > 0).repeat(np.diff(added.indptr))
-            self.columns = sparse.vstack([self.columns, added], format="csr")
+            self.columns = sparse.vstack([self.columns, self._sparse(unseen)], format="csr")
         else:
             if count > len(self._memory):
                 self._memory = enlarged(self.columns, min(4 * count, design.d + 1), design.n)
@@ -58,8 +54,18 @@ class Predictors:
             self.columns[old:][design.norms[unseen] == 0] = 0.0
         self.outputs = np.concatenate([self.outputs, outputs])
         self.places = np.concatenate([self.places, self._place_of[chosen]])
-        self.norms = np.concatenate([self.norms, norms * (design.norms[chosen] > 0)])
+        self.norms = np.concatenate([self.norms, design.norms[chosen]])
         self._spread = self.outputs * count + self.places  # among K of every column
+
+    def _sparse(self, chosen: Array) -> Matrix:
+        """A column whose mean exceeds its spread is over half full, so centring it costs little."""
+        centres, norms = self.design.centres[chosen], self.design.norms[chosen]
+        columns = self.design.matrix.T[chosen]
+        if (shifts := centres * (np.abs(centres) > norms)).any():
+            columns -= sparse.csr_array(shifts[:, None]) @ self.columns[:1]
+        if not norms.all():
+            columns.data *= (norms > 0).repeat(np.diff(columns.indptr))
+        return columns
 
     def eta(self, x: Array) -> Array:
         """For a row of coordinates each."""

@@ -81,7 +81,7 @@ def _line_search(
     before = objective.values(lams, at.x, at.eta)
     gains = before - objective.values(lams, new.x, new.eta)
     terms = loss.average(np.abs(at.residuals) * (np.abs(at.eta) + loss.unit))
-    rounding, shares = 64 * EPS * (before + terms), np.ones(len(lams))
+    rounding, shares = 64 * EPS * (before + terms + loss.typical_value), np.ones(len(lams))
     is_open = ~(is_accepted | (gains + rounding >= ARMIJO * fall))
     is_short, low, high = is_open, 0 * shares, shares
     for _ in range(MOST_HALVINGS):
