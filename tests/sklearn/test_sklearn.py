@@ -1,5 +1,6 @@
 import pickle
 import tracemalloc
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -9,6 +10,7 @@ from regression_truth import draw
 from scipy import sparse
 from sklearn import config_context, linear_model
 from sklearn.base import clone
+from sklearn.datasets import make_regression
 from sklearn.feature_selection import SelectFromModel
 from sklearn.model_selection import GridSearchCV, GroupKFold, ShuffleSplit, TimeSeriesSplit
 from sklearn.pipeline import make_pipeline
@@ -20,8 +22,8 @@ import workbench.sklearn as ours
 
 pytestmark = pytest.mark.usefixtures("compiled_kernels")
 
-ALL = ours.__all__
 SHARED = ["Lasso", "ElasticNet", "LassoCV", "ElasticNetCV"]
+ALL = [*SHARED, "ConstrainedLasso"]
 CONVERGED = {"tol": 1e-13, "max_iter": 100_000}
 X, y = draw(0, 53, 12)
 WEIGHTS = np.random.default_rng(1).uniform(0.2, 3, len(y))
@@ -237,3 +239,40 @@ def test_bad_data_is_refused():
         ours.Lasso().fit(np.where(X > 2, np.nan, X), y, check_input=False)
     with pytest.raises(wb.InputError, match="1d array"):
         ours.LassoCV().fit(X, np.c_[y, y])
+
+
+def test_pickles_of_the_first_release_load_and_predict():
+    """The file holds one of each class, fitted by commit 2e32b9f on these rows."""
+    rng = np.random.default_rng(0)
+    rows = rng.normal(size=(12, 3))
+    target = 3 * rows[:, 0] + rng.normal(size=12)
+    models = pickle.loads(
+        (Path(__file__).parents[1] / "data/sklearn_release_1.pickle").read_bytes()
+    )
+    assert sorted(type(model).__name__ for model in models) == sorted(ALL)
+    for model in models:
+        has_names = hasattr(model, "feature_names_in_")
+        given = pd.DataFrame(rows, columns=list("abc")) if has_names else rows
+        fresh = clone(model).fit(given, np.c_[target, -target] if model.coef_.ndim > 1 else target)
+        assert_allclose(model.predict(given), fresh.predict(given), atol=1e-9)
+        assert all("Certified optimal" in str(each) for each in np.ravel(model.certificate_))
+
+
+@pytest.mark.parametrize("name", ["LassoCV", "ElasticNetCV"])
+@pytest.mark.parametrize(("reach", "noise"), [(1, 1e-4), (10, 0.01), (100, 0.1), (1000, 1.0)])
+def test_the_default_grid_reaches_the_best_fit_on_raw_powers(name, reach, noise):
+    rng = np.random.default_rng(5)
+    powers = rng.uniform(0, reach, (80, 1)) ** np.arange(1, 5)
+    target = powers @ ([5, -20, 30, -14] / reach ** np.arange(4.0)) + noise * rng.normal(size=80)
+    model = getattr(ours, name)().fit(powers, target)
+    assert model.mse_path_.shape == (100, 5)
+    assert model.mse_path_.mean(axis=1).min() < 2 * noise**2
+
+
+@pytest.mark.parametrize("shape", [(80, 10), (40, 60)])
+@pytest.mark.parametrize("noise", [0, 0.1, 10])
+@pytest.mark.filterwarnings("ignore:Objective did not converge")
+def test_ordinary_columns_keep_the_grid_of_scikit_learn(shape, noise):
+    rows, target = make_regression(*shape, n_informative=4, noise=noise, random_state=0)
+    mine, theirs = (module.LassoCV().fit(rows, target) for module in (ours, linear_model))
+    assert_allclose(mine.alphas_, theirs.alphas_)

@@ -77,6 +77,7 @@ class Folds:
         self.solver, self.splits, self.score, self.n_jobs = solver, splits, score, n_jobs
         sizes = np.array([solver.problem.weights[test].sum() for _, test in splits])
         self.shares = sizes / sizes.sum()
+        solver.backends[0].prepare_folds()
 
     def errors(self, curve: Curve) -> Array:
         """The mean score, with the sign at which less is better."""

@@ -10,7 +10,9 @@ from problems.errors import InputError
 from problems.estimator import Estimator
 
 
-def splits_of(problem: Estimator, folds: Any, seed: int, groups: Any) -> list[tuple[Array, Array]]:
+def splits_of(
+    problem: Estimator, folds: Any, seed: int, groups: Any, least: int = 2
+) -> list[tuple[Array, Array]]:
     """(train, test) rows for each fold that has any weight to test on."""
     n, rows = problem.n, np.arange(problem.n)
     folds = list(folds) if isinstance(folds, Iterator) else folds
@@ -31,8 +33,10 @@ def splits_of(problem: Estimator, folds: Any, seed: int, groups: Any) -> list[tu
     except (IndexError, ValueError) as error:
         raise InputError(f"folds must pair training and test rows below {n}: {error}") from error
     splits = [(train, test) for train, test in splits if problem.weights[test].any()]
-    if len(splits) < 2 or not all(problem.weights[train].any() for train, _ in splits):
-        raise InputError("folds must give at least two folds, each with rows to train and test on.")
+    if len(splits) < least or not all(problem.weights[train].any() for train, _ in splits):
+        raise InputError(
+            f"folds must give {least} or more folds, each with rows to train and test on."
+        )
     _require_no_leak(problem, splits, groups)
     for kind, is_of_kind in strata.items():
         _require_in_training(kind, is_of_kind & (problem.weights > 0), splits)

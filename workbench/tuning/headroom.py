@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from problems.data.design import Design
 from problems.data.inputs import Array
 from problems.estimator import Estimator, StandardEstimator
 
@@ -28,6 +29,11 @@ def headroom(problem: Estimator, theta: Array, intercept: Array) -> float | None
     return _explicable_share(problem, theta, loss.residual(eta)) * float(loss.deviance(eta))
 
 
+def is_affordable(design: Design) -> bool:
+    """Whether factorising the Gram matrix costs little beside the folds."""
+    return design.d <= MOST_FACTORISED or (design.has_gram and design.is_tall)
+
+
 def _explicable_share(problem: Estimator, theta: Array, residual: Array) -> float:
     design, loss, bounds = problem.design, problem.loss, problem.constraints
     weighted = np.atleast_2d(residual * design.weights)
@@ -45,9 +51,8 @@ def _explicable_share(problem: Estimator, theta: Array, residual: Array) -> floa
     units = design.units[columns]
     correlations = (products * can_move)[:, columns] / (units * mean_square**0.5)
     n, used = np.count_nonzero(design.weights), theta.reshape(products.shape).any(axis=0).sum()
-    is_affordable = design.d <= MOST_FACTORISED or (design.has_gram and design.is_tall)
     # A likelihood nears its perfect fit with fewer columns than least squares needs.
-    if 2 * (used if loss.power else len(units)) >= n or not is_affordable:
+    if 2 * (used if loss.power else len(units)) >= n or not is_affordable(design):
         # With so many columns any residual can be fitted, so only count one that beats chance,
         # by the universal threshold of Donoho and Johnstone (1994).
         strongest = float(np.square(correlations).sum(axis=0).max())

@@ -131,7 +131,6 @@ def cross_validate(
     solver, score = Solver.checked(problem, backend, tol, time_limit), score_for(problem, scoring)
     splits = splits_of(problem, folds, as_count(seed, "seed", 0), groups)
     values = grid_for(problem, grid, solver.backend, solver.deadline)
-    solver.backends[0].prepare_folds()
     held_out = Folds(solver, splits, score, n_jobs)
     curve = held_out.grown(values) if isinstance(values, DefaultGrid) else held_out.at(values)
     values, errors, notes = curve.values, held_out.errors(curve), list(curve.notes)
