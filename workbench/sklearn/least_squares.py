@@ -80,7 +80,8 @@ class MultiTask(LeastSquares):
 
     def _keep(self, fits: list[Fit]) -> None:
         super()._keep(fits)
-        self.coef_, self.intercept_ = np.atleast_2d(self.coef_), np.atleast_1d(self.intercept_)
+        self.coef_ = np.atleast_2d(self.coef_)
+        self.intercept_ = np.atleast_1d(self.intercept_) if self.fit_intercept else 0.0
 
 
 class _AtOneValue(SingleTask, ABC):

@@ -48,7 +48,7 @@ class _CrossValidated(DescentSettings, LeastSquares, ABC):
         which, point = np.unravel_index(errors.mean(axis=2).argmin(), errors.shape[:2])
         self.alpha_ = float(curves[which].values[point])
         self._keep([self._solved(candidates[which].at(self.alpha_))])
-        self.mse_path_ = errors.squeeze() / np.size(self.intercept_)  # a mean over the tasks
+        self.mse_path_ = errors.squeeze() / len(np.atleast_2d(self.coef_))  # a mean over the tasks
         grids = [curve.values for curve in curves]
         self.alphas_ = one_or_stacked(grids) if self._makes_grid else grids[0]
         return self
