@@ -208,3 +208,89 @@ def test_an_own_estimator_with_no_loss_asks_for_a_score(problem):
     with pytest.raises(wb.InputError, match='Pass scoring="mse"'):
         wb.cross_validate(problem, GRID, 3)
     assert wb.cross_validate(problem, [0.1], 2, scoring="mae").scoring == "mae"
+
+
+def responses(signal):
+    draw, n = np.random.default_rng(1), len(signal)
+    return {
+        "logistic": 2 * signal + draw.logistic(size=n) > 0,
+        "multinomial": (np.outer(signal, [2, -2, 0]) + draw.gumbel(size=(n, 3))).argmax(axis=1),
+        "poisson": draw.poisson(np.exp(signal / 2)),
+        "cox": np.c_[draw.exponential(np.exp(-signal)).round(1), draw.random(n) < 0.7],
+        "squares": np.outer(signal, [1, -1]) + draw.normal(size=(n, 2)),
+        "huber": signal + draw.standard_t(3, n),
+    }
+
+
+RESPONSES = responses(X[:, 0] - X[:, 1])
+
+
+@pytest.mark.parametrize("loss", RESPONSES)
+def test_the_default_grid_reaches_columns_in_small_units_and_no_further(loss):
+    even = wb.cross_validate(wb.Lasso(X, RESPONSES[loss], loss=loss), 12, 4)
+    rows = np.c_[X[:, :2] * 1e-6, X[:, 2:], X[::-1, :1]]
+    uneven = wb.cross_validate(wb.Lasso(rows, RESPONSES[loss], loss=loss), 12, 4)
+    assert len(even.grid) == 12 < uneven.best_index
+    assert {0, 1} <= set(uneven.best.support)
+
+
+def test_the_default_grid_does_not_follow_separated_classes():
+    side = X[:, 0] > 0
+    problem = wb.Lasso(X + 8 * side[:, None] * [1, 0, 0, 0], side, loss="logistic")
+    cv = wb.cross_validate(problem, 12, 4)
+    assert cv.best_index == len(cv.grid) - 1 < 16
+
+
+@pytest.mark.parametrize(
+    ("loss", "scoring", "by_row"),
+    [
+        ("multinomial", None, lambda y, p: -2 * np.log(p[ROWS, y].clip(1e-5, 1 - 1e-5))),
+        ("multinomial", "error", lambda y, p: p.argmax(axis=1) != y),
+        ("multinomial", "mse", lambda y, p: np.square(p - np.eye(3)[y]).sum(axis=1)),
+        ("poisson", None, lambda y, p: 2 * special.kl_div(y, p)),
+        ("poisson", "mae", lambda y, p: np.abs(y - p)),
+        ("squares", None, lambda y, p: np.square(y - p).sum(axis=1)),
+        ("huber", None, lambda y, p: 2 * special.huber(0.7, y - p)),
+        ("quantile", None, lambda y, p: 2 * (y - p) * (0.8 - (y < p))),
+    ],
+)
+def test_the_other_losses_with_weights_and_an_offset(loss, scoring, by_row):
+    response = RESPONSES.get(loss, y)
+    given = {"huber": wb.Huber(0.7), "quantile": wb.Quantile(0.8)}.get(loss, loss)
+
+    def on(rows):
+        return wb.Lasso(
+            X[rows], response[rows], loss=given, weights=WEIGHTS[rows], offset=OFFSET[rows]
+        )
+
+    cv = wb.cross_validate(on(ROWS), [0.03], FOLDS, scoring=scoring)
+    for held in (k == FOLDS for k in range(3)):
+        expected = wb.solve(on(~held).at(0.03)).predict(X[held], offset=OFFSET[held])
+        assert_allclose(cv.predictions[held, ..., 0], expected, atol=1e-7)
+    assert_allclose(cv.mean, np.average(by_row(response, cv.predictions[..., 0]), weights=WEIGHTS))
+
+
+@pytest.mark.parametrize("scoring", ["deviance", "concordance"])
+def test_whole_weights_are_repeated_patients(scoring):
+    again, loss = np.repeat(ROWS, 1 + ROWS % 4), wb.Cox("breslow")
+    weighted = wb.Lasso(X, RESPONSES["cox"], loss=loss, weights=1 + ROWS % 4, offset=OFFSET)
+    repeated = wb.Lasso(X[again], RESPONSES["cox"][again], loss=loss, offset=OFFSET[again])
+    assert_allclose(
+        wb.cross_validate(weighted, GRID, FOLDS, scoring=scoring).fold_errors,
+        wb.cross_validate(repeated, GRID, FOLDS[again], scoring=scoring).fold_errors,
+    )
+
+
+def test_few_events_are_shared_out_or_named():
+    def problem(events):
+        return wb.Lasso(X, np.c_[1 + ROWS, events > ROWS], loss="cox")
+
+    for folds in (3, StratifiedKFold(3)):
+        assert [np.sum(test < 3) for _, test in splits_of(problem(3), folds, 0, None)] == [1, 1, 1]
+    assert np.isfinite(wb.cross_validate(problem(3), [0.1], 4).fold_errors).all()
+    with pytest.raises(wb.InputError, match=r"Fold \d .* no event that another"):
+        wb.cross_validate(problem(3), [0.1], 4, scoring="concordance")
+    with pytest.raises(wb.InputError, match="too few rows with an event"):
+        wb.cross_validate(problem(1), [0.1], 4)
+    with pytest.raises(wb.InputError, match="Use 'deviance', 'concordance'"):
+        wb.cross_validate(problem(3), scoring="mse")

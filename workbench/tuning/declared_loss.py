@@ -38,7 +38,7 @@ def declared_loss(problem: Estimator) -> Callable[[Array], Array]:
             'which to score held-out rows. Pass scoring="mse", "mae" or a function of '
             "(y, predicted)."
         )
-    loss = sum(term for term, held in terms if held <= {residual.id})
+    loss: Any = sum(term for term, held in terms if held <= {residual.id})
     response = problem.loss.y - (0.0 if problem.loss.offset is None else problem.loss.offset)
 
     def at(fitted: Array) -> float:
