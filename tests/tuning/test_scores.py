@@ -229,7 +229,7 @@ RESPONSES = responses(X[:, 0] - X[:, 1])
 def test_the_default_grid_reaches_columns_in_small_units_and_no_further(loss):
     rows = np.c_[X, X[::-1]]  # with enough idle columns that the best penalty is not the least
     even = wb.cross_validate(wb.Lasso(rows, RESPONSES[loss], loss=loss), 12, 4)
-    rows = np.c_[rows[:, :2] * 1e-6, rows[:, 2:]]
+    rows = np.c_[rows[:, :2] * 1e-6, rows[:, 2:5]]
     uneven = wb.cross_validate(wb.Lasso(rows, RESPONSES[loss], loss=loss), 12, 4)
     assert len(even.grid) == 12 < uneven.best_index
     assert {0, 1} <= set(uneven.best.support)

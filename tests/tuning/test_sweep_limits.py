@@ -74,9 +74,9 @@ def test_every_joblib_backend_gives_the_same_results(backend):
     expected = wb.cross_validate(wb.Lasso(X, y), [0.3, 0.1], 3).fold_errors
     lecture = wb.run_lecture(2, **small).checks[0].left
     with joblib.parallel_config(backend=backend, n_jobs=2):
-        for kind in (wb.Lasso, Own):
+        for kind, share in ((wb.Lasso, 1), (Own, 0.5)):  # Own declares half the mean square
             found = wb.cross_validate(kind(X, y), [0.3, 0.1], 3, time_limit=1e6)
-            assert_allclose(found.fold_errors, expected, rtol=1e-4)
+            assert_allclose(found.fold_errors, share * expected, rtol=1e-4)
         assert_allclose(wb.run_lecture(2, **small).checks[0].left, lecture)
 
 
