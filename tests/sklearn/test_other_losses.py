@@ -86,6 +86,13 @@ def test_frames_sparse_input_and_pickles(name):
         assert_allclose(pickle.loads(saved).coef_, expected, atol=1e-7)
 
 
+@each_class
+def test_masked_entries_are_not_scored(name):
+    small, y = SMALL[name]
+    with pytest.raises(wb.InputError, match="mask"):
+        getattr(ours, name)(**small).fit(X, y).score(X, np.ma.array(y, mask=y == y[0]))
+
+
 @with_weights
 @pytest.mark.parametrize("classes", [2, 3])
 @pytest.mark.parametrize(

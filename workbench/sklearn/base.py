@@ -5,7 +5,7 @@ from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
-from sklearn.base import BaseEstimator, is_classifier
+from sklearn.base import BaseEstimator, RegressorMixin, is_classifier
 from sklearn.model_selection import GroupKFold, StratifiedGroupKFold, check_cv
 from sklearn.utils.validation import check_is_fitted, validate_data
 
@@ -95,6 +95,14 @@ class LinearModel(BaseEstimator):
         self.intercept_ = one_or_stacked([fit.intercept for fit in fits])
         self.n_iter_ = one_or_stacked([fit.raw.iterations or 1 for fit in fits])
         self.certificate_ = one_or_stacked([fit.certificate for fit in fits])
+
+
+class Regressor(RegressorMixin, LinearModel):
+    def predict(self, X: Any) -> Array:
+        return self._link(X)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        return super().score(X, as_plain(y, "y"), as_plain(sample_weight, "sample_weight"))
 
 
 def one_or_stacked(values: list[Any]) -> Any:

@@ -6,7 +6,6 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 from scipy import sparse
-from sklearn.base import RegressorMixin
 from sklearn.utils.metadata_routing import UNUSED
 
 import problems
@@ -14,18 +13,15 @@ from problems.data.inputs import Array, Matrix, as_array, as_flag, as_number
 from problems.errors import InputError
 from problems.estimator import Estimator, Options
 from workbench.fit import Fit
-from workbench.sklearn.base import LinearModel, one_or_stacked
+from workbench.sklearn.base import Regressor, one_or_stacked
 from workbench.solving.solve import solve
 
 TIGHTEST_TOL = 1e-12  # below it a gap is mostly rounding
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class LeastSquares(RegressorMixin, LinearModel):
+class LeastSquares(Regressor):
     tol: float = 1e-4
-
-    def predict(self, X: Any) -> Array:
-        return self._link(X)
 
     @property
     def sparse_coef_(self) -> Matrix:

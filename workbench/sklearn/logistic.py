@@ -11,7 +11,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted
 
 import problems
-from problems.data.inputs import Array, Matrix, as_number, require_finite
+from problems.data.inputs import Array, Matrix, as_number, as_plain, require_finite
 from problems.errors import InputError
 from problems.estimator import Estimator, Options
 from workbench.fit import Fit
@@ -48,6 +48,9 @@ class Classifier(ClassifierMixin, LinearModel):
 
     def predict_log_proba(self, X: Any) -> Array:
         return special.log_softmax(self._logits(X), axis=1)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        return super().score(X, as_plain(y, "y"), as_plain(sample_weight, "sample_weight"))
 
     def sparsify(self) -> Self:
         check_is_fitted(self)

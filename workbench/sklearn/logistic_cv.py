@@ -8,7 +8,7 @@ import numpy as np
 from joblib import effective_n_jobs
 from sklearn.metrics import get_scorer
 
-from problems.data.inputs import Array, Matrix, as_array, as_count, as_flag
+from problems.data.inputs import Array, Matrix, as_array, as_count, as_flag, as_plain
 from problems.data.matrices import rows_of
 from problems.errors import InputError
 from problems.estimator import Estimator, Options
@@ -67,6 +67,7 @@ class LogisticRegressionCV(Classifier):
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """By `scoring`, which is the accuracy by default."""
+        y, sample_weight = as_plain(y, "y"), as_plain(sample_weight, "sample_weight")
         weights = {} if sample_weight is None else {"sample_weight": sample_weight}
         return self._scorer()(self, X, y, **weights)
 

@@ -4,17 +4,16 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import RegressorMixin
 from sklearn.metrics import d2_tweedie_score
 
 import problems
-from problems.data.inputs import Array, as_number
-from workbench.sklearn.base import LinearModel
+from problems.data.inputs import Array, as_number, as_plain
+from workbench.sklearn.base import Regressor
 from workbench.solving.solve import solve
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class PoissonRegressor(RegressorMixin, LinearModel):
+class PoissonRegressor(Regressor):
     """Minimises half the mean deviance + alpha / 2 * l2(coef)^2."""
 
     alpha: float = 1.0
@@ -38,6 +37,7 @@ class PoissonRegressor(RegressorMixin, LinearModel):
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The share of the deviance that the fit explains."""
+        y, sample_weight = as_plain(y, "y"), as_plain(sample_weight, "sample_weight")
         return d2_tweedie_score(y, self.predict(X), sample_weight=sample_weight, power=1)
 
     def __sklearn_tags__(self) -> Any:

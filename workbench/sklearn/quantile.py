@@ -3,18 +3,16 @@
 from dataclasses import dataclass
 from typing import Any, Self
 
-from sklearn.base import RegressorMixin
-
 import problems
-from problems.data.inputs import Array, as_number
+from problems.data.inputs import as_number
 from problems.errors import InputError
 from problems.losses.quantile import Quantile
-from workbench.sklearn.base import LinearModel
+from workbench.sklearn.base import Regressor
 from workbench.solving.solve import solve
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class QuantileRegressor(RegressorMixin, LinearModel):
+class QuantileRegressor(Regressor):
     """Minimises the mean pinball loss + alpha * l1(coef)."""
 
     quantile: float = 0.5
@@ -32,6 +30,3 @@ class QuantileRegressor(RegressorMixin, LinearModel):
         problem = problems.Lasso(X, y, as_number(self.alpha, "alpha"), **options)
         self._keep([solve(self._named(problem), self.backend)])
         return self
-
-    def predict(self, X: Any) -> Array:
-        return self._link(X)
