@@ -69,7 +69,7 @@ def test_unique_is_false_just_where_a_row_has_no_single_median(classes):
 def test_an_unpenalised_column_is_never_unique_but_a_penalty_across_the_classes_is():
     free = wb.Lasso(X, SPECIES, 0.05, loss="multinomial", penalty_factors=[1, 0, 1, 1])
     assert wb.solve(free).certificate.unique is False
-    grouped = wb.solve(wb.GroupLasso(X, SPECIES, 0.05, loss="multinomial"))
+    grouped = wb.solve(wb.GroupLasso(X, SPECIES, 0.05, loss="multinomial"), tol=1e-12)
     assert grouped.certificate.unique
     assert_allclose(grouped.coef.sum(axis=1), 0, atol=1e-9)
 
