@@ -143,10 +143,10 @@ def test_barro_and_lees_growth_data(level, penalty):
 
 
 @pytest.mark.parametrize("estimator", ["lasso", "net", "group"])
-@pytest.mark.parametrize("first", [0.0, 1e12])
-def test_a_grid_starts_just_at_the_empty_model_despite_ties(estimator, first):
+@pytest.mark.parametrize("first, unit", [(0, 1e5), (1e12, 1)])
+def test_a_grid_starts_just_at_the_empty_model_despite_ties(estimator, first, unit):
     (X, y), (kind, options, _) = data(), ESTIMATORS[estimator]
-    problem = kind(X, np.r_[first, np.round(y[1:] / 2)], loss="quantile", **options)
+    problem = kind(X, np.r_[first, unit * np.round(y[1:] / 2)], loss="quantile", **options)
     path = wb.path(problem, 2)
     assert not path.coef(0).any()
     assert wb.solve(problem.at(0.99 * path.penalties[0])).coef.any()

@@ -118,7 +118,7 @@ def most_penalised(problem: StandardEstimator, deadline: Deadline) -> tuple[Arra
     q[np.abs(q) <= 64 * EPS * size * _norms(problem)] = 0.0
     top = float(form.penalty.dual_norms(q).max())
     if top and loss.kinks is not None:  # q is only one of the subgradients
-        top = _least_that_holds(problem, coef, top)
+        return coef, _least_that_holds(problem, coef, top)
     if form.penalty.ridge is not None:  # pure ridge has no top. glmnet, too, starts 1e3 times up
         top = min(top or np.inf, 1e3 * _halving_ridges(problem).max(initial=0.0))
     return coef, float(top) or 1.0
@@ -130,6 +130,8 @@ def _least_that_holds(problem: StandardEstimator, coef: Array, guess: float) -> 
     The result lies a little above it, since at that very penalty other fits are as good.
     """
     checker, coefs, near = Checker(problem, DEFAULT_TOL), Coefs.of(coef[None]), 1.001
+    # A ridge moves no threshold, and can make the gain from passing one too small to see.
+    checker.form = replace(checker.form, penalty=replace(checker.form.penalty, ridge=None))
     low, high, value = 0.0, np.inf, guess
     for step in range(24):  # the steps grow until there is a bracket
         if checker.judge(np.array([value]), coefs)[0].optimal:
