@@ -52,6 +52,9 @@ class Verdicts:
         error = loss.conventional(given) - self.intercepts
         error *= ~(np.abs(error) <= rounding)
         extra = loss.excess(fitted.eta, fitted.values, error)
+        if loss.power is None:  # rounding costs more here than beside the best intercept
+            further = error + np.copysign(2 * rounding, given - self.intercepts)
+            self.rounding += np.fmax(loss.excess(fitted.eta, fitted.values, further) - extra, 0.0)
         self.objective, self.gap, self.intercepts = self.objective + extra, self.gap + extra, given
         error = np.abs(error).reshape(len(extra), -1).max(axis=1) / (loss.unit or 1.0)
         if points.form.role is Role.BAND:  # there the intercept is constrained, not chosen
