@@ -21,8 +21,8 @@ NO_INDICES, NO_HESSIAN = np.empty(0, np.int32), np.empty((0, 0), np.float32)
 MOST_SWEEPS = 1000  # on one model: about the price of solving a batch by factorisation
 # A step leaves this share of the model's error. Less would be lost in a Hessian that is not exact,
 # and an exact one earns a smaller share as the error falls (Dembo, Eisenstat and Steihaug 1982).
-FORCING, EXACT_FORCING = 0.05, (1e-4, 1e-2)
-SLOW = 0.3  # a step that leaves more of the error calls for a new Hessian
+FORCING, EXACT_FORCING = 0.03, 1e-3
+SLOW = 0.6  # a step that leaves more of the error calls for a new Hessian
 
 
 def model_for(predictors: Predictors) -> "type[Swept]":
@@ -89,7 +89,7 @@ class OwnCurvatures(Swept):
         given = at.lams[:, None].copy(), at.x.copy(), at.correlations, at.allowed, curvature
         if not loss.has_diagonal_hessian:
             return self._mixed(at, self._swept(self._rows, given, FORCING), damping)
-        forcing = min(max(at.errors.max() * self.precision, EXACT_FORCING[0]), EXACT_FORCING[1])
+        forcing = min(max(at.errors.max() * self.precision, EXACT_FORCING), FORCING)
         return self._swept(self._rows, given, forcing)
 
     @cached_property
