@@ -224,6 +224,36 @@ def test_every_model_of_the_loss_gives_the_same_fit(loss, monkeypatch, first_att
         assert_allclose(wb.solve(problem, "native").coef, usual, atol=1e-7)
 
 
+@pytest.mark.parametrize("most", [0, reweighted.MOST_FOR_HESSIAN])
+@pytest.mark.parametrize("loss", LOSSES)
+def test_the_second_attempt_from_a_rough_start(loss, most, monkeypatch):
+    monkeypatch.setattr(reweighted, "MOST_FOR_HESSIAN", most)
+    problem = declared(wb.ElasticNet, loss, *data(loss, d=6), 0.05)
+    theta = wb.solve(problem, "native").theta
+    careful = solver.Native(problem, 1e-8, Deadline(None), start=theta + 0.1, careful=True)
+    assert_allclose(careful.propose(np.array([0.05])).scattered(len(theta))[0], theta, atol=1e-7)
+
+
+@pytest.mark.parametrize("unit", [1e-40, 1e40])
+@pytest.mark.parametrize("loss", LOSSES)
+def test_columns_beyond_single_precision(loss, unit, first_attempt):
+    X, y = data(loss, d=10)
+    usual, fit = (wb.solve(declared(wb.Lasso, loss, X * u, y, 0.02 * u)) for u in (1, unit))
+    assert fit.backend == "native"
+    assert_allclose(fit.coef * unit, usual.coef, atol=1e-6)
+
+
+@pytest.mark.parametrize("layout", [np.asarray, sparse.csc_array])
+@pytest.mark.parametrize("intercept", [True, False])
+@pytest.mark.parametrize("loss", LOSSES)
+def test_a_grid_from_the_empty_model_to_no_penalty(loss, intercept, layout, first_attempt):
+    X, y = data(loss, n=200, d=4)
+    problem = declared(wb.Lasso, loss, layout(X), y, intercept=intercept)
+    assert list(wb.path(problem, [1e4, 1e3, 1e-4, 0], "native").support_sizes) == [0, 0, 4, 4]
+    nothing = declared(wb.Lasso, loss, layout(0 * X), y, 0.1, intercept=intercept)
+    assert not wb.solve(nothing, "native").coef.any()
+
+
 def test_a_path_takes_few_steps_and_needs_no_factor(evaluations, monkeypatch):
     monkeypatch.delattr(reweighted.Reweighted, "minimum")
     wb.path(wb.Lasso(*data("logistic", n=100, d=400), loss="logistic"), 100, "native")

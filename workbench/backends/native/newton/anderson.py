@@ -14,10 +14,11 @@ class Anderson:
 
     def __init__(self, penalty: BoundedPenalty, norms: Array) -> None:
         self._penalty, self._norms = penalty, norms
-        self._goals = self._steps = np.empty(0)
+        self.forget()
 
     def forget(self) -> None:
-        self._goals = self._steps = np.empty(0)
+        self._goals: Array = np.empty(0)
+        self._steps: Array = self._goals
 
     def mixed(self, x: Array, goal: Array) -> Array:
         """A row for each lambda, on the face of its goal."""

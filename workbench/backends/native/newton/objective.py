@@ -34,10 +34,12 @@ class Objective:
         bounds = np.concatenate([lower, -free]), np.concatenate([upper, free])
         self._whole = BoundedPenalty(form.penalty.extended(count), *bounds, form.bounds is not None)
         self._members, self._coupled = length + np.arange(count), np.arange(form.size, length)
-        self.coupling, self._coupled_norms = None, np.empty(0)
+        self.coupling = None
         if form.coupling is not None:
             zeros = sparse.csr_array((len(self._coupled), count))
             self.coupling = sparse.hstack([zeros, form.coupling], format="csr")
+        typical = form.loss.typical_value / (form.loss.unit or 1.0)
+        self._least_square = EPS * typical**2 + EPS**16  # of a residual
         self.extend(chosen)
 
     def extend(self, new: Array) -> None:
@@ -45,13 +47,14 @@ class Objective:
         self._members = np.concatenate([self._members, new])
         self.penalty = self._whole.take(np.concatenate([self._members, self._coupled]))
         weights, norms = self.penalty.weights, self.predictors.norms
-        self._norms = norms = np.where(norms > 0, norms, 1.0)
+        norms = np.where(norms > 0, norms, 1.0)
         if self.coupling is not None:
-            self._norms = np.r_[norms, 1 / (abs(self.coupling) @ (1 / norms)).clip(EPS**4)]
+            norms = np.r_[norms, 1 / (abs(self.coupling) @ (1 / norms)).clip(EPS**4)]
         # What an unpenalised coordinate leaves undone shows in the others, so it follows them.
         is_penalised = weights > 0
-        weakest = (weights / self._norms).min(where=is_penalised, initial=np.inf)
-        self._slopes = np.where(is_penalised, weights, (weakest < np.inf and weakest) * self._norms)
+        weakest = (weights / norms).min(where=is_penalised, initial=np.inf)
+        slopes = np.where(is_penalised, weights, (weakest if weakest < np.inf else 0.0) * norms)
+        self._units = np.array([slopes, norms])  # of the two parts of what is allowed
 
     @property
     def form(self) -> Form:
@@ -71,9 +74,8 @@ class Objective:
         q = self.predictors.correlations(weighted)
         squares = np.vecdot(weighted.reshape(len(x), -1), residuals.reshape(len(x), -1))
         # A wild point earns no more allowance, and with no minimiser it must not shrink for ever.
-        least = EPS * (loss.typical_value / (loss.unit or 1.0)) ** 2 + EPS**16
-        noise = 8 * EPS * np.sqrt(np.fmin(squares, loss.null_norm**2) + least)
-        allowed = (precision * lams)[:, None] * self._slopes + noise[:, None] * self._norms
+        noise = 8 * EPS * np.sqrt(np.fmin(squares, loss.null_norm**2) + self._least_square)
+        allowed = np.array([precision * lams, noise]).T @ self._units
         whole = q
         if self.coupling is not None:
             whole = np.hstack([q - multipliers @ self.coupling, multipliers[None]])

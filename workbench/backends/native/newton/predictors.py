@@ -16,7 +16,7 @@ class Predictors:
     """Its coordinates are the intercepts, then the coefficients in the order of their arrival.
 
     A column is stored once, however many of the K predictors use it. Dense ones are centred. A loss
-    that ignores a constant gets an intercept too, which centres them under any weights.
+    that ignores a constant gets an intercept too, which centres them under any curvature.
     """
 
     def __init__(self, form: Form) -> None:
@@ -46,7 +46,9 @@ class Predictors:
             self.columns = sparse.vstack([self.columns, self._sparse(unseen)], format="csr")
         else:
             if count > len(self._memory):
-                self._memory = enlarged(self.columns, min(4 * count, design.d + 1), design.n)
+                d = design.d + 1  # so that growing copies at most half of X
+                room = d if 2 * count > d else min(4 * count, d // 2)
+                self._memory = enlarged(self.columns, room, design.n)
             self.columns = self._memory[:count]
             for span in spans(len(unseen), max(CACHED_CELLS // design.n, 64)):
                 part, out = unseen[span], self.columns[old:][span]

@@ -5,6 +5,7 @@ import numpy as np
 from problems.data.inputs import Array
 from problems.form import Form
 from workbench.backends.candidate import Deadline
+from workbench.backends.lanes import WIDTH
 from workbench.backends.native.calibration import Solution
 from workbench.backends.native.descent.warm_starts import WarmStarts
 from workbench.backends.native.least_squares import RESOLUTION, LeastSquares
@@ -17,9 +18,14 @@ from workbench.backends.native.plan import Use
 from workbench.backends.native.restricted import Restricted
 from workbench.backends.native.separable import SeparableSolver
 from workbench.backends.native.subproblem import Subproblem
+from workbench.costs import BATCH_CELLS
+
+MODEL_PRECISION = 1e-10  # well inside the default tolerance, so that it never limits a step
 
 
 class NewtonSubproblem(Subproblem):
+    """Sweeps go first, unless it is `careful`. What they leave unsolved goes to least squares."""
+
     def __init__(
         self,
         form: Form,
@@ -34,29 +40,28 @@ class NewtonSubproblem(Subproblem):
         self._warm_starts = WarmStarts()
         self._begin(start, False)
         self._intercepts = self.objective.best_intercepts(self.x)
-        at = self.objective.points(np.ones(1), np.r_[self._intercepts, self.x][None], 1.0, self.x)
-        self._residuals = at.residuals
+        eta = self.objective.predictors.eta(np.concatenate([self._intercepts, self.x])[None])
+        self._residuals = [form.loss.residual(eta)]
 
     def solve(self, lams: Array, precision: float) -> Array:
-        found, count = [], len(self._intercepts)
+        found, count, self._residuals = [], len(self._intercepts), []
         while len(lams):
             kind = model_for(self.objective.predictors)
             model = kind(self.objective, precision, self.deadline, self.loss.is_tiny)
-            size = np.count_nonzero(lams[: kind.width] >= lams[0] / kind.span)
-            found.append(self._solve_together(model, lams[:size]))
-            lams, x = lams[size:], found[-1].x[-1]
-            self._intercepts, self.x = x[:count], x[count:]
-        self._residuals = np.concatenate([at.residuals for at in found])
-        return np.concatenate([at.x[:, count:] for at in found])
+            most = min(kind.width, max(BATCH_CELLS // len(self.loss.response), WIDTH))
+            size = np.count_nonzero(lams[:most] >= lams[0] / kind.span)
+            at, lams = self._solve_together(model, lams[:size]), lams[size:]
+            self._intercepts, self.x = at.x[-1, :count], at.x[-1, count:]
+            found.append(at.x[:, count:])
+            if self.left_out:  # otherwise nothing is checked, and all lambdas come in one call
+                self._residuals.append(at.residuals)
+        return np.concatenate(found)
 
     def _solve_together(self, model: Swept, lams: Array) -> Points:
         penalty, logs = self.objective.penalty, np.log(lams + 1e-300)
         x = np.concatenate([self._intercepts, self.x])
         x = penalty.within_bounds(self._warm_starts.guess(logs, x, not penalty.is_polyhedral))
-        if not x.size or self._careful or (penalty.is_bounded and not penalty.is_polyhedral):
-            at = model.points(lams, x)
-        else:
-            at = minimise(model, lams, x)
+        at = model.points(lams, x) if self._careful or not x.size else minimise(model, lams, x)
         exact = Reweighted(self.objective, model.precision, self.deadline, self._solve_model)
         for k in (~(at.errors <= 1)).nonzero()[0]:
             better = minimise(exact, lams[k : k + 1], at.x[k : k + 1])
@@ -65,7 +70,8 @@ class NewtonSubproblem(Subproblem):
         return at
 
     def residuals(self, x: Array) -> Array:
-        residuals = (self._residuals * self.loss.root_weights).reshape(len(self._residuals), -1)
+        residuals = np.concatenate(self._residuals) * self.loss.root_weights
+        residuals = residuals.reshape(len(residuals), -1)
         return residuals if x.ndim == 2 else residuals[-1]
 
     def _extend(self, new: Array) -> None:
@@ -75,9 +81,11 @@ class NewtonSubproblem(Subproblem):
         if self._careful:
             from workbench.backends.native.coupled import CoupledSolver
 
-            return CoupledSolver(self.objective.form, model, x, 1e-11, self.deadline).solve(lam)
+            return CoupledSolver(
+                self.objective.form, model, x, MODEL_PRECISION, self.deadline
+            ).solve(lam)
         inside = Restricted(model, self.objective.penalty, x, self.deadline, Use.REPEATEDLY)
-        return SeparableSolver(inside, 1e-10).solve(lam)
+        return SeparableSolver(inside, MODEL_PRECISION).solve(lam)
 
     def _resolution(self) -> Array:
         return RESOLUTION * self.objective.loss.unit / self.loss.norms[self.members]

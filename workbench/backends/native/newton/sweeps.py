@@ -155,12 +155,9 @@ def _visit_one(rows: Rows, terms: Terms, j: int, momentum: Lanes, state: State) 
     """Move to the minimum. Returns the violation that this mends, in units of what is allowed."""
     (weights, ridge, lower, upper), lam = terms, state.lam[0]
     ahead = state.x[j] + momentum * state.velocity[j]
-    curvature, threshold = (
-        state.diagonal[j] * reciprocal(1 + OVERSHOOT * momentum),
-        lam * weights[j],
-    )
+    curvature = state.diagonal[j] * reciprocal(1 + OVERSHOOT * momentum)
     goal = state.correlations[j] + curvature * ahead - _product(rows, j, state)
-    curvature += lam * ridge[j]
+    curvature, threshold = curvature + lam * ridge[j], lam * weights[j]
     new = (goal - clip(goal, -threshold, threshold)) * reciprocal(curvature)
     new = clip(new, lower[j], upper[j])
     state.x[j], state.velocity[j], state.steps[j] = new, new - state.x[j], new - ahead
@@ -172,15 +169,18 @@ def _visit_one(rows: Rows, terms: Terms, j: int, momentum: Lanes, state: State) 
 @helper
 def _visit_group(
     rows: Rows,
-    weights: Array,
+    terms: Terms,
     ends: tuple[int, int],
     momentum: Lanes,
     state: State,
     overlaps: Array,
     measures: bool,
 ) -> Lanes:
-    """A proximal gradient step. `overlaps` grows to the group's curvature over its diagonal's."""
-    (a, b), lam = ends, state.lam[0]
+    """A proximal gradient step. `overlaps` grows to the group's curvature over its diagonal's.
+
+    It is exact unless it meets a bound other than zero.
+    """
+    (a, b), (weights, _, lower, upper), lam = ends, terms, state.lam[0]
     curvature, square, error, expected, seen = 0 * lam, 0 * lam, 0 * lam, 0 * lam, 0 * lam
     for j in range(a, b):
         curvature = at_least(curvature, state.diagonal[j] * (overlaps[a] / weights[j] ** 2))
@@ -188,11 +188,13 @@ def _visit_group(
         state.steps[j] = _product(rows, j, state)
         goal = (state.x[j] + momentum * state.velocity[j]) * curvature * weights[j]
         goal += (state.correlations[j] - state.steps[j]) / weights[j]
+        goal = clip(goal, -np.inf if lower[j] else 0.0, np.inf if upper[j] else 0.0)
         square += goal * goal
     shrink = at_least(1 - lam / np.sqrt(square), 0.0)
     for j in range(a, b):
         ahead, own = state.x[j] + momentum * state.velocity[j], curvature * weights[j] ** 2
         new = shrink * (ahead + (state.correlations[j] - state.steps[j]) / own)
+        new = clip(new, lower[j], upper[j])
         step, seen = new - ahead, seen - (new - ahead) * state.steps[j]
         state.x[j], state.velocity[j], state.steps[j] = new, new - state.x[j], step
         if anywhere(step != 0):
@@ -226,7 +228,7 @@ def _descend(
             block = moving[place]
             a, b, measures = blocks[block], blocks[block + 1], sweep % MEASURE_EVERY == 0
             if b > a + 1:
-                own = _visit_group(rows, terms[0], (a, b), momentum, state, overlaps, measures)
+                own = _visit_group(rows, terms, (a, b), momentum, state, overlaps, measures)
             else:
                 own = _visit_one(rows, terms, a, momentum, state)
             error = at_least(own, error)

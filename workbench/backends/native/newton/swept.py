@@ -79,7 +79,7 @@ class Swept(Model):
 class OwnCurvatures(Swept):
     """Sweeps read the columns, and each point weighs the rows by its own `curvature`."""
 
-    width, span = 4 * lanes.WIDTH, 8.0
+    width, span = 4 * lanes.WIDTH, 8.0  # further off, the warm starts are poor
 
     def minimum(self, at: Points, damping: Array) -> Array | None:
         if self._unsettled >= MOST_SWEEPS:
@@ -109,7 +109,7 @@ class OwnCurvatures(Swept):
 class SharedHessian(Swept):
     """Sweeps read the Hessian at one of the points, which the others scale to their own size."""
 
-    width, span = lanes.WIDTH, 2.0
+    width, span = lanes.WIDTH, 2.0  # near separation the curvature is in proportion to lambda
     _errors: Array | None = None
 
     def minimum(self, at: Points, damping: Array) -> Array | None:
@@ -128,8 +128,9 @@ class SharedHessian(Swept):
         sizes = loss.average(self.curvature(at, damping))
         least = self.least_curvature(at.residuals, damping)[middle]
         hessian = predictors.hessian(at.eta[middle], least, np.float32)
-        floor = 1e-14 * sizes[middle] * predictors.norms**2
-        norms, layout = np.sqrt(np.maximum(hessian.diagonal(), floor)), np.empty((3, k), np.int64)
+        floor = 1e-14 * sizes[middle] * predictors.norms**2  # a flat coordinate is all rounding
+        norms = np.sqrt(np.maximum(hessian.diagonal(), floor))
+        layout = np.empty(k, np.int64), np.empty(k, np.int64), np.empty(k, np.int64)
         copy, unit = np.empty(k * k + k, np.float32), loss.unit or 1.0
         self._rows = Rows(np.empty(0), hessian, copy, NO_INDICES, *layout, norms, unit)
         self._scales = (sizes / sizes[middle])[:, None]
