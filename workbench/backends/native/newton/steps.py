@@ -10,6 +10,7 @@ from workbench.backends.native.newton.objective import Objective, Points
 
 MOST_STEPS = 200  # with no minimiser, each step divides the residual by e: this is ample
 MOST_IDLE = 3  # steps in a row that lower neither the objective nor the error
+IMPROVED = 0.9  # of the least error so far: at this rate, the steps that are allowed gain 9 digits
 MOST_HALVINGS = 60  # which reach a step's last digit
 ARMIJO = 0.1  # of the decrease that the slope promises
 WOLFE = 1e-3  # of the slope: at 0.1, a Huber loss with a small threshold took half again as long
@@ -57,7 +58,8 @@ def minimise(model: Model, lams: Array, x: Array) -> Points:
             damping, idle = np.minimum(damping, damping / 10 + USUAL_DAMPING), 0
         else:
             shares, has_gained = _line_search(model.objective, at, new, has_halved)
-            idle = 0 if has_gained or (has_halved & (best > 1)).any() else idle + 1
+            has_improved = (new.errors < IMPROVED * best) & (best > 1)
+            idle = 0 if has_gained or has_improved.any() else idle + 1
             raised = np.maximum(damping, USEFUL_DAMPING) / np.maximum(shares, 0.01)
             damping = np.where(shares < 1, raised, damping / 10).clip(LEAST_DAMPING, 1)
             if (is_short := shares < 1).any():
