@@ -371,7 +371,7 @@ class StandardEstimator(Estimator, ABC):
         return Form(self.design, self.loss, self.regulariser())
 
     def require_minimiser(self, least: float, subject: str = "The problem has") -> None:
-        if self.loss.power is None:
+        if not self.loss.is_coercive:
             is_penalised = bool(least > 0 or self.form.role is not Role.PENALTY)
             if is_penalised not in self._separations:
                 self._separations[is_penalised] = why_no_minimiser(self.form, is_penalised)

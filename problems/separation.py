@@ -71,8 +71,6 @@ class Cone:
     def of(cls, form: Form, is_penalised: bool) -> "Cone | None":
         """None if it plainly has no direction."""
         design, penalty, size = form.design, form.penalty, form.size
-        if form.loss.power is not None:
-            return None
         is_held = penalty.weights > 0
         is_held = is_penalised & (
             is_held if penalty.ridge is None else is_held | (penalty.ridge > 0)

@@ -27,6 +27,7 @@ if TYPE_CHECKING:
 
 # Doubling a step this often passes any moderate number, and halving it reaches the last digit.
 MOST_INTERCEPT_STEPS = 300
+TANGENT_STEP = 1e-4  # in eta: the slope outweighs both the curvature and the rounding over it
 
 
 class Loss(ABC):
@@ -43,6 +44,7 @@ class Loss(ABC):
     # Keywords of the constructor. After `on`, attributes of these names hold the values in use.
     settings: ClassVar[tuple[Setting, ...]] = ()
     is_smooth: ClassVar[bool] = True  # whether `residual` is a gradient everywhere
+    is_coercive: ClassVar[bool] = False  # whether a row's loss grows without end on both sides
     has_intercept: ClassVar[bool] = True  # false if a constant added to eta changes nothing
     # If the loss is a power of the residual's l2 norm, least-squares methods solve it. See `Norm`.
     power: ClassVar[int | None] = None
@@ -108,11 +110,32 @@ class Loss(ABC):
         offset = Names(self.outputs, len(self.outputs), "predictor").along(offset, "offset", 1)
         return np.array([as_vector(each, "offset", n, "row") for each in np.asarray(offset).T])
 
+    @np.errstate(all="ignore")
     def require_minimum(self) -> None:
-        """Refuse a response that even the empty model cannot fit, such as a single class."""
-        with np.errstate(all="ignore"):
-            if not np.isfinite(self.null_value):
-                raise InputError(f"The {self.name} loss is not finite on this y. Check its range.")
+        """Refuse a response that even the empty model cannot fit, such as a single class.
+
+        This default also looks for the slips in a user's loss that would make its gap false.
+        """
+        if not np.isfinite(self.null_value):
+            raise InputError(f"The {self.name} loss is not finite on this y. Check its range.")
+        self.require_nonnegative(np.array(self.null_value))
+        eta, u = self.null_predictor, self.null_residual
+        step = TANGENT_STEP * self.unit * u / (np.abs(u).max() or 1.0)
+        values, fall = self.value(np.stack([eta + step, eta - step])), self.average(u * step)
+        rounding = EPS**0.75 * (abs(self.null_value) + self.average(np.abs(u * eta)))
+        if (values - self.null_value + [fall, -fall] < -rounding - fall / 100).any():
+            raise InputError(
+                f"The {self.name} loss falls below its tangent. `value` must be convex and use "
+                "`self.average`, and `residual` must be minus the derivative of a row's loss."
+            )
+
+    def require_nonnegative(self, values: Array) -> None:
+        """Every bound takes zero for the least that a loss can be."""
+        if np.count_nonzero(values < -(EPS**0.75) * max(self.null_norm * self.unit, 1.0)):
+            raise InputError(
+                f"The {self.name} loss has the negative value {values.min():g}. Subtract from each "
+                "row's loss the least that it can be, in both `value` and `expression`."
+            )
 
     def recession(self) -> tuple[Matrix, Matrix] | None:
         """Sparse (G, E) such that the loss falls for ever along moves with G m >= 0 and E m = 0.

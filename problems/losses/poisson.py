@@ -9,7 +9,7 @@ from scipy import sparse
 from problems.data.inputs import Array, Matrix, as_vector, require_moderate
 from problems.errors import InputError
 from problems.formula import Formula, Symbols
-from problems.losses.loss import Loss
+from problems.losses.conjugate import KnownConjugate
 
 if TYPE_CHECKING:
     import cvxpy as cp
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 LARGEST_LOG_MEAN = 300.0
 
 
-class Poisson(Loss):
+class Poisson(KnownConjugate):
     """The mean of exp(eta) - y eta, counted from its least value, which is at eta = log(y).
 
     y need not be whole, so a rate will do, with its exposure as the weight.
@@ -36,12 +36,7 @@ class Poisson(Loss):
         return self.weights[rows] @ (cp.exp(eta) - y - cp.multiply(y, eta - log_y))
 
     def value(self, eta: Array) -> Array:
-        capped = np.minimum(eta, LARGEST_LOG_MEAN)
-        excess, mean = capped - self._log_y, np.exp(capped)
-        # Near a huge count, mean - y would cancel all the digits that expm1 keeps.
-        is_near = (np.abs(excess) < 1) & (self.y > 0)
-        rise = np.where(is_near, self.y * np.expm1(excess * is_near), mean - self.y)
-        return self.average(rise - self.y * excess + (mean - self.y) * (eta - capped))
+        return self.average(_half_deviances(self.y, self._log_y, eta))
 
     def residual(self, eta: Array) -> Array:
         return self.y - self.curvature(eta)
@@ -60,6 +55,30 @@ class Poisson(Loss):
         top = eta.max(axis=-1)
         return np.log(self._mean_count / (np.exp(eta - top[..., None]) @ self.weights)) - top
 
+    def dual_point(self, eta: Array) -> Array:
+        """u is y less some means. A tangent's could not be set finely enough at a huge count."""
+        return self._balanced(self.residual(eta))
+
+    def dual_metric(self, eta: Array, z: Array, moves: Array) -> Array:
+        return (self.y - z) * moves
+
+    def dual_step(self, eta: Array, z: Array, move: Array) -> Array:
+        move = move / max(1.0, np.abs(move[z < self.y]).max(initial=0.0) / 2)
+        return self._balanced(z - self.dual_metric(eta, z, np.expm1(move.clip(max=2))))
+
+    def fenchel_gap(self, eta: Array, z: Array, scale: Array) -> Array:
+        """The loss if the counts were y - scale * u, none of which may be negative."""
+        means = self.y - scale[..., None] * z
+        gap = self.average(_half_deviances(means, _log(means), eta))
+        return np.where((means >= 0).all(axis=-1), gap, np.inf)
+
+    def _balanced(self, u: Array) -> Array:
+        """With all its means multiplied by one number, so that it sums to zero if it must."""
+        if self.intercept:
+            means = self.y - u
+            u = u - means * (self.average(u) / self.average(means))[..., None]
+        return np.minimum(u, self.y)
+
     @property
     def typical_value(self) -> float:
         """With an offset and no intercept, the empty model can expect any multiple of y."""
@@ -72,8 +91,7 @@ class Poisson(Loss):
 
     @cached_property
     def _log_y(self) -> Array:
-        """Zero for a count of zero, by which it is always multiplied."""
-        return np.log(np.where(self.y > 0, self.y, 1.0))
+        return _log(self.y)
 
     @cached_property
     def _mean_count(self) -> float:
@@ -114,3 +132,17 @@ class Poisson(Loss):
             (r"r_i = y_i - e^{\eta_i}",),
             (r"$0 \log(0)$ counts as 0",),
         )
+
+
+def _log(counts: Array) -> Array:
+    """Zero for a count of zero, by which it is always multiplied."""
+    return np.log(np.where(counts > 0, counts, 1.0))
+
+
+def _half_deviances(y: Array, log_y: Array, eta: Array) -> Array:
+    capped = np.minimum(eta, LARGEST_LOG_MEAN)
+    excess, mean = capped - log_y, np.exp(capped)
+    # Near a huge count, mean - y would cancel all the digits that expm1 keeps.
+    is_near = (np.abs(excess) < 1) & (y > 0)
+    rise = np.where(is_near, y * np.expm1(excess * is_near), mean - y)
+    return rise - y * excess + (mean - y) * (eta - capped)

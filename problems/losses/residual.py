@@ -1,6 +1,5 @@
 """What the losses of the residual y - eta share. They follow y's units and its origin."""
 
-from abc import abstractmethod
 from functools import cached_property
 from typing import Any, Self
 
@@ -14,7 +13,7 @@ from problems.data.inputs import (
     require_moderate,
 )
 from problems.errors import InputError
-from problems.losses.loss import Loss
+from problems.losses.conjugate import KnownConjugate
 
 ONE_RESPONSE = (
     "y must be a single column here. Fit its columns one at a time, or all together with the "
@@ -22,18 +21,23 @@ ONE_RESPONSE = (
 )
 
 
-class ResidualLoss(Loss):
+class ResidualLoss(KnownConjugate):
     """A subclass reads `response - eta`, and gives its Fenchel gap in closed form.
 
     `response` is y less the offset and less `location`, which keeps the digits of a y that lies far
-    from zero. A dual point z is the vector u itself.
+    from zero.
     """
+
+    is_coercive = True
 
     def read(self, y: Any, n: int) -> Array:
         y = as_array(y, "y")
         if y.ndim == 2 and len(y) == n and y.shape[1] > 1:
             raise InputError(ONE_RESPONSE)
         return as_vector(y, "y", n, "row of X", finite=False)  # its size will tell
+
+    def require_minimum(self) -> None:
+        """It always has one."""
 
     def plus_offset(self, fitted: Any) -> Any:
         return fitted  # the offset is in `response`
@@ -80,21 +84,3 @@ class ResidualLoss(Loss):
         other = self.measured_again()
         other.y, other.offset = self.response / unit, None
         return other
-
-    def dual_point(self, eta: Array) -> Array:
-        return self.residual(eta)
-
-    def dual_residual(self, z: Array) -> Array:
-        return z
-
-    def dual_metric(self, eta: Array, z: Array, moves: Array) -> Array:
-        return self.hessian_times(eta, moves)
-
-    def dual_step(self, eta: Array, z: Array, move: Array) -> Array:
-        return z - self.dual_metric(eta, z, move)
-
-    def dual_rounding(self, z: Array) -> Array | float:
-        return 0.0
-
-    @abstractmethod
-    def fenchel_gap(self, eta: Array, z: Array, scale: Array) -> Array: ...

@@ -29,8 +29,8 @@ class Zero(Norm):
     def dual_point(self, eta: Array) -> Array:
         return 0 * eta
 
-    def dual_metric(self, eta: Array, z: Array, moves: Array) -> Array:
-        return 0 * moves
+    def dual_residual(self, z: Array) -> Array:
+        return 0 * z
 
     def fenchel_gap(self, eta: Array, z: Array, scale: Array) -> Array:
         return 0 * self.norm(z)

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from loss_truth import LOSS_ARGUMENTS, PENALTIES, case_of, response
+from scipy import sparse
 
 import workbench as wb
 
@@ -62,3 +63,33 @@ def check(case, rng):
 def test_the_gap_never_understates_the_error(loss, design, draw):
     seed = 3 * DESIGNS.index(design) + 7 * list(LOSS_ARGUMENTS).index(loss) + draw
     check(hard_case(loss, design, seed), np.random.default_rng(seed))
+
+
+@pytest.mark.parametrize("count", [1e12, 1e16])
+@pytest.mark.parametrize("factors", [[1, 1, 1], [0, 1, 1]])
+def test_one_huge_count_does_not_excuse_errors_on_the_other_rows(count, factors):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(100, 3))
+    y = np.r_[count, rng.poisson(np.exp(X[1:, 0] / 2))]
+    offset = np.r_[np.log(count), np.zeros(99)]
+    problem = wb.Lasso(X, y, 0.05, loss="poisson", offset=offset, penalty_factors=factors)
+    fit = wb.solve(problem)
+    for size in (1e-3, 0.1):
+        worse = wb.certify(problem, fit.coef + size * np.eye(3)[0])
+        assert not worse.optimal and worse.gap >= 0.999 * (worse.objective - fit.objective) > 0
+
+
+@pytest.mark.parametrize("layout", [np.asarray, sparse.csc_array])
+@pytest.mark.parametrize("entry", [1e14, 1e16, 1e20])
+@pytest.mark.parametrize("loss", ["logistic", "multinomial", "poisson", "cox"])
+def test_one_huge_entry_on_a_row_that_is_fitted_does_not_hide_its_column(loss, entry, layout):
+    rng = np.random.default_rng(0)
+    x = np.r_[-entry, rng.normal(size=59)]
+    y = x + rng.normal(size=60) > 0
+    y = np.c_[np.argsort(np.argsort(-x - rng.normal(size=60))), np.ones(60)] if loss == "cox" else y
+    rest = wb.solve(wb.Lasso(x[1:, None], y[1:], 0.02, loss=loss))
+    problem = wb.Lasso(layout(x[:, None]), y, 0.02, loss=loss)
+    best = rest.objective  # the first row adds no loss to this fit
+    for size in 10.0 ** np.arange(1, 13):
+        found = wb.certify(problem, rest.coef * size / entry)
+        assert not found.optimal and found.gap >= found.objective - best > 0

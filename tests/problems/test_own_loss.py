@@ -75,3 +75,22 @@ def test_a_subclass_of_least_squares_is_not_taken_for_it():
 def test_a_response_outside_its_domain_is_refused(gamma):
     with pytest.raises(wb.InputError, match="gamma loss is not finite"):
         wb.Lasso(X, y - 1, 0.1, loss=gamma())
+
+
+@pytest.mark.parametrize(
+    "method, slip, message",
+    [
+        ("value", lambda right, loss, eta: right(loss, eta) - 1, "negative value"),
+        ("value", lambda right, loss, eta: right(loss, eta) - 0.9 * loss.least, "negative value"),
+        ("value", lambda right, loss, eta: 2 * right(loss, eta), "below its tangent"),
+        ("residual", lambda right, loss, eta: 2 * right(loss, eta), "below its tangent"),
+        ("residual", lambda right, loss, eta: -right(loss, eta), "below its tangent"),
+    ],
+)
+def test_a_slip_that_would_make_its_gap_false_is_refused(gamma, method, slip, message):
+    members = {
+        method: lambda loss, eta: slip(getattr(gamma, method), loss, eta),
+        "least": np.log(y.mean()) - np.log(y).mean(),  # that the empty model reaches
+    }
+    with pytest.raises(wb.InputError, match=message):
+        wb.certify(wb.Lasso(X, y, 0.01, loss=type("Slip", (gamma,), members)()), np.eye(6)[0])

@@ -16,6 +16,8 @@ from problems.form import Role
 from workbench.certificates.bound.points import Points
 from workbench.certificates.bound.screening import Correlations
 
+HARMLESS = 1e-6  # of a correlation's terms. Its cost is about the square, far below the default tol
+
 
 @dataclass
 class Dual:
@@ -59,6 +61,13 @@ class Dual:
     def noise(self) -> Array:
         """The same for each entry of q."""
         points, noise = self.points, self.rounding[:, None] * self.points.stored_norms
+        if not points.loss.is_coercive:
+            # One huge entry can set a column's norm, on a row where the loss has gone flat. The
+            # other rows then decide the answer, and must not pass for rounding.
+            thresholds = self.least_lam()[:, None] * points.penalty.weights[: noise.shape[1]]
+            if len(wide := (noise > HARMLESS**1.5 * thresholds).any(axis=0).nonzero()[0]):
+                sizes = points.A.term_sizes(self.correlations.u, points.columns[wide])
+                noise[:, wide] = np.minimum(noise[:, wide], HARMLESS * sizes)
         if self.multipliers is None or points.form.coupling is None:
             return noise
         own = points.form.design.rounding * np.abs(self.multipliers)

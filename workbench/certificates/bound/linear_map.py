@@ -7,6 +7,7 @@ import numpy as np
 from problems.data.design import Design
 from problems.data.inputs import ALL, Array
 from problems.data.matrices import CACHED_CELLS, rows_of, spans
+from workbench.certificates.bound.conjugate import FAR
 from workbench.costs import share_of_all
 
 
@@ -49,6 +50,20 @@ class LinearMap:
         columns, places = np.unique(chosen % self.design.d, return_inverse=True)
         products = self._correlations(by_output, columns).reshape(len(u), self.outputs, -1)
         return products[:, chosen // self.design.d, places]
+
+    def term_sizes(self, u: Array, chosen: Array) -> Array:
+        """The sum of the sizes of the terms in each of these correlations, before centring.
+
+        Each row counts for at least the column's smallest entry, which centring spreads to all.
+        """
+        design, by_output = self.design, np.abs(u.reshape(-1, self.design.n)) * self.root_weights
+        columns, places = np.unique(chosen % design.d, return_inverse=True)
+        sizes = np.empty((len(by_output), len(columns)))
+        for span in spans(len(columns), CACHED_CELLS // design.n):
+            block = abs(design.matrix[:, columns[span]])
+            block = block.toarray() if design.is_sparse else block
+            sizes[:, span] = by_output @ block.clip(block.min(0, initial=FAR, where=block > 0))
+        return sizes.reshape(len(u), self.outputs, -1)[:, chosen // design.d, places]
 
     def centred_columns(self, chosen: Array) -> Array:
         """The move of eta that each of these coefficients makes, a row each."""

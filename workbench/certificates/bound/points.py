@@ -40,6 +40,8 @@ class Fitted:
             intercepts = loss.best_intercept(eta, guess)
             eta += intercepts[..., None]
         values, z = loss.value(eta), loss.dual_point(eta)
+        if loss.power is None:
+            loss.require_nonnegative(values)
         if not loss.is_smooth:  # a residual that is only rounding points nowhere
             z[values <= forgiven_rounding(form, A, coefs)] = 0.0
         u = (loss.dual_residual(z) * A.root_weights).reshape(len(x), -1)

@@ -4,7 +4,7 @@ import numpy as np
 
 from problems.data.inputs import EPS, Array
 from problems.form import Role
-from workbench.certificates.bound.points import Points, predictor_rounding
+from workbench.certificates.bound.points import Points, forgiven_rounding, predictor_rounding
 from workbench.certificates.certificate import FEASIBLE
 
 
@@ -38,15 +38,15 @@ class Verdicts:
         design, loss, fitted = points.form.design, points.loss, points.fitted
         coefs, shape = fitted.coefs, fitted.intercepts.shape
         self.intercepts = loss.location + fitted.intercepts
+        size = np.abs(loss.location + loss.null_intercept).max()
         if design.matrix is not design.X:
             shifts = np.tile(design.means - design.centres, points.A.outputs)
-            self.intercepts = self.intercepts - coefs.times(shifts, shape)
-            self.intercepts = loss.conventional(self.intercepts)
-        columns = coefs.used % design.d
-        size = np.abs(coefs.values) @ (np.abs(design.means[columns]) + design.norms[columns])
-        rounding = 16 * EPS * (size + np.abs(loss.location + loss.null_intercept).max() + loss.unit)
+            self.intercepts = loss.conventional(self.intercepts - coefs.times(shifts, shape))
+            size += np.abs(coefs.values) @ np.abs(shifts[coefs.used])
+        rounding = 16 * EPS * size + forgiven_rounding(points.form, points.A, coefs)
         rounding = (rounding + np.zeros(shape[::-1])).T
-        self.rounding = self.rounding + loss.excess(fitted.eta, fitted.values, rounding)
+        sides = (loss.excess(fitted.eta, fitted.values, each) for each in (rounding, -rounding))
+        self.rounding = self.rounding + np.maximum(*sides)
         if given is None:
             return
         error = loss.conventional(given) - self.intercepts

@@ -1,0 +1,28 @@
+"""The base of the losses whose conjugate is known in closed form."""
+
+from abc import abstractmethod
+
+from problems.data.inputs import Array
+from problems.losses.loss import Loss
+
+
+class KnownConjugate(Loss):
+    """It needs no tangent. A dual point z is the vector u itself, so u has no rounding."""
+
+    @abstractmethod
+    def fenchel_gap(self, eta: Array, z: Array, scale: Array) -> Array: ...
+
+    def dual_point(self, eta: Array) -> Array:
+        return self.residual(eta)
+
+    def dual_residual(self, z: Array) -> Array:
+        return z
+
+    def dual_metric(self, eta: Array, z: Array, moves: Array) -> Array:
+        return self.hessian_times(eta, moves)
+
+    def dual_step(self, eta: Array, z: Array, move: Array) -> Array:
+        return z - self.dual_metric(eta, z, move)
+
+    def dual_rounding(self, z: Array) -> Array | float:
+        return 0.0
