@@ -1,5 +1,7 @@
 """From gaps to verdicts, for many points at once."""
 
+from functools import partial
+
 import numpy as np
 
 from problems.data.inputs import EPS, Array
@@ -45,16 +47,15 @@ class Verdicts:
             size += np.abs(coefs.values) @ np.abs(shifts[coefs.used])
         rounding = 16 * EPS * size + forgiven_rounding(points.form, points.A, coefs)
         rounding = (rounding + np.zeros(shape[::-1])).T
-        sides = (loss.excess(fitted.eta, fitted.values, each) for each in (rounding, -rounding))
-        self.rounding = self.rounding + np.maximum(*sides)
+        excess = partial(loss.excess, fitted.eta, fitted.values)
+        error = 0 * rounding if given is None else loss.conventional(given) - self.intercepts
+        worst = np.maximum(excess(error + rounding), excess(error - rounding))
         if given is None:
+            self.rounding = self.rounding + worst
             return
-        error = loss.conventional(given) - self.intercepts
         error *= ~(np.abs(error) <= rounding)
-        extra = loss.excess(fitted.eta, fitted.values, error)
-        if loss.power is None:  # rounding costs more here than beside the best intercept
-            further = error + np.copysign(2 * rounding, given - self.intercepts)
-            self.rounding += np.fmax(loss.excess(fitted.eta, fitted.values, further) - extra, 0.0)
+        extra = excess(error)
+        self.rounding = self.rounding + np.fmax(worst - extra, 0.0)
         self.objective, self.gap, self.intercepts = self.objective + extra, self.gap + extra, given
         error = np.abs(error).reshape(len(extra), -1).max(axis=1) / (loss.unit or 1.0)
         if points.form.role is Role.BAND:  # there the intercept is constrained, not chosen
