@@ -52,27 +52,10 @@ class Declared:
         self._tuning = cp.Parameter(nonneg=True)
         self._model = self._scaling.problem.model(self._tuning)
 
-    def solve(
-        self,
-        value: float,
-        *,
-        tol: float | None = None,
-        time_limit: float | None = None,
-        max_iterations: int | None = None,
-        balance: bool = False,
-        warm_start: bool = False,
-    ) -> Answer:
+    def solve(self, value: float, **settings: Any) -> Answer:
+        """The `settings` are those of `conic.run`."""
         self._tuning.value = value / self._scaling.tuning_unit
-        run = conic.run(
-            self.program,
-            self.backend,
-            tol=tol,
-            time_limit=time_limit,
-            max_iterations=max_iterations,
-            warm_start=warm_start,
-            balance=balance,
-        )
-        return self._answer(run)
+        return self._answer(conic.run(self.program, self.backend, **settings))
 
     @property
     def program(self) -> "cp.Problem":

@@ -4,7 +4,6 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -19,9 +18,6 @@ from workbench.certificates.checker import Checker
 from workbench.coefs import Coefs
 from workbench.fit import Fit, Raw, as_intercept
 
-if TYPE_CHECKING:
-    from workbench.solving.own_estimator import OwnJudge
-
 
 class Judge(ABC):
     """It measures the user's data again when it is made, which refuses an edited X."""
@@ -29,12 +25,6 @@ class Judge(ABC):
     problem: Estimator
     deadline: Deadline
     takes_rough = False  # whether refinement makes up for a loose tolerance
-
-    @staticmethod
-    def of(problem: Estimator, tol: float, deadline: Deadline) -> "Judge":
-        if isinstance(problem, StandardEstimator):
-            return StandardJudge(problem, tol, deadline)
-        return DeclarationJudge(problem, tol, deadline)
 
     def fits(
         self, backend: Backend, value: float, start: Array | None, refine: bool
@@ -96,48 +86,6 @@ class StandardJudge(Judge):
                         note = f"Of the possible solutions, this is the one {refiner.name} picks."
                         fit = replace(usual, notes=(note,))
                 yield fit
-
-
-class DeclarationJudge(Judge):
-    """For a user's own estimator: its conditions or a conic dual, and cutting off small values."""
-
-    def __init__(self, problem: Estimator, tol: float, deadline: Deadline) -> None:
-        self.problem, self.tol, self.deadline = problem, tol, deadline
-        self._measured = problem.measured_again()
-        self._latest: OwnJudge | None = None
-
-    def fits(
-        self, backend: Backend, value: float, start: Array | None, refine: bool
-    ) -> Iterator[Fit]:
-        """Those with suspiciously small coefficients come last: a later attempt may do without."""
-        held: list[Fit] = []
-        try:
-            for fit in super().fits(backend, value, start, refine):
-                if refine and self._at(value).is_dusty(fit.coef):
-                    held.append(fit)
-                else:
-                    yield fit
-        except BackendError:
-            if not held:
-                raise
-        yield from sorted(held, key=lambda fit: len(fit.support))
-
-    def _verdict(self, value: float, proposal: Proposal) -> tuple[Array, Certificate]:
-        assert proposal.conic is not None
-        return proposal.intercept, self._at(value).certify(*proposal.conic)
-
-    def _refined(self, value: float, given: Fit, proposal: Proposal) -> Iterator[Fit]:
-        assert proposal.conic is not None
-        swept, certificate = self._at(value).without_dust(*proposal.conic, self.deadline)
-        intercept = as_intercept(swept.intercept)
-        yield replace(given, coef=swept.coef, intercept=intercept, certificate=certificate)
-
-    def _at(self, value: float) -> "OwnJudge":
-        from workbench.solving.own_estimator import OwnJudge
-
-        if self._latest is None or self._latest.value != value:
-            self._latest = OwnJudge(self._measured, value, self.tol)
-        return self._latest
 
 
 def _changes(given: Fit, coef: Array) -> str:

@@ -1,6 +1,7 @@
 """Verdicts and exact zeros for an estimator of which only the declaration is known."""
 
 import math
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 
@@ -9,12 +10,15 @@ import numpy as np
 from problems.data.inputs import Array
 from problems.errors import BackendError
 from problems.estimator import Estimator
+from workbench.backends.backend import Backend, Proposal
 from workbench.backends.candidate import Deadline
 from workbench.backends.declared import Answer, Declared
 from workbench.certificates.certificate import DEFAULT_TOL, Certificate
 from workbench.certificates.cone.repair import proven_bound
 from workbench.certificates.cone.verdict import CONE_TOL, Evidence
 from workbench.certificates.own_estimator import certify_own, has_conditions, typical_response
+from workbench.fit import Fit, as_intercept
+from workbench.solving.judges import Judge
 from workbench.solving.reading import read
 
 # Cut-offs for dust, as shares of the largest effect on the fit. Where a coefficient is about to
@@ -25,26 +29,49 @@ _SUSPECT = 1e-7  # smaller ones are seldom real
 _NO_WORSE = 1e-10  # of the objective: the accuracy that solvers are first asked for
 
 
-class OwnJudge:
-    """Judges the answers at one tuning value, against the best bound that any of them proves."""
+class OwnJudge(Judge):
+    """Its conditions judge an answer, or else the best bound that any at that value has proved."""
 
-    def __init__(self, problem: Estimator, value: float, tol: float) -> None:
-        self.problem, self.value, self.tol = problem, value, tol
-        self._lower = -math.inf
+    def __init__(self, problem: Estimator, tol: float, deadline: Deadline) -> None:
+        self.problem, self.tol, self.deadline = problem, tol, deadline
+        self._measured, self._value, self._lower = problem.measured_again(), math.nan, -math.inf
         self._evidence: Evidence
 
-    def certify(self, declared: Declared, answer: Answer) -> Certificate:
-        """The verdict on the answer that `declared` has just given."""
+    def fits(
+        self, backend: Backend, value: float, start: Array | None, refine: bool
+    ) -> Iterator[Fit]:
+        """Those with suspiciously small coefficients come last: a later attempt may do without."""
+        held: list[Fit] = []
+        try:
+            for fit in super().fits(backend, value, start, refine):
+                if refine and any(share <= _SUSPECT for share, _ in self._dust(fit.coef)):
+                    held.append(fit)
+                else:
+                    yield fit
+        except BackendError:
+            if not held:
+                raise
+        yield from sorted(held, key=lambda fit: len(fit.support))
+
+    def _verdict(self, value: float, proposal: Proposal) -> tuple[Array, Certificate]:
+        assert proposal.conic is not None
+        declared, answer = proposal.conic
+        if value != self._value:
+            self._value, self._lower = value, -math.inf
         self._evidence = Evidence(answer.run.cone)
         if not has_conditions(self.problem):
             self._lower = max(self._lower, proven_bound(answer.run.cone))
-        return self._certify(declared, answer)
+        return answer.intercept, self._certify(declared, answer)
 
-    def without_dust(
-        self, declared: Declared, answer: Answer, deadline: Deadline
-    ) -> tuple[Answer, Certificate]:
+    def _refined(self, value: float, given: Fit, proposal: Proposal) -> Iterator[Fit]:
+        assert proposal.conic is not None
+        swept, certificate = self._without_dust(*proposal.conic)
+        intercept = as_intercept(swept.intercept)
+        yield replace(given, coef=swept.coef, intercept=intercept, certificate=certificate)
+
+    def _without_dust(self, declared: Declared, answer: Answer) -> tuple[Answer, Certificate]:
         """The sparsest version of the answer last certified that passes and is no worse."""
-        given = self._certify(declared, answer)
+        given, deadline = self._certify(declared, answer), self.deadline
         before = read(declared.program, self._evidence.least_size)
         error = min(given.gap, _NO_WORSE * abs(given.objective)) + self._evidence.zero(before)
         ceiling = given.objective + before.undercut + error
@@ -64,15 +91,10 @@ class OwnJudge:
                         return swept, certificate
         return answer, given
 
-    def is_dusty(self, coef: Array) -> bool:
-        """Whether a more accurate answer is likely to have fewer non-zeros."""
-        return any(share <= _SUSPECT for share, _ in self._dust(coef))
-
     def _dust(self, coef: Array) -> list[tuple[float, Array]]:
         """Ever smaller sets of small coefficients, each with the least cut-off that gives it."""
-        design = self.problem.design
-        effects = np.abs(coef) * design.norms
-        size = max(effects.max(), typical_response(self.problem) or math.inf)
+        effects = np.abs(coef) * self._measured.design.norms
+        size = max(effects.max(), typical_response(self._measured) or math.inf)
         sets = {}
         for share in _SHARES:
             dust = effects <= share * size
@@ -82,13 +104,13 @@ class OwnJudge:
 
     def _zeroed(self, answer: Answer, dust: Array) -> Answer:
         """The intercept takes over the mean of what the dust added to the fit."""
-        problem, limits = self.problem, self.problem.constraints
+        problem, limits = self._measured, self.problem.constraints
         coef = np.where(dust, 0, answer.coef).clip(limits.lower, limits.upper)
         shift = float(problem.design.means @ (answer.coef - coef)) if problem.intercept else 0.0
         return replace(answer, coef=coef, intercept=answer.intercept + shift)
 
     def _certify(self, declared: Declared, answer: Answer) -> Certificate:
-        problem, value, coef = self.problem, self.value, answer.coef
+        problem, value, coef = self._measured, self._value, answer.coef
         declared.place(answer)
         if has_conditions(problem):
             return certify_own(problem, value, coef, answer.intercept, self.tol)

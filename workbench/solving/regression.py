@@ -5,7 +5,7 @@ from typing import Any
 
 from problems.data.inputs import Array, as_flag, as_number
 from problems.errors import BackendError, NotCertified, Unsupported
-from problems.estimator import Estimator
+from problems.estimator import Estimator, StandardEstimator
 from workbench.backends.candidate import Deadline
 from workbench.backends.choice import backend_name, backends_for
 from workbench.certificates.checker import Checker
@@ -26,7 +26,7 @@ class Solver:
         self, problem: Estimator, backend: str, tol: float, deadline: Deadline, refine: bool = True
     ) -> None:
         self.problem, self.tol, self.deadline, self.refine = problem, tol, deadline, refine
-        self.backend, self.judge = backend, Judge.of(problem, tol, deadline)
+        self.backend, self.judge = backend, _judge_for(problem, tol, deadline)
         self.backends = backends_for(backend, problem, tol, deadline)
 
     @classmethod
@@ -85,6 +85,14 @@ class Solver:
         """For many answers at once, which backends give only to a loss and a penalty."""
         assert isinstance(self.judge, StandardJudge)
         return self.judge.checker
+
+
+def _judge_for(problem: Estimator, tol: float, deadline: Deadline) -> Judge:
+    if isinstance(problem, StandardEstimator):
+        return StandardJudge(problem, tol, deadline)
+    from workbench.solving.own_estimator import OwnJudge  # it loads CVXPY
+
+    return OwnJudge(problem, tol, deadline)
 
 
 def _shortcoming(fit: Fit) -> tuple[float, ...]:
