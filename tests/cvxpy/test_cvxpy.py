@@ -1,8 +1,8 @@
 """`problem.solve(method="workbench")` on problems written in plain CVXPY."""
 
 import itertools
-import time
 import tracemalloc
+from types import SimpleNamespace
 
 import cvxpy as cp
 import numpy as np
@@ -157,7 +157,8 @@ def test_no_solution_is_reported_as_cvxpy_reports_it(declare, status, value):
 def test_an_answer_that_fails_its_check_is_an_error_and_leaves_nothing_behind(options, monkeypatch):
     theta = cp.Variable(D)
     problem = solve(cp.sum(cp.logistic(X @ theta - Y)) + cp.norm1(theta))
-    monkeypatch.setattr(time, "perf_counter", itertools.count().__next__)  # a second each reading
+    clock = SimpleNamespace(monotonic=itertools.count().__next__)  # a second each reading
+    monkeypatch.setattr("workbench.backends.candidate.time", clock)
     with pytest.raises(NotCertified) as raised:
         problem.solve(method="workbench", solver="clarabel", **options)
     assert isinstance(raised.value, cp.SolverError)

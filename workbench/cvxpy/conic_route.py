@@ -1,24 +1,24 @@
 """Any continuous convex problem: try conic solvers until an answer is proved to be optimal."""
 
 import math
-import time
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import cvxpy as cp
 import numpy as np
+from cvxpy.problems.problem import SolverStats
 from cvxpy.problems.problem_form import ProblemForm
 from cvxpy.reductions.solution import Solution, failure_solution
 
 from problems.errors import BackendError, InputError, Unsupported
 from workbench.backends import conic
+from workbench.backends.candidate import Deadline
 from workbench.certificates.certificate import Certificate
 from workbench.certificates.cone.rays import unboundedness_residual
 from workbench.certificates.cone.repair import proven_bound, proves_infeasible
 from workbench.certificates.cone.verdict import Evidence, Reading
 from workbench.cvxpy.errors import NotConvex, Unsolved
-from workbench.cvxpy.report import Report
 from workbench.solving.reading import read
 
 
@@ -63,20 +63,19 @@ class Point:
 class Search:
     """The points that solvers have given so far, and the best bound that any of them proved."""
 
-    def __init__(self, problem: cp.Problem, tol: float, deadline: float) -> None:
+    def __init__(self, problem: cp.Problem, tol: float, deadline: Deadline) -> None:
         self.problem, self.tol, self.deadline = problem, tol, deadline
         self.points: list[Point] = []
         self.lower = -math.inf
 
     def run(self, attempt: Attempt, problem: cp.Problem | None = None) -> conic.Run:
-        seconds = self.deadline - time.perf_counter()
-        if seconds <= 0:
+        if self.deadline.passed:
             raise BackendError("The time limit was reached.")
         return conic.run(
             problem or self.problem,
             attempt.solver,
             tol=self.tol * attempt.accuracy,
-            time_limit=seconds if seconds < math.inf else None,
+            time_limit=self.deadline.remaining,
             max_iterations=attempt.max_iterations,
             balance=attempt.balance,
             regularise=attempt.regularise,
@@ -138,7 +137,7 @@ class Search:
         yield claim
 
 
-def solve_conic(problem: cp.Problem, backend: str, tol: float, deadline: float) -> Report:
+def solve_conic(problem: cp.Problem, backend: str, tol: float, deadline: Deadline) -> SolverStats:
     """Leave in `problem` an answer, or a claim that it has none, that passes at `tol`."""
     _require_continuous_convex(problem)
     search = Search(problem, tol, deadline)
@@ -152,7 +151,7 @@ def solve_conic(problem: cp.Problem, backend: str, tol: float, deadline: float) 
             if solution := search.no_solution(error.run, name):
                 solution.opt_val *= -1 if isinstance(problem.objective, cp.Maximize) else 1
                 problem.unpack(solution)
-                return Report(name, None)
+                return SolverStats(name)
             failures.append(f"{name} gave no point, with the unproven status {error.run.status}.")
         except BackendError as error:
             failures.append(str(error))
@@ -193,11 +192,11 @@ def _nearby_values(problem: cp.Problem) -> Iterator[dict[int, np.ndarray]]:
         yield {key: value * (abs(value) > share * largest) for key, value in point.items()}
 
 
-def _write(problem: cp.Problem, point: Point, certificate: Certificate) -> Report:
+def _write(problem: cp.Problem, point: Point, certificate: Certificate) -> SolverStats:
     point.solution.status = cp.OPTIMAL if certificate.is_bound else cp.OPTIMAL_INACCURATE
     problem.unpack(point.solution)
     point.solution.opt_val = problem.value
-    return Report(point.solver, replace(certificate, objective=problem.value))
+    return SolverStats(point.solver, extra_stats=replace(certificate, objective=problem.value))
 
 
 def _shortfall(solver: str, best: Certificate) -> str:

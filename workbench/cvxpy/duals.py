@@ -61,7 +61,6 @@ def _loss_gradient(match: Match, z: Array) -> Array:
 
 def _is_balanced(match: Match, pull: Array, gradient: Array) -> bool:
     problem, columns = match.estimator, match.loss.columns
-    largest = match.scale * problem.loss.null_norm * problem.design.norms + np.abs(
-        gradient[columns]
-    )
+    of_loss = match.scale * problem.loss.null_norm * problem.design.norms
+    largest = of_loss + np.abs(gradient[columns])
     return bool((np.abs(pull[columns]) <= _BALANCED * largest).all())

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import cvxpy as cp
 import numpy as np
+from cvxpy.problems.problem import SolverStats
 from cvxpy.reductions.solution import Solution
 
 from problems.data.inputs import Array
@@ -12,7 +13,6 @@ from problems.errors import BackendError, NotCertified
 from workbench.cvxpy.duals import multipliers
 from workbench.cvxpy.errors import Unsolved
 from workbench.cvxpy.recognition import Match
-from workbench.cvxpy.report import Report
 from workbench.solving.solve import solve
 
 _EXACT_FIT = 1e-10  # a residual this small beside the response is rounding
@@ -20,7 +20,7 @@ _EXACT_FIT = 1e-10  # a residual this small beside the response is rounding
 
 def solve_lasso(
     problem: cp.Problem, match: Match, backend: str, tol: float, time_limit: float | None
-) -> Report | None:
+) -> SolverStats | None:
     """None if the fit comes without multipliers that prove it, which CVXPY users expect."""
     try:
         fit = solve(match.estimator, backend=backend, tol=tol, time_limit=time_limit)
@@ -51,7 +51,7 @@ def solve_lasso(
     _write(problem, float(value), match.layout.values(z), duals)
     penalty = stretch * match.scale * fit.certificate.penalty
     certificate = replace(fit.certificate, objective=problem.value, gap=gap, penalty=penalty)
-    return Report(fit.backend, certificate)
+    return SolverStats(fit.backend, extra_stats=certificate)
 
 
 def _write(

@@ -1,14 +1,13 @@
 """The solve method that is registered with CVXPY."""
 
-import math
 import time
 from typing import Any
 
 import cvxpy as cp
-from cvxpy.problems.problem import SolverStats
 
 from problems.data.inputs import as_number
 from problems.errors import InputError
+from workbench.backends.candidate import Deadline
 from workbench.certificates.certificate import DEFAULT_TOL
 from workbench.certificates.cone.verdict import CONE_TOL
 from workbench.cvxpy.conic_route import solve_conic
@@ -40,22 +39,17 @@ def solve_problem(
         tol = as_number(tol, "tol", positive=True)
     if time_limit is not None:
         time_limit = as_number(time_limit, "time_limit", positive=True)
-    backend = "auto" if solver is None else str(solver).lower()
+    backend, deadline = "auto" if solver is None else str(solver).lower(), Deadline(time_limit)
 
     # After an exception CVXPY would otherwise still show the previous solve.
     problem._clear_solution()
     problem._solver_stats = None
     match = recognise(problem)
-    report = solve_lasso(problem, match, backend, tol or DEFAULT_TOL, time_limit) if match else None
-    if report is None:
-        deadline = start + (time_limit or math.inf)
-        match, report = None, solve_conic(problem, backend, tol or CONE_TOL, deadline)
-    problem._solver_stats = SolverStats(
-        report.backend, time.perf_counter() - start, extra_stats=report.certificate
-    )
+    stats = solve_lasso(problem, match, backend, tol or DEFAULT_TOL, time_limit) if match else None
+    if stats is None:
+        match, stats = None, solve_conic(problem, backend, tol or CONE_TOL, deadline)
+    problem._solver_stats, stats.solve_time = stats, time.perf_counter() - start
     if verbose:
         form = repr(match.estimator) if match else "a cone program"
-        print(
-            f"Solved as {form} by {report.backend}.", report.certificate or problem.status, sep="\n"
-        )
+        print(f"Solved as {form} by {stats.solver_name}.\n{stats.extra_stats or problem.status}")
     return problem.value
