@@ -9,7 +9,6 @@ from problems.data.inputs import Array
 from problems.errors import BackendError
 from problems.estimator import StandardEstimator
 from workbench.backends.backend import Advance, Backend, Batch, Method, Proposal
-from workbench.backends.candidate import Candidates
 from workbench.backends.native.least_squares import LeastSquares
 from workbench.backends.native.penalty import BoundedPenalty, is_known
 from workbench.backends.native.plan import affords_qr
@@ -68,16 +67,14 @@ class NativeBackend(Backend):
         form = self.problem.form
         loss, penalty = LeastSquares.of(form), BoundedPenalty.of(form, 0.0)
         try:
-            knots = follow_path(loss, penalty, start, top, self.deadline, advance)
-            yield knots.lams, Candidates(knots.coefs, columns=knots.columns)
+            yield follow_path(loss, penalty, start, top, self.deadline, advance)
         except BackendError:
             if self.deadline.passed or not affords_qr(loss):
                 raise
         if affords_qr(loss):
             from workbench.backends.native.homotopy.orthogonal import follow_path_orthogonally
 
-            knots = follow_path_orthogonally(loss, penalty, start, top, self.deadline)
-            yield knots.lams, Candidates(knots.coefs, columns=knots.columns)
+            yield follow_path_orthogonally(loss, penalty, start, top, self.deadline)
 
     def prepare_folds(self) -> None:
         if self.problem.design.is_tall and self.problem.form.is_least_squares:

@@ -61,7 +61,7 @@ def _along_the_path(
         start = SeparableSolver(Restricted(loss, held, None, deadline, Use.ONCE), tol).solve(1.0).x
     correlations = np.abs(loss.correlations_at(start))[is_penalised] / penalty.weights[is_penalised]
     end = {"radius" if form.role is Role.RADIUS else "least": value}
-    knots = orthogonal.follow_path_orthogonally(
+    _, knots = orthogonal.follow_path_orthogonally(
         loss, penalty, start, correlations.max(initial=0.0) or 1.0, deadline, **end
     )
     yield Candidates(knots.coefs[-1:])

@@ -93,10 +93,7 @@ class WorkingSet:
             )
         design = self.loss.design
         if design and self.reads_data_gram and np.array_equal(self.columns, np.arange(design.d)):
-            self._gram, self._in_gram = (
-                np.ascontiguousarray(design.gram),
-                k,
-            )  # shared, and only read
+            self._gram, self._in_gram = np.ascontiguousarray(design.gram), k  # shared, only read
             return self._gram
         if k > len(self._gram):
             capacity = min(2 * k, MOST_GRAM_COLUMNS, len(self.loss.norms))

@@ -9,11 +9,12 @@ import numpy as np
 from scipy import linalg
 
 from problems.data.inputs import Array
+from workbench.backends.backend import Batch
 from workbench.backends.candidate import Deadline
 from workbench.backends.native.active_set.moves import ratio_test
 from workbench.backends.native.homotopy.entries import next_entry
 from workbench.backends.native.homotopy.knots import (
-    Knots,
+    at_rest,
     joined,
     most_steps,
     negligible_lam,
@@ -21,6 +22,7 @@ from workbench.backends.native.homotopy.knots import (
 )
 from workbench.backends.native.least_squares import RESOLUTION, LeastSquares
 from workbench.backends.native.penalty import BoundedPenalty
+from workbench.coefs import Coefs
 
 
 class _Support:
@@ -58,18 +60,14 @@ def follow_path_orthogonally(
     deadline: Deadline,
     least: float = 0.0,
     radius: float = np.inf,
-) -> Knots:
+) -> Batch:
     """Every knot from the solution `start` at `lam_max`, down to `least` or out to `radius`."""
-    d, varies = len(start), loss.norms > 0
+    (x, is_waiting, terms), is_free, resolution = at_rest(loss, penalty, start)
     columns, response = _shortened(loss)
-    x, signs, support, is_waiting = start.copy(), np.zeros(d), _Support(columns), varies.copy()
-    weights = penalty.weights
-    terms = weights, np.where(varies, penalty.lower, x), np.where(varies, penalty.upper, x)
-    for j in np.flatnonzero(varies & (weights == 0) & (terms[1] < x) & (x < terms[2])).tolist():
+    weights, signs, support = penalty.weights, np.zeros(len(x)), _Support(columns)
+    for j in np.flatnonzero(is_free).tolist():
         support.enter(j)
         is_waiting[j] = False
-    resolution = np.zeros(d)
-    resolution[varies] = loss.resolution(varies)
     lam, negligible = 2 * max(lam_max, least), negligible_lam(loss, penalty, lam_max)
     lams, coefs = [], []
     for _ in range(most_steps(min(columns.shape))):
@@ -97,7 +95,7 @@ def follow_path_orthogonally(
         if leaving >= 0 and not is_last:
             x[support.order[leaving]] = stop
             support.leave(leaving)
-            is_waiting[:] = varies  # a column that was dependent may no longer be
+            is_waiting[:] = loss.norms > 0  # a column that was dependent may no longer be
             is_waiting[support.order] = False
         elif not is_last:
             is_waiting[entering], signs[entering] = False, sign
@@ -107,7 +105,7 @@ def follow_path_orthogonally(
         coefs.append(x.copy())
         if is_last:
             tidy = penalty.snapped(np.array(coefs), resolution)
-            return joined([Knots(np.array(lams), tidy, np.arange(d))])
+            return joined([(np.array(lams), Coefs(np.arange(len(x)), tidy))])
     raise stopped(deadline, lam)
 
 
