@@ -1,5 +1,6 @@
-"""Every error that the library raises on purpose."""
+"""Every error that the library raises on purpose, and how a message lists names."""
 
+from collections.abc import Iterable
 from typing import Any
 
 
@@ -25,3 +26,10 @@ class NotCertified(WorkbenchError):
     def __init__(self, message: str, fit: Any = None) -> None:
         super().__init__(message)
         self.fit = fit
+
+
+def listed(items: Iterable[str], most: int = 8) -> str:
+    """`a, b and 3 more`."""
+    items = list(items)
+    rest = f" and {len(items) - most:,} more" if len(items) > most else ""
+    return ", ".join(items[:most]) + rest

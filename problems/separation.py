@@ -12,6 +12,8 @@ from scipy import sparse
 
 from problems.data.constraints import LINEAR_PROGRAM
 from problems.data.inputs import EPS, Array, Matrix
+from problems.data.matrices import dense
+from problems.errors import listed
 from problems.form import Form
 
 ROUNDING = 32 * EPS  # in a margin, per unit of its row's and the direction's sizes
@@ -26,9 +28,7 @@ def why_no_minimiser(form: Form, is_penalised: bool) -> str | None:
     columns = separating_columns(form, is_penalised)
     if not len(columns):
         return None
-    names = ", ".join(repr(form.design.name(j)) for j in columns[:MOST_NAMED])
-    if len(columns) > MOST_NAMED:
-        names += f" and {len(columns) - MOST_NAMED:,} more"
+    names = listed((repr(form.design.name(j)) for j in columns), MOST_NAMED)
     one = len(columns) == 1
     subject = f"the column {names} separates" if one else f"the columns {names} together separate"
     them, growth = ("it", "its coefficient grows") if one else ("them", "their coefficients grow")
@@ -199,10 +199,8 @@ def _typical_columns(form: Form, columns: Array) -> tuple[Matrix, Array]:
 
 def _largest(matrix: Matrix) -> Array:
     """The largest size of an entry in each row."""
-    largest = abs(matrix).max(axis=1)
-    return largest.toarray().ravel() if sparse.issparse(largest) else largest
+    return dense(abs(matrix).max(axis=1)).ravel()
 
 
 def _gram(M: Matrix, weights: Array) -> Array:
-    gram = M.T @ (sparse.diags_array(weights) @ M)
-    return gram.toarray() if sparse.issparse(gram) else gram
+    return dense(M.T @ (sparse.diags_array(weights) @ M))

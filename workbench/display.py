@@ -74,10 +74,3 @@ def with_and(words: Iterable[str]) -> str:
     """`a, b and c`."""
     *others, last = words
     return f"{', '.join(others)} and {last}" if others else last
-
-
-def listed(items: Iterable[str], most: int = 8) -> str:
-    """`a, b and 3 more`."""
-    items = list(items)
-    rest = f" and {len(items) - most:,} more" if len(items) > most else ""
-    return ", ".join(items[:most]) + rest

@@ -222,6 +222,11 @@ def as_count(value: Any, name: str, minimum: int = 1) -> int:
     return int(value)
 
 
+def require_kind(value: Any, kind: type, verb: str) -> None:
+    if not isinstance(value, kind):
+        raise InputError(f"{verb} takes a {kind.__name__}, not a {type(value).__name__}.")
+
+
 def as_flag(value: Any, name: str) -> bool:
     if not isinstance(value, (bool, np.bool_)):
         raise InputError(f"{name} must be True or False, but it is {value!r}.")

@@ -9,9 +9,7 @@ from typing import Any
 import numpy as np
 
 from problems.data.inputs import as_frame, is_pandas
-from problems.errors import InputError
-
-MOST_LISTED = 8
+from problems.errors import InputError, listed
 
 
 @dataclass(frozen=True)
@@ -76,20 +74,20 @@ class Names:
             labels = [f"x{label}" if label.isdigit() else label for label in labels]
         for texts in (labels, known):
             if repeated := [text for text, times in Counter(texts).items() if times > 1]:
-                raise InputError(
-                    f"{name} cannot be matched by name, as {_listed(repeated)} is used twice."
-                )
+                twice = listed(map(repr, repeated))
+                raise InputError(f"{name} cannot be matched by name, as {twice} is used twice.")
         if unknown := sorted(set(labels).difference(known)):
-            nearest = _listed(get_close_matches(unknown[0], known, cutoff=0))
+            nearest = listed(map(repr, get_close_matches(unknown[0], known, cutoff=0)))
             raise InputError(
-                f"{name} names {_listed(unknown)}, but no {self.per} is called that. "
+                f"{name} names {listed(map(repr, unknown))}, but no {self.per} is called that. "
                 f"Nearest: {nearest}. Correct or drop the name, or pass an array to go by position."
             )
         places = {label: k for k, label in enumerate(labels)}
         missing = [text for text in known if text not in places]
         if missing and (absent is None or not is_dict):
+            lacking = listed(map(repr, missing))
             raise InputError(
-                f"{name} must have one value per {self.per}, but it lacks {_listed(missing)}."
+                f"{name} must have one value per {self.per}, but it lacks {lacking}."
                 + ("" if absent is None else f" To let those count as {absent:g}, pass a dict.")
             )
         return [places.get(text, -1) for text in known]
@@ -171,8 +169,3 @@ def _texts(labels: Iterable[Any]) -> tuple[str, ...]:
 def _is_count(labels: Sequence[str]) -> bool:
     """Whether these are the labels that pandas gives to what has none."""
     return all(label == str(k) for k, label in enumerate(labels))
-
-
-def _listed(names: Sequence[str]) -> str:
-    rest = f" and {len(names) - MOST_LISTED:,} more" if len(names) > MOST_LISTED else ""
-    return ", ".join(map(repr, names[:MOST_LISTED])) + rest

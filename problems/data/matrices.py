@@ -17,6 +17,10 @@ def spans(total: int, most: int) -> list[slice]:
     return [slice(start, start + step) for start in range(0, total, step)]
 
 
+def dense(matrix: Matrix) -> Array:
+    return matrix.toarray() if sparse.issparse(matrix) else np.asarray(matrix)
+
+
 def rows_of(X: Matrix, rows: Array) -> Matrix:
     """A copy of these rows, gathered along X's own memory layout."""
     is_by_column = isinstance(X, np.ndarray) and not X.flags.c_contiguous

@@ -10,8 +10,7 @@ import pyarrow as pa
 from pydantic import BaseModel, ConfigDict, FiniteFloat, TypeAdapter, ValidationError
 
 from problems.data.inputs import Array
-from problems.errors import InputError
-from workbench.display import listed
+from problems.errors import InputError, listed
 from workbench.tables.cells import UNCALCULATED, Format, uncalculated_formula
 from workbench.tables.names import quoted, tidy
 from workbench.tables.numerals import plain_numbers

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from problems.data.inputs import Array
-from problems.errors import InputError
+from problems.errors import InputError, listed
 from workbench.cli import CERTIFIED, options
 from workbench.cli.output import OutputFile, as_text, csv_text, show, write_csv
 
@@ -42,7 +42,6 @@ def run(arguments: Namespace) -> int:
     import pandas as pd
 
     from workbench.cli.saved import SavedFit
-    from workbench.display import listed
     from workbench.tables.names import counted
     from workbench.tables.table import read_new_rows
 

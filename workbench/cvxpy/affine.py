@@ -20,6 +20,7 @@ from cvxpy.atoms.atom import Atom
 from scipy import sparse
 
 from problems.data.inputs import Array, Matrix
+from problems.data.matrices import dense
 
 # Types are compared exactly, here and elsewhere: a subclass may mean something else.
 _REARRANGEMENTS = (index, special_index, cp.reshape, cp.transpose, Promote, cp.broadcast_to)
@@ -143,8 +144,7 @@ def data(expression: cp.Expression) -> Matrix:
 def entries(expression: cp.Expression, size: int) -> Array:
     """A vector or a scalar of data, as `size` numbers."""
     require_vector(expression)
-    value = data(expression.args[0] if type(expression) is Promote else expression)
-    value = (value.toarray() if sparse.issparse(value) else value).ravel()
+    value = dense(data(expression.args[0] if type(expression) is Promote else expression)).ravel()
     return value if value.size == size else np.full(size, value.item())
 
 

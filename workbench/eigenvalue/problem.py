@@ -9,7 +9,6 @@ from numbers import Integral
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
-from scipy import sparse
 
 from problems.data.inputs import (
     Array,
@@ -22,6 +21,7 @@ from problems.data.inputs import (
     require_finite,
 )
 from problems.data.labels import with_rows_as_columns
+from problems.data.matrices import dense
 from problems.errors import InputError
 from problems.restricted_eigenvalue import semidefinite_program
 from workbench.eigenvalue.cone import Cone, Relaxation
@@ -77,7 +77,7 @@ class RestrictedEigenvalue:
         cone, names = _describe(Sigma, matrix.shape[1], support, alpha, sparsity)
         problem = cls.__new__(cls)
         problem.__dict__.update(
-            Sigma=_semidefinite(matrix), cone=cone, given_names=names, rows=None
+            Sigma=_semidefinite(dense(matrix)), cone=cone, given_names=names, rows=None
         )
         return problem
 
@@ -217,16 +217,14 @@ def _position(column: Any, columns: int, names: Sequence[str] | None) -> int:
 
 def _gram(X: Matrix) -> Array:
     with np.errstate(all="ignore"):
-        product = X.T @ X / X.shape[0]
-    Sigma = product.toarray() if sparse.issparse(product) else product
+        Sigma = dense(X.T @ X / X.shape[0])
     nonzero = Sigma.diagonal() != 0
     nonzero[~nonzero] = (X[:, ~nonzero] != 0).sum(axis=0) > 0  # their squares may have underflowed
     _require_moderate(Sigma.diagonal(), nonzero, "X")
     return _frozen(Sigma)
 
 
-def _semidefinite(matrix: Matrix) -> Array:
-    Sigma = matrix.toarray() if sparse.issparse(matrix) else matrix
+def _semidefinite(Sigma: Array) -> Array:
     diagonal = np.abs(Sigma.diagonal())
     _require_moderate(diagonal, diagonal > 0, "Sigma")
     lengths = np.sqrt(np.where(diagonal > 0, diagonal, MAGNITUDES[0]))

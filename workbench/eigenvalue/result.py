@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from problems.data.inputs import Array, as_count
-from problems.errors import InputError
-from workbench.display import Displayed, listed
+from problems.errors import InputError, listed
+from workbench.display import Displayed
 from workbench.eigenvalue.certificates.certificate import Bracket, EigenvalueCertificate, Verdict
 from workbench.eigenvalue.certificates.error_bounds import ErrorBounds, error_bounds
 from workbench.eigenvalue.cone import Relaxation

@@ -5,8 +5,8 @@ from contextlib import contextmanager
 from dataclasses import replace
 from time import perf_counter
 
-from problems.data.inputs import as_number
-from problems.errors import InputError, Unsupported
+from problems.data.inputs import as_number, require_kind
+from problems.errors import Unsupported
 from workbench.certificates.certificate import DEFAULT_TOL
 from workbench.eigenvalue.backends.clock import Clock
 from workbench.eigenvalue.backends.declared import Declared
@@ -46,12 +46,7 @@ def decide_eigenvalue(
 
     The bracket is as valid as that of `solve`, but wide. This is far quicker.
     """
-    if not isinstance(problem, RestrictedEigenvalue):
-        raise InputError(
-            f"decide_eigenvalue takes a RestrictedEigenvalue, not a {type(problem).__name__}."
-        )
-    if time_limit is not None:
-        time_limit = as_number(time_limit, "time_limit", positive=True)
+    require_kind(problem, RestrictedEigenvalue, "decide_eigenvalue")
     with _countdown(time_limit) as clock:
         search = Search(problem, DEFAULT_TOL)
         if not search.decided:
@@ -93,6 +88,7 @@ def _result(problem: RestrictedEigenvalue, search: Search, backend: str) -> Eige
 def _countdown(time_limit: float | None) -> Iterator[Clock]:
     """A clock that fills the progress bar as the time runs out."""
     seconds = DEFAULT_TIME_LIMIT if time_limit is None else time_limit
+    seconds = as_number(seconds, "time_limit", positive=True)
     start, shown = perf_counter(), 0.0
     # NumPy and SciPy each have a pool of BLAS threads, and taking turns they stall one another.
     with one_blas_thread(), progress(seconds, "Restricted eigenvalue") as advance:

@@ -15,11 +15,11 @@ import numpy as np
 
 from problems import ConstrainedLasso, Lasso
 from problems.data.inputs import Array, as_number
-from problems.errors import NotCertified, Unsupported
+from problems.errors import NotCertified, Unsupported, listed
 from workbench.certificates.certificate import DEFAULT_TOL, Certificate
 from workbench.certificates.certify import as_answer
 from workbench.certificates.checker import Checker
-from workbench.display import Displayed, listed
+from workbench.display import Displayed
 from workbench.solving.solve import solve
 
 if TYPE_CHECKING:

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from problems.data.inputs import Array
+from problems.data.inputs import Array, require_kind
 from problems.errors import Unsupported
 from problems.estimator import Estimator, StandardEstimator
 from workbench.certificates.bound.gap import Dual
@@ -25,7 +25,7 @@ MOST_VECTOR_POINTS = 2_000  # more are drawn as pixels, to keep an SVG file smal
 
 def plot_coefficients(fit: Fit, ax: "Axes | None" = None) -> "Axes":
     """The non-zero coefficients as bars, the largest first."""
-    style.require(fit, Fit, "plot_coefficients")
+    require_kind(fit, Fit, "plot_coefficients")
     problem = fit.problem
     ax = plot_bars(fit.theta * problem.scales, fit.names, ax, problem.loss.outputs)
     ax.set_xlabel(coefficient_label(problem))
@@ -65,7 +65,7 @@ def plot_kkt(fit: Fit, ax: "Axes | None" = None) -> "Axes":
     At a solution, columns in the model lie on the band's edge and the others inside it. Only a
     coefficient that is held at a bound may lie outside.
     """
-    style.require(fit, Fit, "plot_kkt")
+    require_kind(fit, Fit, "plot_kkt")
     places, correlations = _correlations(fit)
     problem, coef, penalty = fit.problem, fit.theta[places], fit.penalty
     at_bound = (coef == problem.constraints.lower[places]) | (

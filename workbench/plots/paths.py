@@ -4,13 +4,13 @@ from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 
-from problems.data.inputs import as_count
+from problems.data.inputs import as_count, require_kind
+from problems.data.matrices import dense
 from problems.errors import InputError
 from workbench.plots import style
 from workbench.plots.fits import coefficient_label, coefficient_names
 from workbench.tuning.exact import ExactPath
 from workbench.tuning.path import Path
-from workbench.tuning.storage import dense
 from workbench.tuning.validation import CrossValidation
 
 if TYPE_CHECKING:
@@ -31,7 +31,7 @@ def plot_path(
 
     The `labels` coefficients with the largest effect on the fit are coloured and named.
     """
-    style.require(path, Path, "plot_path")
+    require_kind(path, Path, "plot_path")
     problem, labels = path.problem, as_count(labels, "labels", 0)
     axis = problem.tuning_name if against is None else against
     if axis not in ("penalty", "radius", problem.tuning_name):
@@ -68,7 +68,7 @@ def plot_path(
 
 def plot_mapping(path: Path, ax: "Axes | None" = None) -> "Axes":
     """The radius that each penalty gives. An exact path adds its knots and both flat ends."""
-    style.require(path, Path, "plot_mapping")
+    require_kind(path, Path, "plot_mapping")
     order = np.lexsort((-path.radii, path.penalties))
     penalties, radii = path.penalties[order], path.radii[order]
     ax = style.axes(ax)
@@ -89,7 +89,7 @@ def plot_mapping(path: Path, ax: "Axes | None" = None) -> "Axes":
 
 def plot_cross_validation(validation: CrossValidation, ax: "Axes | None" = None) -> "Axes":
     """The held-out score with one standard error on each side, and the two choices."""
-    style.require(validation, CrossValidation, "plot_cross_validation")
+    require_kind(validation, CrossValidation, "plot_cross_validation")
     name, order = validation.best.problem.tuning_name, np.argsort(validation.grid)
     grid = validation.grid[order]
     mean, spread = validation.mean[order], validation.standard_error[order]

@@ -33,11 +33,6 @@ def axes(ax: "Axes | None") -> "Axes":
     return ax
 
 
-def require(result: Any, kind: type, verb: str) -> None:
-    if not isinstance(result, kind):
-        raise InputError(f"{verb} takes a {kind.__name__}, not a {type(result).__name__}.")
-
-
 def line_style(position: int) -> dict[str, Any]:
     """A colour, and a dash once the colours are used up."""
     turn, place = divmod(position, len(COLOURS))

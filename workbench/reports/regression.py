@@ -4,10 +4,10 @@ from itertools import pairwise
 
 import numpy as np
 
-from problems.errors import Unsupported
+from problems.errors import Unsupported, listed
 from problems.estimator import Estimator, StandardEstimator
 from workbench import plots
-from workbench.display import Grid, listed
+from workbench.display import Grid
 from workbench.fit import Fit, statement
 from workbench.reports.blocks import (
     Blocks,

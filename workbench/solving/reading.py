@@ -11,10 +11,10 @@ import cvxpy as cp
 import numpy as np
 from cvxpy.atoms.affine.affine_atom import AffAtom
 from cvxpy.constraints import Equality, Inequality, NonNeg, NonPos, Zero
-from scipy import sparse
 
 from problems.cone_program import Cones
 from problems.data.inputs import Array
+from problems.data.matrices import dense
 from workbench.certificates.certificate import FEASIBLE
 from workbench.certificates.cone.geometry import move_into, ratio
 from workbench.certificates.cone.verdict import CONE_TOL, Reading
@@ -81,7 +81,7 @@ def _is_inside(problem: cp.Problem) -> bool:
 
 def _at_origin(expression: cp.Expression) -> Array:
     try:
-        return _dense(expression.value).real
+        return dense(expression.value).real
     except (ValueError, ZeroDivisionError, AssertionError):  # as for an inverse or a perspective
         return np.array(math.nan)
 
@@ -118,12 +118,12 @@ def _allowed(constraint: Any, constant: float, largest: float) -> Array:
     It must also be small beside its constant, which terms that cancel would otherwise drown.
     """
     sides = constraint.args
-    loose = [_dense(_terms(side, lambda v: np.full(v.shape, largest))) for side in sides]
+    loose = [dense(_terms(side, lambda v: np.full(v.shape, largest))) for side in sides]
     if not isinstance(constraint, _ENTRYWISE):
         return FEASIBLE * max(terms.max() for terms in loose)
     if not constant > 0:
         return FEASIBLE * np.asarray(sum(loose))
-    exact = sum(_dense(_terms(side, lambda v: _size(v.value))) for side in sides)
+    exact = sum(dense(_terms(side, lambda v: _size(v.value))) for side in sides)
     return np.minimum(FEASIBLE * sum(loose), np.maximum(CONE_TOL * constant, _CANCELLATION * exact))
 
 
@@ -139,19 +139,15 @@ def _terms(expression: Any, size_of: Callable[[cp.Variable], Array]) -> Array:
     if isinstance(expression, AffAtom):
         return _size(expression.numeric(sizes))
     # A curved atom passes on its arguments' terms through its slope.
-    values = [_dense(argument.value) for argument in expression.args]
+    values = [dense(argument.value) for argument in expression.args]
     nudged = [
-        value + FEASIBLE * np.where(value.real < 0, -1, 1) * _dense(size)
+        value + FEASIBLE * np.where(value.real < 0, -1, 1) * dense(size)
         for value, size in zip(values, sizes, strict=True)
     ]
-    here = _dense(expression.value)
-    slope = np.abs(_dense(expression.numeric(nudged)).reshape(here.shape) - here) / FEASIBLE
+    here = dense(expression.value)
+    slope = np.abs(dense(expression.numeric(nudged)).reshape(here.shape) - here) / FEASIBLE
     return np.abs(here) + np.nan_to_num(slope, posinf=0)
 
 
-def _dense(value: Any) -> Array:
-    return value.toarray() if sparse.issparse(value) else np.asarray(value)
-
-
 def _size(value: Any) -> Array:
-    return np.abs(_dense(value))
+    return np.abs(dense(value))

@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from problems.data.inputs import Array
-from workbench.display import listed
+from problems.errors import listed
 from workbench.tables.cells import Strings, flags, flattened, matching
 from workbench.tables.names import counted, tidy
 from workbench.tables.numerals import (

@@ -8,8 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from problems.data.inputs import Array
-from problems.errors import InputError
-from workbench.display import listed
+from problems.errors import InputError, listed
 from workbench.tables.cells import CellError
 from workbench.tables.columns import LeftOut, read_predictor
 from workbench.tables.encoding import ColumnReader, Values

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from problems.data.inputs import Array
-from problems.errors import InputError
-from workbench.display import listed, with_and
+from problems.errors import InputError, listed
+from workbench.display import with_and
 from workbench.tables.cells import Format
 from workbench.tables.columns import FEW_LEVELS, LeftOut
 from workbench.tables.encoding import Column, ColumnReader, Encoding, Values, design_matrix

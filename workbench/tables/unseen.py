@@ -5,8 +5,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from problems.data.inputs import Array
-from problems.errors import InputError
-from workbench.display import listed
+from problems.errors import InputError, listed
 from workbench.tables.encoding import Column, Values
 from workbench.tables.limits import MAX_LEVELS
 from workbench.tables.names import counted, quoted

@@ -8,8 +8,7 @@ from collections.abc import Collection, Iterator
 from itertools import product
 from typing import Any
 
-from problems.errors import InputError
-from workbench.display import listed
+from problems.errors import InputError, listed
 from workbench.tables.cells import UNCALCULATED, Format, Grid, from_rows
 from workbench.tables.layout import SEARCHED_ROWS
 from workbench.tables.limits import MAX_BYTES, MAX_WORKBOOK_CELLS, require_within

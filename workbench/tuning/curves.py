@@ -7,6 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from problems.data.inputs import Array, Matrix
+from problems.data.matrices import dense
 from problems.errors import BackendError, InputError, NotCertified
 from problems.estimator import Estimator
 from workbench.backends.candidate import Deadline
@@ -16,7 +17,6 @@ from workbench.tuning.grids import DefaultGrid
 from workbench.tuning.headroom import headroom
 from workbench.tuning.path import Path
 from workbench.tuning.scores import SCORES, HeldOut, Score
-from workbench.tuning.storage import dense
 from workbench.tuning.sweep import CONTINUED, sweep
 
 HEAVY_CELLS = 100_000  # of X. Below it folds spend their time in Python, where threads only queue

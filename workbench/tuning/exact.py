@@ -9,6 +9,7 @@ import numpy as np
 
 from problems import Lasso
 from problems.data.inputs import Array, as_number
+from problems.data.matrices import dense
 from problems.errors import InputError, NotCertified, Unsupported
 from problems.estimator import Estimator
 from workbench import costs
@@ -21,7 +22,7 @@ from workbench.progress import progress
 from workbench.solving.regression import Solver
 from workbench.tuning.grids import most_penalised, penalised
 from workbench.tuning.path import Path
-from workbench.tuning.storage import dense, stacked
+from workbench.tuning.storage import stacked
 from workbench.tuning.sweep import Points
 
 MOST_HALVINGS = 80  # of a segment: past the last digit of a double

@@ -9,12 +9,12 @@ import numpy as np
 from scipy import sparse
 
 from problems.data.inputs import Array, Matrix
+from problems.data.matrices import dense
 from problems.estimator import Estimator
 from workbench.certificates.certificate import Certificate
 from workbench.certificates.findings import Finding
 from workbench.display import Displayed
 from workbench.fit import matching_rows, predicted, statement
-from workbench.tuning.storage import dense
 
 if TYPE_CHECKING:
     import pandas as pd

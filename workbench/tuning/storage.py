@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import sparse
 
-from problems.data.inputs import Array, Matrix
+from problems.data.inputs import Matrix
 from workbench.coefs import Coefs
 
 MOST_DENSE_COLUMNS = 10_000  # as the manual states: 8 MB for the default grid
@@ -18,10 +18,6 @@ def stacked(parts: list[Coefs], d: int) -> Matrix:
         coefs[start : start + len(part.values), part.used] = part.values
         start += len(part.values)
     return coefs
-
-
-def dense(coefs: Matrix) -> Array:
-    return coefs.toarray() if sparse.issparse(coefs) else coefs
 
 
 def _sparse_rows(part: Coefs, d: int) -> Matrix:
