@@ -4,11 +4,13 @@ import heapq
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from time import perf_counter
-from typing import Protocol, Self
+from typing import Self
 
 import numpy as np
 
+from workbench.eigenvalue.backends.admm import Admm
 from workbench.eigenvalue.backends.clock import Clock
+from workbench.eigenvalue.backends.declared import DeclaredSdp
 from workbench.eigenvalue.certificates.certificate import Checker
 from workbench.eigenvalue.cone import Dual, Piece
 from workbench.eigenvalue.problem import MAX_ENTRIES, MAX_PIECES
@@ -18,13 +20,7 @@ WORTHWHILE = 2e-3  # the least gain, as a share of the upper bound, that is wort
 ROUND_OVERHEAD = 8  # the shortest possible round and its final check, counted in checks
 BRISK = 0.3  # a piece whose last round closed less of its gap than this is halved
 
-
-class PieceSolver(Protocol):
-    piece: Piece
-
-    def branch(self, piece: Piece) -> Self: ...
-
-    def advance(self, gap: float, clock: Clock) -> Dual | None: ...
+PieceSolver = Admm | DeclaredSdp
 
 
 @dataclass(eq=False)

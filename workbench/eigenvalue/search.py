@@ -1,6 +1,7 @@
 """The stages that gather evidence for a bracket. Every proposal is judged by the checker."""
 
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from functools import partial
 from time import perf_counter
 
@@ -12,10 +13,11 @@ from workbench.eigenvalue.backends.clock import Clock
 from workbench.eigenvalue.backends.declared import Declared, DeclaredSdp
 from workbench.eigenvalue.backends.shift import search_shift
 from workbench.eigenvalue.backends.witness import WitnessSearch
-from workbench.eigenvalue.certificates.certificate import Checker, EigenvalueCertificate
+from workbench.eigenvalue.certificates.certificate import Checker
 from workbench.eigenvalue.cone import Dual, Evidence, Piece, Relaxation, Shift
 from workbench.eigenvalue.pieces import BranchAndBound, PieceSolver
 from workbench.eigenvalue.problem import RestrictedEigenvalue
+from workbench.eigenvalue.result import EigenvalueResult
 
 FEW = 16  # pieces, which there is surely time to visit
 SMALL = 100  # columns, up to which that holds for a conic solver too
@@ -27,7 +29,7 @@ class Search:
     """The evidence so far, and the best bounds on kappa that it proves."""
 
     def __init__(self, problem: RestrictedEigenvalue, tol: float) -> None:
-        self.Sigma, self.cone, self.tol = problem.Sigma, problem.cone, tol
+        self.problem, self.Sigma, self.cone, self.tol = problem, problem.Sigma, problem.cone, tol
         self.relaxations = problem.relaxations()
         self.checker = Checker(self.Sigma, self.cone)
         self.local = WitnessSearch(self.Sigma, self.cone)
@@ -50,8 +52,10 @@ class Search:
     def settled(self) -> bool:
         return self.fails or self.lower >= (1 - self.tol) * self.upper
 
-    def certificate(self) -> EigenvalueCertificate:
-        return self.checker.certify(Evidence(self.witnesses, self.points, self.duals, self.shift))
+    def result(self, backend: str) -> EigenvalueResult:
+        proven = self.checker.certify(Evidence(self.witnesses, self.points, self.duals, self.shift))
+        certificate = replace(proven, names=self.problem.given_names)
+        return EigenvalueResult(self.problem, certificate, backend, self.relaxation)
 
     def solve_patterns(
         self, minimise: Callable[[Piece, Clock], Array | None], clock: Clock
@@ -113,9 +117,8 @@ class Search:
     def relax_as_declared(self, solver: Declared, clock: Clock) -> None:
         """A conic solver starts each piece cold, so a few small patterns are best taken at once."""
         few = self.cone.count(Relaxation.SIGN_PATTERNS) <= FEW and self.cone.columns <= SMALL
-        for relaxation, share in self._schedule(
-            Relaxation.SIGN_PATTERNS if few else Relaxation.SINGLE
-        ):
+        wanted = Relaxation.SIGN_PATTERNS if few else Relaxation.SINGLE
+        for relaxation, share in self._schedule(wanted):
             if not self.fails:
                 target = (1 - self.tol) * self.upper
                 self._relax(relaxation, partial(DeclaredSdp, solver), target, clock.share(share))

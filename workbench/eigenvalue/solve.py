@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import replace
 from time import perf_counter
 
 from problems.data.inputs import as_number, require_kind
@@ -21,10 +20,7 @@ DEFAULT_TIME_LIMIT = 30.0  # seconds, as the manual states
 
 
 def solve_eigenvalue(
-    problem: RestrictedEigenvalue,
-    backend: str = "auto",
-    tol: float = DEFAULT_TOL,
-    time_limit: float | None = None,
+    problem: RestrictedEigenvalue, backend: str, tol: float, time_limit: float | None
 ) -> EigenvalueResult:
     """Tighten the bracket until its relative width is `tol`, it stalls, or time is up."""
     if backend not in ("auto", "native"):
@@ -36,7 +32,7 @@ def solve_eigenvalue(
         search.relax_natively(clock)
         if not search.settled:
             search.add_shift(clock)
-        return _result(problem, search, "native")
+        return search.result("native")
 
 
 def decide_eigenvalue(
@@ -54,7 +50,7 @@ def decide_eigenvalue(
         if not search.decided:
             search.find_witnesses(clock.share(0.5))
             search.relax_natively(clock, until_decided=True)
-        return _result(problem, search, "native")
+        return search.result("native")
 
 
 def _solve_as_declared(
@@ -76,12 +72,7 @@ def _solve_as_declared(
         search.add_shift(clock)
         if solver.failure and not solver.answered:
             raise solver.failure
-        return _result(problem, search, solver.backend)
-
-
-def _result(problem: RestrictedEigenvalue, search: Search, backend: str) -> EigenvalueResult:
-    certificate = replace(search.certificate(), names=problem.given_names)
-    return EigenvalueResult(problem, certificate, backend, search.relaxation)
+        return search.result(solver.backend)
 
 
 @contextmanager

@@ -80,7 +80,7 @@ def run(settings: Settings) -> Part:
     ]
     curves = {
         (name, axis): Curve.of(name, axis, x, [list(map(measure, draw[axis])) for draw in draws])
-        for axis, x in _sweeps(settings).items()
+        for axis, x in sweeps(settings).items()
         for name, (measure, _, _) in CURVES.items()
     }
     findings = [
@@ -100,7 +100,7 @@ def run(settings: Settings) -> Part:
     return Part(LESSON, checks, findings, partial(_draw, measured), measured)
 
 
-def _sweeps(settings: Settings) -> dict[str, list[int]]:
+def sweeps(settings: Settings) -> dict[str, list[int]]:
     """The values that each of k, d and n takes while the others stay as set."""
     ranges = {
         "k": (1, settings.d - 1),
@@ -119,7 +119,7 @@ def _experiment(settings: Settings, random: Random) -> dict[str, list[Point]]:
     def at(**change: Any) -> Point:
         return _point(replace(settings, **change), random)
 
-    return {axis: [at(**{axis: x}) for x in values] for axis, values in _sweeps(settings).items()}
+    return {axis: [at(**{axis: x}) for x in values] for axis, values in sweeps(settings).items()}
 
 
 def _point(settings: Settings, random: Random) -> Point:

@@ -4,12 +4,11 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING
 
-import numpy as np
-
 from workbench.plots import style
 from workbench.teaching import theory
 from workbench.teaching.checks import ALLOWANCE, Inequality
 from workbench.teaching.draws import Error, Random, Sample, repeat, usual_penalty
+from workbench.teaching.rates import sweeps
 from workbench.teaching.result import Curve, Lesson, Part
 from workbench.teaching.settings import Settings
 
@@ -38,7 +37,6 @@ LESSON = Lesson(
     ),
 )
 MULTIPLES = (0.25, 0.5, 0.75, 0.9, 1.0, 1.1, 1.25, 1.5, 2.0, 3.0, 5.0)
-SPARSITIES = (0.2, 0.4, 1, 2, 4)  # as multiples of k
 RADIUS, SPARSITY = "radius / the truth's radius", "true k"
 
 TOO_SMALL: Inequality[Error] = Inequality(
@@ -64,7 +62,7 @@ class Draw:
 
 
 def run(settings: Settings) -> Part:
-    draws, sparsities = repeat(_experiment, settings, part=4), _sparsities(settings)
+    draws, sparsities = repeat(_experiment, settings, part=4), sweeps(settings)["k"]
     errors = [error for draw in draws for error in draw.by_radius]
     checks = [
         TOO_SMALL.check(error for error in errors if error.tuning < error.true_radius),
@@ -95,13 +93,9 @@ def run(settings: Settings) -> Part:
     return Part(LESSON, checks, findings, partial(_draw, curves, settings.k), curves)
 
 
-def _sparsities(settings: Settings) -> list[int]:
-    return sorted({int(np.clip(round(f * settings.k), 1, settings.d - 1)) for f in SPARSITIES})
-
-
 def _experiment(settings: Settings, random: Random) -> Draw:
     sample = Sample.sequence(settings, random)
-    others = [Sample.sequence(replace(settings, k=k), random) for k in _sparsities(settings)]
+    others = [Sample.sequence(replace(settings, k=k), random) for k in sweeps(settings)["k"]]
     return Draw(
         [sample.constrained(multiple * sample.true_radius) for multiple in MULTIPLES],
         [other.constrained(sample.true_radius) for other in others],

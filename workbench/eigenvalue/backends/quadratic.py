@@ -38,9 +38,8 @@ class QuadraticSolver:
         for attempt in range(len(D)):
             violation = np.abs(correlations) - multiplier
             working = working[D[working] != 0]
-            violation[support] = violation[working] = violation[
-                admissions > MAX_ADMISSIONS
-            ] = -np.inf
+            violation[admissions > MAX_ADMISSIONS] = -np.inf
+            violation[support] = violation[working] = -np.inf
             entering = np.argsort(-violation)[: BATCH + len(working)]
             entering = entering[violation[entering] >= 0]
             if attempt and not len(entering):

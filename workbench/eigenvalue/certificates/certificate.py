@@ -112,18 +112,10 @@ class Checker:
         verdict = Verdict.HOLDS if lower > 0 else Verdict.UNDECIDED
         if lower == 0 and (cancelling := self.cancels(witnesses)).any():
             verdict, best = Verdict.FAILS, np.where(cancelling, quotients, np.inf).argmin()
-        return EigenvalueCertificate(
-            cone,
-            evidence,
-            Bracket(lower, float(quotients[best]), witnesses[best]),
-            Bracket(
-                max(phi2, lower),
-                float(compatibilities[most_compatible]),
-                witnesses[most_compatible],
-            ),
-            verdict,
-            bounds,
-        )
+        kappa = Bracket(lower, float(quotients[best]), witnesses[best])
+        upper, witness = float(compatibilities[most_compatible]), witnesses[most_compatible]
+        compatibility = Bracket(max(phi2, lower), upper, witness)
+        return EigenvalueCertificate(cone, evidence, kappa, compatibility, verdict, bounds)
 
     def witnesses(self, vectors: tuple[Array, ...]) -> Array:
         """Unit vectors of the cone, one a row: the shortest column, and these, moved inside."""
