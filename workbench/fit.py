@@ -104,19 +104,24 @@ class Fit(Answer, Displayed):
         columns = list(self.problem.loss.outputs) or ["coef"]
         return pd.DataFrame(self.coef, pd.Index(self.names, name="column"), columns, copy=True)
 
-    def __str__(self) -> str:
+    def table_rows(self, most: int) -> list[tuple[str, ...]]:
+        """As rows of text, the intercept and then the coefficients with the largest effects."""
         problem, support = self.problem, self.support
         coef = self.coef.reshape(problem.d, -1)
         effects = np.abs(coef[support]).max(axis=1) * problem.design.norms[support]
-        shown = np.sort(support[np.argsort(-effects)[:MOST_PRINTED]])
+        shown = np.sort(support[np.argsort(-effects)[:most]])
         rows = [("(intercept)", np.ravel(self.intercept))] * problem.intercept
         rows += zip(problem.names(shown), coef[shown], strict=True)
-        cells = [("", problem.loss.outputs)] * bool(problem.loss.outputs)
-        cells += [(name, tuple(f"{value:.6g}" for value in values)) for name, values in rows]
-        width = max((len(name) for name, _ in cells), default=0)
-        table = [f"  {name:<{width}}" + "".join(f"  {c:>12}" for c in row) for name, row in cells]
-        if len(shown) < len(support):
-            table.append(f"  ... and {len(support) - len(shown):,} with smaller effects")
+        return [(name, *(f"{value:.6g}" for value in values)) for name, values in rows]
+
+    def __str__(self) -> str:
+        problem, support = self.problem, self.support
+        cells = [("", *problem.loss.outputs)] * bool(problem.loss.outputs)
+        cells += self.table_rows(MOST_PRINTED)
+        width = max((len(name) for name, *_ in cells), default=0)
+        table = [f"  {name:<{width}}" + "".join(f"  {c:>12}" for c in row) for name, *row in cells]
+        if len(support) > MOST_PRINTED:
+            table.append(f"  ... and {len(support) - MOST_PRINTED:,} with smaller effects")
         what = "rows of coefficients" if problem.loss.outputs else "coefficients"
         tunings = [f"penalty {self.penalty:.6g}", f"radius {self.radius:.6g}"]
         if problem.tuning_name == "radius":

@@ -9,7 +9,7 @@ from numbers import Integral
 from typing import Any, TypeVar
 
 from problems.errors import InputError
-from workbench.progress import progress
+from workbench.progress import tracked
 
 Result = TypeVar("Result")
 
@@ -41,12 +41,9 @@ def run_all(
         calls = [(wrap(partial(*call)),) for call in calls]
     return_as = "generator" if backend.supports_return_generator else "list"
     pool = joblib.Parallel(n_jobs, prefer="threads", return_as=return_as)
-    results = []
-    with one_blas_thread(), progress(len(tasks), label) as advance:
-        for result in pool(joblib.delayed(_run)(*call) for call in calls):
-            results.append(result)
-            advance(1)
-    return results
+    with one_blas_thread():
+        results = pool(joblib.delayed(_run)(*call) for call in calls)
+        return list(tracked(results, len(tasks), label))
 
 
 def _run(function: Callable[..., Result], *arguments: Any) -> Result:

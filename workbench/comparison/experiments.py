@@ -1,6 +1,6 @@
 """Further runs of a comparison's solvers: how they converge, scale, and cope with units."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -13,7 +13,7 @@ from problems.estimator import Estimator
 from workbench.comparison.contenders import Contender
 from workbench.comparison.result import Comparison, Row, Score
 from workbench.comparison.table import compare
-from workbench.progress import progress
+from workbench.progress import tracked
 
 UNITS = (1e-8, 1e-6, 1e-4, 1e-2, 1.0, 1e2, 1e4)
 COLUMNS = (20, 40, 80, 160, 320, 640)
@@ -71,9 +71,9 @@ def convergence(comparison: Comparison) -> list[Convergence]:
     return curves
 
 
-def scaling(comparison: Comparison, columns: Sequence[int] = COLUMNS) -> list[Scaling]:
-    """Times on synthetic problems with these numbers of columns, and half as many rows."""
-    problems = [_like(comparison, n=max(d // 2, 2), d=d) for d in columns]
+def scaling(comparison: Comparison) -> list[Scaling]:
+    """Times on synthetic problems with more and more columns, and half as many rows."""
+    problems = [_like(comparison, n=max(d // 2, 2), d=d) for d in COLUMNS]
     curves, limits = [], (comparison.tol, comparison.time_limit)
     for row in _able(comparison, "sizes"):
         times: list[float] = []
@@ -86,17 +86,15 @@ def scaling(comparison: Comparison, columns: Sequence[int] = COLUMNS) -> list[Sc
                     break
                 times.append(min(seconds, _time(contender)))
         if times:
-            curves.append(Scaling(row, np.array(columns[: len(times)]), np.array(times)))
+            curves.append(Scaling(row, np.array(COLUMNS[: len(times)]), np.array(times)))
     return curves
 
 
-def in_other_units(
-    comparison: Comparison, units: Sequence[float] = UNITS
-) -> dict[float, Comparison]:
+def in_other_units(comparison: Comparison) -> dict[float, Comparison]:
     """One synthetic problem with its response in each unit. The solution only changes in scale."""
     names = [row.backend for row in _able(comparison, "units")] or ["native"]
     settings = names, comparison.tol, comparison.time_limit
-    return {unit: compare(_like(comparison, unit=unit), *settings) for unit in units}
+    return {unit: compare(_like(comparison, unit=unit), *settings) for unit in UNITS}
 
 
 def _like(comparison: Comparison, n: int = 40, d: int = 60, unit: float = 1.0) -> Estimator:
@@ -112,7 +110,4 @@ def _time(contender: Contender) -> float:
 def _able(comparison: Comparison, label: str) -> Iterator[Row]:
     """The solvers that take the problem. With no integers to branch on, ecos_bb repeats ecos."""
     rows = [row for row in comparison if row.is_supported and row.backend != "ecos_bb"]
-    with progress(len(rows), label) as advance:
-        for row in rows:
-            yield row
-            advance(1)
+    return tracked(rows, len(rows), label)

@@ -11,7 +11,7 @@ from problems.estimator import Estimator
 from workbench.backends.backend import Method
 from workbench.certificates.certificate import OBJECTIVE_FLOOR, Certificate
 from workbench.display import Displayed, Grid, with_and
-from workbench.fit import Answer, Fit
+from workbench.fit import Answer, Fit, statement
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -145,9 +145,8 @@ class Comparison(Displayed):
             f"{type(problem).__name__} on {problem.n:,} rows and {problem.d:,} columns, at "
             f"{problem.tuning_name} {problem.required_tuning():.6g}: {problem.describe()}"
         )
-        if problem.standardize:
-            yield "The norm counts each coefficient times its column's standard deviation."
-        yield from problem.loss.describe()
+        if clauses := statement(problem)[1:]:
+            yield "\n".join(clauses)
         yield from ("As given, at each solver's own defaults:", self.as_given())
         yield from ("After rescaling and refinement:", self.after_refinement())
         yield "\n".join([*self.findings(), *self.remarks()])

@@ -20,7 +20,7 @@ from workbench.certificates.certify import require_estimator
 from workbench.comparison.contenders import Contender
 from workbench.comparison.result import Comparison, Row, Score
 from workbench.fit import Fit, Raw
-from workbench.progress import progress
+from workbench.progress import tracked
 
 DEFAULT_TIME_LIMIT = 5.0  # seconds, as the manual states
 
@@ -45,11 +45,8 @@ def compare(
     seconds = as_number(seconds, "time_limit", positive=True)
     names = _names(problem, backends)
 
-    runs = []
-    with progress(len(names), "solvers") as advance:
-        for name in names:
-            runs.append(_runs(Contender(problem, name, tol, seconds)))
-            advance(1)
+    contenders = (Contender(problem, name, tol, seconds) for name in names)
+    runs = list(tracked(map(_runs, contenders), len(names), "solvers"))
     # Of certified fits, the sparsest makes the best reference, and then the tightest.
     fits = [fit for _, _, fit in runs if fit and fit.certificate.optimal]
     reference = min(fits, key=lambda fit: (len(fit.support), fit.certificate.gap), default=None)

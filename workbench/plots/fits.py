@@ -68,9 +68,8 @@ def plot_kkt(fit: Fit, ax: "Axes | None" = None) -> "Axes":
     require_kind(fit, Fit, "plot_kkt")
     places, correlations = _correlations(fit)
     problem, coef, penalty = fit.problem, fit.theta[places], fit.penalty
-    at_bound = (coef == problem.constraints.lower[places]) | (
-        coef == problem.constraints.upper[places]
-    )
+    lower, upper = problem.constraints.lower[places], problem.constraints.upper[places]
+    at_bound = (coef == lower) | (coef == upper)
     ax = style.axes(ax)
     ax.axhspan(-penalty, penalty, color=style.SKY, alpha=0.2, lw=0, label=f"± {penalty:.4g}")
     for edge in (-penalty, penalty):

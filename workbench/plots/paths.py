@@ -99,10 +99,8 @@ def plot_cross_validation(validation: CrossValidation, ax: "Axes | None" = None)
     best = validation.best_index
     margin = validation.standard_error[best] * (-1 if validation.larger_is_better else 1)
     ax.axhline(validation.mean[best] + margin, color=style.GREY, lw=0.6)
-    for choice, k, fit, colour, marker in (
-        (validation.extreme, best, validation.best, style.RED, "o"),
-        ("one standard error", validation.one_se_index, validation.one_se, style.BLACK, "s"),
-    ):
+    looks = (style.RED, "o"), (style.BLACK, "s")
+    for (choice, k, fit), (colour, marker) in zip(validation.choices, looks, strict=True):
         label = f"{choice}: {name} {validation.grid[k]:.4g}, {len(fit.support):,} not zero"
         ax.plot(validation.grid[k], validation.mean[k], marker, color=colour, label=label)
     if name != "radius":

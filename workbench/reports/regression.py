@@ -2,8 +2,6 @@
 
 from itertools import pairwise
 
-import numpy as np
-
 from problems.errors import Unsupported, listed
 from problems.estimator import Estimator, StandardEstimator
 from workbench import plots
@@ -61,16 +59,12 @@ def validation_page(validation: CrossValidation) -> Blocks:
         f"Held-out {label} in {len(validation.fold_errors)} folds. The grey line lies one standard "
         f"error from the {extreme}, and the square is the most regularised fit that reaches it.",
     )
-    choices = (
-        (extreme, validation.best_index, best),
-        ("one standard error", validation.one_se_index, validation.one_se),
-    )
     numbers = validation.grid, validation.mean, validation.standard_error
     yield Grid(
         ("choice", name, label, "standard error", "not zero"),
         [
             (choice, *(f"{column[k]:.6g}" for column in numbers), f"{len(fit.support):,}")
-            for choice, k, fit in choices
+            for choice, k, fit in validation.choices
         ],
     )
     yield from validation.notes
@@ -116,17 +110,10 @@ def _fit_blocks(fit: Fit) -> Blocks:
     if len(support):
         bars = bar_axes(fit.theta)
         yield picture(plots.plot_coefficients(fit, bars), "The non-zero coefficients, by size.")
-    coef = fit.coef.reshape(problem.d, -1)
-    effects = np.abs(coef).max(axis=1) * problem.design.norms
-    shown = np.sort(support[np.argsort(-effects[support])[:MOST_ROWS]])
-    rows = [("(intercept)", np.ravel(fit.intercept))] * problem.intercept
-    rows += zip(problem.names(shown), coef[shown], strict=True)
-    yield Grid(
-        ("column", *(problem.loss.outputs or ["coefficient, in the data's units"])),
-        [(name, *(f"{value:.6g}" for value in values)) for name, values in rows],
-    )
-    if len(shown) < len(support):
-        yield f"{len(support) - len(shown):,} {what} with smaller effects are not listed."
+    header = "column", *(problem.loss.outputs or ["coefficient, in the data's units"])
+    yield Grid(header, fit.table_rows(MOST_ROWS))
+    if len(support) > MOST_ROWS:
+        yield f"{len(support) - MOST_ROWS:,} {what} with smaller effects are not listed."
 
     yield heading("The certificate")
     yield " ".join([f"Solved by {fit.backend}.", *fit.notes, *str(certificate).splitlines()])

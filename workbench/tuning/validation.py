@@ -77,6 +77,12 @@ class CrossValidation(Displayed):
         """Which end of the score is the best."""
         return "maximum" if self.larger_is_better else "minimum"
 
+    @property
+    def choices(self) -> list[tuple[str, int, Fit]]:
+        """Each choice's name, its place in the grid and its fit."""
+        simplest = "one standard error", self.one_se_index, self.one_se
+        return [(self.extreme, self.best_index, self.best), simplest]
+
     def to_frame(self) -> "pd.DataFrame":
         import pandas as pd
 
@@ -85,10 +91,6 @@ class CrossValidation(Displayed):
 
     def __str__(self) -> str:
         name, label = self.best.problem.tuning_name, f"{self.score_label:>12}"
-        choices = (
-            (self.extreme, self.best_index, self.best),
-            ("one standard error", self.one_se_index, self.one_se),
-        )
         return "\n".join(
             [
                 f"{len(self.fold_errors)}-fold cross-validation at {len(self.grid)} values",
@@ -96,7 +98,7 @@ class CrossValidation(Displayed):
                 *(
                     f"  {choice:<18} {self.grid[k]:>12.6g}  {self.mean[k]:>{len(label)}.6g} "
                     f"{self.standard_error[k]:>12.6g} {len(fit.support):>9}"
-                    for choice, k, fit in choices
+                    for choice, k, fit in self.choices
                 ),
                 *self.notes,
             ]
