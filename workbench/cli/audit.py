@@ -5,7 +5,7 @@ from argparse import ArgumentParser, Namespace
 import workbench as wb
 from workbench.certificates.certificate import DEFAULT_TOL
 from workbench.cli import CERTIFIED, NOT_CERTIFIED, options
-from workbench.cli.output import InputFile, certificate_record, show
+from workbench.cli.output import InputFile, show
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -36,7 +36,7 @@ def run(arguments: Namespace) -> int:
         "wrongly_in": found.wrongly_in,
         "wrongly_out": found.wrongly_out,
         "coef_error": found.coef_error,
-        "certificate": certificate_record(found.certificate),
+        "certificate": found.certificate,
         **options.table_record(table),
     }
     show(arguments, record, table, found)

@@ -2,7 +2,6 @@
 
 import json
 import re
-from collections import defaultdict
 from collections.abc import Sequence
 
 import numpy as np
@@ -12,7 +11,7 @@ from pydantic import BaseModel, ConfigDict, FiniteFloat, TypeAdapter, Validation
 from problems.data.inputs import Array
 from problems.errors import InputError, listed
 from workbench.tables.cells import UNCALCULATED, Format, uncalculated_formula
-from workbench.tables.names import quoted, tidy
+from workbench.tables.names import Names, quoted, tidy
 from workbench.tables.numerals import plain_numbers
 from workbench.tables.sources import read_bytes, read_grid
 
@@ -43,12 +42,10 @@ def read_coefficients(path: str, features: Sequence[str]) -> tuple[Array, float 
             )
         return np.array(numbers), intercept
 
-    exact, spellings = set(features), defaultdict(list)
-    for feature in features:
-        spellings[_key(feature)].append(feature)
+    known = Names(features, key=_key)
     coef: dict[str, float] = {}
     for name, number in numbers.items():
-        matches = [name] if name in exact else spellings.get(_key(name), [])
+        matches = known.matches(name)
         if name == "(Intercept)" or (not matches and _key(name) in _INTERCEPT_NAMES):
             intercept = number
         elif len(matches) == 1 and matches[0] not in coef:

@@ -9,7 +9,7 @@ import workbench as wb
 from problems.errors import InputError, NotCertified
 from problems.estimator import Estimator
 from workbench.cli import CERTIFIED, models, options
-from workbench.cli.output import OutputFile, certificate_record, show, write_report
+from workbench.cli.output import OutputFile, show, write_report
 from workbench.tuning.scores import SCORES
 
 if TYPE_CHECKING:
@@ -100,7 +100,7 @@ def _record(arguments: Namespace, table: "Table", fit: wb.Fit) -> dict[str, Any]
         "support": fit.problem.names(fit.support),
         "objective": fit.objective,
         "backend": fit.backend,
-        "certificate": certificate_record(fit.certificate),
+        "certificate": fit.certificate,
         **options.table_record(table, *fit.notes),
     }
 

@@ -112,15 +112,13 @@ def show(arguments: Namespace, record: Mapping[str, Any], *sections: object) -> 
         print(*filter(None, map(str, sections)), sep="\n\n")
 
 
-def certificate_record(certificate: Certificate) -> dict[str, Any]:
-    names = [field.name for field in fields(certificate) if not field.name.startswith("_")]
-    return {name: getattr(certificate, name) for name in [*names, "unique"]}
-
-
 def _plain(value: Any) -> Any:
     """The value in JSON's own types, which have no infinity or NaN."""
     if isinstance(value, np.ndarray | np.generic):
         value = value.tolist()
+    if isinstance(value, Certificate):
+        names = [field.name for field in fields(value) if not field.name.startswith("_")]
+        value = {name: getattr(value, name) for name in [*names, "unique"]}
     if is_dataclass(value) and not isinstance(value, type):
         value = asdict(value)
     if isinstance(value, Mapping):

@@ -4,7 +4,7 @@ from argparse import ArgumentParser, Namespace
 
 from workbench.certificates.certificate import DEFAULT_TOL
 from workbench.cli import CERTIFIED, NOT_CERTIFIED, options
-from workbench.cli.output import certificate_record, show
+from workbench.cli.output import show
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -40,7 +40,7 @@ def run(arguments: Namespace) -> int:
     is_verified = certificate.optimal and not fault
     record = {
         "verified": is_verified,
-        "certificate": certificate_record(certificate),
+        "certificate": certificate,
         **options.table_record(table, *notes),
     }
     show(arguments, record, table, "\n".join([title, *statement(problem)]), certificate, *notes)

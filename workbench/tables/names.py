@@ -4,7 +4,7 @@ import difflib
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
 
 from problems.errors import InputError, listed
@@ -43,19 +43,21 @@ def counted(count: int, noun: str) -> str:
 class Names:
     """Finds a column by its exact name or, failing that, by another spelling of it."""
 
-    def __init__(self, names: Sequence[str], advice: str = "") -> None:
+    def __init__(
+        self, names: Sequence[str], advice: str = "", key: Callable[[str], str] = name_key
+    ) -> None:
         self._positions = {name: position for position, name in enumerate(names)}
-        self._advice = advice
+        self._advice, self._key = advice, key
 
     @cached_property
     def _spellings(self) -> dict[str, list[str]]:
         spellings = defaultdict(list)
         for name in self._positions:
-            spellings[name_key(name)].append(name)
+            spellings[self._key(name)].append(name)
         return spellings
 
     def matches(self, name: str) -> list[str]:
-        return [name] if name in self._positions else self._spellings.get(name_key(name), [])
+        return [name] if name in self._positions else self._spellings.get(self._key(name), [])
 
     def position(self, name: str, role: str) -> int:
         """`role` says who asks, as in "for --target"."""

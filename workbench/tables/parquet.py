@@ -3,6 +3,7 @@
 import base64
 import json
 from collections.abc import Iterator
+from itertools import repeat
 from typing import Any
 
 import numpy as np
@@ -27,7 +28,8 @@ def read_parquet(content: bytes, *, typed: bool) -> Cells:
         require_shape(file.metadata.num_rows, file.metadata.num_columns)
         data = file.read()
         metadata = file.metadata.metadata or {}
-        read = list(_typed(data, metadata) if typed else _untyped(data))
+        untyped = zip(data.column_names, data.columns, repeat(None))
+        read = list(_typed(data, metadata) if typed else untyped)
     except InputError:
         raise
     except (pa.ArrowException, OSError, ValueError, KeyError) as error:
@@ -50,10 +52,6 @@ def read_parquet(content: bytes, *, typed: bool) -> Cells:
         notes=(*notes, *renamed),
         meanings={j: meant for j, k in enumerate(places.values()) if (meant := meanings[k])},
     )
-
-
-def _untyped(data: pa.Table) -> Iterator[tuple[str, Any, Meaning | None]]:
-    return ((name, data.column(j), None) for j, name in enumerate(data.column_names))
 
 
 def _typed(

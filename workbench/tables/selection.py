@@ -3,7 +3,6 @@
 import shlex
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -18,21 +17,14 @@ from workbench.tables.names import counted, quoted
 _MOST_CAUSES = 20  # a screenful; the advice names the other columns too
 
 
-@dataclass(frozen=True)
-class Selection:
-    predictors: list[Values]
-    left_out: dict[LeftOut, list[str]]
-    complete: Array  # the rows that have a cell in every column that is used
-
-
 def select(
     reader: ColumnReader,
     places: Iterable[int],
     kept: Collection[int],
     factors: Collection[int],
     responses: Sequence[Values],
-) -> Selection:
-    """The predictors among the columns at `places`."""
+) -> tuple[list[Values], dict[LeftOut, list[str]], Array]:
+    """The predictors among the columns at `places`, those left out, and the complete rows."""
     names = reader.cells.names
     chosen: dict[int, Values] = {}
     left_out: defaultdict[LeftOut, list[str]] = defaultdict(list)
@@ -81,7 +73,7 @@ def select(
         )
     if constant := [names[place] for place in chosen if place not in varying]:
         left_out[LeftOut.CONSTANT] += constant
-    return Selection(list(varying.values()), left_out, complete)
+    return list(varying.values()), left_out, complete
 
 
 def complete_rows(columns: Sequence[Values]) -> Array:

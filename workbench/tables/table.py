@@ -141,8 +141,7 @@ def read_table(
             responses.append(read_role(reader, role, place))
 
     others = sorted(set(range(len(cells.names))) - dropped - set(taken))
-    chosen = select(reader, others, kept, factors, responses)
-    predictors, left_out = chosen.predictors, chosen.left_out
+    predictors, left_out, complete = select(reader, others, kept, factors, responses)
     notes = [
         f"Left out as {reason}: {listed(map(quoted, columns))}."
         for reason, columns in left_out.items()
@@ -152,16 +151,16 @@ def read_table(
             " ".join([f"No predictor is left in {counted(len(cells.rows), 'row')}.", *notes])
             + " Use --keep on a column that should stay."
         )
-    columns = [read.column_in(chosen.complete) for read in responses]
+    columns = [read.column_in(complete) for read in responses]
     encoding = Encoding(
-        tuple(read.column_in(chosen.complete) for read in predictors),
+        tuple(read.column_in(complete) for read in predictors),
         tuple(columns[:count]),
         **dict(zip(names, columns[count:], strict=True)),  # type: ignore[arg-type]
         identifiers=tuple(left_out.get(LeftOut.IDENTIFIER, ())),
         missing=missing,
         not_missing=not_missing,
     )
-    return _assemble(reader, encoding, [*responses, *predictors], chosen.complete, notes)
+    return _assemble(reader, encoding, [*responses, *predictors], complete, notes)
 
 
 def read_again(path: Source, encoding: Encoding, form: Format) -> Table:
