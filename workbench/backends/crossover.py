@@ -106,10 +106,8 @@ class Start:
         if on_ball:
             ball = sparse.csr_array(penalty.norm_gradient(self.to_x @ theta)[None]) @ self.to_x
             constraints, sides = sparse.vstack([constraints, ball], "csr"), np.r_[sides, self.value]
-        to_free, block = (
-            self.to_x[:, free].multiply(1 / units),
-            constraints[:, free].multiply(1 / units),
-        )
+        to_free = self.to_x[:, free].multiply(1 / units)
+        block = constraints[:, free].multiply(1 / units)
         sizes = row_sizes(block)
         rows = sparse.csr_array(design.matrix[np.ix_(tied, free)]).toarray() - design.centres[free]
         equations = np.block(
@@ -119,9 +117,8 @@ class Start:
             ]
         )
         is_curved = self.lam > 0 and (penalty.ridge is not None or not penalty.is_polyhedral)
-        along = (
-            null_space(np.linalg.qr(equations, mode="r"), design.rounding) if is_curved else None
-        )
+        if is_curved:
+            along = null_space(np.linalg.qr(equations, mode="r"), design.rounding)
         # Off its kink, a row keeps its slope. The tied rows' slopes do nothing along the face.
         u = design.weights * form.loss.residual(self.eta)
         correlations = np.r_[(u @ design.matrix - u.sum() * design.centres)[free] / units, u.sum()]
@@ -130,7 +127,7 @@ class Start:
             eta = design.matrix @ theta - design.centres @ theta + intercept
             misses = np.r_[(form.loss.kinks[0] - eta)[tied], (sides - constraints @ theta) / sizes]
             step = _least_norm(equations, misses, design.rounding)
-            if along is not None:
+            if is_curved:
                 x = self.to_x @ theta + to_free @ step[:-1]
                 hessian = penalty.norm_hessian(x)
                 if penalty.ridge is not None:
@@ -141,9 +138,7 @@ class Start:
             theta[free] += step[:-1] / units
             intercept += step[-1]
         effects = np.abs(theta) * design.norms  # ties can make a zero where there is no kink
-        theta[(effects > 0) & (effects <= design.rounding * effects.max()) & ~held[: design.d]] = (
-            0.0
-        )
+        theta[(effects <= design.rounding * effects.max()) & (effects > 0) & ~held[: design.d]] = 0
         return self.judged(theta)
 
     def judged(self, theta: Array) -> tuple[float, Array] | None:
@@ -151,9 +146,8 @@ class Start:
         form, loss, penalty = self.form, self.form.loss, self.form.penalty
         x, (lower, upper) = self.to_x @ theta, form.box(self.value)
         rounding = form.design.rounding * (abs(self.to_x) @ np.abs(theta))
-        is_in_ball = form.role is not Role.RADIUS or penalty.norm(x) <= self.value * (
-            1 + form.design.rounding
-        )
+        radius = self.value * (1 + form.design.rounding)
+        is_in_ball = form.role is not Role.RADIUS or penalty.norm(x) <= radius
         if not (is_in_ball and ((lower - rounding <= x) & (x <= upper + rounding)).all()):
             return None
         eta, u = self.predictor(theta)[0], loss.residual(self.eta)
