@@ -17,6 +17,7 @@ Array: TypeAlias = NDArray[Any]
 Matrix: TypeAlias = Any  # a NumPy array or a SciPy sparse array
 ALL = slice(None)
 EPS = float(np.finfo(np.float64).eps)
+TIE = 1e-9  # the share by which two numbers may differ and still count as equal
 # Past these the squares of entries, and products of those, leave the range of a double.
 SMALLEST_SIZE, LARGEST_SIZE = 1e-70, 1e70
 

@@ -3,10 +3,10 @@
 from typing import Any
 
 from problems.errors import InputError
+from problems.losses.base import Loss
 from problems.losses.cox import Cox
 from problems.losses.huber import Huber
 from problems.losses.logistic import Logistic
-from problems.losses.loss import Loss
 from problems.losses.multinomial import Multinomial
 from problems.losses.poisson import Poisson
 from problems.losses.quantile import Quantile

@@ -11,7 +11,7 @@ from problems.data.inputs import Array, Matrix
 from problems.data.survival import Baseline, RiskSets, as_survival
 from problems.errors import InputError, Unsupported
 from problems.formula import Formula, Symbols
-from problems.losses.loss import Loss
+from problems.losses.base import Loss
 from problems.setting import Setting
 
 if TYPE_CHECKING:
@@ -39,9 +39,6 @@ class Cox(Loss):
         if not isinstance(ties, str) or ties.lower() not in ("efron", "breslow"):
             raise InputError(f'ties must be "efron" or "breslow", but it is {ties!r}.')
         self.ties = ties.lower()
-
-    def __repr__(self) -> str:
-        return f"Cox(ties={self.ties!r})"
 
     def expression(self, eta: "cp.Expression") -> "cp.Expression":
         """The running sums of risk double their reach in each round (Hillis and Steele 1986)."""
@@ -145,7 +142,7 @@ class Cox(Loss):
     def read(self, y: Any, n: int) -> Array:
         return as_survival(y, n)
 
-    def require_minimum(self) -> None:
+    def check_response(self) -> None:
         if not self.y[1] @ self.weights:
             raise InputError(
                 "y has no events in the rows that count: every time is censored, so there is "

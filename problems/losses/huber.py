@@ -4,9 +4,9 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from problems.data.inputs import Array, as_number
+from problems.data.inputs import TIE, Array, as_number
 from problems.formula import Formula, Symbols
-from problems.losses.robust import TIE, RobustLoss, typical_size, weighted_quantile
+from problems.losses.base.robust import RobustLoss, typical_size, weighted_quantile
 from problems.setting import Setting
 
 if TYPE_CHECKING:
@@ -101,6 +101,3 @@ class Huber(RobustLoss):
             falls,
             bool((error <= 1e3 * TIE * t)[(rises != falls) & (self.weights > 0)].all()),
         )
-
-    def __repr__(self) -> str:
-        return f"Huber({self.threshold})"

@@ -10,7 +10,7 @@ from problems.data.classes import LEAST_PROBABILITY, as_classes, require_every_c
 from problems.data.inputs import Array, Matrix
 from problems.errors import InputError
 from problems.formula import Formula, Symbols
-from problems.losses.loss import Loss
+from problems.losses.base import Loss
 
 if TYPE_CHECKING:
     import cvxpy as cp
@@ -71,7 +71,7 @@ class Logistic(Loss):
             )
         return codes.astype(float)
 
-    def require_minimum(self) -> None:
+    def check_response(self) -> None:
         require_every_class(self.classes, np.bincount(self.y.astype(int), self.weights, 2))
 
     def recession(self) -> tuple[Matrix, Matrix]:

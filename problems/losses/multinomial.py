@@ -10,7 +10,8 @@ from problems.data.classes import LEAST_PROBABILITY, as_classes, require_every_c
 from problems.data.inputs import EPS, Array, Matrix
 from problems.errors import InputError
 from problems.formula import Formula, Symbols
-from problems.losses.loss import MOST_INTERCEPT_STEPS, Loss
+from problems.losses.base import Loss
+from problems.losses.base.function import MOST_INTERCEPT_STEPS
 
 if TYPE_CHECKING:
     import cvxpy as cp
@@ -122,7 +123,7 @@ class Multinomial(Loss):
         self.outputs = tuple(map(str, self.classes.tolist()))
         return (codes == np.arange(len(self.classes))[:, None]).astype(float)
 
-    def require_minimum(self) -> None:
+    def check_response(self) -> None:
         require_every_class(self.classes, self._totals)
 
     def recession(self) -> tuple[Matrix, Matrix]:

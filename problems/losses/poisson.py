@@ -9,7 +9,7 @@ from scipy import sparse
 from problems.data.inputs import Array, Matrix, as_vector, require_moderate
 from problems.errors import InputError
 from problems.formula import Formula, Symbols
-from problems.losses.conjugate import KnownConjugate
+from problems.losses.base.conjugate import KnownConjugate
 
 if TYPE_CHECKING:
     import cvxpy as cp
@@ -106,7 +106,7 @@ class Poisson(KnownConjugate):
             )
         return counts
 
-    def require_minimum(self) -> None:
+    def check_response(self) -> None:
         with np.errstate(over="ignore", invalid="ignore"):
             require_moderate(self.y[:, None], self.weights, self.y**2 @ self.weights, "y")
         if self.intercept and not self._mean_count:

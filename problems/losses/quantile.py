@@ -4,10 +4,10 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from problems.data.inputs import EPS, Array, as_number
+from problems.data.inputs import EPS, TIE, Array, as_number
 from problems.errors import InputError
 from problems.formula import Formula, Symbols
-from problems.losses.robust import TIE, RobustLoss, weighted_quantile
+from problems.losses.base.robust import RobustLoss, weighted_quantile
 from problems.setting import Setting
 
 if TYPE_CHECKING:
@@ -95,6 +95,3 @@ class Quantile(RobustLoss):
         r, (low, high) = self.response - eta, self.slopes
         is_off = np.abs(r) > TIE * (self.unit + np.abs(eta))
         return is_off | (z <= low * (1 - TIE)), is_off | (z >= high * (1 - TIE)), True
-
-    def __repr__(self) -> str:
-        return f"Quantile({self.level})"

@@ -6,7 +6,7 @@ import numpy as np
 
 from problems.data.inputs import Array
 from problems.formula import Formula, Symbols
-from problems.losses.norm import Norm
+from problems.losses.base.norm import Norm
 
 if TYPE_CHECKING:
     import cvxpy as cp
@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 class Root(Norm):
     """It is the largest u'r over the unit ball, so its dual points lie in that ball."""
 
-    name, equation, default_scoring, power, is_smooth = "root", "sqrt(RSS / n)", "mse", 1, False
+    name, equation, power, is_smooth = "root", "sqrt(RSS / n)", 1, False
 
     def expression(self, eta: "cp.Expression") -> "cp.Expression":
         import cvxpy as cp
@@ -41,7 +41,7 @@ class Root(Norm):
         r = self.residual(eta)
         return self.norm(r) - scale * self.average(z * r)
 
-    def excess(self, eta: Array, value: Array, shift: Array) -> Array:
+    def intercept_cost(self, eta: Array, value: Array, shift: Array) -> Array:
         return shift**2 / (np.hypot(value, shift) + value + 1e-300)
 
     def gain(self, correlation: Array, value: Array) -> Array:

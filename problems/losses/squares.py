@@ -7,7 +7,7 @@ from scipy import sparse
 
 from problems.data.inputs import Array, as_array, as_matrix, as_plain, column_names, is_pandas
 from problems.formula import Formula, Symbols
-from problems.losses.norm import Norm
+from problems.losses.base.norm import Norm
 
 if TYPE_CHECKING:
     import cvxpy as cp
@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 class Squares(Norm):
     """Half the mean squared residual, summed over the responses if there are several."""
 
-    name, equation, default_scoring, power = "squares", "RSS / 2n", "mse", 2
+    name, equation, power = "squares", "RSS / 2n", 2
 
     def expression(self, eta: "cp.Expression") -> "cp.Expression":
         import cvxpy as cp
@@ -52,7 +52,7 @@ class Squares(Norm):
     def scaling_gap(self, eta: Array, value: Array, scale: Array) -> Array:
         return (1 - scale) ** 2 * value
 
-    def excess(self, eta: Array, value: Array, shift: Array) -> Array:
+    def intercept_cost(self, eta: Array, value: Array, shift: Array) -> Array:
         return self.of_norm(shift).reshape(len(value), -1).sum(axis=1)
 
     def gain(self, correlation: Array, value: Array) -> Array:

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 from problems.data.inputs import Array
 from problems.formula import Formula, Symbols
-from problems.losses.norm import Norm
+from problems.losses.base.norm import Norm
 
 if TYPE_CHECKING:
     import cvxpy as cp
@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 class Zero(Norm):
     """Its only dual point is zero."""
 
-    name, equation, default_scoring, power, is_smooth = "zero", "0", "mse", 0, False
+    name, equation, power, is_smooth = "zero", "0", 0, False
 
     def expression(self, eta: "cp.Expression") -> "cp.Expression":
         import cvxpy as cp
@@ -35,7 +35,7 @@ class Zero(Norm):
     def fenchel_gap(self, eta: Array, z: Array, scale: Array) -> Array:
         return 0 * self.norm(z)
 
-    def excess(self, eta: Array, value: Array, shift: Array) -> Array:
+    def intercept_cost(self, eta: Array, value: Array, shift: Array) -> Array:
         return value
 
     def gain(self, correlation: Array, value: Array) -> float:

@@ -9,7 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from problems.data.constraints import row_sizes
-from problems.data.inputs import EPS, Array
+from problems.data.inputs import EPS, TIE, Array
 from problems.estimator import StandardEstimator
 from problems.form import Role
 from workbench.certificates.bound.gap import Dual
@@ -20,7 +20,6 @@ from workbench.certificates.search.duals import best_dual
 from workbench.coefs import Coefs
 
 MOST_WORK = 2e10  # rows times columns squared, in the one factorisation
-TIE = 1e-9
 
 
 def decide_uniqueness(
@@ -32,7 +31,7 @@ def decide_uniqueness(
     point = Points(form, A, np.array([value]), Fitted.of(form, A, coefs.at([k])))
     with np.errstate(over="ignore", invalid="ignore"):
         gap, dual, lam = best_dual(point, hint, 64 * EPS)
-    if form.loss.kinks is not None and gap > TIE**1.5 * point.scale:
+    if form.loss.kinks is not None and gap > TIE**1.5 * point.stake:
         return None  # without curvature, only an exact answer shows which rows are at a kink
     return _is_unique(dual, lam.item(), gap.item())
 

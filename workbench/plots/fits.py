@@ -116,7 +116,7 @@ def _correlations(fit: Fit) -> tuple[Array, Array]:
         residual = form.loss.residual(points.fitted.eta) * checker.A.root_weights
         places = np.flatnonzero(form.band[d : 2 * d])
         return places, checker.A.correlations(residual)[0, places] / form.band[d + places]
-    if not form.loss.is_smooth and points.fitted.values[0] <= 1e-8 * form.loss.null_value:
+    if not form.loss.is_smooth and points.fitted.losses[0] <= 1e-8 * form.loss.null_value:
         raise Unsupported("The residual is zero, so it has no correlations. Raise the penalty.")
     if form.coupling is not None and fit.multipliers is None:
         raise Unsupported("This fit has no multipliers for its constraints. Use refine=True.")

@@ -134,7 +134,7 @@ def compare_forms(fit: Fit, twin_fit: Fit, tol: float | None = None) -> Mapping:
     # Along a stretch where the loss is linear, solutions can trade it for the norm. Otherwise the
     # norms can differ by as much as the gaps let the losses. That is more than AGREEMENT where
     # columns nearly cancel, and the penalty is tiny.
-    traded = fitted.values[0] - loss.value(first + move - loss.curved_part(first, move)).item()
+    traded = fitted.losses[0] - loss.value(first + move - loss.curved_part(first, move)).item()
     unexplained = abs(penalised.penalty * (norms[1] - norms[0]) - traded)
     undecided = reach * (reach + fitted.dual_norms[0] / steepness) if steepness else np.inf
     allowed = max(AGREEMENT, SHARPER * tol) * penalised.penalty * max(norms)

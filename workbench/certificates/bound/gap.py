@@ -61,12 +61,12 @@ class Dual:
     def noise(self) -> Array:
         """The same for each entry of q."""
         points, noise = self.points, self.rounding[:, None] * self.points.stored_norms
-        if not points.loss.is_coercive:
+        if not points.loss.is_coercive and (u := self.correlations.u) is not None:
             # One huge entry can set a column's norm, on a row where the loss has gone flat. The
             # other rows then decide the answer, and must not pass for rounding.
             thresholds = self.least_lam()[:, None] * points.penalty.weights[: noise.shape[1]]
             if len(wide := (noise > HARMLESS**1.5 * thresholds).any(axis=0).nonzero()[0]):
-                sizes = points.A.term_sizes(self.correlations.u, points.columns[wide])
+                sizes = points.A.term_sizes(u, points.columns[wide])
                 noise[:, wide] = np.minimum(noise[:, wide], HARMLESS * sizes)
         if self.multipliers is None or points.form.coupling is None:
             return noise
@@ -115,7 +115,7 @@ class Dual:
                 subgradient, excess * is_unmet, lam[:, None], cap[:, None]
             )
             if self.is_suggested:
-                own = loss.scaling_gap(fitted.eta, fitted.values, scale)
+                own = loss.scaling_gap(fitted.eta, fitted.losses, scale)
             else:
                 own = loss.fenchel_gap(fitted.eta, self.z, scale)
             gap += np.maximum(own - points.loss_rounding, 0.0)
@@ -131,5 +131,5 @@ class Dual:
         points, weights = self.points, self.points.form.penalty.weights
         with np.errstate(divide="ignore", invalid="ignore"):
             share = errors * np.nanmax(np.append(points.A.norms / weights, 0.0)) / lam
-            margin = 2 * share * lam * points.size + 2 * (share * self.norm) ** 2
+            margin = 2 * share * lam * points.penalties + 2 * (share * self.norm) ** 2
         return np.nan_to_num(margin, nan=np.inf)

@@ -23,7 +23,7 @@ class Fitted:
 
     coefs: Coefs
     intercepts: Array  # of the design's `matrix`, and without the loss's `location`
-    values: Array
+    losses: Array
     correlations: Correlations
     dual_norms: Array
     eta: Any = None  # these two arrays are unknown if all comes from the Gram matrix
@@ -107,8 +107,8 @@ class Points:
         self.norm = penalty.norm(x)
         # What the objective multiplies the penalty by.
         self.lam = values if form.role is Role.PENALTY else np.full(len(x), form.role is Role.BAND)
-        self.size = self.norm if penalty.ridge is None else penalty.value(x)
-        self.objective = fitted.values + self.lam * self.size
+        self.penalties = self.norm if penalty.ridge is None else penalty.value(x)
+        self.objective = fitted.losses + self.lam * self.penalties
         self.floor = form.loss.typical_value * OBJECTIVE_FLOOR ** (
             1 if form.loss.is_smooth else 0.5
         )
@@ -124,19 +124,19 @@ class Points:
         if self.loss.is_smooth:
             return 0.0
         rounding = forgiven_rounding(self.form, self.A, self.fitted.coefs)
-        return np.minimum(rounding, self.fitted.values)
+        return np.minimum(rounding, self.fitted.losses)
 
     @cached_property
-    def scale(self) -> Array:
+    def stake(self) -> Array:
         """What a gap is judged against: the objective, less loss that no coefficients can change.
 
         The rest is at least the penalty, what the answer has gained on the empty model, and what
         any one column could still gain.
         """
-        values, empty, q = self.fitted.values, self.loss.null_value, self.correlations
+        values, empty, q = self.fitted.losses, self.loss.null_value, self.correlations
         gained = np.maximum(np.abs(empty - values) - 16 * EPS * empty, np.vecdot(q, self.theta))
         within_reach = self.loss.gain((np.abs(q) / self.A.units(self.columns)).max(axis=1), values)
-        changeable = np.maximum(gained, 0.0) + within_reach + self.lam * self.size
+        changeable = np.maximum(gained, 0.0) + within_reach + self.lam * self.penalties
         return np.minimum(np.maximum(self.objective, self.floor), changeable)
 
     def infeasibility(self) -> Array:

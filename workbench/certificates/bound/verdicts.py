@@ -28,7 +28,7 @@ class Verdicts:
         if points.loss.intercept:
             self._count_intercepts(points, given)
         gap, whole = np.fmin(self.gap, self.objective), np.maximum(self.objective, points.floor)
-        is_close = (gap <= tol * points.scale) & (gap + 4 * EPS * self.objective <= tol * whole)
+        is_close = (gap <= tol * points.stake) & (gap + 4 * EPS * self.objective <= tol * whole)
         self.optimal = is_close & (self.feasibility <= FEASIBLE) & (self.objective < np.inf)
         if points.form.coupling is not None:
             added, most = points.coupling_rounding(multipliers)
@@ -47,14 +47,14 @@ class Verdicts:
             size += np.abs(coefs.values) @ np.abs(shifts[coefs.used])
         rounding = 16 * EPS * size + forgiven_rounding(points.form, points.A, coefs)
         rounding = (rounding + np.zeros(shape[::-1])).T
-        excess = partial(loss.excess, fitted.eta, fitted.values)
+        cost = partial(loss.intercept_cost, fitted.eta, fitted.losses)
         error = 0 * rounding if given is None else loss.conventional(given) - self.intercepts
-        worst = np.maximum(excess(error + rounding), excess(error - rounding))
+        worst = np.maximum(cost(error + rounding), cost(error - rounding))
         if given is None:
             self.rounding = self.rounding + worst
             return
         error *= ~(np.abs(error) <= rounding)
-        extra = excess(error)
+        extra = cost(error)
         self.rounding = self.rounding + np.fmax(worst - extra, 0.0)
         self.objective, self.gap, self.intercepts = self.objective + extra, self.gap + extra, given
         error = np.abs(error).reshape(len(extra), -1).max(axis=1) / (loss.unit or 1.0)

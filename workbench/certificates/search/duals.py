@@ -42,7 +42,7 @@ def best_dual(point: Points, hint: Array | None, tol: float) -> tuple[Array, Dua
         gap = dual.gap(lam)
         if best is None or not (best[0] <= gap or np.isnan(gap)):
             best = gap, dual, lam
-        if best[0] <= tol * point.scale:
+        if best[0] <= tol * point.stake:
             break
     assert best is not None
     return best
@@ -78,7 +78,7 @@ def _starts(point: Points, hint: Array | None) -> Iterator[Dual]:
 def _rows_to_move(point: Points) -> list[Array]:
     """Those at a kink, which are enough for a right answer. More make a wrong one's gap tight."""
     loss, design = point.loss, point.form.design
-    if not np.isfinite(point.objective * point.scale).all():
+    if not np.isfinite(point.objective * point.stake).all():
         return []
     if loss.kinks is None:
         return [np.arange(0)]

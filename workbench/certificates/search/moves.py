@@ -21,29 +21,29 @@ def least_move(
     """The new z, and the fall m in the multipliers, where A'du + coupling' m = defects."""
     points, A = dual.points, dual.points.A
     units = A.units(chosen)
-    rows = sparse.csr_array((0, len(chosen))) if coupling is None else coupling[:, chosen]
-    rows = rows @ sparse.diags_array(1 / units)
-    lengths = row_sizes(rows)
-    rows = sparse.diags_array(1 / lengths) @ rows
+    coupling = sparse.csr_array((0, len(chosen))) if coupling is None else coupling[:, chosen]
+    coupling = coupling @ sparse.diags_array(1 / units)
+    lengths = row_sizes(coupling)
+    coupling = sparse.diags_array(1 / lengths) @ coupling
     if points.loss.power is None or A.outputs > 1:
         found = [
-            _newton_step(dual, k, chosen, rows, each / units) for k, each in enumerate(defects)
+            _newton_step(dual, k, chosen, coupling, each / units) for k, each in enumerate(defects)
         ]
         z, falls = map(np.stack, zip(*found, strict=True))
         return z, falls / lengths
     # For least squares the move is exact, and is found without squaring the condition number.
-    n, has_data = A.design.n, points.form.role is not Role.BAND
-    if has_data and _is_too_large(A, chosen, rows):
-        moves = _iterate(A, chosen, rows, defects / units)
+    n, has_loss = A.design.n, points.form.role is not Role.BAND
+    if has_loss and _is_too_large(A, chosen, coupling):
+        moves = _iterate(A, chosen, coupling, defects / units)
     else:
-        block = A.centred_columns(chosen) * (A.root_weights * has_data) / units[:, None]
-        moves = _least_norm(np.hstack([block, rows.toarray().T]), (defects / units).T, A).T
+        block = A.centred_columns(chosen) * (A.root_weights * has_loss) / units[:, None]
+        moves = _least_norm(np.hstack([block, coupling.toarray().T]), (defects / units).T, A).T
     root = np.where(A.root_weights > 0, A.root_weights, np.inf)
     return dual.z - moves[:, :n] / root, moves[:, n:] / lengths
 
 
-def _is_too_large(A: LinearMap, chosen: Array, rows: Matrix) -> bool:
-    cells = (A.design.n * A.outputs + rows.shape[0]) * len(chosen)
+def _is_too_large(A: LinearMap, chosen: Array, coupling: Matrix) -> bool:
+    cells = (A.design.n * A.outputs + coupling.shape[0]) * len(chosen)
     return (A.design.is_sparse or A.outputs > 1) and cells > MOST_DENSE_CELLS
 
 
@@ -61,15 +61,15 @@ def _least_norm(system: Array, targets: Array, A: LinearMap) -> Array:
     return lstsq(system, targets, cut_off, check_finite=False, lapack_driver="gelsy")[0]
 
 
-def _iterate(A: LinearMap, chosen: Array, rows: Matrix, defects: Array) -> Array:
+def _iterate(A: LinearMap, chosen: Array, coupling: Matrix, defects: Array) -> Array:
     from scipy.sparse.linalg import LinearOperator, lsqr
 
     n, root, scale = A.design.n, A.root_weights, (A.norms[chosen] > 0) / A.units(chosen)
     block, centres = A.design.matrix[:, chosen], A.centres[chosen]
     system = LinearOperator(
-        (len(chosen), n + rows.shape[0]),
-        lambda v: scale * ((root * v[:n]) @ block - (root @ v[:n]) * centres) + v[n:] @ rows,
-        lambda v: np.r_[root * (block @ (scale * v) - centres @ (scale * v)), rows @ v],
+        (len(chosen), n + coupling.shape[0]),
+        lambda v: scale * ((root * v[:n]) @ block - (root @ v[:n]) * centres) + v[n:] @ coupling,
+        lambda v: np.r_[root * (block @ (scale * v) - centres @ (scale * v)), coupling @ v],
         dtype=float,
     )
     options = {"atol": 1e-12, "btol": 1e-12, "conlim": 1e12, "iter_lim": MOST_ITERATIONS}
@@ -77,7 +77,7 @@ def _iterate(A: LinearMap, chosen: Array, rows: Matrix, defects: Array) -> Array
 
 
 def _newton_step(
-    dual: Dual, k: int, chosen: Array, rows: Matrix, defects: Array
+    dual: Dual, k: int, chosen: Array, coupling: Matrix, defects: Array
 ) -> tuple[Array, Array]:
     """For point k, with the move measured by the loss's curvature. Intercepts count as columns."""
     from scipy.sparse.linalg import LinearOperator, minres
@@ -98,16 +98,16 @@ def _newton_step(
         """On the equations: the Hessian, and the multipliers' share."""
         du = (loss.dual_metric(eta, z, move(v)) * A.root_weights).reshape(len(v), A.outputs, -1)
         on_columns = A.correlations(du.reshape(len(v), -1), chosen) * scale
-        on_columns += (v[:, :count] @ rows.T) @ rows
+        on_columns += (v[:, :count] @ coupling.T) @ coupling
         return np.hstack([on_columns, (du @ A.root_weights)[:, :intercepts]])
 
     sums = np.ravel(loss.dual_residual(z) @ loss.weights)[:intercepts]
     targets, v = np.r_[defects, sums], np.zeros(count + intercepts)
     if np.isfinite(targets).all() and np.isfinite(z).all():
-        if _is_too_large(A, chosen, rows):
+        if _is_too_large(A, chosen, coupling):
             system = LinearOperator((len(v),) * 2, lambda v: effect(v[None])[0], dtype=float)
             v = minres(system, targets, rtol=1e-10, maxiter=MOST_ITERATIONS)[0]
         elif np.isfinite(hessian := effect(np.eye(len(v)))).all():
             sizes = np.sqrt(np.where(hessian.diagonal() > 0, hessian.diagonal(), 1.0))
             v = np.linalg.lstsq(hessian / np.outer(sizes, sizes), targets / sizes)[0] / sizes
-    return loss.dual_step(eta, z, move(v[None])[0]), rows @ v[:count]
+    return loss.dual_step(eta, z, move(v[None])[0]), coupling @ v[:count]

@@ -72,7 +72,7 @@ class Program:
         x_size, self.boost = np.abs(x * per_q).max() or form.loss.unit or 1.0, 1.0
         if len(rows):  # there is an unknown for each row, and their costs' errors add up
             self.q_size, x_size = form.design.weights.max(), max(x_size, form.loss.unit)
-            self.boost = np.clip(1e3 * self.q_size * x_size / (point.scale[0] + 1e-300), 1, DEAREST)
+            self.boost = np.clip(1e3 * self.q_size * x_size / (point.stake[0] + 1e-300), 1, DEAREST)
         self.to_q, self.to_cost = 1 / (per_q * self.q_size), self.boost / (self.q_size * x_size)
         self.targets = np.r_[(q * self.to_q)[coordinates], 0.0]  # the last is the intercept's
         self.eye = sparse.eye_array(len(x), format="csc")[:, coordinates]
@@ -153,7 +153,7 @@ class Program:
         else:
             self._add("lam", nothing, 0.0, 1.0, 1.0)
         # A reward too small to matter draws idle blocks well inside their planes.
-        self._add("margin", nothing, -1e-10 * point.scale[0] * self.to_cost, 0.0, 0.5)
+        self._add("margin", nothing, -1e-10 * point.stake[0] * self.to_cost, 0.0, 0.5)
 
     def _add_curvature(self) -> None:
         """Where the penalty is curved, a small defect costs only its square."""
@@ -163,10 +163,10 @@ class Program:
         np.divide(penalty.weights**2, lengths, out=curvature, where=lengths > 0)
         ridge = 0 * x if penalty.ridge is None else penalty.ridge * penalty.is_active(x)
         for name, each, slope in (("turns", curvature, -x), ("ridge", ridge, 0 * x)):
-            curved = (self.lam * each * point.scale[0] > 0).nonzero()[0]
-            ends = np.sqrt(2 * self.lam * point.scale[0] * np.outer(BREAKS, each[curved]))
+            curved = (self.lam * each * point.stake[0] > 0).nonzero()[0]
+            ends = np.sqrt(2 * self.lam * point.stake[0] * np.outer(BREAKS, each[curved]))
             widths = np.diff(ends, axis=0, prepend=0.0)
-            prices = np.diff(BREAKS, prepend=0.0)[:, None] * point.scale[0] / widths
+            prices = np.diff(BREAKS, prepend=0.0)[:, None] * point.stake[0] / widths
             cost = np.vstack([prices + slope[curved], prices - slope[curved]]) / self.to_q[curved]
             ups = sparse.eye_array(len(x), format="csc")[:, np.tile(curved, len(BREAKS))]
             effects, widths = sparse.hstack([ups, -ups]), np.ravel(widths * self.to_q[curved])

@@ -10,10 +10,9 @@ from typing import Any, Self
 import numpy as np
 
 from problems.data.inputs import EPS, Array
-from problems.losses.residual import ResidualLoss
+from problems.losses.base.residual import ResidualLoss
 
 WILD = 1e5  # units. Beside such a loss, a solver's eight digits leave three for all the rest.
-TIE = 1e-9  # the share by which two numbers may differ and still count as equal
 
 
 class RobustLoss(ResidualLoss):
@@ -56,7 +55,7 @@ class RobustLoss(ResidualLoss):
     def scaling_gap(self, eta: Array, value: Array, scale: Array) -> Array:
         return self.fenchel_gap(eta, self.residual(eta), scale)
 
-    def excess(self, eta: Array, value: Array, shift: Array) -> Array:
+    def intercept_cost(self, eta: Array, value: Array, shift: Array) -> Array:
         u = self.residual(eta)
         above_tangent = self.fenchel_gap(eta + shift[..., None], u, np.ones(shift.shape))
         return np.maximum(above_tangent - shift * self.average(u), 0.0)

@@ -8,7 +8,7 @@ import numpy as np
 
 from problems.data.inputs import Array
 from problems.errors import InputError
-from problems.losses.residual import ResidualLoss
+from problems.losses.base.residual import ResidualLoss
 
 if TYPE_CHECKING:
     import cvxpy as cp
@@ -21,6 +21,7 @@ class Norm(ResidualLoss):
     """
 
     power: ClassVar[int]
+    default_scoring = "mse"
 
     def __init_subclass__(cls) -> None:
         if Norm not in cls.__bases__ and vars(cls).keys() & {"expression", "value", "of_norm"}:

@@ -13,7 +13,7 @@ from problems.data.inputs import (
     require_moderate,
 )
 from problems.errors import InputError
-from problems.losses.conjugate import KnownConjugate
+from problems.losses.base.conjugate import KnownConjugate
 
 ONE_RESPONSE = (
     "y must be a single column here. Fit its columns one at a time, or all together with the "
@@ -36,7 +36,7 @@ class ResidualLoss(KnownConjugate):
             raise InputError(ONE_RESPONSE)
         return as_vector(y, "y", n, "row of X", finite=False)  # its size will tell
 
-    def require_minimum(self) -> None:
+    def check_response(self) -> None:
         """It always has one."""
 
     def plus_offset(self, fitted: Any) -> Any:

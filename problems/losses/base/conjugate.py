@@ -3,7 +3,7 @@
 from abc import abstractmethod
 
 from problems.data.inputs import Array
-from problems.losses.loss import Loss
+from problems.losses.base import Loss
 
 
 class KnownConjugate(Loss):

@@ -1,0 +1,15 @@
+"""The interface of a loss. Start with `function`, which has the four methods that each must write.
+
+`rows`, `duality` and `presentation` add methods with defaults. `conjugate`, `residual`, `norm` and
+`robust` hold what some of the library's losses share.
+"""
+
+from problems.losses.base.duality import Duality
+from problems.losses.base.presentation import Presentation
+
+
+class Loss(Duality, Presentation):
+    """A convex function of the linear predictor eta that is never negative.
+
+    A subclass writes `expression`, `value`, `residual` and `curvature`.
+    """
