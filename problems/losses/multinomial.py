@@ -58,6 +58,9 @@ class Multinomial(Loss):
         moves -= _dot(moves, p)
         return p * moves
 
+    def hessian_by_row(self, eta: Array) -> tuple[Array, Array]:
+        return (self.mean(eta),) * 2
+
     def curved_part(self, eta: Array, moves: Array) -> Array:
         return moves - moves.mean(axis=-2, keepdims=True)
 

@@ -71,6 +71,10 @@ class LossFunction(ABC):
         """How fast the residual falls as one `eta` makes each of these moves."""
         return self.curvature(eta) * moves
 
+    def hessian_by_row(self, eta: Array) -> tuple[Array, Array] | None:
+        """(d, v), if the Hessian is diag(d) - vv' on each row's K predictors. Only for speed."""
+        return None
+
     @property
     def has_diagonal_hessian(self) -> bool:
         """Whether `curvature` is all of it."""

@@ -44,6 +44,7 @@ class Rows(NamedTuple):
     firsts: Array  # where the part of `change` that it moves begins
     norms: Array
     unit: float  # in which `change` is counted
+    height: int  # the rows of X if there is a `factor`, and else zero
 
 
 class State(NamedTuple):
@@ -57,11 +58,18 @@ class State(NamedTuple):
     velocity: Array
     steps: Array
     curvature: Array  # empty if the rows are the Hessian's
-    change: Array  # at x + momentum * velocity
+    factor: Array  # each row of X takes its outer product off the curvature. It may be empty
+    change: Array  # at x + momentum * velocity, followed by each row's product with `factor`
     earlier: Array  # the same at x, after the sweep before
 
 
 Terms = tuple[Array, Array, Array, Array]  # weights, ridge, lower, upper
+
+
+@helper
+def _place(rows: Rows, entry: int, i: int) -> np.uint64:
+    """The row of X that holds entry i of the column that starts at `entry`."""
+    return np.uint64(rows.indices[np.uint64(entry + i)] if len(rows.indices) else i)
 
 
 @helper
@@ -80,6 +88,11 @@ def _product(rows: Rows, j: int, state: State) -> Lanes:
             total += four
         for i in range(part + part + part + part, np.uint64(len(own))):
             total += own[i] * change[i]
+    if rows.height:
+        factor, along = state.factor[rows.firsts[j] :], state.change[len(state.factor) :]
+        for i in range(len(own)):
+            place = _place(rows, rows.starts[j], i)
+            total -= own[i] * factor[place] * along[place]
     return rows.norms[j] * rows.unit * total
 
 
@@ -99,17 +112,24 @@ def _add(rows: Rows, j: int, move: Lanes, state: State) -> None:
     else:
         for i in range(len(own)):
             change[i] += step * own[i] * curvature[i]
+    if rows.height:
+        factor, along = state.factor[first:], state.change[len(state.factor) :]
+        for i in range(len(own)):
+            place = _place(rows, rows.starts[j], i)
+            along[place] += step * own[i] * factor[place]
 
 
 @helper
 def _copy_column(rows: Rows, j: int, state: State) -> None:
     start, end, scale, total = rows.starts[j], rows.ends[j], 1 / rows.norms[j], ZERO
-    own, source, places = rows.values[start:end], rows.source[start:end], rows.indices[start:end]
-    curvature = state.curvature[rows.firsts[j] :]
+    own, source = rows.values[start:end], rows.source[start:end]
+    curvature, factor = state.curvature[rows.firsts[j] :], state.factor[rows.firsts[j] :]
     for i in range(len(own)):
         own[i] = scale * source[i]
     for i in range(len(own)):
-        total += own[i] * own[i] * curvature[np.uint64(places[i] if len(places) else i)]
+        place = _place(rows, start, i)
+        net = curvature[place] - factor[place] * factor[place] if rows.height else curvature[place]
+        total += own[i] * own[i] * net
     state.diagonal[j] = rows.norms[j] ** 2 * total
 
 
@@ -270,11 +290,12 @@ def minimise_models(
 ) -> int:
     """Cut each model's error by the factor `forcing`, and return the most sweeps that one took.
 
-    `given` has lam, x, correlations, allowed and curvature, a row for each lambda. x is moved.
+    `given` has lam, x, correlations, allowed, and curvature then factor, a row for each lambda.
     """
     (lams, x, correlations, allowed, curvature), (count, k) = given, given[1].shape
     doubles, singles, n = by_lane(memory[0]), by_lane(memory[1]), curvature.shape[1]
-    size, lists, flags = n if n else k, np.empty((3, k), np.int64), np.zeros(k + 1, np.bool_)
+    split = n // 2 if rows.height else n
+    size, lists, flags = split + rows.height if n else k, np.empty((3, k), np.int64), np.zeros(k + 1, np.bool_)
     state = State(
         doubles[6 * k :],
         doubles[:k],
@@ -283,7 +304,8 @@ def minimise_models(
         doubles[3 * k : 4 * k],
         doubles[4 * k : 5 * k],
         doubles[5 * k : 6 * k],
-        singles[:n],
+        singles[:split],
+        singles[split:n],
         singles[n : n + size],
         singles[n + size : n + 2 * size],
     )

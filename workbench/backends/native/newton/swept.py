@@ -22,6 +22,7 @@ MOST_SWEEPS = 1000  # on one model: about the price of solving a batch by factor
 # A step leaves this share of the model's error. Less would be lost in a Hessian that is not exact,
 # and an exact one earns a smaller share as the error falls (Dembo, Eisenstat and Steihaug 1982).
 FORCING, EXACT_FORCING = 0.03, 1e-3
+ROUNDED_UP = 1 + 1e-6  # so that single precision leaves a difference of curvatures positive
 SLOW = 0.6  # a step that leaves more of the error calls for a new Hessian
 
 
@@ -29,7 +30,8 @@ def model_for(predictors: Predictors) -> "type[Swept]":
     k, design = len(predictors), predictors.design
     if k > MOST_FOR_HESSIAN:
         return OwnCurvatures
-    if predictors.loss.has_diagonal_hessian:
+    loss = predictors.loss
+    if loss.has_diagonal_hessian or loss.hessian_by_row(loss.null_predictor) is not None:
         # A visit reads a column twice, or else a row of the Hessian once, and needs more steps.
         is_cheaper = not design.is_sparse and design.n > max(k / 2.5, TINY_WIDTH)
     else:  # forming it takes a dense eta for each coordinate, which may cost a hundred sweeps
@@ -84,13 +86,19 @@ class OwnCurvatures(Swept):
     def minimum(self, at: Points, damping: Array) -> Array | None:
         if self._unsettled >= MOST_SWEEPS:
             return None
-        loss = self.objective.loss
-        curvature = (self.curvature(at, damping) * loss.weights).reshape(len(at.x), -1)
+        loss, count = self.objective.loss, len(at.x)
+        parts, rows = loss.hessian_by_row(at.eta), self._rows
+        if parts is None:
+            curvature = (self.curvature(at, damping) * loss.weights).reshape(count, -1)
+        else:
+            diagonal = parts[0] * ROUNDED_UP + self.least_curvature(at.residuals, damping)
+            both = np.hstack([diagonal * loss.weights, parts[1] * np.sqrt(loss.weights)])
+            curvature, rows = both.reshape(count, -1), rows._replace(height=len(loss.weights))
         given = at.lams[:, None].copy(), at.x.copy(), at.correlations, at.allowed, curvature
-        if not loss.has_diagonal_hessian:
-            return self._mixed(at, self._swept(self._rows, given, FORCING), damping)
+        if parts is None and not loss.has_diagonal_hessian:
+            return self._mixed(at, self._swept(rows, given, FORCING), damping)
         forcing = min(max(at.errors.max() * self.precision, EXACT_FORCING), FORCING)
-        return self._swept(self._rows, given, forcing)
+        return self._swept(rows, given, forcing)
 
     @cached_property
     def _rows(self) -> Rows:
@@ -103,7 +111,7 @@ class OwnCurvatures(Swept):
             indices = columns.indices.astype(np.int32, copy=False)
         layout = indices, starts[places], starts[places + 1], n * predictors.outputs
         copy, unit = np.empty(len(source), np.float32), predictors.loss.unit or 1.0
-        return Rows(source, NO_HESSIAN, copy, *layout, predictors.norms, unit)
+        return Rows(source, NO_HESSIAN, copy, *layout, predictors.norms, unit, 0)
 
 
 class SharedHessian(Swept):
@@ -132,6 +140,6 @@ class SharedHessian(Swept):
         norms = np.sqrt(np.maximum(hessian.diagonal(), floor))
         layout = np.empty(k, np.int64), np.empty(k, np.int64), np.empty(k, np.int64)
         copy, unit = np.empty(k * k + k, np.float32), loss.unit or 1.0
-        self._rows = Rows(np.empty(0), hessian, copy, NO_INDICES, *layout, norms, unit)
+        self._rows = Rows(np.empty(0), hessian, copy, NO_INDICES, *layout, norms, unit, 0)
         self._scales = (sizes / sizes[middle])[:, None]
         self._anderson.forget()
