@@ -254,15 +254,18 @@ def test_a_grid_from_the_empty_model_to_no_penalty(loss, intercept, layout, firs
     assert not wb.solve(nothing, "native").coef.any()
 
 
-def test_a_path_takes_few_steps_and_needs_no_factor(evaluations, monkeypatch):
+@pytest.mark.parametrize("loss", ["logistic", "multinomial"])
+def test_a_path_takes_few_steps_and_needs_no_factor(loss, evaluations, monkeypatch):
     monkeypatch.delattr(reweighted.Reweighted, "minimum")
-    wb.path(wb.Lasso(*data("logistic", n=100, d=400), loss="logistic"), 100, "native")
-    assert len(evaluations) < 150
+    wb.path(wb.Lasso(*data(loss, n=100, d=400), loss=loss), 100, "native")
+    assert len(evaluations) < 100
 
 
 @pytest.mark.parametrize("kind", [wb.Lasso, wb.GroupLasso])
+@pytest.mark.parametrize("most", [0, 100])
 @pytest.mark.parametrize(("loss", "lams"), [("multinomial", 1), ("squares", 3)])
-def test_the_kernel_means_the_same_as_plain_python(kind, loss, lams, monkeypatch, first_attempt):
+def test_the_kernel_means_the_same_as_plain_python(kind, loss, lams, most, monkeypatch):
+    monkeypatch.setattr(swept, "MOST_FOR_HESSIAN", most)
     problem = declared(kind, loss, *data(loss, n=12, d=3))
     grid = largest_penalty(problem) * 0.8 ** np.arange(2, 2 + lams)
     fits = []

@@ -46,7 +46,7 @@ class NewtonSubproblem(Subproblem):
     def solve(self, lams: Array, precision: float) -> Array:
         found, count, self._residuals = [], len(self._intercepts), []
         while len(lams):
-            kind = model_for(self.objective.predictors)
+            kind = model_for(self.objective.predictors, self.loss.is_tiny)
             model = kind(self.objective, precision, self.deadline, self.loss.is_tiny)
             most = min(kind.width, max(BATCH_CELLS // len(self.loss.response), WIDTH))
             size = np.count_nonzero(lams[:most] >= lams[0] / kind.span)

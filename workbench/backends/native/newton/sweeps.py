@@ -295,7 +295,11 @@ def minimise_models(
     (lams, x, correlations, allowed, curvature), (count, k) = given, given[1].shape
     doubles, singles, n = by_lane(memory[0]), by_lane(memory[1]), curvature.shape[1]
     split = n // 2 if rows.height else n
-    size, lists, flags = split + rows.height if n else k, np.empty((3, k), np.int64), np.zeros(k + 1, np.bool_)
+    size, lists, flags = (
+        split + rows.height if n else k,
+        np.empty((3, k), np.int64),
+        np.zeros(k + 1, np.bool_),
+    )
     state = State(
         doubles[6 * k :],
         doubles[:k],

@@ -9,7 +9,7 @@ from problems.data.inputs import Array
 from workbench import costs
 from workbench.backends import lanes
 from workbench.backends.candidate import Deadline
-from workbench.backends.native.least_squares import TINY_CELLS, TINY_WIDTH
+from workbench.backends.native.least_squares import TINY_CELLS
 from workbench.backends.native.newton.anderson import Anderson
 from workbench.backends.native.newton.objective import Objective, Points
 from workbench.backends.native.newton.predictors import Predictors
@@ -22,18 +22,19 @@ MOST_SWEEPS = 1000  # on one model: about the price of solving a batch by factor
 # A step leaves this share of the model's error. Less would be lost in a Hessian that is not exact,
 # and an exact one earns a smaller share as the error falls (Dembo, Eisenstat and Steihaug 1982).
 FORCING, EXACT_FORCING = 0.03, 1e-3
+FEW_ROWS = 128  # with which compiled sweeps cost less than Python's share of a step
 ROUNDED_UP = 1 + 1e-6  # so that single precision leaves a difference of curvatures positive
 SLOW = 0.6  # a step that leaves more of the error calls for a new Hessian
 
 
-def model_for(predictors: Predictors) -> "type[Swept]":
+def model_for(predictors: Predictors, is_tiny: bool) -> "type[Swept]":
     k, design = len(predictors), predictors.design
     if k > MOST_FOR_HESSIAN:
         return OwnCurvatures
     loss = predictors.loss
     if loss.has_diagonal_hessian or loss.hessian_by_row(loss.null_predictor) is not None:
         # A visit reads a column twice, or else a row of the Hessian once, and needs more steps.
-        is_cheaper = not design.is_sparse and design.n > max(k / 2.5, TINY_WIDTH)
+        is_cheaper = not design.is_sparse and design.n > max(k / 2.5, FEW_ROWS * (not is_tiny))
     else:  # forming it takes a dense eta for each coordinate, which may cost a hundred sweeps
         entries = predictors.columns.size * predictors.K
         is_cheaper = k * predictors.K * design.n < 100 * max(entries, TINY_CELLS)
@@ -79,7 +80,7 @@ class Swept(Model):
 
 
 class OwnCurvatures(Swept):
-    """Sweeps read the columns, and each point weighs the rows by its own `curvature`."""
+    """Sweeps read the columns, and each point weighs the rows by its own curvature."""
 
     width, span = 4 * lanes.WIDTH, 8.0  # further off, the warm starts are poor
 
