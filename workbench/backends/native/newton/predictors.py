@@ -124,6 +124,6 @@ def _gram(columns: Matrix, roots: Array, dtype: DTypeLike) -> Array:
     if sparse.issparse(columns):
         scaled = columns @ sparse.diags_array(roots)
         return (scaled @ scaled.T).toarray().astype(dtype)
-    parts = spans(len(roots), max(2 * CACHED_CELLS // len(columns), 2 * len(columns)))
+    parts = spans(len(roots), max(2 * CACHED_CELLS // (len(columns) or 1), 2 * len(columns)))
     blocks = (np.multiply(columns[:, span], roots[span], dtype=dtype) for span in parts)
     return reduce(np.add, (block @ block.T for block in blocks))
