@@ -10,7 +10,7 @@ from problems.data.classes import LEAST_PROBABILITY, as_classes, require_every_c
 from problems.data.inputs import Array, Matrix
 from problems.errors import InputError
 from problems.formula import Formula, Symbols
-from problems.losses.base import Loss
+from problems.losses.base.likelihood import Likelihood
 
 if TYPE_CHECKING:
     import cvxpy as cp
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 LARGEST_EXPONENT = 700.0  # exp overflows at 710
 
 
-class Logistic(Loss):
+class Logistic(Likelihood):
     """The mean of log(1 + exp(eta)) - y eta, where y is 1 for the positive class and else 0.
 
     The positive class is the later one in sorted order, or in a categorical's own order.

@@ -10,8 +10,8 @@ from problems.data.classes import LEAST_PROBABILITY, as_classes, require_every_c
 from problems.data.inputs import EPS, Array, Matrix
 from problems.errors import InputError
 from problems.formula import Formula, Symbols
-from problems.losses.base import Loss
 from problems.losses.base.function import MOST_INTERCEPT_STEPS
+from problems.losses.base.likelihood import Likelihood
 
 if TYPE_CHECKING:
     import cvxpy as cp
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 FEW_CLASSES = 20  # so many are taken for classes however few the rows, as a small trial may have
 
 
-class Multinomial(Loss):
+class Multinomial(Likelihood):
     """The mean of log(sum of exp(eta) over the classes) - eta of the row's own class.
 
     Every class has a predictor, as in Friedman, Hastie and Tibshirani (2010). Adding one number to
@@ -68,6 +68,9 @@ class Multinomial(Loss):
         """The probability of each class."""
         odds = np.exp(eta - eta.max(axis=-2, keepdims=True))
         return odds / odds.sum(axis=-2, keepdims=True)
+
+    def pearson_variance(self, eta: Array) -> Array:
+        return self.mean(eta)
 
     def deviance(self, eta: Array) -> Array:
         own = (self.mean(eta) * self.y).sum(axis=-2)

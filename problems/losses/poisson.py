@@ -10,6 +10,7 @@ from problems.data.inputs import Array, Matrix, as_vector, require_moderate
 from problems.errors import InputError
 from problems.formula import Formula, Symbols
 from problems.losses.base.conjugate import KnownConjugate
+from problems.losses.base.likelihood import Likelihood
 
 if TYPE_CHECKING:
     import cvxpy as cp
@@ -19,7 +20,7 @@ if TYPE_CHECKING:
 LARGEST_LOG_MEAN = 300.0
 
 
-class Poisson(KnownConjugate):
+class Poisson(KnownConjugate, Likelihood):
     """The mean of exp(eta) - y eta, counted from its least value, which is at eta = log(y).
 
     y need not be whole, so a rate will do, with its exposure as the weight.

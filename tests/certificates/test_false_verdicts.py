@@ -188,3 +188,20 @@ def test_a_strong_signal_does_not_stop_the_square_root_lasso(signal):
     expected = wb.solve(wb.SqrtLasso(X, y, 0.2)).coef + signal * np.eye(8)[0]
     fit = wb.solve(wb.SqrtLasso(X, y + signal * X[:, 0], 0.2))
     np.testing.assert_allclose(fit.coef[1:], expected[1:], atol=1e-13 * signal)
+
+
+@pytest.mark.parametrize("size", [1e5, 1e7, 1e9])
+@pytest.mark.parametrize("loss", ["poisson", "logistic", "multinomial"])
+def test_one_huge_count_or_offset_does_not_excuse_wrong_coefficients(loss, size):
+    X, y = with_one_huge_response(0.0)
+    huge, labels = size * (np.arange(len(y)) == len(y) - 1), np.digitize(y, [2, 4])
+    arguments = {
+        "poisson": {"y": np.round(np.exp(y / 3)) + huge},
+        "logistic": {"y": y > 3, "offset": huge},
+        "multinomial": {"y": labels, "offset": np.outer(huge, [0, 0, 1])},
+    }
+    problem = wb.Lasso(X, penalty=0.05, loss=loss, **arguments[loss])
+    coef = wb.solve(problem).coef
+    assert coef.any()
+    for share in (-1, 0, 0.99):
+        assert not wb.certify(problem, share * coef).optimal

@@ -1,0 +1,32 @@
+"""What the losses of exponential families share: each is a divergence of y from its mean."""
+
+import numpy as np
+
+from problems.data.inputs import EPS, Array
+from problems.losses.base import Loss
+
+
+class Likelihood(Loss):
+    """Its gap can be judged without the part of the loss that no coefficients can change."""
+
+    def pearson_variance(self, eta: Array) -> Array:
+        """What Pearson's statistic divides a squared residual by."""
+        return self.curvature(eta)
+
+    def fenchel_gap(self, eta: Array, z: Array, scale: Array) -> Array:
+        """The tangent's terms cancel, so beside a huge loss it cannot show that a gap is small."""
+        by_tangent = super().fenchel_gap(eta, z, scale) + 4 * EPS * self.value(eta)
+        change = self.residual(eta) - (scale * self.residual(z).T).T
+        return np.fmin(by_tangent, self._chi_square(eta, change))
+
+    def scaling_gap(self, eta: Array, value: Array, scale: Array) -> Array:
+        return (1 - scale) * np.fmin(value, (1 - scale) * self._chi_square(eta, self.residual(eta)))
+
+    def _chi_square(self, eta: Array, change: Array) -> Array:
+        """The Fenchel gap is the divergence of mean + change from the mean, which this bounds."""
+        return self.average(change**2 / np.maximum(self.pearson_variance(eta), 1e-300))
+
+    def gain(self, correlation: Array, value: Array) -> Array:
+        """By a Newton step at the empty model's curvature."""
+        curvature = self.average(self.curvature(self.null_predictor))
+        return correlation**2 / np.maximum(2 * curvature, 1e-300)
