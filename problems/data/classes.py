@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from problems.data.inputs import Array, as_codes, as_plain
+from problems.data.inputs import Array, as_codes, as_plain, is_pandas
 from problems.errors import InputError
 
 # As in glmnet, a held-out deviance clips probabilities to this, so that no one row decides it.
@@ -15,18 +15,21 @@ def as_classes(y: Any, n: int) -> tuple[Array, Array]:
     """The distinct labels, sorted or in a categorical's own order, and each row's place there."""
     y = as_plain(y, "y")
     if getattr(y, "shape", ())[1:] == (1,):
-        y = y.iloc[:, 0] if hasattr(y, "iloc") else np.ravel(y)
+        y = y.iloc[:, 0] if is_pandas(y) else np.ravel(y)
     codes = as_codes(y, "y", n, "row of X")
     labels = np.asarray(y, dtype=None if hasattr(y, "dtype") else object)
     classes = labels[np.unique(codes, return_index=True)[1]]
+    # pandas and polars' Enum list their categories. polars' Categorical gives them no order.
     categories = getattr(getattr(y, "dtype", None), "categories", None)
+    order = categories.to_list() if hasattr(categories, "to_list") else None
     try:
-        order = np.argsort(classes if categories is None else categories.get_indexer(classes))
+        ranks = np.argsort(classes if order is None else [order.index(each) for each in classes])
     except TypeError:
         raise InputError(
             "y mixes labels of several types. Use only text or only numbers."
         ) from None
-    return np.array(classes[order].tolist()), np.argsort(order)[codes]
+    classes = classes if classes.dtype.kind in "mM" else np.array(classes.tolist())
+    return classes[ranks], np.argsort(ranks)[codes]
 
 
 def require_every_class(classes: Array, totals: Array) -> None:

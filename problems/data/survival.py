@@ -18,6 +18,8 @@ def as_survival(y: Any, n: int) -> Array:
     if is_pandas(y) and y.ndim == 2 and all(dtype.kind in "biuf" for dtype in y.dtypes):
         y = y.to_numpy(dtype=float, na_value=np.nan)
     columns = as_array(y, "y")
+    if isinstance(y, tuple) and n != 2 and columns.shape == (2, n):
+        columns = columns.T
     if columns.shape != (n, 2):
         raise InputError(
             f"For the cox loss, y must have the two columns (time, event) and a row per row of X "

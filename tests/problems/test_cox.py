@@ -160,3 +160,7 @@ def test_many_rows_are_for_native_alone():
     assert wb.solve(problem).backend == "native"
     with pytest.raises(wb.Unsupported, match=r"at most [\d,]+ rows.*native"):
         wb.solve(problem, "clarabel")
+
+
+def test_the_two_columns_may_come_as_a_pair():
+    assert_array_equal(wb.Lasso(X, (TIME, EVENT), loss="cox").y, wb.Lasso(X, Y, loss="cox").y)

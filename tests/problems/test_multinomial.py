@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 from loss_truth import case_of
 from numpy.testing import assert_allclose, assert_array_equal
@@ -95,3 +96,19 @@ def test_a_class_of_tiny_weight_gets_its_own_intercept():
 def test_bad_input_is_named(y, options, message):
     with pytest.raises(wb.InputError, match=message):
         wb.Lasso(X, y, 0.1, **{"loss": "multinomial"} | options)
+
+
+@pytest.mark.parametrize(
+    ("kind", "first"),
+    [(pl.Categorical, "setosa"), (pl.Enum(["virginica", "setosa", "versicolor"]), "virginica")],
+)
+def test_labels_may_be_a_polars_categorical_or_enum(kind, first):
+    fit = wb.solve(wb.Lasso(X, pl.Series(SPECIES).cast(kind), 0.02, loss="multinomial"))
+    assert fit.to_frame().columns[0] == first
+    assert_array_equal(fit.predict(X[::50], "class"), SPECIES[::50])
+
+
+def test_labels_that_are_dates_come_back_as_dates():
+    days = (np.datetime64("2020-01-01") + CODES).astype("datetime64[ns]")
+    fit = wb.solve(wb.Lasso(X, days, 0.02, loss="multinomial"))
+    assert_array_equal(fit.predict(X[::50], "class"), days[::50], strict=True)
