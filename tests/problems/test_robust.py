@@ -171,3 +171,13 @@ def test_huber_is_not_unique_where_a_column_meets_only_large_residuals():
     assert wb.solve(wb.Lasso(X, y, 0, loss=wb.Huber(1))).certificate.unique
     X[:, 5], y[:2] = np.arange(60) < 2, [50, -50]
     assert wb.solve(wb.Lasso(X, y, 0, loss=wb.Huber(1))).certificate.unique is False
+
+
+@pytest.mark.parametrize("scale", [1, 1e30])
+def test_an_unpenalised_constant_column_stays_out_of_a_quantile_fit(scale):
+    X, y = data()
+    options = {"loss": "quantile", "standardize": True, "weights": np.arange(60) % 4}
+    fit = wb.solve(wb.Lasso(scale * np.c_[X, np.full(60, 3.3)], y, 0.01, **options))
+    without = wb.solve(wb.Lasso(X, y, 0.01, **options))
+    assert_allclose(scale * fit.coef, np.r_[without.coef, 0], rtol=1e-8)
+    assert fit.intercept == pytest.approx(without.intercept)

@@ -63,14 +63,18 @@ class Start:
     def __init__(self, form: Form, value: float, theta: Array) -> None:
         design, loss, penalty = form.design, form.loss, form.penalty
         assert loss.kinks is not None
-        self.form, self.value, self.theta, self.unit = form, value, theta, loss.unit or 1.0
+        self.form, self.value, self.unit = form, value, loss.unit or 1.0
         self.lam = value * (form.role is Role.PENALTY)
         self.size = self.unit * min(-loss.kinks[1], loss.kinks[2])  # of a typical row's loss
         self.to_x = sparse.eye_array(design.d, format="csr")
         if form.coupling is not None:
             self.to_x = sparse.vstack([self.to_x, form.coupling], format="csr")
+        lower, upper = form.box(value)
+        # Nothing else settles a constant column that no coupling involves.
+        self.is_idle = (design.norms == 0) & (self.to_x.count_nonzero(axis=0) == 1)
+        self.theta = theta = np.where(self.is_idle, np.clip(0.0, lower, upper)[: design.d], theta)
         self.eta, self.intercept = self.predictor(theta)
-        x, (lower, upper) = self.to_x @ theta, form.box(value)
+        x = self.to_x @ theta
         is_penalised = (penalty.weights > 0) & (lower <= 0) & (upper >= 0)
         is_penalised &= value > 0 or form.role is Role.RADIUS
         per_x = 1 / row_sizes(self.to_x.multiply(1 / design.units))
@@ -96,8 +100,9 @@ class Start:
         form, design, penalty = self.form, self.form.design, self.form.penalty
         assert form.loss.kinks is not None
         held, on_ball, tied = np.split(face, [len(self.targets), len(self.targets) + 1])
-        theta = np.where(held[: design.d], self.targets[: design.d], self.theta)
-        free, coupled = (~held[: design.d]).nonzero()[0], held & (np.arange(len(held)) >= design.d)
+        theta = np.where(held[: design.d] & ~self.is_idle, self.targets[: design.d], self.theta)
+        free = (~(held[: design.d] | self.is_idle)).nonzero()[0]
+        coupled = held & (np.arange(len(held)) >= design.d)
         if not len(free) or max(len(free), tied.sum() + coupled.sum()) * len(free) ** 2 > MOST_WORK:
             return self.judged(theta)
 
