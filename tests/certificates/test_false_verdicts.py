@@ -205,3 +205,12 @@ def test_one_huge_count_or_offset_does_not_excuse_wrong_coefficients(loss, size)
     assert coef.any()
     for share in (-1, 0, 0.99):
         assert not wb.certify(problem, share * coef).optimal
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("loss", ["squares", "quantile"])
+@pytest.mark.parametrize("size", [1e-160, 1e-200, 1e-310])
+def test_coefficients_near_underflow_get_a_true_gap_on_a_zero_response(loss, size):
+    X, _ = draw(0, 20, 5)
+    problem = wb.Lasso(X, np.zeros(20), 0.1, loss=loss, equalities=(np.ones(5), 0))
+    assert wb.certify(problem, size * np.r_[1, -1, 0, 0, 0]).gap >= 0.199 * size

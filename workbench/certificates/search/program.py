@@ -56,6 +56,7 @@ def cheapest_duals(start: Dual, rows: Array) -> Iterator[tuple[Array | None, Arr
 class Program:
     """On some `coordinates` of x. Its tolerances are absolute, so all is brought to unit size."""
 
+    @np.errstate(all="ignore")  # sizes near underflow leave no program to solve
     def __init__(self, start: Dual, rows: Array, coordinates: Array, planes: list[Array]) -> None:
         point, form = start.points, start.points.form
         self.start, self.rows, self.coordinates = start, rows, coordinates
@@ -96,6 +97,8 @@ class Program:
         effects, *rest = zip(*self.unknowns.values(), strict=True)
         cost, lower, upper = map(np.concatenate, rest)
         limits, ceilings = self.limits
+        if not np.isfinite(np.r_[cost, self.targets, limits.data, ceilings]).all():
+            return False
         program = linprog(
             cost,
             A_ub=limits,
