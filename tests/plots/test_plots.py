@@ -97,6 +97,7 @@ def test_cross_validation_marks_both_choices():
         wb.Lasso(X, y, 0.2, loss=wb.Huber(0.5)),
         wb.Lasso(X, y, 0.1, loss=wb.Quantile(0.3)),
         wb.ConstrainedLasso(X, y, 2.0, loss="quantile"),
+        wb.Lasso(X, y, 0.1, loss="quantile", equalities=(np.ones(8), 0)),
     ],
     ids=repr,
 )

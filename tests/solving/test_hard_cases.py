@@ -167,3 +167,27 @@ def test_the_rival_is_good_enough_to_expose_a_wrong_answer():
         for problem, theirs in both_forms(hard)
     ]
     assert np.mean(exposed) > 0.75
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_huge_response_at_the_means_leaves_the_coefficients_alone(seed):
+    X, y = draw(seed, 30, 6)
+    X[0] = X[1:].mean(axis=0)
+    usual = wb.solve(wb.Lasso(X, y, 0.01))
+    fit = wb.solve(wb.Lasso(X, np.r_[1e13, y[1:]], 0.01), "native")
+    assert fit.coef == pytest.approx(usual.coef, abs=1e-3)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_square_root_lasso_interpolates_on_columns_far_from_zero(seed):
+    rng = np.random.default_rng(seed)
+    X, truth = 100 + rng.normal(size=(30, 40)), np.r_[3.0, -2.0, 1.0, np.zeros(37)]
+    problem = wb.SqrtLasso(X, (X - 100) @ truth, 1e-8, weights=1 + np.arange(30) % 3)
+    assert wb.solve(problem, "native").coef == pytest.approx(truth, abs=1e-9)
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_dantzig_selector_follows_a_huge_response_without_a_warning():
+    X, y = draw(0, 60, 15)
+    usual, huge = (wb.solve(wb.DantzigSelector(X, s * y, s * 0.5)) for s in (1, 1e30))
+    assert huge.coef / 1e30 == pytest.approx(usual.coef)

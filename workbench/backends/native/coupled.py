@@ -164,6 +164,7 @@ def _stacked(problem: Lifted, stiffness: Array) -> LeastSquares:
         np.sqrt(np.r_[loss.norms**2 * problem.has_loss, zeros] + stiffness @ links.power(2)),
         np.r_[loss.response[:n], zeros],
         added_rows=m,
+        rounding=loss.rounding,
     )
     stacked.scale = loss.scale
     return stacked

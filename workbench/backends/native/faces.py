@@ -132,7 +132,8 @@ def _minimise_on_face(problem: Lifted, lam: float, x: Array, z: Array) -> tuple[
         terms = (np.abs(z) @ abs(problem.coupling))[columns] * scale + loss.scale * problem.has_loss
         mismatch, spans = problem.mismatch(x)
         errors = np.r_[correlations[columns] * scale, mismatch[pinned]]
-        worst = np.abs(errors) / (EPS * np.r_[terms, spans[pinned]] + 1e-300)
+        with np.errstate(over="ignore"):  # an equation with no terms has no rounding either
+            worst = np.abs(errors) / (EPS * np.r_[terms, spans[pinned]] + 1e-300)
         return errors[: len(columns)], -mismatch[pinned] / sizes, float(worst.max())
 
     best = np.inf, x.copy(), z.copy()

@@ -29,6 +29,7 @@ class LeastSquares:
     response: Array
     design: Design | None = None  # whose Gram matrix is that of A
     added_rows: int = 0  # at the end, which are not data and so are not centred
+    rounding: float = RESOLUTION  # as a share of the response
 
     def __post_init__(self) -> None:
         self.is_sparse = not isinstance(self.matrix, np.ndarray)
@@ -62,7 +63,7 @@ class LeastSquares:
 
     def resolution(self, chosen: Array) -> Array:
         """The size below which a change to each of these coefficients is rounding."""
-        return RESOLUTION * self.scale / self.norms[chosen]
+        return self.rounding * self.scale / self.norms[chosen]
 
     def residual(self, x: Array) -> Array:
         used = x.nonzero()[0]

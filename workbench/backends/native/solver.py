@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from problems.data.inputs import Array
+from problems.data.inputs import EPS, Array
 from problems.errors import BackendError
 from problems.estimator import StandardEstimator
 from problems.form import Role
@@ -82,6 +82,8 @@ class Native:
     ) -> None:
         self.form, self.d = problem.form, problem.form.size
         self.loss, self.penalty = LeastSquares.of(problem.form), BoundedPenalty.of(self.form, 0.0)
+        if careful:  # beside one huge response, a real coefficient can pass for rounding
+            self.loss.rounding = 4 * EPS
         self.deadline, self._start = deadline, start
         self.is_calibrated = self.form.role is Role.RADIUS or self.form.loss.power == 1
         self._latest: Solution | None = None

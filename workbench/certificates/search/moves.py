@@ -38,6 +38,8 @@ def least_move(
     else:
         block = A.centred_columns(chosen) * (A.root_weights * has_loss) / units[:, None]
         moves = _least_norm(np.hstack([block, coupling.toarray().T]), (defects / units).T, A).T
+    if points.loss.intercept:  # the columns are centred only to the rounding in their means
+        moves[:, :n] -= np.outer(moves[:, :n] @ A.root_weights, A.root_weights)
     root = np.where(A.root_weights > 0, A.root_weights, np.inf)
     return dual.z - moves[:, :n] / root, moves[:, n:] / lengths
 

@@ -8,7 +8,7 @@ from workbench.backends.candidate import Deadline
 from workbench.backends.lanes import WIDTH
 from workbench.backends.native.calibration import Solution
 from workbench.backends.native.descent.warm_starts import WarmStarts
-from workbench.backends.native.least_squares import RESOLUTION, LeastSquares
+from workbench.backends.native.least_squares import LeastSquares
 from workbench.backends.native.newton.objective import Objective, Points
 from workbench.backends.native.newton.reweighted import Reweighted
 from workbench.backends.native.newton.steps import minimise
@@ -88,4 +88,4 @@ class NewtonSubproblem(Subproblem):
         return SeparableSolver(inside, MODEL_PRECISION).solve(lam)
 
     def _resolution(self) -> Array:
-        return RESOLUTION * self.objective.loss.unit / self.loss.norms[self.members]
+        return self.loss.rounding * self.objective.loss.unit / self.loss.norms[self.members]
