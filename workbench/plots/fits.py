@@ -118,7 +118,7 @@ def _correlations(fit: Fit) -> tuple[Array, Array]:
         return places, checker.A.correlations(residual)[0, places] / form.band[d + places]
     if not form.loss.is_smooth and points.fitted.losses[0] <= 1e-8 * form.loss.null_value:
         raise Unsupported("The residual is zero, so it has no correlations. Raise the penalty.")
-    if form.coupling is not None and fit.multipliers is None:
+    if form.coupling is not None and fit.multipliers is None and form.loss.is_smooth:
         raise Unsupported("This fit has no multipliers for its constraints. Use refine=True.")
     multipliers = None if fit.multipliers is None else fit.multipliers[None]
     if form.loss.is_smooth:
