@@ -191,3 +191,14 @@ def test_a_dantzig_selector_follows_a_huge_response_without_a_warning():
     X, y = draw(0, 60, 15)
     usual, huge = (wb.solve(wb.DantzigSelector(X, s * y, s * 0.5)) for s in (1, 1e30))
     assert huge.coef / 1e30 == pytest.approx(usual.coef)
+
+
+@pytest.mark.parametrize("seed", [1, 5, 9])
+def test_constraints_can_empty_a_group_lasso_that_would_not_be_empty(seed):
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(40, 6))
+    y = X[:, :3] @ rng.normal(size=3) + rng.normal(size=40)
+    penalty, groups = 0.7 * np.abs(X.T @ y).max() / 40, np.arange(6) // 2
+    held = wb.GroupLasso(X, y, penalty, groups, inequalities=(rng.normal(size=(2, 6)), [0, 0.1]))
+    assert wb.solve(wb.GroupLasso(X, y, penalty, groups)).coef.any()
+    assert not wb.solve(held, "native").coef.any()

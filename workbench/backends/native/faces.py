@@ -78,7 +78,8 @@ def descend_faces(
             vanished &= (penalty.weights > 0) & (not penalty.is_polyhedral)
             if not vanished.any():
                 return goal, goal_z
-            x, z = np.where(vanished, 0.0, goal).clip(penalty.lower, penalty.upper), goal_z
+            # Beside a block's kink its curvature has no limit, and `goal_z` means nothing.
+            x = np.where(vanished, 0.0, goal).clip(penalty.lower, penalty.upper)
             continue
         blocked = lengths <= length * (1 + 1e-9)
         x, z = np.where(blocked, ends, x + length * step), z + length * (goal_z - z)
