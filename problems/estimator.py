@@ -7,9 +7,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self, TypedDict
 
 import numpy as np
 
-from problems.data.inputs import (
-    Array,
-)
+from problems.data.inputs import Array
 from problems.errors import InputError
 from problems.form import Form, Role
 from problems.formula import Formula, Symbols

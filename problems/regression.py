@@ -71,6 +71,7 @@ class Regression:
         if self.loss.outputs and self.own_loss is not None:
             raise InputError(ONE_RESPONSE)
         self.loss.check_response()
+        self.loss.check_formulas()
         is_centred = self.intercept or not loss.has_intercept
         design = Design(matrix, names, shares, weights is not None, is_centred)
         self.design = design.measured(self.loss.null_residual)

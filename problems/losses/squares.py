@@ -3,9 +3,9 @@
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from scipy import sparse
 
 from problems.data.inputs import Array, as_array, as_matrix, as_plain, column_names, is_pandas
+from problems.data.matrices import dense
 from problems.formula import Formula, Symbols
 from problems.losses.base.norm import Norm
 
@@ -33,7 +33,7 @@ class Squares(Norm):
         if y.ndim != 2 or y.shape[0] != n or y.shape[1] < 2:
             return super().read(y, n)
         self.outputs = names or tuple(f"y{k}" for k in range(y.shape[1]))
-        return np.array((y.toarray() if sparse.issparse(y) else y).T, order="C")
+        return np.array(dense(y).T, order="C")
 
     def formula(self, symbols: Symbols) -> Formula:
         r, y, eta = map(symbols.of_row, ("r", "y", r"\eta"))

@@ -11,6 +11,7 @@ from sklearn.linear_model import GammaRegressor
 from sklearn.metrics import mean_gamma_deviance
 
 import workbench as wb
+from problems.losses import LOSSES
 
 PAGE = (Path(__file__).parents[2] / "docs/architecture.md").read_text(encoding="utf-8")
 rng = np.random.default_rng(1)
@@ -62,14 +63,15 @@ def test_a_loss_that_is_not_known_is_refused(loss):
         wb.Lasso(X, y, 0.1, loss=loss)
 
 
-def test_a_subclass_of_least_squares_is_not_taken_for_it():
-    from problems.losses import Squares
+@pytest.mark.parametrize("name", ["squares", "huber", "quantile", "poisson", "logistic"])
+def test_a_subclass_of_one_of_ours_is_not_taken_for_it(name):
+    with pytest.raises(wb.InputError, match="tangent" if name == "logistic" else "from Loss"):
 
-    with pytest.raises(wb.InputError, match="Derive it from Loss"):
-
-        class Doubled(Squares):
+        class Doubled(LOSSES[name]):
             def value(self, eta):
                 return 2 * super().value(eta)
+
+        wb.Lasso(X, y > 2, 0.1, loss=Doubled())
 
 
 def test_a_response_outside_its_domain_is_refused(gamma):

@@ -51,10 +51,8 @@ def _is_unique(dual: Dual, lam: float, gap: float) -> bool | None:
     columns = np.unique(moves.nonzero()[0])
     of_eta = (moves[columns].T @ A.centred_columns(columns)).reshape(count, *form.loss.shape)
     curved = form.loss.curved_part(point.fitted.eta[0], of_eta) * A.root_weights
-    blocks, effects = (
-        [curved.reshape(count, A.outputs * form.design.n).T],
-        moves,
-    )  # the effects are on x
+    blocks = [curved.reshape(count, A.outputs * form.design.n).T]
+    effects = moves  # on x
     if coupling is not None:
         coupled = coupling @ moves
         coupled = sparse.diags_array(1 / row_sizes(coupled)) @ coupled

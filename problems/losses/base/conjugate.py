@@ -1,13 +1,23 @@
 """The base of the losses whose conjugate is known in closed form."""
 
 from abc import abstractmethod
+from inspect import isabstract
 
 from problems.data.inputs import Array
+from problems.errors import InputError
 from problems.losses.base import Loss
 
 
 class KnownConjugate(Loss):
     """It needs no tangent. A dual point z is the vector u itself, so u has no rounding."""
+
+    def __init_subclass__(cls) -> None:
+        has_gap = any(issubclass(base, Loss) and not isabstract(base) for base in cls.__bases__)
+        if has_gap and vars(cls).keys() & {"expression", "value", "residual", "of_norm"}:
+            raise InputError(
+                f"{cls.__name__} changes the loss but would inherit the duality gap of another. "
+                "Derive it from Loss instead."
+            )
 
     @abstractmethod
     def fenchel_gap(self, eta: Array, z: Array, scale: Array) -> Array: ...

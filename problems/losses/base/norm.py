@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, ClassVar
 import numpy as np
 
 from problems.data.inputs import Array
-from problems.errors import InputError
 from problems.losses.base.residual import ResidualLoss
 
 if TYPE_CHECKING:
@@ -22,13 +21,6 @@ class Norm(ResidualLoss):
 
     power: ClassVar[int]
     default_scoring = "mse"
-
-    def __init_subclass__(cls) -> None:
-        if Norm not in cls.__bases__ and vars(cls).keys() & {"expression", "value", "of_norm"}:
-            raise InputError(
-                f"{cls.__name__} changes the loss but would still be solved as least squares. "
-                "Derive it from Loss instead."
-            )
 
     @abstractmethod
     def of_norm(self, norm: Array) -> Array:

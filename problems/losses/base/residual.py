@@ -36,9 +36,6 @@ class ResidualLoss(KnownConjugate):
             raise InputError(ONE_RESPONSE)
         return as_vector(y, "y", n, "row of X", finite=False)  # its size will tell
 
-    def check_response(self) -> None:
-        """It always has one."""
-
     def plus_offset(self, fitted: Any) -> Any:
         return fitted  # the offset is in `response`
 

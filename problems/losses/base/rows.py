@@ -55,12 +55,15 @@ class LossOnRows(LossFunction):
 
     @np.errstate(all="ignore")
     def check_response(self) -> None:
-        """Refuse a response that even the empty model cannot fit, such as a single class.
-
-        This default also looks for the slips in a user's loss that would make its gap false.
-        """
+        """Refuse a response that even the empty model cannot fit, such as a single class."""
         if not np.isfinite(self.null_value):
             raise InputError(f"The {self.name} loss is not finite on this y. Check its range.")
+
+    @np.errstate(all="ignore")
+    def check_formulas(self) -> None:
+        """Refuse the slips in a user's loss that would make its gap false, where they show."""
+        if type(self).__module__.startswith("problems.losses."):
+            return
         self.require_nonnegative(np.array(self.null_value))
         eta, u = self.null_predictor, self.null_residual
         step = TANGENT_STEP * self.unit * u / (np.abs(u).max() or 1.0)

@@ -2,7 +2,8 @@
 
 For a dual point u with correlations q, objective minus optimum is at most the sum of two
 Fenchel-Young gaps: the loss's at (eta, u) and the penalty's at (x, q). Neither can be negative.
-With an intercept, u must also sum to zero.
+With an intercept, u must also sum to zero. It is made feasible by scaling, as in Kim, Koh, Lustig,
+Boyd and Gorinevsky (2007).
 """
 
 from dataclasses import dataclass
@@ -64,8 +65,8 @@ class Dual:
         if not points.loss.is_coercive and (u := self.correlations.u) is not None:
             # One huge entry can set a column's norm, on a row where the loss has gone flat. The
             # other rows then decide the answer, and must not pass for rounding.
-            thresholds = self.least_lam()[:, None] * points.penalty.weights[: noise.shape[1]]
-            if len(wide := (noise > HARMLESS**1.5 * thresholds).any(axis=0).nonzero()[0]):
+            at_least = np.abs(self.q[:, : noise.shape[1]])  # a sum is no larger than its terms
+            if len(wide := np.flatnonzero((noise > HARMLESS * at_least).any(axis=0))):
                 sizes = points.A.term_sizes(u, points.columns[wide])
                 noise[:, wide] = np.minimum(noise[:, wide], HARMLESS * sizes)
         if self.multipliers is None or points.form.coupling is None:

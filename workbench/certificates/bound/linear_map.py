@@ -6,7 +6,7 @@ import numpy as np
 
 from problems.data.design import Design
 from problems.data.inputs import ALL, Array
-from problems.data.matrices import CACHED_CELLS, rows_of, spans
+from problems.data.matrices import CACHED_CELLS, dense, rows_of, spans
 from workbench.certificates.bound.conjugate import FAR
 from workbench.costs import share_of_all
 
@@ -60,17 +60,15 @@ class LinearMap:
         columns, places = np.unique(chosen % design.d, return_inverse=True)
         sizes = np.empty((len(by_output), len(columns)))
         for span in spans(len(columns), CACHED_CELLS // design.n):
-            block = abs(design.matrix[:, columns[span]])
-            block = block.toarray() if design.is_sparse else block
+            block = np.abs(dense(design.matrix[:, columns[span]]))
             sizes[:, span] = by_output @ block.clip(block.min(0, initial=FAR, where=block > 0))
         return sizes.reshape(len(u), self.outputs, -1)[:, chosen // design.d, places]
 
     def centred_columns(self, chosen: Array) -> Array:
         """The move of eta that each of these coefficients makes, a row each."""
         design, columns = self.design, chosen % self.design.d
-        block = design.matrix[:, columns]
-        block = block.toarray() if design.is_sparse else block
-        block = ((block - self.centres[chosen]) * (self.norms[chosen] > 0)).T
+        block = dense(design.matrix[:, columns]) - self.centres[chosen]
+        block = (block * (self.norms[chosen] > 0)).T
         if self.outputs == 1:
             return block
         moves = np.zeros((len(chosen), self.outputs, design.n))

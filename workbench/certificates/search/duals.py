@@ -83,9 +83,8 @@ def _rows_to_move(point: Points) -> list[Array]:
     if loss.kinks is None:
         return [np.arange(0)]
     kinks, counted = loss.kinks[0], design.weights.nonzero()[0]
-    distances = (np.abs(kinks - point.fitted.eta[0]) / (loss.unit + np.abs(kinks) + 1e-300))[
-        counted
-    ]
+    distances = np.abs(kinks - point.fitted.eta[0]) / (loss.unit + np.abs(kinks) + 1e-300)
+    distances = distances[counted]
     nearest, tied = counted[distances.argsort()], max(np.count_nonzero(distances <= NEAR_A_KINK), 1)
     most = MOST_DENSE_CELLS // 10 * design.n // max(design.matrix.size, 1)
     return [nearest[:count] for count in sorted({tied, max(tied, min(most, len(counted)))})]

@@ -113,9 +113,8 @@ class Program:
         ends = np.cumsum([each.shape[1] for each in effects])
         found = dict(zip(self.unknowns, np.split(program.x, ends[:-1]), strict=True))
         self.z = self.multipliers = None
-        self.gap = program.fun / self.to_cost + self.reach @ np.abs(point.x[0]) * (
-            not self.is_radius
-        )
+        self.gap = program.fun / self.to_cost
+        self.gap += 0.0 if self.is_radius else self.reach @ np.abs(point.x[0])
         if point.form.coupling is not None:
             self.multipliers = (found["multipliers"] / self.to_q[point.form.size :])[None]
         if "rows" in found:
@@ -186,10 +185,8 @@ class Program:
         scales = (design.norms[columns] > 0) / design.units[columns]
         block = sparse.csr_array(design.matrix[np.ix_(rows, columns)]).multiply(scales)
         cost = (point.fitted.eta[0] - kinks)[rows] * self.q_size * self.to_cost
-        cost, shares = (
-            cost.clip(-DEAREST * self.boost, DEAREST * self.boost),
-            design.weights[rows] / self.q_size,
-        )
+        cost = cost.clip(-DEAREST * self.boost, DEAREST * self.boost)
+        shares = design.weights[rows] / self.q_size
         ranges = ((end - z[rows]) * shares for end in (low, high))
         effects = -self.eye[:, : len(columns)] @ block.T
         self._add("rows", effects, cost, *ranges, on_intercept=float(design.is_centred))
@@ -203,29 +200,19 @@ class Program:
         box, ceilings = sparse.eye_array(len(reach)), [np.zeros(2 * len(reach))]
         parts = [{"subgradient": sign * box, "lam": -reach[:, None]} for sign in (1, -1)]
         if planes and self.lam:
-            normals, lengths = (
-                np.array(planes),
-                penalty.block_norms(penalty.weights * np.array(planes)),
-            )
+            normals = np.array(planes)
+            lengths = penalty.block_norms(penalty.weights * normals)
             plane, j = (normals * lengths).nonzero()
             _, cut = np.unique(plane * len(self.to_q) + penalty.blocks[j], return_inverse=True)
             entries = normals[plane, j] / lengths[plane, j] / self.lam
             cuts = sparse.csr_array(
                 (entries, (cut, j)), shape=(cut.max(initial=-1) + 1, len(self.to_q))
             )
-            scaled, is_idle = (
-                cuts.multiply(1 / self.to_q).tocsr(),
-                1.0 * (abs(cuts) @ self.reach > 0),
-            )
+            scaled = cuts.multiply(1 / self.to_q).tocsr()
             sizes = 1 / row_sizes(scaled)[:, None]
             scaled = scaled.multiply(sizes)
-            parts.append(
-                {
-                    "subgradient": scaled @ self.eye,
-                    "turns": scaled @ self.turns,
-                    "margin": is_idle[:, None] * sizes,
-                }
-            )
+            part = {"subgradient": scaled @ self.eye, "turns": scaled @ self.turns}
+            parts.append(part | {"margin": (abs(cuts) @ self.reach > 0)[:, None] * sizes})
             ceilings.append((1 - cuts @ self.gradient) * sizes[:, 0])
         blocks = [
             [
