@@ -20,7 +20,7 @@ def as_classes(y: Any, n: int) -> tuple[Array, Array]:
     labels = np.asarray(y, dtype=None if hasattr(y, "dtype") else object)
     classes = labels[np.unique(codes, return_index=True)[1]]
     # pandas and polars' Enum list their categories. polars' Categorical gives them no order.
-    categories = getattr(getattr(y, "dtype", None), "categories", None)
+    categories: Any = getattr(getattr(y, "dtype", None), "categories", None)
     order = categories.to_list() if hasattr(categories, "to_list") else None
     try:
         ranks = np.argsort(classes if order is None else [order.index(each) for each in classes])

@@ -1,7 +1,7 @@
 """The interface of a loss. Start with `function`, which has the four methods that each must write.
 
-`rows`, `duality` and `presentation` add methods with defaults. `conjugate`, `residual`, `norm` and
-`robust` hold what some of the library's losses share.
+`rows`, `duality` and `presentation` add methods with defaults. The other files hold what some of
+the library's losses share.
 """
 
 from problems.losses.base.duality import Duality
