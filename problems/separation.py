@@ -21,6 +21,7 @@ NOTICEABLE = 1e3 * ROUNDING
 MOST_NEWTON_STEPS = 20  # a margin grows by one in each, and exp(-20) is below the root of EPS
 MOST_NEWTON_COLUMNS = 3_000  # whose eigenvalues take seconds
 MOST_NAMED = 8
+QUICK_PROGRAM = 64  # unknowns: a dense linear program in ten times as many takes minutes
 
 
 def why_no_minimiser(form: Form, is_penalised: bool) -> str | None:
@@ -43,10 +44,15 @@ def why_no_minimiser(form: Form, is_penalised: bool) -> str | None:
 def separating_columns(form: Form, is_penalised: bool) -> Array:
     """Those of X, the most important first. There are none if a minimiser exists."""
     cone = Cone.of(form, is_penalised)
-    if cone is None or (hint := cone.suspect()) is None:
+    if cone is None:
+        return np.arange(0)
+    proof = cone.complete_direction() if len(cone.owners) > QUICK_PROGRAM else None
+    if (hint := cone.suspect() if proof is None else proof) is None:
         return np.arange(0)
     ranked, count = cone.columns_of(hint, 0.0), MOST_NAMED
     while (v := cone.on(ranked[:count]).direction()) is None:
+        if proof is not None and count >= min(4 * MOST_NAMED, len(ranked)):
+            return ranked  # a shorter list is not worth the wait
         if count >= len(ranked):
             return np.arange(0)
         count *= 4
@@ -113,6 +119,24 @@ class Cone:
         known = known[known >= 0]
         known = known[np.argsort(-sizes[known], kind="stable")]
         return known[sizes[known] >= least * sizes.max()]
+
+    def complete_direction(self) -> Array | None:
+        """One that raises every margin, if a short descent on their squared hinges finds it."""
+        from scipy.optimize import minimize
+
+        def hinges(v: Array) -> tuple[float, Array]:
+            short = np.maximum(1 - self.margins @ v, 0.0)
+            return short @ short / 2, -(short @ self.margins)
+
+        v = minimize(
+            hinges,
+            np.zeros(len(self.owners)),
+            jac=True,
+            method="L-BFGS-B",
+            options={"maxiter": 500},
+        ).x
+        is_complete = (self.margins @ v).min() > NOTICEABLE * np.abs(v).sum()
+        return v if is_complete and (self.walls @ v >= 0).all() else None
 
     def suspect(self) -> Array | None:
         """None if there is no direction even without the walls, and else a guess at one.

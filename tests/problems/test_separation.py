@@ -171,3 +171,16 @@ def test_small_tables_agree_with_one_plain_linear_program(seed):
     if columns:
         assert separate(columns)
         assert not any(separate([j for j in columns if j != left]) for left in columns)
+
+
+@pytest.mark.parametrize("loss", ["logistic", "multinomial"])
+def test_many_columns_that_separate_only_together_need_no_large_program(loss, monkeypatch):
+    def small_program(cost, linprog=optimize.linprog, **rest):
+        assert len(cost) < 200
+        return linprog(cost, **rest)
+
+    monkeypatch.setattr("scipy.optimize.linprog", small_program)
+    rng = np.random.default_rng(0)
+    problem = wb.Lasso(rng.normal(size=(200, 150)), rng.integers(2, size=200), 0, loss=loss)
+    with pytest.raises(wb.InputError, match="and 142 more together separate"):
+        wb.solve(problem)
