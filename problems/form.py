@@ -58,6 +58,11 @@ class Form:
         """Whether the solutions are those of least squares with one response."""
         return self.loss.power is not None and not self.loss.outputs
 
+    @property
+    def is_quadratic(self) -> bool:
+        """Whether the loss is half the mean square of one response's residual."""
+        return self.loss.power == 2 and not self.loss.outputs
+
     def box(self, value: float) -> tuple[Array, Array]:
         """The bounds on x at this tuning value, infinite where there are none."""
         if self.bounds is None:

@@ -103,7 +103,7 @@ def test_a_point_that_meets_the_equation_outside_the_cone_proves_nothing(name):
 def test_a_faulty_repair_cannot_forge_a_bound(name, monkeypatch):
     problem, optimum = known(name)
     answer = conic.run(problem, "clarabel").cone
-    monkeypatch.setattr(repair, "pulled_inside", lambda dual, y, before: y)
+    monkeypatch.setattr(repair, "drawn_inside", lambda dual, y, before: y)
     rng = np.random.default_rng(1)
     for _ in range(3):
         y = answer.y + 0.1 * rng.standard_normal(answer.y.size)

@@ -32,7 +32,7 @@ class TextbookBackend(Backend):
         form = problem.form if isinstance(problem, StandardEstimator) else None
         if not (form and form.is_penalised_fit and form.penalty.is_polyhedral):
             reason = "The textbook methods take Lasso, ElasticNet and ConstrainedLasso."
-        elif form.loss.power != 2 or form.loss.outputs:
+        elif not form.is_quadratic:
             reason = "The textbook methods take least squares with one response."
         elif form.coupling is not None or (form.role is Role.RADIUS and form.bounds is not None):
             reason = "With these constraints the proximal map has no closed form."

@@ -91,7 +91,7 @@ class Checker:
         held = max(costs.BATCH_CELLS // (design.n * self.A.outputs), 8)
         direct = Fitted.of, min(costs.batch(design.matrix), most, held)
         has_gram = points > 2 * PROBES and solvers.has_gram and design.is_tall  # to repay its test
-        if has_gram and form.loss.power == 2 and not form.loss.outputs:
+        if has_gram and form.is_quadratic:
             return [(partial(Fitted.from_gram, solvers.gram), most), direct]
         return [direct]
 

@@ -31,20 +31,20 @@ def multipliers(match: Match, fit: Fit, z: Array) -> dict[int, Array] | None:
         gradient += rows.function.adjoint(dual, z.size)
 
     # Bounds take up what the other terms leave of the gradient. Of equal bounds, the first does.
-    pull = -gradient - np.where(z == 0, np.clip(-gradient, -l1, l1), l1 * np.sign(z))
+    excess = -gradient - np.where(z == 0, np.clip(-gradient, -l1, l1), l1 * np.sign(z))
     for bound in feasible.bounds:
         columns = bound.columns
-        pushed = np.flatnonzero(_at(z[columns], bound.limit) & (pull[columns] * bound.scale > 0))
+        pushed = np.flatnonzero(_at(z[columns], bound.limit) & (excess[columns] * bound.scale > 0))
         taken, first = np.unique(columns[pushed], return_index=True)
         dual = np.zeros(columns.size)
-        dual[pushed[first]] = pull[taken] / bound.scale[pushed[first]]
-        pull[taken] = 0.0
+        dual[pushed[first]] = excess[taken] / bound.scale[pushed[first]]
+        excess[taken] = 0.0
         # The two sides of a box share its dual, and so do all entries under one infinity norm.
         dual = dual.reshape(bound.constraint.size, -1).sum(axis=1)
         duals[bound.constraint.id] = duals.get(bound.constraint.id, 0.0) + dual
-    own_bounds = np.where(pull > 0, feasible.upper, feasible.lower)
-    pull[_at(z, own_bounds)] = 0.0
-    return None if feasible.rows and not _is_balanced(match, pull, gradient) else duals
+    own_bounds = np.where(excess > 0, feasible.upper, feasible.lower)
+    excess[_at(z, own_bounds)] = 0.0
+    return None if feasible.rows and not _is_balanced(match, excess, gradient) else duals
 
 
 def _at(values: Array, limits: Array) -> Array:
@@ -59,8 +59,8 @@ def _loss_gradient(match: Match, z: Array) -> Array:
     return gradient
 
 
-def _is_balanced(match: Match, pull: Array, gradient: Array) -> bool:
+def _is_balanced(match: Match, excess: Array, gradient: Array) -> bool:
     problem, columns = match.estimator, match.loss.columns
     of_loss = match.scale * problem.loss.null_norm * problem.design.norms
     largest = of_loss + np.abs(gradient[columns])
-    return bool((np.abs(pull[columns]) <= _BALANCED * largest).all())
+    return bool((np.abs(excess[columns]) <= _BALANCED * largest).all())

@@ -92,7 +92,7 @@ def exact_path(
             "exact_path takes Lasso and ConstrainedLasso, with bounds but no linear constraints. "
             "Use path on a grid."
         )
-    if lasso.loss.power != 2 or lasso.loss.outputs:
+    if not lasso.form.is_quadratic:
         raise Unsupported(
             "exact_path takes least squares with one response, whose path is piecewise linear. "
             "Use path on a grid."

@@ -1,4 +1,4 @@
-"""A change of variables that takes a large common level out of a cone program's columns and of b.
+"""A change of variables that takes a large common value out of a cone program's columns and of b.
 
 A column of timestamps is nearly a multiple of the intercept's, which no scaling can mend. Letting
 the intercept take up that multiple leaves the same program, with the column centred.
@@ -12,7 +12,7 @@ from scipy import sparse
 from problems.cone_program import ConeProgram
 from problems.data.inputs import Array, Matrix
 
-_NEARLY = 0.1  # a column is centred if half of its entries are within this share of their level
+_NEARLY = 0.1  # a column is centred if half of its entries are within this share of their middle
 
 
 @dataclass(frozen=True)
@@ -34,13 +34,13 @@ def centring(program: ConeProgram) -> Centring:
     column = A[:, [intercept]]
     beside = sparse.hstack([A, program.b[:, None]], format="csr")[column.indices].tocsc()
     filled = np.flatnonzero(2 * np.diff(beside.indptr) > column.nnz)
-    multiples, levels = beside[:, filled].toarray() / column.data[:, None], np.zeros(size + 1)
+    multiples, centres = beside[:, filled].toarray() / column.data[:, None], np.zeros(size + 1)
     with np.errstate(invalid="ignore"):  # b may be infinite
         middle = np.median(multiples, axis=0)
         spread = np.median(np.abs(multiples - middle), axis=0)
-    levels[filled] = np.where((spread > 0) & (spread < _NEARLY * np.abs(middle)), middle, 0)
-    offset[intercept] = levels[-1]
-    shear -= shear[:, [intercept]] @ sparse.csr_array(levels[None, :-1])
+    centres[filled] = np.where((spread > 0) & (spread < _NEARLY * np.abs(middle)), middle, 0)
+    offset[intercept] = centres[-1]
+    shear -= shear[:, [intercept]] @ sparse.csr_array(centres[None, :-1])
     centred = replace(program, c=shear.T @ program.c, A=A @ shear, b=program.b - A @ offset)
     return Centring(centred, shear, offset)
 

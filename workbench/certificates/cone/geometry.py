@@ -38,8 +38,8 @@ def ratio(top: Array | float, bottom: Array | float) -> Array:
 
 def squares_excess(squares: Squares, vector: Array) -> Array:
     """By how much each tail's squared norm is too large, for a `vector` in the squares' basis."""
-    room = 2 * vector[squares.heads] * vector[squares.heads + 1]
-    return np.maximum(squares.tail_norms(vector) ** 2 - room, 0)
+    allowed = 2 * vector[squares.heads] * vector[squares.heads + 1]
+    return np.maximum(squares.tail_norms(vector) ** 2 - allowed, 0)
 
 
 def move_into(cones: Cones, vector: Array, *, dual: bool) -> Array:

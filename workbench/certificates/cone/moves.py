@@ -2,7 +2,7 @@
 
 A point moves freely along its cone's surface, and across it in proportion to its distance from it.
 As in the barrier's metric, an inequality's multiplier moves in proportion to itself. A move along a
-curved surface leaves the cone only to second order, which `pulled_inside` then mends.
+curved surface leaves the cone only to second order, which `drawn_inside` then mends.
 """
 
 import numpy as np
@@ -15,7 +15,7 @@ _MARGIN = 64 * EPS  # how far inside a curved cone a point is put, so that round
 _SHRINK = 0.01  # what remains of a multiplier that a move would take through zero
 
 
-def pulled_inside(dual: Dual, y: Array, before: Array) -> Array:
+def drawn_inside(dual: Dual, y: Array, before: Array) -> Array:
     """A point of the dual cone near y, which was reached from `before`."""
     y = np.where(dual.absent, 0, y)
 
@@ -100,12 +100,14 @@ class Moves:
             self._add(rows[:, :, None], scales[:, layout.rows, layout.columns, None])
         self.rough = sparse.hstack(self._parts, format="csr")
 
-    def __call__(self, pull: Array) -> Array:
-        """The move that answers `pull`."""
-        move = self.G @ (self.G.T @ pull)
+    def __call__(self, gradient: Array) -> Array:
+        """The move that answers `gradient`."""
+        move = self.G @ (self.G.T @ gradient)
         for rows, layout, scaled, scales in self._matrices:
             # YZ + ZY is tangent to the matrices that have Y's rank.
-            move[rows] = layout.vectors(scales * (scaled @ (scales * layout.matrices(pull[rows]))))
+            move[rows] = layout.vectors(
+                scales * (scaled @ (scales * layout.matrices(gradient[rows])))
+            )
         return move
 
     def _add(self, rows: Array, values: Array) -> None:

@@ -1,7 +1,7 @@
 """The search for a dual point that proves a bound, starting from a solver's answer.
 
 A solver misses Pw + c + A'y = 0 by about 1e-8 of its terms, and wrong answers hide in that miss.
-Each round moves (w, y) by the least amount that restores the equation, and pulls y back into its
+Each round moves (w, y) by the least amount that restores the equation, and draws y back into its
 cone. A mistake here can lose a bound but cannot forge one, since `Dual` judges every point.
 """
 
@@ -15,7 +15,7 @@ from problems.cone_program import ConeAnswer
 from problems.data.inputs import Array
 from workbench.certificates.cone.bound import Dual, Wide
 from workbench.certificates.cone.geometry import ratio
-from workbench.certificates.cone.moves import Moves, pulled_inside
+from workbench.certificates.cone.moves import Moves, drawn_inside
 from workbench.certificates.cone.rays import without_noise
 
 _ROUNDS = 20  # a good answer takes two or three
@@ -56,7 +56,7 @@ def _search(dual: Dual, answer: ConeAnswer, objective: float) -> float:
             constant, squared = y[rows[:, 0]], (y[rows[:, 2:]] ** 2).sum(axis=1)
             is_lost = np.abs(y[rows[:, 1]]) < _LOST * constant
             y[rows[is_lost, 1]] = (squared / (2 * constant))[is_lost]
-        y = pulled_inside(dual, y, y)
+        y = drawn_inside(dual, y, y)
         for _ in range(_ROUNDS):
             bound = dual.lower_bound(w, y, x)
             if bound > -math.inf:
@@ -68,8 +68,8 @@ def _search(dual: Dual, answer: ConeAnswer, objective: float) -> float:
             dw, dy = _least_move(dual, w, y, objective / max(y.size, 1))
             if not np.isfinite((y + dy).astype(float)).all():
                 break
-            w, y = _moved(w, dw), pulled_inside(dual, _moved(y, dy), y)
-            y = pulled_inside(dual, _without_unopposed(dual, w, y), y)
+            w, y = _moved(w, dw), drawn_inside(dual, _moved(y, dy), y)
+            y = drawn_inside(dual, _without_unopposed(dual, w, y), y)
     return max(bounds, default=-math.inf)
 
 
@@ -118,13 +118,13 @@ def _least_move(dual: Dual, w: Array, y: Array, softness: float) -> tuple[Array,
         z = preconditioned(left)
         now = left @ z
         direction = z + now / before * direction
-        pull, bend = A @ direction, P @ direction + damping * direction
-        move = moves(pull)
-        step, before = now / (pull @ move + direction @ bend), now
+        gradient, curvature = A @ direction, P @ direction + damping * direction
+        move = moves(gradient)
+        step, before = now / (gradient @ move + direction @ curvature), now
         if not np.isfinite(step):
             break
         dw, dy = dw + step * softness * direction, dy + step * move
-        left = left - step * (A.T @ move + bend)
+        left = left - step * (A.T @ move + curvature)
         size = float(np.linalg.norm(units * left))
         if size < best[0]:
             best = size, dw, dy

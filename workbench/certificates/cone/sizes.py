@@ -14,8 +14,8 @@ from workbench.certificates.cone.geometry import Blocks, ratio
 
 def variable_sizes(program: ConeProgram, x: Array) -> tuple[Array, Array]:
     """The sizes as all rows suggest them, and as the rows with data in them do, if larger."""
-    level, blocks = _common_level(program), Blocks(program.cones)
-    b, x = program.finite_b - program.A @ level, x - level
+    shift, blocks = _common_shift(program), Blocks(program.cones)
+    b, x = program.finite_b - program.A @ shift, x - shift
     A, squared = abs(program.A), program.A.power(2)
     row_norms = np.sqrt(squared.sum(axis=1))
     block_norms = blocks.spread(blocks.largest(row_norms))
@@ -28,11 +28,11 @@ def variable_sizes(program: ConeProgram, x: Array) -> tuple[Array, Array]:
         return ratio(A.T @ (weights * in_use), squared.T @ weights)
 
     # Where everything is zero, the smallest length that the data mention sets the scale.
-    offsets = np.abs(b) / row_norms
-    lengths = np.abs(np.r_[offsets, program.c / program.P.diagonal()])
+    distances = np.abs(b) / row_norms
+    lengths = np.abs(np.r_[distances, program.c / program.P.diagonal()])
     lengths = lengths[np.isfinite(lengths) & (lengths > 0)]
     least = lengths.min() if lengths.size else 1.0
-    least *= least / offsets[curved & (row_norms > 0)].max(initial=least)
+    least *= least / distances[curved & (row_norms > 0)].max(initial=least)
 
     size = np.maximum(np.maximum(np.abs(x), fitted(np.full(b.size, True))), least)
     return size, np.maximum(size, fitted(constants > 0))
@@ -50,12 +50,12 @@ def _row_sizes(program: ConeProgram, terms: Array, distances: Array, blocks: Blo
     return sizes
 
 
-def _common_level(program: ConeProgram) -> Array:
+def _common_shift(program: ConeProgram) -> Array:
     """A shift of one costless variable that takes up nearly all of b, as an intercept may.
 
     A response of 1e9 plus noise is as large as its noise, and must be fitted to that accuracy.
     """
-    A, level = program.A, np.zeros(program.c.size)
+    A, shift = program.A, np.zeros(program.c.size)
     used = np.flatnonzero(np.diff(A.indptr))
     wanted = program.finite_b[A.indices] / np.where(A.data == 0, np.nan, A.data)
     low, high = (extreme.reduceat(wanted, A.indptr[used]) for extreme in (np.fmin, np.fmax))
@@ -63,5 +63,5 @@ def _common_level(program: ConeProgram) -> Array:
     spread = np.where(costless & (high > low), (high - low) / np.abs(high + low), np.inf)
     if spread.min(initial=np.inf) < 0.1:
         best = spread.argmin()
-        level[used[best]] = (low[best] + high[best]) / 2
-    return level
+        shift[used[best]] = (low[best] + high[best]) / 2
+    return shift
