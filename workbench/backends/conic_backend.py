@@ -60,6 +60,7 @@ class ConicBackend(Backend):
             (True, {"tol": tol / 1000, "max_iterations": patient, "balance": True}),
             (False, {"tol": tol / 1000, "max_iterations": patient}),
             (True, {"max_iterations": patient}),  # asked for too much, a solver may give nothing
+            (False, {"max_iterations": patient, "balance": True}),
         )
         failures = []
         for rescale, settings in attempts:
