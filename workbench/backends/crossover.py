@@ -143,7 +143,8 @@ class Start:
             theta[free] += step[:-1] / units
             intercept += step[-1]
         effects = np.abs(theta) * design.norms  # ties can make a zero where there is no kink
-        theta[(effects <= design.rounding * effects.max()) & (effects > 0) & ~held[: design.d]] = 0
+        dust = design.rounding * max(effects.max(), self.unit)
+        theta[(effects <= dust) & (effects > 0) & ~held[: design.d]] = 0
         return self.judged(theta)
 
     def judged(self, theta: Array) -> tuple[float, Array] | None:

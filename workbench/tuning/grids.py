@@ -129,16 +129,16 @@ def _least_that_holds(problem: StandardEstimator, coef: Array, guess: float) -> 
 
     The result lies a little above it, since at that very penalty other fits are as good.
     """
-    checker, coefs, near = Checker(problem, DEFAULT_TOL), Coefs.of(coef[None]), 1.001
+    checker, coefs, near = Checker(problem, DEFAULT_TOL), Coefs.of(coef[None]), 1 + 2e-6
     # A ridge moves no threshold, and can make the gain from passing one too small to see.
     checker.form = replace(checker.form, penalty=replace(checker.form.penalty, ridge=None))
     low, high, value = 0.0, np.inf, guess
-    for step in range(24):  # the steps grow until there is a bracket
+    for step in range(48):  # the steps grow until there is a bracket
         if checker.judge(np.array([value]), coefs)[0].optimal:
             high = value
         else:
             low = value
-        factor = near**4.0 ** min(step, 7)
+        factor = near ** min(32**step, 2**23)
         if high <= low * near**1.5 or (not low and factor > 1e3):
             break
         value = high / factor if not low else min((low * high) ** 0.5, low * min(factor, 16))
