@@ -164,3 +164,9 @@ def test_many_rows_are_for_native_alone():
 
 def test_the_two_columns_may_come_as_a_pair():
     assert_array_equal(wb.Lasso(X, (TIME, EVENT), loss="cox").y, wb.Lasso(X, Y, loss="cox").y)
+
+
+def test_held_out_hazards_that_overflow_are_refused_as_predict_refuses_them():
+    validation = wb.cross_validate(wb.Lasso(X + 2000, Y, loss="cox"), [0.01], folds=3)
+    with pytest.raises(wb.InputError, match="too large for a double"):
+        _ = validation.predictions

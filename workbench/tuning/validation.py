@@ -66,7 +66,7 @@ class CrossValidation(Displayed):
             test, start = np.unique(test), 0
             for fits in stretches:
                 loss, link = HeldOut(problem, test[:0], test, fits).tested()
-                total[start : start + len(link), ..., test] += loss.mean(link)
+                total[start : start + len(link), ..., test] += loss.finite_mean(link)
                 start += len(link)
             times[test] += 1
         total /= np.where(times, times, np.nan)
