@@ -6,6 +6,7 @@ import numpy as np
 
 from problems.data.inputs import Array, as_array, as_matrix, as_plain, column_names, is_pandas
 from problems.data.matrices import dense
+from problems.errors import InputError
 from problems.formula import Formula, Symbols
 from problems.losses.base.norm import Norm
 
@@ -29,7 +30,11 @@ class Squares(Norm):
         if is_pandas(y) and y.ndim == 2 and y.shape[1] > 1:
             names, y = column_names(y, "y"), as_matrix(y, "y")
         else:
-            names, y = None, as_array(y, "y")
+            try:
+                names, y = None, as_array(y, "y")
+            except InputError as error:
+                advice = 'If y holds classes, pass loss="logistic" or loss="multinomial".'
+                raise InputError(f"{str(error).rstrip('.')}. {advice}") from None
         if y.ndim != 2 or y.shape[0] != n or y.shape[1] < 2:
             return super().read(y, n)
         self.outputs = names or tuple(f"y{k}" for k in range(y.shape[1]))

@@ -1,5 +1,6 @@
 """The multinomial loss: its labels, its intercepts, and when its answer is the only one."""
 
+import cvxpy as cp
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -112,3 +113,23 @@ def test_labels_that_are_dates_come_back_as_dates():
     days = (np.datetime64("2020-01-01") + CODES).astype("datetime64[ns]")
     fit = wb.solve(wb.Lasso(X, days, 0.02, loss="multinomial"))
     assert_array_equal(fit.predict(X[::50], "class"), days[::50], strict=True)
+
+
+def test_labels_under_the_default_loss_are_refused_with_the_losses_that_take_them():
+    with pytest.raises(wb.InputError, match='loss="multinomial"'):
+        wb.Lasso(X, SPECIES, 0.02)
+
+
+@pytest.mark.parametrize("seed", [3, 4, 12])
+def test_constraints_settle_what_the_classes_share_on_an_unpenalised_column(seed):
+    rng, K = np.random.default_rng(seed), 2 + seed % 2
+    X = rng.normal(size=(60, 6))
+    y, G = (X[:, :K] + rng.gumbel(size=(60, K))).argmax(axis=1), rng.normal(size=(2, 6))
+    options = {"penalty_factors": np.arange(6) > 0, "inequalities": (G, [0, 0.1])}
+    fit = wb.solve(wb.ElasticNet(X, y, 0.03, loss="multinomial", **options), "native")
+
+    B = cp.Variable((7, K))
+    eta, mix = np.c_[X, np.ones(60)] @ B, cp.sum(cp.abs(B[1:6]) / 2 + B[1:6] ** 2 / 4)
+    loss = cp.mean(cp.log_sum_exp(eta, axis=1) - eta[np.arange(60), y])
+    model = cp.Problem(cp.Minimize(loss + 0.03 * mix), [G @ B[:6] <= np.c_[[0, 0.1]]])
+    assert fit.objective == pytest.approx(model.solve(cp.CLARABEL), abs=1e-7)

@@ -30,8 +30,15 @@ def without_unpenalised(dual: Dual) -> Dual:
     for _ in range(ROUNDS if points.loss.power is None else 1):
         if not (np.abs(dual.q) > dual.noise)[:, places].any() and not dual.sums.any():
             break
-        z, _ = least_move(dual, points.columns[places], dual.q[:, places], None)
-        dual = Dual.at(points, z, dual.multipliers)
+        multipliers, coupling, movable = dual.multipliers, points.form.coupling, None
+        if multipliers is not None and coupling is not None and points.loss.power is None:
+            # The loss cannot take out what all classes share, but an active constraint can.
+            is_active = (multipliers[0] != 0) & (points.penalty.weights[size:] == 0)
+            multipliers, movable = multipliers.copy(), -coupling[is_active]
+        z, change = least_move(dual, points.columns[places], dual.q[:, places], movable)
+        if multipliers is not None and movable is not None:
+            multipliers[:, is_active] -= change
+        dual = Dual.at(points, z, multipliers)
     return dual
 
 
