@@ -3,10 +3,13 @@
 The constrained lasso is the lasso at the lambda where the l1 norm meets the radius. The square-root
 lasso is the lasso where lam = penalty * ||r||. While the face (the signs and active bounds) stays
 the same, the solution is linear in lambda, so a secant step within one face is exact.
+
+Where a loss is flat in parts, as Huber's is, the solution can jump as lambda passes one value. The
+radii in between then belong to mixtures of the solutions on either side.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -15,6 +18,7 @@ from workbench.backends.candidate import Deadline
 
 MOST_STEPS = 200
 CHORD = 1e-11  # of lambda: an error that leaves nearly all of the default tolerance to the solves
+NARROW = 1e-6  # of lambda: nearer to a jump than this, solves stall on the way across it
 
 
 @dataclass(frozen=True)
@@ -23,6 +27,8 @@ class Solution:
     x: Array
     multipliers: Array
     face: Array
+    loss: float = np.nan  # its value, if it is not least squares
+    is_mixture: bool = False  # of both sides of a jump, and so only nearly right
 
     def towards(self, other: "Solution", lam: float, share: float) -> "Solution":
         x = self.x + share * (other.x - self.x)
@@ -66,14 +72,14 @@ def _search(
     *,
     quick: bool,
 ) -> Solution:
-    bracket, feasible = _Bracket(target.floor), None
+    bracket, feasible, infeasible = _Bracket(target.floor), None, None
     earlier, earlier_excess = None, 0.0
     for _ in range(MOST_STEPS):
         excess, lam = target.excess(latest), latest.lam
         if abs(excess) <= 2 * EPS * target.size or (lam == 0 and excess < 0):
             return latest
         if excess > 0:
-            bracket.low = lam
+            bracket.low, infeasible = lam, latest
         else:
             bracket.high, feasible = lam, latest
         if bracket.is_closed or deadline.passed:
@@ -94,6 +100,12 @@ def _search(
                     is_exact = abs((guess - lam) * (guess - earlier.lam)) <= CHORD * guess**2
                 if is_same_face and is_exact:
                     return latest.towards(earlier, guess, share)
+        if feasible and infeasible and not target.is_linear:
+            jump = target.excess(infeasible) - target.excess(feasible)
+            if bracket.high - bracket.low <= NARROW * bracket.low:
+                mixture = feasible.towards(infeasible, lam, -target.excess(feasible) / jump)
+                return replace(mixture, face=latest.face, is_mixture=True)
+            bracket.tie = (feasible.loss - infeasible.loss) / jump
         earlier, earlier_excess = latest, excess
         latest = solve(bracket.next_lam(guess, is_same_face), not quick or bracket.low < 0)
     return feasible or latest
@@ -113,7 +125,8 @@ class _Bracket:
     floor: float
     low: float = -1.0
     high: float = np.inf
-    widths: tuple[float, float] = (np.inf, np.inf)
+    tie: float = np.nan  # where the solutions at both ends are equally good, which finds a jump
+    widths: tuple[float, ...] = (np.inf,) * 4  # the latest
 
     @property
     def is_closed(self) -> bool:
@@ -129,8 +142,11 @@ class _Bracket:
             least = high / (100 if is_same_face and not guess else 3)
             lam = max(guess, least) if guess is not None and guess < high else high / 2
             return lam if lam > self.floor else 0.0
-        is_slow = high - low > self.widths[0] / 2 and not is_same_face
-        self.widths = self.widths[1], high - low
+        is_slow = high - low > self.widths[-2] / 2 and not is_same_face
+        is_stuck = high - low > self.widths[0] / 2
+        self.widths = *self.widths[1:], high - low
         if guess is not None and low < guess < high and not is_slow:
             return guess
+        if low <= self.tie <= high and not is_stuck:  # beside it, where the further end is
+            return self.tie * (1 + NARROW / 3 * (1 if 2 * self.tie < low + high else -1))
         return (low * high) ** 0.5 if low else high / 8

@@ -92,11 +92,15 @@ class CoupledSolver(PenalisedSolver):
 
     def _method_of_multipliers(self, lam: float) -> None:
         problem, face, last_mismatch = self.problem, np.empty(0), np.full(len(self.z), np.inf)
-        is_polished, steady_rounds = False, 0
+        is_polished, steady_rounds, patience, unpolished = False, 0, 0, None
         for _ in range(MOST_ROUNDS if len(self.z) else 5):
             x = self._relaxed(lam)
             if is_polished and self._confirms(x, self.x):
                 return
+            if unpolished is not None:  # a group that vanished on its face has spoilt z
+                (self.x, self.z), unpolished = unpolished, None
+                is_polished, patience = False, 2 * patience + 2
+                x = self._relaxed(lam)
             mismatch, sizes = problem.mismatch(x)
             self.x, self.z = x, self.z + self._stiffness * mismatch
             is_open = np.abs(mismatch) > 16 * EPS * sizes
@@ -110,10 +114,14 @@ class CoupledSolver(PenalisedSolver):
                 & (np.abs(mismatch) > 1e-7 * sizes)
                 & (self._stiffness < self._stiffest)
             )
-            is_slow = steady_rounds > (3 if is_soft.any() else 0) and (ratios > 1 / 30).any()
+            is_slow = steady_rounds > patience + 3 * is_soft.any() and (ratios > 1 / 30).any()
             is_polished, last_mismatch = is_slow or not len(mismatch), np.abs(mismatch)
             if is_polished:
-                self.x, self.z = descend_faces(problem, lam, x, self.z, self.deadline)
+                z = self.z
+                self.x, self.z = descend_faces(problem, lam, x, z, self.deadline)
+                is_curved = len(z) and not problem.penalty.is_polyhedral
+                if is_curved and not np.array_equal(face, problem.penalty.face(self.x)):
+                    unpolished = x, z
                 self._inner, last_mismatch, steady_rounds = None, last_mismatch + np.inf, 0
             elif is_soft.any():
                 self._inner, self._stiffness = None, self._stiffness * 10.0**is_soft

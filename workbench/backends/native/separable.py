@@ -171,4 +171,4 @@ class SeparableSolver(PenalisedSolver):
 
     def _solution(self, lam: float, x: Array) -> Solution:
         x = self.inside.answers([x], 1).scattered(len(self.loss.norms))[0]
-        return Solution(lam, x, np.empty(0), self.penalty.face(x))
+        return Solution(lam, x, np.empty(0), self.penalty.face(x), self.inside.loss_value())

@@ -151,8 +151,14 @@ class Native:
             start = (solver.approach(value, WELL_ABOVE * floor) if value else None) or start
         else:
             target = Target(lambda at: (value * self._r_norm(at.x)) ** 2 - at.lam**2, 2, 0, floor)
+        if start and start.is_mixture:  # which is no end for a bracket
+            start = solver.solve(start.lam)
         start = start or solver.solve(self._first_lam(value))
         self._latest = calibrate(solver.solve, target, start, self.deadline)
+        if self._latest.is_mixture:
+            from workbench.backends.native.newton.jumps import settled
+
+            return settled(self.form, self._latest, target, self.deadline)
         return self._in_own_scale(self._latest, value)
 
     def _first_lam(self, value: float) -> float:

@@ -45,6 +45,10 @@ class Subproblem(ABC):
         """Whether a member costs little while it is zero, as it does with no Gram matrix."""
         return self.loss.is_sparse
 
+    def loss_value(self) -> float:
+        """At `self.x`, as a `Solution` has it."""
+        return np.nan
+
     def solve_within(self, radius: float, least: float) -> float:
         """Move to the lowest lambda from `least` up that keeps the l1 norm within the radius."""
         raise NotImplementedError

@@ -48,6 +48,8 @@ class CoupledNewton(PenalisedSolver):
         model.multipliers = self.multipliers
         if not self._is_feasible:  # a whole step meets the constraints, and later ones keep them
             x = model.minimum(model.points(lams, x), np.array([CAUTIOUS]))
-        self.x, self.multipliers = minimise(model, lams, x).x[0], model.multipliers
+        at = minimise(model, lams, x)
+        self.x, self.multipliers = at.x[0], model.multipliers
         self._is_feasible, own = True, slice(objective.predictors.intercepts, None)
-        return Solution(lam, self.x[own], self.multipliers, objective.penalty.face(self.x)[own])
+        face, value = objective.penalty.face(self.x)[own], objective.loss.value(at.eta).item()
+        return Solution(lam, self.x[own], self.multipliers, face, value)

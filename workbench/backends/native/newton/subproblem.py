@@ -21,6 +21,7 @@ from workbench.backends.native.subproblem import Subproblem
 from workbench.costs import BATCH_CELLS
 
 MODEL_PRECISION = 1e-10  # well inside the default tolerance, so that it never limits a step
+ARRAYS = 8  # of the size of a point and its predictors, that a step holds for each lambda
 
 
 class NewtonSubproblem(Subproblem):
@@ -40,15 +41,21 @@ class NewtonSubproblem(Subproblem):
         self._warm_starts = WarmStarts()
         self._begin(start, False)
         self._intercepts = self.objective.best_intercepts(self.x)
-        eta = self.objective.predictors.eta(np.concatenate([self._intercepts, self.x])[None])
-        self._residuals = [form.loss.residual(eta)]
+        self._residuals = [form.loss.residual(self._eta())]
+
+    def _eta(self) -> Array:
+        return self.objective.predictors.eta(np.concatenate([self._intercepts, self.x])[None])
+
+    def loss_value(self) -> float:
+        return self.objective.loss.value(self._eta()).item()
 
     def solve(self, lams: Array, precision: float) -> Array:
         found, count, self._residuals = [], len(self._intercepts), []
         while len(lams):
             kind = model_for(self.objective.predictors, self.loss.is_tiny)
             model = kind(self.objective, precision, self.deadline, self.loss.is_tiny)
-            most = min(kind.width, max(BATCH_CELLS // len(self.loss.response), WIDTH))
+            cells = ARRAYS * (len(self.loss.response) + len(self.x))
+            most = min(kind.width, max(BATCH_CELLS // cells // WIDTH, 1) * WIDTH)
             size = np.count_nonzero(lams[:most] >= lams[0] / kind.span)
             at, lams = self._solve_together(model, lams[:size]), lams[size:]
             self._intercepts, self.x = at.x[-1, :count], at.x[-1, count:]
