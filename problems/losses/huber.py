@@ -50,6 +50,15 @@ class Huber(RobustLoss):
     def curvature(self, eta: Array) -> Array:
         return (np.abs(self.response - eta) <= self.threshold).astype(float)
 
+    def curvature_ahead(self, eta: Array, expected: Array) -> Array:
+        """The slope of the chord from a linear row to where its residual is the expected one.
+
+        It makes Newton's method primal-dual, as in Chan, Golub and Mulet (1999).
+        """
+        r, t = self.response - eta, self.threshold
+        u = expected.clip(-t, t)
+        return np.divide(r.clip(-t, t) - u, r - u, out=0 * r, where=np.abs(r) > t)
+
     @property
     def slopes(self) -> tuple[float, float]:
         return -self.threshold, self.threshold

@@ -12,7 +12,8 @@ from scipy.special import expit, softmax
 import workbench as wb
 from problems.losses import Loss
 from workbench.backends.candidate import Deadline
-from workbench.backends.native import solver
+from workbench.backends.native import coupled, solver
+from workbench.backends.native.newton import coupled as coupled_newton
 from workbench.backends.native.newton import reweighted, steps, swept
 from workbench.backends.native.newton.objective import Objective
 from workbench.backends.native.newton.sweeps import minimise_models
@@ -293,3 +294,63 @@ def test_x_is_neither_replicated_nor_made_dense(is_sparse):
     tracemalloc.stop()
     assert len(fit.support) > X.shape[1] / 2
     assert peak < (0.25 if is_sparse else 3) * 8 * np.prod(X.shape)
+
+
+@pytest.mark.parametrize("loss", LOSSES)
+def test_a_sparse_fit_needs_less_than_one_more_copy_of_x(loss):
+    X, y = data(loss, n=600, d=1500)
+    problem = declared(wb.GroupLasso, loss, X, y, groups=np.arange(1500))
+    grid = largest_penalty(problem) * np.geomspace(1, 0.2, 10)
+    wb.path(problem, grid)  # so that loading the kernels is not counted
+    tracemalloc.start()
+    path = wb.path(problem, grid, "native")
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert path.support_sizes[-1] > 0
+    assert peak < X.nbytes
+
+
+def counted(monkeypatch, kind, name):
+    calls, method = [], getattr(kind, name)
+    monkeypatch.setattr(kind, name, lambda *given: calls.append(1) or method(*given))
+    return calls
+
+
+@pytest.mark.parametrize("options", [{}, {"equalities": (np.ones(40), 0.0)}])
+def test_a_radius_inside_a_jump_of_the_solution(options, first_attempt):
+    X, y = data("huber", n=25, d=40)
+    problem = wb.ConstrainedLasso(X, y, loss=wb.Huber(1e-3), **options)
+    for radius in 2.0, 5.0:
+        fit, program = wb.solve(problem.at(radius), "native"), problem.at(radius).to_cvxpy()
+        assert np.abs(fit.coef).sum() == pytest.approx(radius, rel=1e-9)
+        truth = program.solve("CLARABEL", tol_gap_abs=1e-12, tol_feas=1e-12)
+        assert fit.certificate.objective == pytest.approx(truth, rel=1e-6)
+
+
+def test_a_tiny_threshold_takes_tens_of_steps(monkeypatch, first_attempt):
+    calls = counted(monkeypatch, reweighted.Reweighted, "minimum")
+    X, y = data("huber", n=400, d=60)
+    fit = wb.solve(wb.Lasso(X, y, 1e-10, loss=wb.Huber(1e-7)), "native")
+    median = wb.solve(wb.Lasso(X, y, 1e-3 / 2, loss=wb.Quantile(0.5)), "clarabel")
+    assert_allclose(fit.coef, median.coef, atol=1e-4)
+    assert len(calls) < 200
+
+
+def test_a_group_that_an_equality_holds_at_zero(monkeypatch, first_attempt):
+    """Near the top one group enters alone, and on that face the multipliers mean nothing."""
+    calls = counted(monkeypatch, coupled.CoupledSolver, "_relaxed")
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(80, 20))
+    y = X[:, :3] @ rng.normal(size=(3, 3)) + rng.normal(size=(80, 3))
+    problem = wb.GroupLasso(X, y, groups=np.arange(20) // 2, equalities=(np.ones(20), 0.0))
+    assert wb.path(problem, 4, "native").support_sizes[-1] == 20
+    assert len(calls) < 200
+
+
+def test_auto_moves_on_when_the_multipliers_run_out_of_rounds(monkeypatch):
+    problem = declared(wb.Lasso, "logistic", *data("logistic", d=8), 0.02, **OPTIONS["equality"][1])
+    usual = wb.solve(problem)
+    monkeypatch.setattr(coupled_newton, "MOST_ROUNDS", 0)
+    fit = wb.solve(problem)
+    assert (usual.backend, fit.backend) == ("native", "clarabel")
+    assert_allclose(fit.coef, usual.coef, atol=1e-4)

@@ -89,7 +89,7 @@ class Checker:
         # Fewer points use fewer columns and screen better, but each batch passes over X.
         most = max(costs.BATCH_CELLS // form.size, design.n // 8, 1)
         held = max(costs.BATCH_CELLS // (design.n * self.A.outputs), 8)
-        direct = Fitted.of, min(costs.batch(design.matrix), most, held)
+        direct = Fitted.of, min(costs.batch(design.matrix) // self.A.outputs or 1, most, held)
         has_gram = points > 2 * PROBES and solvers.has_gram and design.is_tall  # to repay its test
         if has_gram and form.is_quadratic:
             return [(partial(Fitted.from_gram, solvers.gram), most), direct]

@@ -75,6 +75,10 @@ class LossFunction(ABC):
         """(d, v), if the Hessian is diag(d) - vv' on each row's K predictors. Only for speed."""
         return None
 
+    def curvature_ahead(self, eta: Array, expected: Array) -> Array | None:
+        """What flat rows meet on the way to these residuals, if there are any. Only for speed."""
+        return None
+
     @property
     def has_diagonal_hessian(self) -> bool:
         """Whether `curvature` is all of it."""

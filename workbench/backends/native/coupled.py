@@ -54,6 +54,7 @@ class CoupledSolver(PenalisedSolver):
         weakest = reach.max(axis=1).toarray().ravel() if reach.shape[0] else self._stiffness
         self._stiffest = np.clip(1e4 * weakest, 1e4 * self._stiffness, 1e12 * self._stiffness)
         self._inner: SeparableSolver | None = None
+        self.rounds = 0  # so far
 
     def lam_for(self, value: float) -> float:
         if self.form.role is not Role.BAND:
@@ -139,6 +140,7 @@ class CoupledSolver(PenalisedSolver):
 
     def _relaxed(self, lam: float) -> Array:
         """The minimum of the augmented Lagrangian."""
+        self.rounds += 1
         if self._inner is None:
             loss = _stacked(self.problem, self._stiffness)
             inside = Restricted(loss, self.problem.penalty, self.x, self.deadline, Use.REPEATEDLY)

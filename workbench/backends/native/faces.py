@@ -74,9 +74,7 @@ def descend_faces(
         lengths = np.divide(ends - x, step, out=np.full(len(x), np.inf), where=step != 0)
         length = lengths.min()
         if length > 1:
-            vanished = penalty.block_norms(goal) < 1e-5 * penalty.block_norms(x)
-            vanished &= (penalty.weights > 0) & (not penalty.is_polyhedral)
-            if not vanished.any():
+            if not (vanished := _vanished(penalty, x, goal)).any():
                 return goal, goal_z
             # Beside a block's kink its curvature has no limit, and `goal_z` means nothing.
             x = np.where(vanished, 0.0, goal).clip(penalty.lower, penalty.upper)
@@ -86,6 +84,12 @@ def descend_faces(
         if deadline.passed:
             break
     return x, z
+
+
+def _vanished(penalty: BoundedPenalty, before: Array, after: Array) -> Array:
+    """The coordinates of the curved blocks that Newton's steps are taking to zero."""
+    has_shrunk = penalty.block_norms(after) < 1e-5 * penalty.block_norms(before)
+    return has_shrunk & (penalty.weights > 0) & (not penalty.is_polyhedral)
 
 
 def released(problem: Lifted, lam: float, x: Array, z: Array) -> Array | None:
@@ -111,7 +115,7 @@ def _minimise_on_face(problem: Lifted, lam: float, x: Array, z: Array) -> tuple[
     free = penalty.free(x, lam)
     columns, pinned = free[:d].nonzero()[0], ~free[d:]
     slopes, scale = penalty.unbounded.norm_gradient(x), 1 / units[columns]
-    x, z = x.copy(), np.where(pinned, z, lam * slopes[d:])
+    start, x, z = x, x.copy(), np.where(pinned, z, lam * slopes[d:])
     if not len(columns):
         return x, z
     held = problem.coupling[pinned]
@@ -154,7 +158,7 @@ def _minimise_on_face(problem: Lifted, lam: float, x: Array, z: Array) -> tuple[
             z[pinned] += share * dual_step / sizes
             x[d:][~pinned] = (problem.coupling @ x[:d])[~pinned]
             is_outside = ((x < penalty.lower) | (x > penalty.upper)).any()
-            if share < 1e-6 or (is_curved and is_outside):
+            if share < 1e-6 or (is_curved and (is_outside or _vanished(penalty, start, x).any())):
                 return x, z
             correlations, gaps, error = residuals()
             if error <= 4 or (length <= 1e-5 * size and length > last_length / 1.5):

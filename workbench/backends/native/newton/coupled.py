@@ -16,6 +16,7 @@ from workbench.backends.native.newton.steps import minimise
 from workbench.backends.native.penalised import PenalisedSolver
 
 CAUTIOUS = 100.0  # a damping with which a step does little more than meet the constraints
+MOST_ROUNDS = 600  # of multipliers at one lambda: 1.5 times what badly scaled groups have needed
 
 
 class CoupledNewton(PenalisedSolver):
@@ -41,8 +42,12 @@ class CoupledNewton(PenalisedSolver):
         def solve(loss: LeastSquares, lam: float, x: Array) -> Solution:
             solver = CoupledSolver(objective.form, loss, x, self.precision, self.deadline)
             solver.z = model.multipliers
-            return method(solver)
+            solution = method(solver)
+            rounds.append(solver.rounds)
+            model.has_given_up = sum(rounds) > MOST_ROUNDS
+            return solution
 
+        rounds: list[int] = []
         objective, lams, x = self.objective, np.array([lam]), self.x[None]
         model = Reweighted(objective, self.precision / 100, self.deadline, solve)
         model.multipliers = self.multipliers

@@ -25,10 +25,13 @@ class Reweighted(Model):
     ) -> None:
         super().__init__(objective, precision, deadline)
         self._solve = solve
+        self._expected = np.zeros(1)  # the residuals that the latest model foresaw
 
     def minimum(self, at: Points, damping: Array) -> Array:
         predictors, least = self.objective.predictors, self.least_curvature(at.residuals, damping)
-        x = at.x[0, : len(predictors)]
+        x, loss = at.x[0, : len(predictors)], predictors.loss
+        if (ahead := loss.curvature_ahead(at.eta, self._expected)) is not None:
+            least += ahead
         is_plain = predictors.K == 1 and predictors.loss.has_diagonal_hessian
         if is_plain or len(x) > MOST_FOR_HESSIAN:
             model = _from_rows(predictors, x, at.eta[0], at.residuals[0], least[0])
@@ -36,6 +39,9 @@ class Reweighted(Model):
             model = _from_hessian(predictors.hessian(at.eta[0], least[0]), x, at.correlations[0])
         solution = self._solve(model, at.lams.item(), x)
         self.multipliers = solution.multipliers
+        if ahead is not None:
+            moves = predictors.eta(solution.x[None, : len(x)]) - at.eta
+            self._expected = at.residuals - (loss.curvature(at.eta) + least) * moves
         return solution.x[None].copy()
 
 

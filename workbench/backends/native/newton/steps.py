@@ -25,6 +25,7 @@ class Model(ABC):
     def __init__(self, objective: Objective, precision: float, deadline: Deadline) -> None:
         self.objective, self.precision, self.deadline = objective, precision, deadline
         self.multipliers = np.empty(0)  # of the coupling, at the latest minimum
+        self.has_given_up = False
 
     @abstractmethod
     def minimum(self, at: Points, damping: Array) -> Array | None:
@@ -49,7 +50,8 @@ def minimise(model: Model, lams: Array, x: Array) -> Points:
     for _ in range(MOST_STEPS):
         if not at.errors.max() > 1 or idle == MOST_IDLE or model.deadline.passed:
             break
-        if (goal := model.minimum(at, damping)) is None or not np.isfinite(goal).all():
+        goal = model.minimum(at, damping)
+        if goal is None or model.has_given_up or not np.isfinite(goal).all():
             break
         new = model.points(lams, goal)
         # An error can halve only so often, so that is proof enough of progress.

@@ -62,6 +62,7 @@ class NewtonSubproblem(Subproblem):
             found.append(at.x[:, count:])
             if self.left_out:  # otherwise nothing is checked, and all lambdas come in one call
                 self._residuals.append(at.residuals)
+            del at, model  # before the next batch needs the room
         return np.concatenate(found)
 
     def _solve_together(self, model: Swept, lams: Array) -> Points:
@@ -77,7 +78,8 @@ class NewtonSubproblem(Subproblem):
         return at
 
     def residuals(self, x: Array) -> Array:
-        residuals = np.concatenate(self._residuals) * self.loss.root_weights
+        self._residuals = [np.concatenate(self._residuals)]
+        residuals = self._residuals[0] * self.loss.root_weights
         residuals = residuals.reshape(len(residuals), -1)
         return residuals if x.ndim == 2 else residuals[-1]
 
