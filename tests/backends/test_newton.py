@@ -354,3 +354,20 @@ def test_auto_moves_on_when_the_multipliers_run_out_of_rounds(monkeypatch):
     fit = wb.solve(problem)
     assert (usual.backend, fit.backend) == ("native", "clarabel")
     assert_allclose(fit.coef, usual.coef, atol=1e-4)
+
+
+def test_many_responses_in_play_take_one_penalty_at_a_time(monkeypatch, first_attempt):
+    widths, points = [], Objective.points
+
+    def recorded(self, lams, x, *rest):
+        widths.extend([len(x)] * (x.shape[1] > reweighted.MOST_FOR_HESSIAN))
+        return points(self, lams, x, *rest)
+
+    monkeypatch.setattr(Objective, "points", recorded)
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(800, 300))
+    y = X[:, :80] @ rng.normal(size=(80, 40)) + rng.normal(size=(800, 40))
+    problem = wb.GroupLasso(X, y)
+    path = wb.path(problem, largest_penalty(problem) * np.geomspace(1, 0.1, 12), "native")
+    assert path.support_sizes[-1] == 80
+    assert set(widths) == {1}

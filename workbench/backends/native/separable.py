@@ -127,7 +127,7 @@ class SeparableSolver(PenalisedSolver):
     def _admit_expected(self, lams: Array) -> tuple[int, int]:
         """Returns how many lambdas to solve before a check, and how many violators to expect."""
         most = (len(lams) - 1) % self._lams_per_check + 1  # the last, dearest batch is full
-        count = int(np.count_nonzero(lams[:most])) or 1  # zero goes alone
+        count = int(np.count_nonzero(lams[:most])) * self.inside.batches or 1  # zero goes alone
         dual_norms = self._expected_dual_norms(lams[count - 1])
         while count > 1 and np.count_nonzero(dual_norms > lams[count - 1]) > self._quota():
             count //= 2

@@ -45,6 +45,11 @@ class Subproblem(ABC):
         """Whether a member costs little while it is zero, as it does with no Gram matrix."""
         return self.loss.is_sparse
 
+    @property
+    def batches(self) -> bool:
+        """Whether it has room for several lambdas at once."""
+        return True
+
     def loss_value(self) -> float:
         """At `self.x`, as a `Solution` has it."""
         return np.nan

@@ -10,7 +10,7 @@ from workbench.backends.native.calibration import Solution
 from workbench.backends.native.descent.warm_starts import WarmStarts
 from workbench.backends.native.least_squares import LeastSquares
 from workbench.backends.native.newton.objective import Objective, Points
-from workbench.backends.native.newton.reweighted import Reweighted
+from workbench.backends.native.newton.reweighted import MOST_FOR_HESSIAN, Reweighted
 from workbench.backends.native.newton.steps import minimise
 from workbench.backends.native.newton.swept import Swept, model_for
 from workbench.backends.native.penalty import BoundedPenalty
@@ -54,8 +54,7 @@ class NewtonSubproblem(Subproblem):
         while len(lams):
             kind = model_for(self.objective.predictors, self.loss.is_tiny)
             model = kind(self.objective, precision, self.deadline, self.loss.is_tiny)
-            cells = ARRAYS * (len(self.loss.response) + len(self.x))
-            most = min(kind.width, max(BATCH_CELLS // cells // WIDTH, 1) * WIDTH)
+            most = min(kind.width, max(self._room // WIDTH, 1) * WIDTH) if self.batches else 1
             size = np.count_nonzero(lams[:most] >= lams[0] / kind.span)
             at, lams = self._solve_together(model, lams[:size]), lams[size:]
             self._intercepts, self.x = at.x[-1, :count], at.x[-1, count:]
@@ -64,6 +63,22 @@ class NewtonSubproblem(Subproblem):
                 self._residuals.append(at.residuals)
             del at, model  # before the next batch needs the room
         return np.concatenate(found)
+
+    @property
+    def _room(self) -> int:
+        """For how many lambdas at once."""
+        return BATCH_CELLS // (ARRAYS * (len(self.loss.response) + len(self.x)))
+
+    @property
+    def batches(self) -> bool:
+        """Lanes of many long predictors would outgrow X, and are slower once out of the cache.
+
+        They still pay where they share a Hessian, or a sparse column's look-ups.
+        """
+        predictors = self.objective.predictors
+        if predictors.K == 1 or self._room >= WIDTH or self.loss.is_sparse:
+            return True
+        return len(predictors) <= MOST_FOR_HESSIAN
 
     def _solve_together(self, model: Swept, lams: Array) -> Points:
         penalty, logs = self.objective.penalty, np.log(lams + 1e-300)

@@ -120,11 +120,16 @@ class SharedHessian(Swept):
 
     width, span = lanes.WIDTH, 2.0  # near separation the curvature is in proportion to lambda
     _errors: Array | None = None
+    _draws = 0
 
     def minimum(self, at: Points, damping: Array) -> Array | None:
         if self._unsettled >= MOST_SWEEPS:
             return None
         if self._errors is None or (at.errors > np.maximum(SLOW * self._errors, 1)).any():
+            # With a Hessian for each lambda by now, each had better have its own factor.
+            if self._draws >= self.width and costs.cholesky(at.x.shape[1]) < costs.ROUND:
+                return None
+            self._draws += 1
             self._draw(at, damping)
         self._errors, scaled = at.errors, (at.lams[:, None], at.correlations, at.allowed)
         lams, correlations, allowed = (each / self._scales for each in scaled)
