@@ -6,13 +6,13 @@ The dual vector y lies in the dual cone of K, and Px + c + A'y = 0.
 """
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Literal
 
 import numpy as np
 from scipy import sparse
 
 from problems.data.inputs import Array, Matrix
+from problems.derived import cached_property
 
 
 @dataclass(frozen=True, eq=False)

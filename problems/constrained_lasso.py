@@ -1,8 +1,8 @@
 """The lasso in its constrained form."""
 
-from functools import cached_property
 from typing import TYPE_CHECKING, Any, Unpack
 
+from problems.derived import cached_property
 from problems.estimator import Options, StandardEstimator
 from problems.form import Form, Role
 from problems.formula import Formula, Symbols

@@ -1,12 +1,12 @@
 """The least l1 norm whose residual is nearly uncorrelated with every column."""
 
-from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from scipy import sparse
 
 from problems.data.constraints import Constraints
+from problems.derived import cached_property
 from problems.errors import Unsupported
 from problems.estimator import StandardEstimator
 from problems.form import Form, Role

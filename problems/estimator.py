@@ -2,12 +2,12 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar, Self, TypedDict
 
 import numpy as np
 
 from problems.data.inputs import Array
+from problems.derived import cached_property
 from problems.errors import InputError
 from problems.form import Form, Role
 from problems.formula import Formula, Symbols

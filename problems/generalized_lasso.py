@@ -1,6 +1,5 @@
 """An l1 penalty on linear combinations of the coefficients (Tibshirani and Taylor 2011)."""
 
-from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self, Unpack
 
 import numpy as np
@@ -8,6 +7,7 @@ from scipy import sparse
 
 from problems.data.constraints import as_rows
 from problems.data.inputs import Matrix, as_count
+from problems.derived import cached_property
 from problems.errors import InputError
 from problems.estimator import Options, StandardEstimator
 from problems.form import Form

@@ -1,7 +1,6 @@
 """What all regression estimators are given: their data, their options and their tuning value."""
 
 from collections.abc import Iterable
-from functools import cached_property
 from typing import Any, ClassVar, Self, TypeVar
 
 import numpy as np
@@ -21,10 +20,10 @@ from problems.data.inputs import (
     constant,
 )
 from problems.data.labels import Names, RowLabels
+from problems.derived import cached_property, underived
 from problems.errors import InputError, Unsupported
 from problems.losses import Loss, Squares, as_loss
 from problems.losses.base.residual import ONE_RESPONSE
-from problems.losses.base.rows import underived
 
 Kind = TypeVar("Kind", bound="Regression")
 

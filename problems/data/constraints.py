@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -20,6 +19,7 @@ from problems.data.inputs import (
     require_finite,
 )
 from problems.data.labels import Names
+from problems.derived import cached_property
 from problems.errors import InputError
 
 if TYPE_CHECKING:

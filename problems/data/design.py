@@ -6,13 +6,14 @@ checker work with. Without an intercept nothing is subtracted. A is never formed
 """
 
 from dataclasses import dataclass, field, replace
-from functools import cached_property, lru_cache
+from functools import lru_cache
 
 import numpy as np
 from scipy import sparse
 
 from problems.data.inputs import EPS, Array, Matrix, require_moderate
 from problems.data.matrices import CACHED_CELLS, moments, rows_of, spans
+from problems.derived import cached_property
 from problems.errors import InputError
 
 # Centring on the fly loses digits as mean / spread grows, so past this a centred copy is made.

@@ -1,7 +1,6 @@
 """Proportional hazards (Cox 1972), for survival times."""
 
 from collections.abc import Callable
-from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -9,6 +8,7 @@ from scipy import sparse
 
 from problems.data.inputs import Array, Matrix
 from problems.data.survival import Baseline, RiskSets, as_survival
+from problems.derived import cached_property
 from problems.errors import InputError, Unsupported
 from problems.formula import Formula, Symbols
 from problems.losses.base import Loss

@@ -1,6 +1,5 @@
 """Logistic regression, for a response with two classes."""
 
-from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -8,6 +7,7 @@ from scipy import sparse
 
 from problems.data.classes import LEAST_PROBABILITY, as_classes, require_every_class
 from problems.data.inputs import Array, Matrix
+from problems.derived import cached_property
 from problems.errors import InputError
 from problems.formula import Formula, Symbols
 from problems.losses.base.likelihood import Likelihood

@@ -1,6 +1,5 @@
 """Multinomial regression, for a response with any number of classes."""
 
-from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -8,6 +7,7 @@ from scipy import sparse
 
 from problems.data.classes import LEAST_PROBABILITY, as_classes, require_every_class
 from problems.data.inputs import EPS, Array, Matrix
+from problems.derived import cached_property
 from problems.errors import InputError
 from problems.formula import Formula, Symbols
 from problems.losses.base.function import MOST_INTERCEPT_STEPS

@@ -1,12 +1,12 @@
 """Poisson regression, for counts."""
 
-from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from scipy import sparse
 
 from problems.data.inputs import Array, Matrix, as_vector, require_moderate
+from problems.derived import cached_property
 from problems.errors import InputError
 from problems.formula import Formula, Symbols
 from problems.losses.base.conjugate import KnownConjugate

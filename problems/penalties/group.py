@@ -1,13 +1,13 @@
 """The sum of the l2 norms of groups of coefficients (Yuan and Lin 2006)."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import TYPE_CHECKING, Self
 
 import numpy as np
 from scipy import sparse
 
 from problems.data.inputs import Array, Matrix
+from problems.derived import cached_property
 from problems.penalties.penalty import Penalty
 
 if TYPE_CHECKING:

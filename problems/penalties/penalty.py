@@ -2,12 +2,13 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field, fields, replace
-from functools import cache, cached_property
+from functools import cache
 from typing import TYPE_CHECKING, ClassVar, Self
 
 import numpy as np
 
 from problems.data.inputs import Array, Matrix
+from problems.derived import cached_property
 
 if TYPE_CHECKING:
     import cvxpy as cp

@@ -1,12 +1,13 @@
 """Findings on many answers to one problem: a cheap bound for all, then a closer look."""
 
 from collections.abc import Callable
-from functools import cached_property, partial
+from functools import partial
 
 import numpy as np
 
 from problems.data.inputs import EPS, Array
 from problems.data.matrices import spans
+from problems.derived import cached_property
 from problems.estimator import StandardEstimator
 from problems.form import Form, Role
 from workbench import costs

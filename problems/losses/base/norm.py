@@ -1,12 +1,12 @@
 """What the losses that depend only on the residual's l2 norm share."""
 
 from abc import abstractmethod
-from functools import cached_property
 from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
 
 from problems.data.inputs import Array
+from problems.derived import cached_property
 from problems.losses.base.residual import ResidualLoss
 
 if TYPE_CHECKING:

@@ -1,6 +1,5 @@
 """What the losses of the residual y - eta share. They follow y's units and its origin."""
 
-from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -12,6 +11,7 @@ from problems.data.inputs import (
     as_vector,
     require_moderate,
 )
+from problems.derived import cached_property
 from problems.errors import InputError
 from problems.losses.base.conjugate import KnownConjugate
 

@@ -4,12 +4,12 @@ One response may be huge, so sizes are medians, and no difference of two losses 
 """
 
 from abc import abstractmethod
-from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 
 from problems.data.inputs import EPS, Array
+from problems.derived import cached_property
 from problems.losses.base.residual import ResidualLoss
 
 WILD = 1e5  # units. Beside such a loss, a solver's eight digits leave three for all the rest.

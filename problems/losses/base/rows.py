@@ -1,12 +1,12 @@
 """How a loss takes a problem's response, weights and offset, and what it then checks."""
 
-from functools import cached_property
 from typing import Any, ClassVar, Self
 
 import numpy as np
 
 from problems.data.inputs import EPS, Array, as_vector
 from problems.data.labels import Names
+from problems.derived import cached_property, underived
 from problems.errors import InputError
 from problems.losses.base.function import LossFunction
 from problems.setting import Setting
@@ -121,9 +121,3 @@ class LossOnRows(LossFunction):
     def typical_value(self) -> float:
         """A loss that is large for this response, beside which a tiny one is a perfect fit."""
         return self.null_value
-
-
-def underived(owner: Any) -> dict[str, Any]:
-    """Its attributes but for the cached properties, which hold all that is derived."""
-    kind, items = type(owner), vars(owner).items()
-    return {k: v for k, v in items if not isinstance(getattr(kind, k, None), cached_property)}

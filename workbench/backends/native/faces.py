@@ -7,7 +7,6 @@ dependent columns and rows leave the answer near where it started, and then refi
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 from scipy import sparse
@@ -15,6 +14,7 @@ from scipy.sparse.linalg import splu
 
 from problems.data.constraints import row_sizes
 from problems.data.inputs import EPS, Array, Matrix
+from problems.derived import cached_property
 from problems.form import Form
 from workbench.backends.candidate import Deadline
 from workbench.backends.native.least_squares import LeastSquares

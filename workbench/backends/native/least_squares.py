@@ -1,13 +1,13 @@
 """The least-squares loss that the working-set solver sees, and its products with the columns."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 from scipy import sparse
 
 from problems.data.design import Design
 from problems.data.inputs import EPS, Array, Matrix
+from problems.derived import cached_property
 from problems.form import Form
 from workbench import costs
 from workbench.backends.native import picking

@@ -1,12 +1,12 @@
 """The separable penalty that the working-set solver sees, and the faces that it has."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 from scipy import sparse
 
 from problems.data.inputs import Array, Matrix
+from problems.derived import cached_property
 from problems.errors import Unsupported
 from problems.form import Form
 from problems.penalties import GroupPenalty, L1Penalty, Penalty

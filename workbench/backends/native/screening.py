@@ -1,10 +1,9 @@
 """The check of the columns outside the working set, where a wide fit spends most of its time."""
 
-from functools import cached_property
-
 import numpy as np
 
 from problems.data.inputs import ALL, EPS, Array
+from problems.derived import cached_property
 from workbench import costs
 from workbench.backends.native.least_squares import LeastSquares
 from workbench.backends.native.penalty import BoundedPenalty

@@ -4,11 +4,11 @@ See Johnson and Guestrin (2015) and, along a path, Tibshirani et al. (2012).
 """
 
 from collections.abc import Iterator
-from functools import cached_property
 
 import numpy as np
 
 from problems.data.inputs import Array
+from problems.derived import cached_property
 from workbench.backends.candidate import Candidates
 from workbench.backends.native.calibration import Solution
 from workbench.backends.native.penalised import PenalisedSolver

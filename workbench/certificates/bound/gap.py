@@ -7,12 +7,12 @@ Boyd and Gorinevsky (2007).
 """
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from problems.data.inputs import Array
+from problems.derived import cached_property
 from problems.form import Role
 from workbench.certificates.bound.points import Points
 from workbench.certificates.bound.screening import Correlations

@@ -1,12 +1,12 @@
 """Answers, and all that is known of them without a dual point. Each row is one point."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from problems.data.inputs import EPS, Array
+from problems.derived import cached_property
 from problems.form import Form, Role
 from workbench.certificates.bound.conjugate import FAR, Conjugate
 from workbench.certificates.bound.linear_map import LinearMap

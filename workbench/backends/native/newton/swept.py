@@ -1,11 +1,11 @@
 """The model that coordinate descent minimises. It is quick unless it is ill-conditioned."""
 
-from functools import cached_property
 from typing import ClassVar
 
 import numpy as np
 
 from problems.data.inputs import Array
+from problems.derived import cached_property
 from workbench import costs
 from workbench.backends import lanes
 from workbench.backends.candidate import Deadline
