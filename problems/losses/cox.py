@@ -95,6 +95,11 @@ class Cox(Loss):
         """The hazard, relative to that of a row whose eta is zero."""
         return np.exp(eta)
 
+    def finite_mean(self, eta: Array) -> Array:
+        """Hazards are read as ratios, so one that underflows is as wrong as one that overflows."""
+        super().finite_mean(np.abs(eta))
+        return self.mean(eta)
+
     def baseline(self, eta: Array) -> Baseline:
         """Breslow's estimate, which treats ties as the loss does."""
         sets, risks = self.sets, _Risks(self, eta)

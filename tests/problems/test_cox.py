@@ -168,5 +168,5 @@ def test_the_two_columns_may_come_as_a_pair():
 
 def test_held_out_hazards_that_overflow_are_refused_as_predict_refuses_them():
     validation = wb.cross_validate(wb.Lasso(X + 2000, Y, loss="cox"), [0.01], folds=3)
-    with pytest.raises(wb.InputError, match="too large for a double"):
+    with pytest.raises(wb.InputError, match="no double holds"):
         _ = validation.predictions

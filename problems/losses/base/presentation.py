@@ -29,7 +29,7 @@ class Presentation(LossOnRows):
         """`mean` as it is given to users, who get an error in place of an infinity."""
         if np.isinf(mean := self.mean(eta)).any():
             raise InputError(
-                f"A row's eta is {eta.max():.4g}, and its mean is too large for a double. Predict "
+                f"A row's eta has the size {eta.max():.4g}, so no double holds its mean. Predict "
                 'the kind "link" instead, or measure the columns from an origin nearer the data.'
             )
         return mean
