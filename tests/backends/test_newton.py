@@ -371,3 +371,12 @@ def test_many_responses_in_play_take_one_penalty_at_a_time(monkeypatch, first_at
     path = wb.path(problem, largest_penalty(problem) * np.geomspace(1, 0.1, 12), "native")
     assert path.support_sizes[-1] == 80
     assert set(widths) == {1}
+
+
+def test_a_jump_that_changes_no_sign(first_attempt):
+    rng = np.random.default_rng(0)
+    X = np.round(rng.normal(size=(120, 10)))
+    y = X[:, :3] @ [2, -1, 0.5] + rng.standard_t(2, 120)
+    radii = np.linspace(0.5, 3, 6)
+    path = wb.path(wb.ConstrainedLasso(X, y, loss=wb.Huber(2e-3)), radii, "native")
+    assert_allclose([np.abs(path.coef(k)).sum() for k in range(6)], radii, rtol=1e-9)

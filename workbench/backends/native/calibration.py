@@ -19,6 +19,7 @@ from workbench.backends.candidate import Deadline
 MOST_STEPS = 200
 CHORD = 1e-11  # of lambda: an error that leaves nearly all of the default tolerance to the solves
 NARROW = 1e-6  # of lambda: nearer to a jump than this, solves stall on the way across it
+STEEP = 1e3  # an excess that changes this much faster than lambda may be jumping within a face
 
 
 @dataclass(frozen=True)
@@ -98,6 +99,8 @@ def _search(
                 is_exact = -1e-7 <= share <= 1
                 if not target.is_linear:  # a chord's error is the product of these distances
                     is_exact = abs((guess - lam) * (guess - earlier.lam)) <= CHORD * guess**2
+                    change = abs(excess - earlier_excess) * lam
+                    is_exact &= change <= STEEP * target.size * abs(lam - earlier.lam)
                 if is_same_face and is_exact:
                     return latest.towards(earlier, guess, share)
         if feasible and infeasible and not target.is_linear:

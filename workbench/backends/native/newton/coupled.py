@@ -17,6 +17,7 @@ from workbench.backends.native.penalised import PenalisedSolver
 
 CAUTIOUS = 100.0  # a damping with which a step does little more than meet the constraints
 MOST_ROUNDS = 600  # of multipliers at one lambda: 1.5 times what badly scaled groups have needed
+MOST_REFINING_STEPS = 20  # from a start that is nearly right, where a few should do
 
 
 class CoupledNewton(PenalisedSolver):
@@ -44,7 +45,8 @@ class CoupledNewton(PenalisedSolver):
             solver.z = model.multipliers
             solution = method(solver)
             rounds.append(solver.rounds)
-            model.has_given_up = sum(rounds) > MOST_ROUNDS
+            is_astray = not any(rounds) and len(rounds) > MOST_REFINING_STEPS  # on faces alone
+            model.has_given_up = is_astray or sum(rounds) > MOST_ROUNDS
             return solution
 
         rounds: list[int] = []

@@ -14,7 +14,7 @@ from workbench.backends.native.newton.objective import Objective
 from workbench.backends.native.newton.reweighted import Reweighted
 from workbench.backends.native.newton.subproblem import MODEL_PRECISION
 
-STEPS = 2  # the first lands on the solution but for the damping, which the second takes out
+STEPS = 3  # one finds the curved rows, one lands but for the damping, and one takes that out
 DAMPING = np.array([0.01])  # with which the model does not jump too
 
 
