@@ -170,3 +170,14 @@ def test_held_out_hazards_that_overflow_are_refused_as_predict_refuses_them():
     validation = wb.cross_validate(wb.Lasso(X + 2000, Y, loss="cox"), [0.01], folds=3)
     with pytest.raises(wb.InputError, match="no double holds"):
         _ = validation.predictions
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_a_relative_hazard_that_no_double_holds_is_refused(sign):
+    rng = np.random.default_rng(0)
+    years = 2000 + rng.normal(size=(60, 1))
+    times = rng.exponential(np.exp(sign * (2000 - years[:, 0])))
+    fit = wb.solve(wb.Lasso(years, np.c_[times, np.ones(60)], 0.01, loss="cox"))
+    assert np.ptp(fit.predict(years, "link")) > 1
+    with pytest.raises(wb.InputError, match="no double holds"):
+        fit.predict(years)

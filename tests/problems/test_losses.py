@@ -165,14 +165,3 @@ def test_a_penalty_agrees_with_its_expression_and_with_differences(name, kind, o
     assert_allclose(penalty.gradient(x), slopes, atol=1e-8)
     rises = (penalty.norm_gradient(up) - penalty.norm_gradient(down)) / (2 * STEP)
     assert_allclose(penalty.norm_hessian(x).toarray(), rises, atol=1e-8)
-
-
-@pytest.mark.parametrize("sign", [1, -1])
-def test_a_relative_hazard_that_no_double_holds_is_refused(sign):
-    rng = np.random.default_rng(0)
-    years = 2000 + rng.normal(size=(60, 1))
-    times = rng.exponential(np.exp(sign * (2000 - years[:, 0])))
-    fit = wb.solve(wb.Lasso(years, np.c_[times, np.ones(60)], 0.01, loss="cox"))
-    assert np.ptp(fit.predict(years, "link")) > 1
-    with pytest.raises(wb.InputError, match="no double holds"):
-        fit.predict(years)
