@@ -173,7 +173,7 @@ def test_held_out_hazards_that_overflow_are_refused_as_predict_refuses_them():
 
 
 @pytest.mark.parametrize("sign", [1, -1])
-def test_a_relative_hazard_that_no_double_holds_is_refused(sign):
+def test_a_calendar_year_neither_overflows_nor_underflows_silently(sign):
     rng = np.random.default_rng(0)
     years = 2000 + rng.normal(size=(60, 1))
     times = rng.exponential(np.exp(sign * (2000 - years[:, 0])))
