@@ -45,6 +45,19 @@ class Logistic(Likelihood):
         odds = np.exp(-np.abs(eta))
         return odds / (1 + odds) ** 2
 
+    def best_intercept(self, eta: Array, guess: Array) -> Array:
+        """Near separation Newton's steps are short, so they start where the two classes balance.
+
+        That takes Newton steps on the logarithm of the ratio of the classes' total residuals.
+        """
+        by_class = self.weights * np.array([self.y, 1 - self.y])
+        for _ in range(2):
+            missed = np.abs(self.residual(eta + guess[..., None]))
+            totals = missed @ by_class.T + 1e-300
+            slope = ((missed - missed * missed) @ by_class.T / totals).sum(axis=-1)
+            guess = guess + np.log(totals[..., 0] / totals[..., 1]) / np.maximum(slope, 0.5)
+        return super().best_intercept(eta, guess)
+
     def mean(self, eta: Array) -> Array:
         """The probability of the positive class."""
         return 1 / (1 + np.exp(np.minimum(-eta, LARGEST_EXPONENT)))
