@@ -92,13 +92,22 @@ class LeastSquares:
         """A'r, for one residual or for a row of them each, on all columns or the chosen."""
         weighted, centres = residuals * self.root_weights, self.centres
         if chosen is not None:
-            products, centres = weighted @ self.matrix[:, chosen], centres[chosen]
+            products, centres = self._products_with(weighted, chosen), centres[chosen]
         elif self.is_sparse:
             products = (self._transposed @ weighted.T).T
         else:
             products = weighted @ self.matrix
         means = residuals.dot(self.ones)
         products -= (means if residuals.ndim == 1 else means[:, None]) * centres
+        return products
+
+    def _products_with(self, vectors: Array, chosen: Array) -> Array:
+        """Columns that lie whole in memory are read where they are."""
+        matrix = self.matrix
+        if self.is_sparse or matrix.size < costs.ROUND or not matrix.flags.f_contiguous:
+            return vectors @ matrix[:, chosen]
+        products, columns = np.empty((*vectors.shape[:-1], len(chosen))), _read_only(matrix.T)
+        picking.dense_products(False, columns, chosen, *np.atleast_2d(vectors, products))
         return products
 
     @cached_property

@@ -2,8 +2,17 @@
 
 from problems.data.inputs import Array
 from workbench.backends.compiled import Kernel
+from workbench.backends.native.vectors import dot_rows
 
 Compressed = tuple[Array, Array, Array]  # where each column starts, its entries' rows, their values
+
+
+@Kernel
+def dense_products(columns: Array, chosen: Array, vectors: Array, out: Array) -> None:
+    """vectors @ columns[chosen].T, without a copy."""
+    for start in range(0, len(chosen), 4):
+        for i in range(len(vectors)):
+            dot_rows(out[i, start:], columns, chosen[start : start + 4], vectors[i])
 
 
 @Kernel
