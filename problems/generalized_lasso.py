@@ -1,12 +1,13 @@
 """An l1 penalty on linear combinations of the coefficients (Tibshirani and Taylor 2011)."""
 
+import math
 from typing import TYPE_CHECKING, Any, Self, Unpack
 
 import numpy as np
 from scipy import sparse
 
 from problems.data.constraints import as_rows
-from problems.data.inputs import Matrix, as_count
+from problems.data.inputs import Matrix, as_count, as_frame
 from problems.derived import cached_property
 from problems.errors import InputError
 from problems.estimator import Options, StandardEstimator
@@ -23,6 +24,8 @@ class GeneralizedLasso(StandardEstimator):
     """The generalised lasso: first differences as `D` fuse, higher ones filter trends.
 
     `D` acts on the coefficients as the lasso weighs them, so the identity gives `Lasso`.
+    With `X=None`, y is a signal: each of its points has a coefficient, and there is no intercept
+    unless one is asked for.
     """
 
     equation = "{loss} + penalty * l1(D coef)"
@@ -38,6 +41,9 @@ class GeneralizedLasso(StandardEstimator):
         D: Any = None,
         **options: Unpack[Options],
     ) -> None:
+        if X is None:
+            X = sparse.eye_array(_length(y), format="csc")
+            options.setdefault("intercept", False)
         super().__init__(X, y, penalty, **options)
         if D is None:
             raise InputError("GeneralizedLasso needs D. For the fused lasso use differences(d).")
@@ -70,11 +76,17 @@ class GeneralizedLasso(StandardEstimator):
         return Form(self.design, self.loss, L1Penalty(weights), coupling=self.coupling)
 
 
+def _length(signal: Any) -> int:
+    signal = as_frame(signal, "y")
+    shape = signal.shape if hasattr(signal, "shape") else np.asarray(signal, dtype=object).shape
+    if not (shape and shape[0]):
+        raise InputError("With X=None, y must be a signal of at least one point.")
+    return int(shape[0])
+
+
 def differences(d: int, order: int = 1) -> Matrix:
     """The sparse matrix that takes differences of the given order along `d` coefficients."""
     if as_count(order, "differences") >= as_count(d, "d"):
         raise InputError(f"differences of order {order} need more than {d} columns.")
-    D = sparse.eye_array(d, format="csr")
-    for _ in range(order):
-        D = D[1:] - D[:-1]
-    return D
+    stencil = [float((-1) ** (order - k) * math.comb(order, k)) for k in range(order + 1)]
+    return sparse.diags_array(stencil, offsets=range(order + 1), shape=(d - order, d), format="csr")
