@@ -22,6 +22,8 @@ from .declarations import SqrtLasso as SqrtLasso
 from .declarations import Unsupported as Unsupported
 from .declarations import WorkbenchError as WorkbenchError
 from .declarations import differences as differences
+from .eigenvalue.diagnose import diagnose as diagnose
+from .eigenvalue.diagnosis import Diagnosis as Diagnosis
 from .eigenvalue.problem import RestrictedEigenvalue as RestrictedEigenvalue
 from .eigenvalue.result import EigenvalueResult as EigenvalueResult
 from .eigenvalue.solve import decide_eigenvalue as decide_eigenvalue

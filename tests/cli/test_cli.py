@@ -260,3 +260,16 @@ def test_the_default_of_standardising_can_be_spelled_out():
 def test_audit_reads_coefficients_as_data_frames_are_saved(tmp_path, name, write):
     write(pd.Series(record("fit", *TABLE, "--penalty", 0.1)["coef"]), tmp_path / name)
     assert record("audit", tmp_path / name, *TABLE)["penalty"] == pytest.approx(0.1)
+
+
+def test_eigenvalue_diagnoses_a_support_with_its_signs(tmp_path):
+    page = tmp_path / "page.html"
+    kept = ("--drop", "slope,area,soil", "--support", "rain")
+    result = record("eigenvalue", *TABLE, *kept, "--signs=-", "--report", page)
+    correlation = abs(
+        pd.read_csv(PLOTS).dropna(subset=["rain", "ph"])[["rain", "ph"]].corr().iloc[0, 1]
+    )
+    assert result["conditions"][1]["value"] == pytest.approx(correlation)
+    text = page.read_text(encoding="utf-8")
+    assert "rain (-)" in text and "Other supports may fail" in text and "<pre>" not in text
+    assert "one + or - for each of rain" in refusal("eigenvalue", *TABLE, *kept, "--signs=++")

@@ -21,7 +21,7 @@ COMMANDS = {
     "audit": "find the convention and penalty behind another tool's coefficients",
     "path": "fit a whole range of penalties or radii",
     "compare": "run one problem on every solver, and check what each claims",
-    "eigenvalue": "bracket the restricted eigenvalue of a table's predictors",
+    "eigenvalue": "ask whether the lasso can work on a table's predictors",
     "lecture": "run the theory of sparse regression as experiments",
 }
 

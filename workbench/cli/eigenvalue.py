@@ -1,4 +1,4 @@
-"""Bracket the restricted eigenvalue of a table's centred and standardised predictors."""
+"""Ask whether the lasso can work on a table's centred and standardised predictors."""
 
 from argparse import ArgumentParser, Namespace
 from typing import TYPE_CHECKING
@@ -7,7 +7,8 @@ import numpy as np
 
 import workbench as wb
 from problems.data.inputs import as_number
-from problems.errors import InputError
+from problems.errors import InputError, listed
+from workbench.certificates.certificate import DEFAULT_TOL
 from workbench.cli import CERTIFIED, NOT_CERTIFIED, options
 from workbench.cli.output import show, write_report
 
@@ -22,6 +23,9 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("--support", metavar="COLUMNS", action="append", help="these columns, or factors")
     add("--sparsity", metavar="K", type=int, help="all supports of K columns")
     add("--penalty", type=float, help="the support that the lasso selects at this penalty")
+    group.add_argument(
+        "--signs", help="of the true coefficients on --support, as in --signs=+-+ (default: all)"
+    )
     group.add_argument("--alpha", type=float, default=3.0, help="the cone's constant (default 3)")
     group.add_argument(
         "--noise", metavar="SIGMA", type=float, help="add error bounds for this noise level"
@@ -32,6 +36,8 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> int:
+    from workbench.eigenvalue.diagnose import diagnose_problem
+
     keywords = options.solver_keywords(arguments)
     if arguments.noise is not None:
         as_number(arguments.noise, "--noise", positive=True)
@@ -43,27 +49,36 @@ def run(arguments: Namespace) -> int:
         notes.append("There is no --target, so every column counts as a predictor.")
 
     support = arguments.support and _named_support(table, arguments.support)
+    signs = None if arguments.signs is None else _signs(arguments.signs, support)
     if arguments.penalty is not None:
         fit = wb.solve(lasso.at(arguments.penalty), time_limit=arguments.time_limit)
         if not (support := np.flatnonzero(fit.coef).tolist()):
             raise InputError(f"The lasso selects no column at penalty {fit.penalty:g}. Lower it.")
+        signs = np.sign(fit.coef[support]).tolist()
         notes.append(
-            f"The support is the one fitted at penalty {fit.penalty:g}. The theory needs the true "
-            "support, which is unknown and may differ."
+            f"The support and signs are those fitted at penalty {fit.penalty:g}. The theory needs "
+            "the true support, which is unknown and may differ."
         )
 
     # These are the rows whose X'X/n is the lasso's Gram matrix, in the units that it penalises.
     row_factors = np.sqrt(lasso.n * lasso.weights)[:, None]
     X = (table.X - lasso.design.means) * row_factors / np.where(lasso.scales > 0, lasso.scales, 1.0)
+    # Centring can leave rounding error in a constant column, which would pass for a predictor.
+    X = X * (np.ptp(np.asarray(table.X)[lasso.weights > 0], axis=0) > 0)
     problem = wb.RestrictedEigenvalue(X, support, arguments.alpha, sparsity=arguments.sparsity)
-    result = wb.solve(problem, **keywords)
+    if support:
+        diagnosis = diagnose_problem(problem, support, signs, **{"tol": DEFAULT_TOL, **keywords})
+        result = diagnosis.bracket
+    else:
+        diagnosis, result = None, wb.solve(problem, **keywords)
     holds = result.lower > 0
     bounds = result.error_bounds(arguments.noise) if arguments.noise and holds else None
     if arguments.noise and not holds:
         notes.append("Error bounds need a positive lower bound, so there are none.")
 
-    results = [result, bounds] if bounds else [result]
-    write_report(arguments, *results, title="Restricted eigenvalue", notes=[*table.notes, *notes])
+    pages = filter(None, [diagnosis or result, bounds])
+    title = "Conditions on the design" if diagnosis else "Restricted eigenvalue"
+    write_report(arguments, *pages, title=title, notes=[*table.notes, *notes])
     record = {
         "verdict": result.verdict,
         "lower": result.lower,
@@ -75,10 +90,22 @@ def run(arguments: Namespace) -> int:
         "relaxation": result.relaxation,
         "backend": result.backend,
         "error_bounds": bounds,
+        "conditions": diagnosis and diagnosis.conditions,
         **options.table_record(table, *notes),
     }
-    show(arguments, record, table, "\n".join(notes), *results)
+    show(arguments, record, table, "\n".join(notes), diagnosis, result, bounds)
     return NOT_CERTIFIED if result.verdict == "undecided" else CERTIFIED
+
+
+def _signs(text: str, support: list[str] | None) -> list[int]:
+    if not support:
+        raise InputError("--signs goes with --support. Give both, or leave it out.")
+    marks = text.replace(",", "")
+    if len(marks) != len(support) or set(marks) - set("+-"):
+        raise InputError(
+            f"--signs must have one + or - for each of {listed(support)}, but it is {text!r}."
+        )
+    return [1 if mark == "+" else -1 for mark in marks]
 
 
 def _named_support(table: "Table", entries: list[str]) -> list[str]:

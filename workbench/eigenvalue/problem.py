@@ -2,7 +2,8 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from copy import copy
+from dataclasses import dataclass, replace
 from difflib import get_close_matches
 from functools import cached_property
 from numbers import Integral
@@ -22,15 +23,17 @@ from problems.data.inputs import (
 )
 from problems.data.labels import with_rows_as_columns
 from problems.data.matrices import dense
-from problems.errors import InputError
+from problems.errors import InputError, Unsupported
 from problems.restricted_eigenvalue import semidefinite_program
 from workbench.eigenvalue.cone import Cone, Relaxation
+from workbench.eigenvalue.gram import Gram, WideGram, frozen
 
 if TYPE_CHECKING:
     import cvxpy as cp
 
 # The limits that the manual states.
-MAX_COLUMNS = 2000
+MAX_COLUMNS = 2000  # wherever Sigma is formed, and the most rows of a design with more columns
+MAX_WIDE_COLUMNS = 25_000
 MAX_ALPHA = 1e8
 MAX_PATTERNS = 2**9
 MAX_PIECES = 10_000
@@ -47,7 +50,7 @@ class RestrictedEigenvalue:
     position or by column name. `sparsity=k` instead takes the minimum over every S of k columns.
     """
 
-    Sigma: Array
+    gram: Gram
     cone: Cone
     given_names: tuple[str, ...] | None
     rows: int | None
@@ -56,11 +59,9 @@ class RestrictedEigenvalue:
         self, X: Any, support: Any = None, alpha: float = 3, *, sparsity: int | None = None
     ) -> None:
         X = as_frame(X, "X")
-        design = _as_design(X, "X")
+        design = _as_design(X, "X", may_be_wide=sparsity is None)
         cone, names = _describe(X, design.shape[1], support, alpha, sparsity)
-        self.__dict__.update(
-            Sigma=_gram(design), cone=cone, given_names=names, rows=design.shape[0]
-        )
+        self.__dict__.update(gram=_gram(design), cone=cone, given_names=names, rows=design.shape[0])
 
     @classmethod
     def from_gram(
@@ -68,7 +69,7 @@ class RestrictedEigenvalue:
     ) -> Self:
         """The same problem from a symmetric positive semidefinite matrix."""
         Sigma = with_rows_as_columns(as_frame(Sigma, "Sigma"), "Sigma")
-        matrix = _as_design(Sigma, "Sigma")
+        matrix = _as_design(Sigma, "Sigma", may_be_wide=False)
         if matrix.shape[0] != matrix.shape[1]:
             raise InputError(
                 f"Sigma must be square, but its shape is {matrix.shape}. "
@@ -77,9 +78,19 @@ class RestrictedEigenvalue:
         cone, names = _describe(Sigma, matrix.shape[1], support, alpha, sparsity)
         problem = cls.__new__(cls)
         problem.__dict__.update(
-            Sigma=_semidefinite(dense(matrix)), cone=cone, given_names=names, rows=None
+            gram=_semidefinite(dense(matrix)), cone=cone, given_names=names, rows=None
         )
         return problem
+
+    def with_alpha(self, alpha: float) -> Self:
+        """The same columns, with another cone."""
+        problem = copy(self)
+        problem.__dict__.update(cone=replace(self.cone, alpha=_as_alpha(alpha)))
+        return problem
+
+    @property
+    def Sigma(self) -> Array:
+        return np.asarray(self.gram)
 
     @cached_property
     def names(self) -> tuple[str, ...]:
@@ -111,28 +122,33 @@ class RestrictedEigenvalue:
             small = pieces <= MAX_PIECES and pieces * entries <= MAX_ENTRIES
             return small and patterns <= MAX_PATTERNS
 
+        small = cone.columns <= MAX_COLUMNS
         allowed = {
             Relaxation.QP: fits(Relaxation.QP, cone.columns),
             Relaxation.ALL_SUPPORTS: cone.support is None,
-            Relaxation.SINGLE: fits(Relaxation.SINGLE, cone.columns**2),
-            Relaxation.SIGN_PATTERNS: fits(Relaxation.SIGN_PATTERNS, cone.columns**2),
+            Relaxation.SINGLE: small and fits(Relaxation.SINGLE, cone.columns**2),
+            Relaxation.SIGN_PATTERNS: small and fits(Relaxation.SIGN_PATTERNS, cone.columns**2),
         }
         return [relaxation for relaxation, fit in allowed.items() if fit]
 
     def to_cvxpy(self) -> "cp.Problem":
         """The tightest semidefinite relaxation as one program, whose value is at most kappa."""
         cone = self.cone
+        if cone.columns > MAX_COLUMNS:
+            raise Unsupported(f"The semidefinite program is limited to {MAX_COLUMNS:,} columns.")
         pieces = [(p.arrange(self.Sigma), len(p.signs)) for p in cone.cover(self.relaxations()[-1])]
         return semidefinite_program(pieces, cone.normal, cone.spread)
 
 
-def _as_design(value: Any, name: str) -> Matrix:
+def _as_design(value: Any, name: str, *, may_be_wide: bool) -> Matrix:
     # Where the shape is known, refuse before converting, which may copy.
     matrix = value if len(getattr(value, "shape", ())) == 2 else as_matrix(value, name)
-    if matrix.shape[1] > MAX_COLUMNS:
+    rows, columns = matrix.shape
+    if columns > (MAX_WIDE_COLUMNS if may_be_wide and rows <= MAX_COLUMNS else MAX_COLUMNS):
         raise InputError(
-            f"{name} has {matrix.shape[1]:,} columns, and the restricted eigenvalue is limited to "
-            f"{MAX_COLUMNS:,}. Keep fewer: if the condition fails on those, it fails on them all."
+            f"{name} has {columns:,} columns, and the restricted eigenvalue is limited to "
+            f"{MAX_COLUMNS:,}, or to {MAX_WIDE_COLUMNS:,} for one support of an X with at most "
+            f"{MAX_COLUMNS:,} rows. Keep fewer: if the condition fails on those, it fails on all."
         )
     matrix = as_matrix(matrix, name)
     require_finite(matrix, name)
@@ -143,15 +159,13 @@ def _describe(
     table: Any, columns: int, support: Any, alpha: float, sparsity: int | None
 ) -> tuple[Cone, tuple[str, ...] | None]:
     names = column_names(table)
-    alpha = as_number(alpha, "alpha")
-    if alpha > MAX_ALPHA:
-        raise InputError(f"alpha is limited to {MAX_ALPHA:g}. The lasso's bounds need only 1 or 3.")
+    alpha = _as_alpha(alpha)
     if (support is None) == (sparsity is None):
         raise InputError(
             "Give exactly one of support (a list of columns) and sparsity (a number of columns)."
         )
-    support = None if support is None else _as_list(support)
-    positions = None if support is None else _positions(support, columns, names)
+    support = None if support is None else as_columns(support)
+    positions = None if support is None else tuple(sorted(positions_of(support, columns, names)))
     if positions and names:
         _require_unambiguous(support, list(table.columns))
     size = len(positions) if positions else as_count(sparsity, "sparsity")
@@ -160,7 +174,13 @@ def _describe(
     return Cone(columns, size, alpha, positions), names
 
 
-def _as_list(support: Any) -> list[Any]:
+def _as_alpha(alpha: Any) -> float:
+    if (value := as_number(alpha, "alpha")) > MAX_ALPHA:
+        raise InputError(f"alpha is limited to {MAX_ALPHA:g}. The lasso's bounds need only 1 or 3.")
+    return value
+
+
+def as_columns(support: Any) -> list[Any]:
     if isinstance(support, str):
         support = [support]
     elif hasattr(support, "to_pylist"):
@@ -182,7 +202,7 @@ def _require_unambiguous(support: list[Any], labels: list[Any]) -> None:
             )
 
 
-def _positions(support: list[Any], columns: int, names: Sequence[str] | None) -> tuple[int, ...]:
+def positions_of(support: list[Any], columns: int, names: Sequence[str] | None) -> list[int]:
     positions = [_position(column, columns, names) for column in support]
     if not positions:
         raise InputError("support is empty. Give it at least one column.")
@@ -190,7 +210,7 @@ def _positions(support: list[Any], columns: int, names: Sequence[str] | None) ->
     if times > 1:
         column = names[position] if names else position
         raise InputError(f"Column {column!r} is repeated in support. List each column once.")
-    return tuple(sorted(positions))
+    return positions
 
 
 def _position(column: Any, columns: int, names: Sequence[str] | None) -> int:
@@ -215,13 +235,16 @@ def _position(column: Any, columns: int, names: Sequence[str] | None) -> int:
     return int(column)
 
 
-def _gram(X: Matrix) -> Array:
+def _gram(X: Matrix) -> Gram:
+    rows, columns = X.shape
     with np.errstate(all="ignore"):
-        Sigma = dense(X.T @ X / X.shape[0])
-    nonzero = Sigma.diagonal() != 0
+        is_wide = rows < columns
+        Sigma = WideGram(dense(X) / np.sqrt(rows)) if is_wide else frozen(dense(X.T @ X / rows))
+        diagonal = Sigma.diagonal()
+    nonzero = diagonal != 0
     nonzero[~nonzero] = (X[:, ~nonzero] != 0).sum(axis=0) > 0  # their squares may have underflowed
-    _require_moderate(Sigma.diagonal(), nonzero, "X")
-    return _frozen(Sigma)
+    _require_moderate(diagonal, nonzero, "X")
+    return Sigma
 
 
 def _semidefinite(Sigma: Array) -> Array:
@@ -244,7 +267,7 @@ def _semidefinite(Sigma: Array) -> Array:
             "Sigma is not positive semidefinite: scaled by its diagonal, it has the eigenvalue "
             f"{smallest:.3g}. Compute it as X'X/n in double precision, or pass X itself."
         )
-    return _frozen(Sigma)
+    return frozen(Sigma)
 
 
 def _require_moderate(diagonal: Array, nonzero: Array, name: str) -> None:
@@ -255,9 +278,3 @@ def _require_moderate(diagonal: Array, nonzero: Array, name: str) -> None:
             f"Column {extreme.argmax()} of {name} is too large or too small: its mean square must "
             f"be 0 or between {low:g} and {high:g}. Change its units."
         )
-
-
-def _frozen(Sigma: Array) -> Array:
-    symmetric = (Sigma + Sigma.T) / 2
-    symmetric.flags.writeable = False
-    return symmetric

@@ -61,7 +61,7 @@ class EigenvalueResult(Displayed):
     @property
     def witness_columns(self) -> tuple[str, ...]:
         """The columns that the witness combines, by falling contribution."""
-        lengths = np.sqrt(self.problem.Sigma.diagonal())
+        lengths = np.sqrt(self.problem.gram.diagonal())
         shares = np.abs(self.witness) * (lengths if lengths @ np.abs(self.witness) else 1)
         order = np.argsort(-shares, kind="stable")
         return tuple(self.problem.names[j] for j in order if shares[j] > 1e-7 * shares.max())
@@ -90,7 +90,7 @@ class EigenvalueResult(Displayed):
             raise InputError(f"rows is {rows}, but X has {known}. Leave it out.")
         return error_bounds(
             self.certificate,
-            float(self.problem.Sigma.diagonal().max()),
+            float(self.problem.gram.diagonal().max()),
             rows,
             noise,
             confidence=confidence,
@@ -124,8 +124,8 @@ class EigenvalueResult(Displayed):
         size = problem.sparsity
         where = f"the support {support}" if problem.support else f"all supports of size {size}"
         facts = {
-            "restricted eigenvalue": _interval(self.certificate.eigenvalue),
-            "compatibility constant": _interval(self.compatibility),
+            "restricted eigenvalue": interval(self.lower, self.upper),
+            "compatibility constant": interval(self.compatibility.lower, self.compatibility.upper),
             "relaxation": f"{self.relaxation}, on {self.backend}",
         }
         if bounds.get(self.relaxation, 0) < (1 - 1e-4) * self.lower:
@@ -154,8 +154,8 @@ class EigenvalueResult(Displayed):
         return f"The condition fails: the columns {names} cancel, to within rounding."
 
 
-def _interval(bracket: Bracket) -> str:
+def interval(lower: float, upper: float, digits: int = 5) -> str:
     """Rounded outwards, so that what is printed is true as well."""
-    lower = Context(prec=5, rounding=ROUND_FLOOR).create_decimal(bracket.lower)
-    upper = Context(prec=5, rounding=ROUND_CEILING).create_decimal(bracket.upper)
-    return f"between {float(lower):.5g} and {float(upper):.5g}"
+    below = Context(prec=digits, rounding=ROUND_FLOOR).create_decimal(lower)
+    above = Context(prec=digits, rounding=ROUND_CEILING).create_decimal(upper)
+    return f"between {float(below):.{digits}g} and {float(above):.{digits}g}"

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
 from time import perf_counter
 
 import numpy as np
@@ -16,7 +16,7 @@ from workbench.eigenvalue.backends.witness import WitnessSearch
 from workbench.eigenvalue.certificates.certificate import Checker
 from workbench.eigenvalue.cone import Dual, Evidence, Piece, Relaxation, Shift
 from workbench.eigenvalue.pieces import BranchAndBound, PieceSolver
-from workbench.eigenvalue.problem import RestrictedEigenvalue
+from workbench.eigenvalue.problem import MAX_COLUMNS, RestrictedEigenvalue
 from workbench.eigenvalue.result import EigenvalueResult
 
 FEW = 16  # pieces, which there is surely time to visit
@@ -29,7 +29,7 @@ class Search:
     """The evidence so far, and the best bounds on kappa that it proves."""
 
     def __init__(self, problem: RestrictedEigenvalue, tol: float) -> None:
-        self.problem, self.Sigma, self.cone, self.tol = problem, problem.Sigma, problem.cone, tol
+        self.problem, self.Sigma, self.cone, self.tol = problem, problem.gram, problem.cone, tol
         self.relaxations = problem.relaxations()
         self.checker = Checker(self.Sigma, self.cone)
         self.local = WitnessSearch(self.Sigma, self.cone)
@@ -37,9 +37,7 @@ class Search:
         self.duals: dict[Piece, Dual] = {}
         self.shift: Shift | None = None
         self.relaxation = Relaxation.SPECTRUM
-        start = perf_counter()
         self.lower, self.upper, self.phi2 = self.checker.spectrum_bound, np.inf, 0.0
-        self.spectrum_seconds = perf_counter() - start
         self.witnesses: tuple[Array, ...] = ()
         self.fails = False
         self._offer([])
@@ -51,6 +49,13 @@ class Search:
     @property
     def settled(self) -> bool:
         return self.fails or self.lower >= (1 - self.tol) * self.upper
+
+    @cached_property
+    def spectrum_seconds(self) -> float:
+        """How long Sigma's eigenvalues take, which is the unit of the semidefinite stages."""
+        start = perf_counter()
+        np.linalg.eigvalsh(self.problem.Sigma)
+        return perf_counter() - start
 
     def result(self, backend: str) -> EigenvalueResult:
         proven = self.checker.certify(Evidence(self.witnesses, self.points, self.duals, self.shift))
@@ -101,7 +106,7 @@ class Search:
             return
         score = partial(self.checker.shift_bound, phi2=self.phi2)
         clock = clock.earlier(4 * self.spectrum_seconds)
-        self.shift = search_shift(self.Sigma, self.cone, self.phi2, score, clock)
+        self.shift = search_shift(self.problem.Sigma, self.cone, self.phi2, score, clock)
         bound = score(self.shift)
         if bound > self.lower or not self.duals:
             self.relaxation, self.lower = Relaxation.SHIFT, max(self.lower, bound)
@@ -109,9 +114,9 @@ class Search:
     def relax_natively(self, clock: Clock, *, until_decided: bool = False) -> None:
         """From the single SDP of each support, fixing signs where that raises the bound."""
         for relaxation, share in self._schedule(Relaxation.SINGLE):
-            if not (self.settled or (until_decided and self.decided)):
+            if not (self.settled or (until_decided and self.decided)) and self._has_time(clock):
                 target = (1e-3 if until_decided else 1 - self.tol) * self.upper
-                solver = partial(Admm, self.Sigma, self.cone, upper=self.upper)
+                solver = partial(Admm, self.problem.Sigma, self.cone, upper=self.upper)
                 self._relax(relaxation, solver, target, clock.share(share))
 
     def relax_as_declared(self, solver: Declared, clock: Clock) -> None:
@@ -150,7 +155,8 @@ class Search:
 
     def _has_time(self, clock: Clock) -> bool:
         """Whether there is time for the few eigendecompositions that cannot be cut short."""
-        return clock.left > 10 * self.spectrum_seconds
+        is_small = self.cone.columns <= MAX_COLUMNS
+        return is_small and not clock.expired and clock.left > 10 * self.spectrum_seconds
 
     def _offer(self, vectors: Iterable[Array]) -> None:
         """Keep the best witnesses of kappa and of phi2, and one that cancels if there is one."""

@@ -23,16 +23,8 @@ def solve_eigenvalue(
     problem: RestrictedEigenvalue, backend: str, tol: float, time_limit: float | None
 ) -> EigenvalueResult:
     """Tighten the bracket until its relative width is `tol`, it stalls, or time is up."""
-    if backend not in ("auto", "native"):
-        return _solve_as_declared(problem, backend, tol, time_limit)
-    with _countdown(time_limit) as clock:
-        search = Search(problem, tol)
-        search.solve_patterns(search.local.quadratic.minimise, clock.share(0.5))
-        search.find_witnesses(clock.share(0.3))
-        search.relax_natively(clock)
-        if not search.settled:
-            search.add_shift(clock)
-        return search.result("native")
+    with countdown(time_limit) as clock:
+        return tighten(problem, backend, tol, clock)
 
 
 def decide_eigenvalue(
@@ -43,40 +35,58 @@ def decide_eigenvalue(
     The bracket is as valid as that of `solve`, but wide. This is far quicker.
     """
     require_kind(problem, RestrictedEigenvalue, "decide_eigenvalue")
-    with _countdown(time_limit) as clock:
-        search = Search(problem, DEFAULT_TOL)
-        if not search.decided:
-            search.solve_patterns(search.local.quadratic.minimise, clock.share(0.8))
-        if not search.decided:
-            search.find_witnesses(clock.share(0.5))
-            search.relax_natively(clock, until_decided=True)
-        return search.result("native")
+    with countdown(time_limit) as clock:
+        return decide(problem, None, clock)
 
 
-def _solve_as_declared(
-    problem: RestrictedEigenvalue, backend: str, tol: float, time_limit: float | None
+def tighten(
+    problem: RestrictedEigenvalue, backend: str, tol: float, clock: Clock
 ) -> EigenvalueResult:
-    solver = Declared(problem.Sigma, problem.cone, backend)
+    if backend not in ("auto", "native"):
+        return _tighten_as_declared(problem, backend, tol, clock)
+    search = Search(problem, tol)
+    search.solve_patterns(search.local.quadratic.minimise, clock.share(0.5))
+    search.find_witnesses(clock.share(0.3))
+    search.relax_natively(clock)
+    if not search.settled:
+        search.add_shift(clock)
+    return search.result("native")
+
+
+def decide(problem: RestrictedEigenvalue, tol: float | None, clock: Clock) -> EigenvalueResult:
+    """The verdict and, if there is a `tol`, the compatibility constant to that relative width."""
+    search = Search(problem, tol or DEFAULT_TOL)
+    if tol or not search.decided:
+        search.solve_patterns(search.local.quadratic.minimise, clock.share(0.8))
+    if not search.decided:
+        search.find_witnesses(clock.share(0.5))
+        search.relax_natively(clock, until_decided=True)
+    return search.result("native")
+
+
+def _tighten_as_declared(
+    problem: RestrictedEigenvalue, backend: str, tol: float, clock: Clock
+) -> EigenvalueResult:
+    solver = Declared(problem.gram, problem.cone, backend)
     if not solver.semidefinite and Relaxation.QP not in problem.relaxations():
         raise Unsupported(
             f"{backend} has no semidefinite cone, so it needs a QP for every sign pattern of every "
             f"support. The limits are {MAX_PATTERNS} patterns and {MAX_PIECES:,} QPs, and this "
             "problem is past them. Use native or scs."
         )
-    with _countdown(time_limit) as clock:
-        search = Search(problem, tol)
-        search.find_witnesses(clock.share(0.2))
-        search.solve_patterns(solver.point, clock.share(0.4 if solver.semidefinite else 0.9))
-        if solver.semidefinite:
-            search.relax_as_declared(solver, clock.share(0.9))
-        search.add_shift(clock)
-        if solver.failure and not solver.answered:
-            raise solver.failure
-        return search.result(solver.backend)
+    search = Search(problem, tol)
+    search.find_witnesses(clock.share(0.2))
+    search.solve_patterns(solver.point, clock.share(0.4 if solver.semidefinite else 0.9))
+    if solver.semidefinite:
+        search.relax_as_declared(solver, clock.share(0.9))
+    search.add_shift(clock)
+    if solver.failure and not solver.answered:
+        raise solver.failure
+    return search.result(solver.backend)
 
 
 @contextmanager
-def _countdown(time_limit: float | None) -> Iterator[Clock]:
+def countdown(time_limit: float | None) -> Iterator[Clock]:
     """A clock that fills the progress bar as the time runs out."""
     seconds = DEFAULT_TIME_LIMIT if time_limit is None else time_limit
     seconds = as_number(seconds, "time_limit", positive=True)

@@ -10,6 +10,7 @@ import jinja2
 from problems.errors import InputError
 from workbench.comparison import Comparison
 from workbench.eigenvalue.certificates.error_bounds import ErrorBounds
+from workbench.eigenvalue.diagnosis import Diagnosis
 from workbench.eigenvalue.result import EigenvalueResult
 from workbench.fit import Fit
 from workbench.reports import comparison, eigenvalue, lecture, regression
@@ -23,6 +24,7 @@ _PAGES: dict[type, Any] = {
     CrossValidation: regression.validation_page,
     Path: regression.path_page,
     EigenvalueResult: eigenvalue.page,
+    Diagnosis: eigenvalue.diagnosis_page,
     ErrorBounds: eigenvalue.bounds_page,
     Comparison: comparison.page,
     Lecture: lecture.page,
@@ -34,7 +36,7 @@ _PACKAGES = (
 
 
 def render(result: Any, *further: Any, title: str, notes: Iterable[str] = ()) -> str:
-    """The page for a fit, cross-validation, path, eigenvalue bracket, comparison or lecture.
+    """The page for a fit, cross-validation, path, bracket, diagnosis, comparison or lecture.
 
     `further` results, such as a bracket's error bounds, follow on the same page. `title` and
     `notes` are plain text.

@@ -1,11 +1,14 @@
-"""The page for a bracket on the restricted eigenvalue."""
+"""The pages for a diagnosis of a design, and for a bracket on its restricted eigenvalue."""
 
 import numpy as np
 from matplotlib.axes import Axes
 
+from problems.errors import listed
+from workbench.display import Grid
 from workbench.eigenvalue.certificates.certificate import Verdict
 from workbench.eigenvalue.certificates.error_bounds import ErrorBounds
-from workbench.eigenvalue.result import EigenvalueResult
+from workbench.eigenvalue.diagnosis import Diagnosis
+from workbench.eigenvalue.result import EigenvalueResult, interval
 from workbench.plots import style
 from workbench.plots.fits import plot_bars
 from workbench.reports.blocks import (
@@ -16,22 +19,45 @@ from workbench.reports.blocks import (
     new_axes,
     picture,
     prose,
-    verbatim,
     verdict,
 )
 
-_VERDICTS = {
-    Verdict.HOLDS: "Holds: this design cannot hide a sparse error.",
-    Verdict.FAILS: "Fails: an error in the cone can leave the fitted values unchanged.",
-    Verdict.UNDECIDED: "Undecided: the bracket is valid, but it includes zero.",
-}
+_DEFINITIONS = (
+    r"Coherence is the largest cosine between two columns. With $k$ columns in the support $S$, "
+    r"and all of one length, its limit is $1/(2k-1)$.",
+    r"The irrepresentable condition asks that no column $j$ outside $S$ be imitated too well by "
+    r"those inside: $|\Sigma_{jS}\Sigma_{SS}^{-1}s| < 1$, for the signs $s$ of the coefficients.",
+    r"The restricted nullspace property asks that no $\Delta$ with $X\Delta = 0$ have half of its "
+    r"$\ell_1$ norm on $S$. Its value here is the compatibility constant with $\alpha = 1$, which "
+    r"is positive exactly when it holds.",
+    r"The restricted eigenvalue is the least that the design shows of any error that the lasso "
+    r"can make. The next section has its bracket.",
+)
+
+
+def diagnosis_page(diagnosis: Diagnosis) -> Blocks:
+    yield heading(diagnosis.question)
+    needed = (diagnosis.irrepresentable, diagnosis.restricted_eigenvalue)
+    yield verdict(diagnosis.answer, all(each.verdict is Verdict.HOLDS for each in needed))
+    yield diagnosis.table()
+    for condition, definition in zip(diagnosis.conditions, _DEFINITIONS, strict=True):
+        yield heading(f"{condition.name.capitalize()}: {condition.verdict}", 3)
+        yield prose(definition)
+        yield condition.finding
+    yield heading("The restricted eigenvalue")
+    yield from page(diagnosis.bracket)
 
 
 def page(result: EigenvalueResult) -> Blocks:
-    yield verdict(_VERDICTS[result.verdict], result.verdict is Verdict.HOLDS)
-    yield verbatim(str(result))
+    yield verdict(_finding(result), result.verdict is Verdict.HOLDS)
+    brackets = {
+        "restricted eigenvalue": result.certificate.eigenvalue,
+        "compatibility constant": result.compatibility,
+    }
+    rows = [(name, interval(each.lower, each.upper)) for name, each in brackets.items()]
+    yield Grid(("constant", "proven to lie"), rows, words=(0, 1))
 
-    yield heading("What it measures")
+    yield heading("What it measures", 3)
     yield prose(
         r"The lasso's error $\Delta$ lies in a cone: little of it falls outside the support $S$, "
         r"which has $k$ columns. With $\Sigma = X^\top X / n$, the restricted eigenvalue $\kappa$ "
@@ -48,13 +74,14 @@ def page(result: EigenvalueResult) -> Blocks:
         r"constrained lasso needs $\alpha = 1$ and the penalised one $\alpha = 3$."
     )
 
-    yield heading("The bracket")
-    yield picture(
-        _plot_bounds(result),
-        "Each bar is a lower bound, checked from the data without the solver that proposed it. "
-        "The restricted eigenvalue lies between the longest bar and the dashed line.",
-    )
-    yield heading("The witness")
+    if result.verdict is Verdict.HOLDS:
+        yield heading("The bracket", 3)
+        yield picture(
+            _plot_bounds(result),
+            "Each bar is a lower bound, checked from the data without the solver that proposed it. "
+            "The restricted eigenvalue lies between the longest bar and the dashed line.",
+        )
+    yield heading("The witness", 3)
     inside = result.problem.cone.inside(result.witness)
     names = [name + " (in S)" * int(inside[j]) for j, name in enumerate(result.problem.names)]
     witness = np.where(np.abs(result.witness) > 1e-7, result.witness, 0.0)
@@ -69,7 +96,27 @@ def page(result: EigenvalueResult) -> Blocks:
 
 def bounds_page(bounds: ErrorBounds) -> Blocks:
     yield heading("Error bounds")
-    yield verbatim(str(bounds))
+    yield f"{bounds.claim} these sizes. They are worst cases, and the real error is often far less."
+    yield Grid(("size of the error", "bound"), list(bounds.shown.items()), words=(0, 1))
+    yield Grid(("provided that",), [(hypothesis,) for hypothesis in bounds.hypotheses])
+
+
+def _finding(result: EigenvalueResult) -> str:
+    """The verdict, which speaks only of the supports that were asked about."""
+    problem = result.problem
+    support = listed(problem.names[j] for j in result.support)
+    cone = f"with alpha {problem.alpha:g}"
+    if result.verdict is Verdict.FAILS:
+        return (
+            f"Fails for the support {support}, {cone}: an error in its cone, on the columns "
+            f"{listed(result.witness_columns)}, leaves the fitted values unchanged."
+        )
+    every = f"every support of {problem.sparsity} columns"
+    where = f"the support {support}" if problem.support else every
+    if result.verdict is Verdict.UNDECIDED:
+        return f"Undecided for {where}, {cone}: the bracket is valid, but it includes zero."
+    scope = "Other supports may fail." if problem.support else f"The worst found is {support}."
+    return f"Holds for {where}, {cone}: every error in the cone moves the fitted values. {scope}"
 
 
 def _plot_bounds(result: EigenvalueResult) -> Axes:

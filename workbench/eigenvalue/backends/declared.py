@@ -10,6 +10,7 @@ from problems.restricted_eigenvalue import quadratic_program, semidefinite_progr
 from workbench.backends import conic
 from workbench.eigenvalue.backends.clock import Clock
 from workbench.eigenvalue.cone import Cone, Dual, Piece
+from workbench.eigenvalue.gram import Gram
 
 if TYPE_CHECKING:
     import cvxpy as cp
@@ -22,7 +23,7 @@ ACCURATE = 1e-9  # a tenth of the width that a bracket aims for by default
 class Declared:
     """One of CVXPY's solvers, fed with Sigma in units near 1."""
 
-    def __init__(self, Sigma: Array, cone: Cone, backend: str) -> None:
+    def __init__(self, Sigma: Gram, cone: Cone, backend: str) -> None:
         self.backend, self.cone = conic.solver_name(backend), cone
         self.semidefinite = conic.has_cone(self.backend, "PSD", "SvecPSD")
         limit = MAX_COLUMNS_INTERIOR_POINT if self.semidefinite else MAX_COLUMNS_QP
@@ -32,8 +33,8 @@ class Declared:
                 f"On {self.backend} the restricted eigenvalue is limited to {limit:,} columns, "
                 f"and this problem has {cone.columns:,}. Use the native backend."
             )
-        self.unit = float(np.median(Sigma.diagonal())) or float(Sigma.max()) or 1.0
-        self.Sigma = Sigma / self.unit
+        self.unit = float(np.median(Sigma.diagonal()) or Sigma.diagonal().max() or 1)
+        self.Sigma = np.asarray(Sigma) / self.unit
         self.answered = False
         self.failure: BackendError | None = None
 

@@ -9,6 +9,7 @@ from scipy.optimize import nnls
 from problems.data.inputs import Array
 from workbench.eigenvalue.backends.clock import Clock
 from workbench.eigenvalue.cone import Piece
+from workbench.eigenvalue.gram import Gram, WideGram
 
 BATCH = 48  # in one round the working set may double, and gain this many columns more
 MAX_ADMISSIONS = 8
@@ -18,11 +19,14 @@ STIFFNESS = 1e4  # the weight of the cone's row, which then holds to about its i
 class QuadraticSolver:
     """Non-negative least squares (Lawson and Hanson 1974) on a working set of (u, v+, v-)."""
 
-    def __init__(self, Sigma: Array, alpha: float) -> None:
+    def __init__(self, Sigma: Gram, alpha: float) -> None:
         self.Sigma, self.alpha = Sigma, alpha
         self.lengths = np.sqrt(Sigma.diagonal())
         self.lengths[self.lengths == 0] = 1
-        self.root = _square_root(Sigma / np.outer(self.lengths, self.lengths)) * self.lengths
+        if isinstance(Sigma, WideGram):
+            self.root = Sigma.root
+        else:
+            self.root = _square_root(Sigma / np.outer(self.lengths, self.lengths)) * self.lengths
 
     def minimise(self, piece: Piece, clock: Clock, towards: Array | None = None) -> Array:
         """The minimiser, up to scale, subject to l1(u) = 1 or else to towards'D = 1."""
@@ -32,7 +36,7 @@ class QuadraticSolver:
         normal = D = signs if towards is None else towards
         outside = np.flatnonzero(signs == 0)
         working = outside[D[outside] != 0]
-        correlations, multiplier = -self.Sigma @ D, 0.0
+        correlations, multiplier = -D @ self.Sigma, 0.0
         # Columns that cancel can trade places for ever, so the admissions of each are counted.
         admissions = np.zeros(len(D), dtype=int)
         for attempt in range(len(D)):
@@ -51,7 +55,7 @@ class QuadraticSolver:
             cancels = 1e-15 * (self.lengths @ np.abs(D)) ** 2 >= Q
             if cancels or len(working) == len(outside) or clock.expired:
                 break
-            correlations = Q / (normal @ D) * normal - self.Sigma @ D
+            correlations = Q / (normal @ D) * normal - D @ self.Sigma
             multiplier = np.abs(correlations[working]).max(initial=0) * (1 + 1e-9)
         return D
 

@@ -7,6 +7,7 @@ from problems.data.inputs import Array
 from workbench.eigenvalue.backends.clock import Clock
 from workbench.eigenvalue.backends.quadratic import QuadraticSolver
 from workbench.eigenvalue.cone import Cone, Piece
+from workbench.eigenvalue.gram import Gram
 
 RANDOM_STARTS, PAIRS = 64, 16
 ROUNDS = ((96, 50), (24, 100), (6, 150))  # how many vectors are kept, and for how many steps
@@ -32,31 +33,33 @@ def project(vectors: Array, cone: Cone) -> Array:
 class WitnessSearch:
     """Gradient steps from many starts at once, then exact steps from the best."""
 
-    def __init__(self, Sigma: Array, cone: Cone) -> None:
+    def __init__(self, Sigma: Gram, cone: Cone) -> None:
         self.Sigma, self.cone = Sigma, cone
         self.quadratic = QuadraticSolver(Sigma, cone.alpha)
         self.random = np.random.default_rng(0)
         top = np.ones(cone.columns) + self.random.random(cone.columns)
         for _ in range(20):
-            top = Sigma @ top / np.linalg.norm(top)
+            top = top @ Sigma / np.linalg.norm(top)
             if not top.any():
                 top[:] = 1
         self.step = 1 / (1.1 * np.linalg.norm(top))
 
     def lowest_eigenvector(self) -> Array:
         """Sigma's, projected. If it was in the cone already, it is the answer."""
-        return project(linalg.eigh(self.Sigma, subset_by_index=(0, 0))[1].T, self.cone)[0]
+        lowest = linalg.eigh(np.asarray(self.Sigma), subset_by_index=(0, 0))[1]
+        return project(lowest.T, self.cone)[0]
 
     def starts(self) -> Array:
         """Random vectors, and the differences of the columns that are most alike."""
         d, lengths = self.cone.columns, self.quadratic.lengths
         anchors = np.array(self.cone.support or range(d))
-        cosines = np.abs(self.Sigma[anchors]) / lengths / lengths[anchors, None]
+        products = self.Sigma[anchors]
+        cosines = np.abs(products) / lengths / lengths[anchors, None]
         cosines[np.arange(len(anchors)), anchors] = -1
         closest = np.argsort(-cosines.max(axis=1))[:PAIRS]
         i, j, rows = anchors[closest], cosines[closest].argmax(axis=1), np.arange(len(closest))
         pairs = np.zeros((len(rows), d))
-        pairs[rows, j] = -np.sign(self.Sigma[i, j]) * lengths[i] / lengths[j]
+        pairs[rows, j] = -np.sign(products[closest, j]) * lengths[i] / lengths[j]
         pairs[rows, i] = 1
         shape = (RANDOM_STARTS, d)
         return np.vstack([pairs, self.random.normal(size=shape) * self.random.random(shape) ** 4])
@@ -104,7 +107,7 @@ class WitnessSearch:
     def _piece(self, D: Array) -> Piece:
         """D's sign pattern. A zero takes the sign that leads downhill."""
         support = np.flatnonzero(self.cone.inside(D))
-        leaning = np.where(np.abs(D) > 1e-7, D, -self.Sigma @ D)[support]
+        leaning = np.where(np.abs(D) > 1e-7, D, -D @ self.Sigma)[support]
         return Piece(tuple(support.tolist()), tuple(np.where(leaning < 0, -1, 1).tolist()))
 
     def _lowest_on_face(self, D: Array) -> Array:
@@ -113,7 +116,8 @@ class WitnessSearch:
         normal = (np.sign(D) * np.where(self.cone.inside(D), -self.cone.alpha, 1))[face]
         on_boundary = len(face) > 1 and -normal @ D[face] < 1e-6 * np.abs(normal) @ np.abs(D[face])
         basis = linalg.null_space(normal[None]) if on_boundary else np.eye(len(face))
-        restricted = basis.T @ self.Sigma[np.ix_(face, face)] @ basis
+        fitted = self.quadratic.root[:, face] @ basis
+        restricted = fitted.T @ fitted
         lowest = np.zeros(len(D))
         lowest[face] = basis @ linalg.eigh(restricted, subset_by_index=(0, 0))[1][:, 0]
         return lowest

@@ -16,6 +16,7 @@ from problems.data.inputs import EPS, Array, as_array, as_frame, is_pandas, requ
 from problems.data.labels import Names, with_rows_as_columns
 from problems.errors import InputError
 from workbench.eigenvalue.cone import Cone, Dual, Evidence, Piece, Relaxation, Shift
+from workbench.eigenvalue.gram import Gram, WideGram
 
 LARGEST_ENTRY = 1e135  # of any evidence: past this a sum of squares may overflow
 
@@ -83,7 +84,7 @@ class EigenvalueCertificate:
 class Checker:
     """Turns evidence into bounds. Each method is valid for any evidence whatever."""
 
-    def __init__(self, Sigma: Array, cone: Cone) -> None:
+    def __init__(self, Sigma: Gram, cone: Cone) -> None:
         self.Sigma, self.cone = Sigma, cone
         self.lengths = np.sqrt(np.abs(Sigma.diagonal()))
         # A relative error that covers a sum of d terms, and the rounding in X'X/n itself.
@@ -196,7 +197,7 @@ class Checker:
         """A lower bound on kappa from a lower bound on phi2."""
         cone = self.cone
         a = shift.weight if cone.support else 1.0
-        if not (phi2 > 0 and EPS < a < 1 / EPS and _usable(shift.matrix, self.Sigma.shape)):
+        if not (phi2 > 0 and EPS < a < 1 / EPS and _usable(shift.matrix, (cone.columns,) * 2)):
             return 0.0
         E = _symmetric(shift.matrix)
         w = np.ones(cone.columns)
@@ -211,8 +212,8 @@ class Checker:
         inside = np.zeros(len(D), dtype=bool)
         inside[list(piece.support)] = True
         # Cauchy-Schwarz needs a semidefinite matrix: add a ridge, and pay for it at the end.
-        ridge = max(0.0, -self._least_correlation_eigenvalue) * self._scales**2
-        g = self.Sigma @ D + ridge * D
+        ridge = max(0.0, -self._least_correlation_eigenvalue) * self.scales**2
+        g = D @ self.Sigma + ridge * D
         error = self.rounding * self.lengths * (self.lengths @ np.abs(D))
         on_support = (piece.signs * g[inside] - error[inside]).min()
         m = on_support - alpha * (np.abs(g) + error)[~inside].max(initial=0)
@@ -224,25 +225,27 @@ class Checker:
     def _smallest_eigenvalue(self, G: Array) -> float:
         """A lower bound on the smallest eigenvalue of Sigma + G."""
         size = self.lengths @ self.lengths + np.sqrt(len(G)) * np.linalg.norm(G)
-        return float(np.linalg.eigvalsh(self.Sigma + G)[0] - self.rounding * size)
+        return float(np.linalg.eigvalsh(np.asarray(self.Sigma) + G)[0] - self.rounding * size)
 
     def _quadratic_form(self, D: Array) -> tuple[Array, Array]:
         """D' Sigma D for each row, and the most that rounding can have changed it."""
         return np.vecdot(D @ self.Sigma, D), self.rounding * (np.abs(D) @ self.lengths) ** 2
 
     @cached_property
-    def _scales(self) -> Array:
+    def scales(self) -> Array:
         """The columns' lengths, with the shortest standing in for those of length zero."""
         nonzero = self.lengths > 0
         return np.where(nonzero, self.lengths, min(self.lengths[nonzero], default=1.0))
 
     @cached_property
     def _correlations(self) -> Array:
-        return self.Sigma / np.outer(self._scales, self._scales)
+        return np.asarray(self.Sigma) / np.outer(self.scales, self.scales)
 
     @cached_property
     def _least_correlation_eigenvalue(self) -> float:
-        """A lower bound on it, which is negative whenever Sigma may be singular."""
+        """A lower bound on it, which is not positive if Sigma may be singular."""
+        if isinstance(self.Sigma, WideGram):
+            return 0.0
         values = np.linalg.eigvalsh(self._correlations)
         return float(values[0] - self.rounding * max(len(values), np.abs(values).max()))
 

@@ -29,7 +29,16 @@ class ErrorBounds:
     slow_rate: float | None
     hypotheses: tuple[str, ...]
 
-    def __str__(self) -> str:
+    @property
+    def claim(self) -> str:
+        return (
+            f"With probability at least {self.confidence:.10g}, the error D of the "
+            f"{self.estimator} lasso has"
+        )
+
+    @property
+    def shown(self) -> dict[str, str]:
+        """Each bound in words."""
         bounds = {
             "prediction error, l2(XD)^2 / n": self.prediction,
             "l2(D)": self.l2,
@@ -37,16 +46,17 @@ class ErrorBounds:
         }
         if self.slow_rate is not None:
             bounds["prediction error, by the slow rate"] = self.slow_rate
-        width = max(map(len, bounds))
+        return {
+            name: f"at most {bound:.4g}" if bound < math.inf else "no proven bound"
+            for name, bound in bounds.items()
+        }
+
+    def __str__(self) -> str:
+        width = max(map(len, self.shown))
         return "\n".join(
             [
-                f"With probability at least {self.confidence:.10g}, the error D of the "
-                f"{self.estimator} lasso has",
-                *(
-                    f"  {name:<{width}}  "
-                    + (f"at most {bound:.4g}" if bound < math.inf else "no proven bound")
-                    for name, bound in bounds.items()
-                ),
+                self.claim,
+                *(f"  {name:<{width}}  {bound}" for name, bound in self.shown.items()),
                 "provided that",
                 *(f"  - {hypothesis}" for hypothesis in self.hypotheses),
             ]
