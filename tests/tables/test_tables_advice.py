@@ -20,7 +20,8 @@ def advice_in(message):
 
 @pytest.mark.parametrize("seed", range(6))
 def test_one_drop_gets_past_every_kind_of_fault(tmp_path, monkeypatch, seed):
-    monkeypatch.setattr(selection, "MAX_LEVELS", 5)
+    monkeypatch.setattr(selection, "MANY_LEVELS", 5)
+    monkeypatch.setattr(selection, "_MOST_LEVELS_PER_ROW", 0)
     random = np.random.default_rng(seed)
     columns = {name: random.normal(size=ROWS) for name in ("y", "x")}
     for k in range(30):

@@ -199,12 +199,13 @@ def test_a_stray_cell_alone_in_its_row_is_no_remark(tmp_path, stray, after):
         read_table(path, "y")
 
 
-def test_too_many_levels(tmp_path):
-    rows = np.arange(3003)
-    frame = pd.DataFrame({"y": rows, "town": [f"t{k % 1001}" for k in rows]})
+def test_a_level_for_nearly_every_row_is_no_factor(tmp_path):
+    rows = np.arange(1100)
+    frame = pd.DataFrame({"y": rows, "x": rows % 7, "town": [f"t{k % 1001}" for k in rows]})
     frame.to_csv(tmp_path / "t.csv", index=False)
-    with pytest.raises(InputError, match=r"'town' has 1,001 levels.*--drop"):
-        read_table(tmp_path / "t.csv", "y")
+    assert read_table(tmp_path / "t.csv", "y").encoding.identifiers == ("town",)
+    with pytest.raises(InputError, match=r"'town' has 1,001 levels in 1,100 rows.*--drop"):
+        read_table(tmp_path / "t.csv", "y", factor="town")
 
 
 def test_a_minus_sign_after_an_amount_makes_it_negative(read):

@@ -42,25 +42,24 @@ def run(arguments: Namespace) -> int:
     import pandas as pd
 
     from workbench.cli.saved import SavedFit
+    from workbench.tables.design import design_times
     from workbench.tables.names import counted
-    from workbench.tables.table import read_new_rows
+    from workbench.tables.new_rows import read_new_rows
 
     saved = SavedFit.load(arguments.fit)
     encoding = saved.encoding_with(arguments.missing)
     new = read_new_rows(arguments.table, encoding, options.file_format(arguments), arguments.unseen)
-    coef = saved.coef_array
-    used = np.unique(coef.nonzero()[0])  # a gap in any other column does not matter
-    eta = (saved.intercept + new.X.to_numpy()[:, used] @ coef[used]).T
-    if new.offset is not None:
-        eta += new.offset
+    eta = (saved.intercept + design_times(new.columns, saved.coef_array)).T
+    if (offset := new.offset()) is not None:
+        eta += offset
     is_known = ~np.isnan(np.atleast_2d(eta)).any(axis=0)
     names, values, meaning = _predicted(saved, eta[..., is_known], arguments)
 
     # Empty rows keep their places, so that the output can be pasted beside the input.
-    rows = pd.RangeIndex(new.X.index[0], new.X.index[-1] + 1, name="row")
-    predictions = pd.DataFrame(values.T, new.X.index[is_known], names or ["prediction"])
+    rows = pd.RangeIndex(new.rows[0], new.rows[-1] + 1, name="row")
+    predictions = pd.DataFrame(values.T, new.rows[is_known], names or ["prediction"])
     cells = predictions.map(as_text) if arguments.kind == "class" else predictions
-    columns = pd.concat([new.labels.map(as_text), cells], axis=1).reindex(rows)
+    columns = pd.concat([new.identifiers().map(as_text), cells], axis=1).reindex(rows)
 
     notes = [*new.notes, *meaning]
     if (unknown := rows.difference(predictions.index)).size:

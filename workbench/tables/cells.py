@@ -6,6 +6,7 @@ from enum import Enum, auto
 from functools import cached_property
 from typing import Any, TypeAlias
 
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -69,10 +70,10 @@ class Grid:
 
 @dataclass(frozen=True)
 class Cells:
-    """The data rows, under distinct column names. Only a typed file has non-text columns."""
+    """The data rows, under distinct column names. Only a typed source has non-text columns."""
 
     data: pa.Table
-    rows: Array  # each row's number in the file, as a spreadsheet shows it
+    rows: pd.Index  # a frame's labels, or numbers in the file as a spreadsheet shows them
     separator: str | None = None
     notes: tuple[str, ...] = ()
     advice: str = ""  # what to try when a column is not found
@@ -104,6 +105,19 @@ class Cells:
         may_be_sheet = self.separator is None and cells.type == pa.string()
         if may_be_sheet and (row := pc.index(cells, UNCALCULATED).as_py()) >= 0:
             raise uncalculated_formula(self.place(row, column))
+
+
+def numbered(rows: Any) -> pd.Index:
+    return pd.Index(rows, name="row")
+
+
+def cell_text(value: Any, decimal: str) -> str:
+    """A value that has a type, as text that reads as the same value."""
+    if not isinstance(value, float):
+        return "" if value is None else str(value)
+    text = repr(float(value))
+    # A fourth decimal keeps a true number from looking like a group of thousands.
+    return (text + "0" if text[-4:-3] == "." and "e" not in text else text).replace(".", decimal)
 
 
 def flattened(text: pa.Table) -> Strings:

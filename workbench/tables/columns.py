@@ -11,7 +11,7 @@ from problems.data.inputs import Array
 from problems.errors import InputError
 from workbench.tables.cells import Meaning, flags, matching
 from workbench.tables.encoding import ColumnReader, Values
-from workbench.tables.limits import MAX_LEVELS
+from workbench.tables.limits import MANY_LEVELS
 from workbench.tables.numerals import MISSING_NUMBER
 
 _MONTH = "(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\\.?"
@@ -73,7 +73,7 @@ def read_predictor(reader: ColumnReader, position: int) -> Values | LeftOut:
     if len(text) and matching(text[:_SAMPLE_ROWS], _DATE).mean() > 0.8:
         return LeftOut.DATE
     # Merging spellings takes a step in Python for each, which a million names need not wait for.
-    if pc.count_distinct(text).as_py() > max(MAX_LEVELS, len(text) / 2):
+    if pc.count_distinct(text).as_py() > max(MANY_LEVELS, len(text) / 2):
         return LeftOut.IDENTIFIER
     read = reader.factor(position)
     levels, rows = len(read.column.levels), np.count_nonzero(~np.isnan(read.values))

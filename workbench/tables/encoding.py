@@ -1,18 +1,17 @@
 """How a table's columns became numbers, so that new rows can be read the same way."""
 
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
 import numpy as np
-import pandas as pd
+import pyarrow as pa
 import pyarrow.compute as pc
 
 from problems.data.inputs import Array
 from problems.errors import InputError
 from workbench.tables.cells import Cells, Meaning
-from workbench.tables.limits import require_shape
-from workbench.tables.names import level_key, tidy
+from workbench.tables.names import level_key, tidy, value_key
 from workbench.tables.numerals import MISSING_NUMBER, MISSING_TEXT, NumberReader
 
 ROLES = ("event", "weights", "offset", "exposure")  # that a column can have beside the targets
@@ -30,6 +29,18 @@ class Column:
     def features(self) -> list[str]:
         """The names of its columns in the design matrix."""
         return [f"{self.name}={level}" for level in self.levels[1:]] if self.levels else [self.name]
+
+    def codes_of(self, levels: Collection[str]) -> list[float]:
+        """Where these are among its levels, by spelling or else by value, and NaN if nowhere."""
+        code: dict[str, float] = {level: k for k, level in enumerate(self.levels)}
+        for key in (level_key, value_key):
+            if not (others := [level for level in levels if level not in code]):
+                break
+            known: dict[object, float] = {}
+            for k, each in enumerate(map(key, self.levels)):
+                known[each] = np.nan if each in known else k  # 1.1 may be either 1.10 or 01.1
+            code |= {level: known[key(level)] for level in others if key(level) in known}
+        return [code.get(level, np.nan) for level in levels]
 
 
 @dataclass(frozen=True)
@@ -68,6 +79,11 @@ class Encoding:
         """For each feature, the name of the column that it comes from."""
         return tuple(column.name for column in self.predictors for _ in column.features)
 
+    def offset_from(self, values: Mapping[Column, Array]) -> Array | None:
+        parts = [values[self.offset]] if self.offset else []
+        parts += [np.log(values[self.exposure])] if self.exposure else []
+        return np.sum(parts, axis=0) if parts else None
+
 
 @dataclass(frozen=True)
 class Values:
@@ -80,15 +96,14 @@ class Values:
         """The column with only the levels that these complete rows have."""
         if not self.column.levels:
             return self.column
-        present = np.unique(self.values[rows].astype(int))
+        present = np.flatnonzero(np.bincount(self.values[rows].astype(int)))
         return Column(self.column.name, tuple(self.column.levels[code] for code in present))
 
     def recoded(self, column: Column) -> Array:
         """The values in the levels of `column`, and NaN for a level that it lacks."""
         if not column.levels:
             return self.values
-        code = {level_key(level): k for k, level in enumerate(column.levels)}
-        codes = np.array([*(code.get(level_key(x), np.nan) for x in self.column.levels), np.nan])
+        codes = np.array([*column.codes_of(self.column.levels), np.nan])
         return codes[np.nan_to_num(self.values, nan=-1).astype(int)]
 
 
@@ -130,9 +145,9 @@ class ColumnReader:
         """
         self.cells.require_calculated(position)
         missing = self._missing | self._usual_signs.difference(known)
-        encoded = pc.dictionary_encode(self.cells.text(position)).combine_chunks()
+        encoded = pc.dictionary_encode(self.cells.data.column(position), "encode").combine_chunks()
         indices = encoded.indices.to_numpy()
-        texts = [tidy(text) for text in encoded.dictionary.to_pylist()]
+        texts = [tidy(text or "") for text in encoded.dictionary.cast(pa.string()).to_pylist()]
         keys = [None if text in missing else level_key(text) for text in texts]
         counts: Counter[tuple[str, str]] = Counter()
         for key, text, count in zip(keys, texts, np.bincount(indices), strict=True):
@@ -159,20 +174,3 @@ class ColumnReader:
                 "Write the column in the same way."
             )
         return Values(column, read.values)
-
-
-def design_matrix(columns: Sequence[Values]) -> pd.DataFrame:
-    """Numbers as they are, and an indicator for each level but the reference."""
-    features = [feature for read in columns for feature in read.column.features]
-    require_shape(len(columns[0].values), len(features))
-    matrix = np.empty((len(columns[0].values), len(features)), order="F")
-    start = 0
-    for read in columns:
-        block = matrix[:, start : start + len(read.column.features)]
-        if read.column.levels:
-            block[:] = read.values[:, None] == np.arange(1, len(read.column.levels))
-            block[np.isnan(read.values)] = np.nan
-        else:
-            block[:, 0] = read.values
-        start += block.shape[1]
-    return pd.DataFrame(matrix, columns=features, copy=False)

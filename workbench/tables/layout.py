@@ -9,7 +9,15 @@ import pyarrow as pa
 
 from problems.data.inputs import Array
 from problems.errors import InputError
-from workbench.tables.cells import UNCALCULATED, Cells, Grid, Meaning, Strings, uncalculated_formula
+from workbench.tables.cells import (
+    UNCALCULATED,
+    Cells,
+    Grid,
+    Meaning,
+    Strings,
+    numbered,
+    uncalculated_formula,
+)
 from workbench.tables.names import counted, name_key, quoted, tidy
 from workbench.tables.numerals import plain_numbers
 from workbench.tables.rows import Kinds, data_rows, filled, row_text
@@ -68,7 +76,7 @@ def find_table(grid: Grid, header: int | None, expected: Collection[str]) -> Cel
     places, renamed = distinct_columns(labels, [columns[j] for j in used])
     data = pa.table({name: columns[used[k]] for name, k in places.items()})
     meanings = {0: Meaning.ROW_LABEL} if not has_header and _counts_rows(data.column(0)) else {}
-    return Cells(data, rows, grid.separator, (*notes, *renamed), advice, meanings)
+    return Cells(data, numbered(rows), grid.separator, (*notes, *renamed), advice, meanings)
 
 
 def distinct_columns(names: list[str], columns: list[Strings]) -> tuple[dict[str, int], list[str]]:

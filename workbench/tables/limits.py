@@ -6,7 +6,8 @@ MAX_BYTES = 2**30
 MAX_COLUMNS = 200_000
 MAX_CELLS = 250_000_000
 MAX_WORKBOOK_CELLS = 20_000_000
-MAX_LEVELS = 1_000
+MAX_CLASSES = 1_000
+MANY_LEVELS = 1_000  # a factor with more makes the design sparse
 
 
 def require_within(count: int, limit: int, what: str) -> None:

@@ -5,11 +5,14 @@ import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
+from decimal import Decimal
 from functools import cached_property
 
 from problems.errors import InputError, listed
 
 _INVISIBLE = re.compile(r"\x1b\[[0-9;]*m|[\x00-\x08\x0e-\x1f\x7f-\x9f\u200b\ufeff]")
+# A comma before three digits may be either mark, so that is not taken for a number.
+_NUMBER = re.compile(r"[-+]?(\d+(\.\d*|,(?!\d{3}$)\d+)?|\.\d+)(e[-+]?\d{1,3})?")
 
 
 def tidy(text: str) -> str:
@@ -25,6 +28,13 @@ def level_key(text: str) -> str:
     """Equal for two spellings of one level: `Male`, ` male` and `MALE.`, or `2` and `2.0`."""
     folded = unicodedata.normalize("NFKC", tidy(text)).casefold().replace("\u2019", "'")
     return re.sub(r"(?<=\d)\.0+$|(?<=\w)\.$", "", folded)
+
+
+def value_key(text: str) -> Decimal | str:
+    """Equal for two ways to write one value: `01.50` and `1.5`, `TRUE` and `1`, a day and 0:00."""
+    key = level_key(text)
+    key = {"false": "0", "true": "1"}.get(key, key).removesuffix(" 00:00:00")
+    return Decimal(key.replace(",", ".")) if _NUMBER.fullmatch(key) else key
 
 
 def name_key(text: str) -> str:

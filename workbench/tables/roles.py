@@ -11,7 +11,7 @@ from problems.errors import InputError
 from workbench.tables.cells import CellError, Meaning, matching
 from workbench.tables.columns import FEW_LEVELS, LeftOut, read_predictor
 from workbench.tables.encoding import Column, ColumnReader, Values
-from workbench.tables.limits import MAX_LEVELS
+from workbench.tables.limits import MAX_CLASSES
 from workbench.tables.names import quoted
 from workbench.tables.numerals import has_numbers
 
@@ -48,10 +48,10 @@ def read_classes(reader: ColumnReader, position: int, known: Collection[str] = (
             levels = [TRUTHS[int(number)] for number in distinct]
         codes = np.where(np.isnan(numbers), np.nan, distinct.searchsorted(numbers))
         read = Values(Column(read.column.name, tuple(levels)), codes)
-    if len(read.column.levels) > MAX_LEVELS:
+    if len(read.column.levels) > MAX_CLASSES:
         raise InputError(
             f"Column {quoted(read.column.name)} has {len(read.column.levels):,} different values, "
-            f"and a target can have {MAX_LEVELS:,} classes."
+            f"and a target can have {MAX_CLASSES:,} classes."
         )
     return read
 

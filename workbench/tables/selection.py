@@ -11,10 +11,11 @@ from problems.errors import InputError, listed
 from workbench.tables.cells import CellError
 from workbench.tables.columns import LeftOut, read_predictor
 from workbench.tables.encoding import ColumnReader, Values
-from workbench.tables.limits import MAX_LEVELS
+from workbench.tables.limits import MANY_LEVELS
 from workbench.tables.names import counted, quoted
 
 _MOST_CAUSES = 20  # a screenful; the advice names the other columns too
+_MOST_LEVELS_PER_ROW = 0.9  # past this, eight rows in ten have a level to themselves
 
 
 def select(
@@ -145,10 +146,10 @@ def _factor_faults(chosen: dict[int, Values], complete: Array) -> dict[int, Cell
     uses = Counter(feature for column in columns.values() for feature in column.features)
     faults = {}
     for place, column in columns.items():
-        if len(column.levels) > MAX_LEVELS:
+        if len(column.levels) > max(MANY_LEVELS, _MOST_LEVELS_PER_ROW * complete.sum()):
             faults[place] = CellError(
-                f"Column {quoted(column.name)} has {len(column.levels):,} levels, and a factor "
-                f"can have {MAX_LEVELS:,}.",
+                f"Column {quoted(column.name)} has {len(column.levels):,} levels in "
+                f"{complete.sum():,} rows, so it names the rows and cannot predict new ones.",
                 "Merge the rare levels.",
             )
         elif column.levels and (clashes := [f for f in column.features if uses[f] > 1]):

@@ -1,4 +1,4 @@
-"""Files, standard input and the built-in data, as cells."""
+"""Files, data frames, standard input and the built-in data, as cells."""
 
 import gzip
 import io
@@ -9,18 +9,18 @@ from collections.abc import Collection
 from pathlib import Path
 from typing import Any, TypeAlias
 
-import numpy as np
 import pyarrow as pa
 
 from problems.errors import InputError
-from workbench.tables.cells import Cells, Format, Grid
+from workbench.tables.arrow import read_parquet
+from workbench.tables.cells import Cells, Format, Grid, numbered
 from workbench.tables.delimited import read_delimited
+from workbench.tables.frames import is_frame, read_frame
 from workbench.tables.layout import find_table
 from workbench.tables.limits import MAX_BYTES, require_within
-from workbench.tables.parquet import read_parquet
 from workbench.tables.workbook import read_workbook
 
-Source: TypeAlias = str | os.PathLike[str]
+Source: TypeAlias = Any  # the path of a file, or a data frame
 
 DIABETES = "diabetes"
 
@@ -29,6 +29,13 @@ def read_cells(
     source: Source, form: Format, expected: Collection[str], *, parquet_types: bool = True
 ) -> Cells:
     """The table in `source`. The `expected` column names help to find its sheet and header."""
+    if is_frame(source):
+        return read_frame(source, form.decimal, typed=parquet_types)
+    if not is_path(source):
+        raise InputError(
+            "A table is the path of a file, or a data frame of pandas, polars or Arrow, not a "
+            f"{type(source).__name__}."
+        )
     if source == DIABETES:
         return _diabetes()
     content = read_bytes(source)
@@ -46,9 +53,11 @@ def read_grid(content: bytes, form: Format, expected: Collection[str] = ()) -> G
     return read_delimited(content, form)
 
 
-def read_bytes(source: Source) -> bytes:
-    if not isinstance(source, str | os.PathLike):
-        raise InputError(f"A table is the path of a file, not a {type(source).__name__}.")
+def is_path(source: Source) -> bool:
+    return isinstance(source, str | os.PathLike)
+
+
+def read_bytes(source: str | os.PathLike[str]) -> bytes:
     try:
         if source == "-":
             return _read_within_limit(sys.stdin.buffer)
@@ -80,4 +89,4 @@ def _diabetes() -> Cells:
 
     data = load_diabetes(scaled=False)
     columns = dict(zip(data.feature_names, data.data.T, strict=True), target=data.target)
-    return Cells(pa.table(columns), np.arange(len(data.target)) + 1)
+    return Cells(pa.table(columns), numbered(range(1, len(data.target) + 1)))

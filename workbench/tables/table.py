@@ -1,7 +1,8 @@
-"""`read_table`, and reading further rows in the way that a table was read."""
+"""`read_table`, and the table that it gives."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -11,8 +12,10 @@ from problems.errors import InputError, listed
 from workbench.display import with_and
 from workbench.tables.cells import Format
 from workbench.tables.columns import FEW_LEVELS, LeftOut
-from workbench.tables.encoding import Column, ColumnReader, Encoding, Values, design_matrix
+from workbench.tables.design import design_matrix
+from workbench.tables.encoding import Column, ColumnReader, Encoding, Values
 from workbench.tables.names import counted, quoted
+from workbench.tables.new_rows import read_new_rows, reader_for
 from workbench.tables.roles import (
     TRUTHS,
     read_classes,
@@ -22,20 +25,15 @@ from workbench.tables.roles import (
     require_in_range,
 )
 from workbench.tables.selection import complete_rows, gaps, select
-from workbench.tables.sources import DIABETES, Source, read_cells
-from workbench.tables.unseen import unseen_error, unseen_levels, unseen_rows
+from workbench.tables.sources import DIABETES, Source, is_path, read_cells
+from workbench.tables.unseen import unseen_error, unseen_levels
 
 Texts = str | Iterable[str]
-
-_UNSEEN_NOTES = {
-    "skip": "Levels that the fit has not seen count as missing cells.",
-    "reference": "Levels that the fit has not seen count as the reference, the first it knows.",
-}
 
 
 @dataclass(frozen=True, eq=False)
 class Table:
-    """A file as a regression sees it. Its frames and series are indexed by the file's rows."""
+    """A file or a frame as a regression sees it, indexed by the rows of that source."""
 
     X: pd.DataFrame
     y: pd.Series | pd.DataFrame  # a frame for several targets, or for a time and an event
@@ -59,23 +57,21 @@ class Table:
     def rows_used(self) -> int:
         return len(self.X)
 
+    def transform(self, new: Source, *, unseen: str = "error", **written: Any) -> pd.DataFrame:
+        """Every row of a raw frame or file in the columns of `X`, with NaN for a missing cell.
+
+        A level that the table lacks is an "error", a missing cell ("skip") or the "reference".
+        `written` takes the `separator`, `decimal`, `header` and `sheet` of `read_table`.
+        """
+        found = read_new_rows(new, self.encoding, Format(**written), unseen)
+        return design_matrix(found.columns, found.rows)
+
     def __str__(self) -> str:
         size = f"{counted(self.rows_used, 'row')}, {counted(self.X.shape[1], 'predictor')}"
         named = [f"{role} {quoted(column.name)}" for role, column in self.encoding.roles]
         return "\n  ".join([f"Table: {listed([size, *named], 12)}", *self.notes])
 
     __repr__ = __str__
-
-
-@dataclass(frozen=True, eq=False)
-class NewRows:
-    """Rows to predict. `X` and `offset` are NaN where a cell is missing."""
-
-    X: pd.DataFrame
-    offset: Array | None
-    labels: pd.DataFrame  # the identifier columns, as text
-    has_unseen: bool  # whether any level was new
-    notes: tuple[str, ...]
 
 
 def read_table(
@@ -97,7 +93,7 @@ def read_table(
     header: int | None = None,
     sheet: str | None = None,
 ) -> Table:
-    """Read a CSV, TSV, xlsx or Parquet file, "-" for standard input, or "diabetes".
+    """Read a data frame, a CSV, TSV, xlsx or Parquet file, "-" for standard input, or "diabetes".
 
     Text becomes factors, incomplete rows are dropped, and identifier, date and constant columns
     are left out; `notes` says what was done. Without a `target`, `y` is None. A target of text or
@@ -105,7 +101,7 @@ def read_table(
     other keyword is the command-line option of the same name, which is how errors refer to it.
     """
     targets = () if target is None else _texts(target)
-    if path == DIABETES and targets in ((), ("y",)):
+    if is_path(path) and path == DIABETES and targets in ((), ("y",)):
         targets = ("target",)
     given = {"event": event, "weights": weights, "offset": offset, "exposure": exposure}
     names = {role: str(name) for role, name in given.items() if name is not None}
@@ -165,7 +161,7 @@ def read_table(
 
 def read_again(path: Source, encoding: Encoding, form: Format) -> Table:
     """The complete rows of a file, with the columns and levels of an earlier table."""
-    reader = _reader_for(path, encoding, form)
+    reader = reader_for(path, encoding, form)
     columns = [read_like(reader, role, column) for role, column in encoding.roles]
     columns += map(reader.like, encoding.predictors)
     complete = complete_rows(columns)
@@ -175,51 +171,6 @@ def read_again(path: Source, encoding: Encoding, form: Format) -> Table:
         classes = listed(map(quoted, encoding.classes))
         raise InputError(f"The fit has the classes {classes}, and the table lacks some of them.")
     return _assemble(reader, encoding, columns, complete, [])
-
-
-def read_new_rows(path: Source, encoding: Encoding, form: Format, unseen: str = "error") -> NewRows:
-    """Every row of a file, with the predictors and the offset of an earlier table.
-
-    A new level is refused if `unseen` is "error", missing if "skip", or else the "reference".
-    """
-    reader = _reader_for(path, encoding, form)
-    cells, every = reader.cells, np.ones(len(reader.cells.rows), dtype=bool)
-    reads = [reader.like(column) for column in encoding.predictors]
-    levels = list(unseen_levels(reads, encoding.predictors, cells.rows, every))
-    if levels and unseen == "error":
-        raise unseen_error(
-            levels,
-            "Correct the cells, or give --unseen skip to leave those rows without a prediction, "
-            "or --unseen reference to predict them as the first level that the fit knows.",
-        )
-    columns = []
-    for read, column in zip(reads, encoding.predictors, strict=True):
-        values = read.recoded(column)
-        if unseen == "reference" and column.levels:
-            values[unseen_rows(read, column)] = 0
-        columns.append(Values(column, values))
-    X = design_matrix(columns)
-    X.index = pd.Index(cells.rows, name="row")
-    labels = {
-        name: cells.text(cells.names.index(name)).to_pylist()
-        for identifier in encoding.identifiers
-        for name in cells.index.matches(identifier)
-    }
-    notes = (*cells.notes, _UNSEEN_NOTES[unseen], *levels) if levels else cells.notes
-    shifts = {}
-    for role, column in encoding.roles:
-        if role in ("offset", "exposure"):
-            shifts[column] = read_like(reader, role, column).values
-            require_in_range(reader, role, column, shifts[column])
-    return NewRows(
-        X, _offset(encoding, shifts), pd.DataFrame(labels, index=X.index), bool(levels), notes
-    )
-
-
-def _reader_for(path: Source, encoding: Encoding, form: Format) -> ColumnReader:
-    names = [column.name for column in encoding.columns]
-    cells = read_cells(path, form, names, parquet_types=encoding.parquet_types)
-    return ColumnReader(cells, form.decimal, encoding.missing, encoding.not_missing)
 
 
 def _texts(given: Texts) -> tuple[str, ...]:
@@ -244,13 +195,12 @@ def _assemble(
         require_in_range(reader, role, column, np.where(complete, read.values, np.nan))
 
     rows = complete if dropped else slice(None)
-    index = pd.Index(reader.cells.rows[rows], name="row")
+    index = reader.cells.rows[rows]
     values = {
         column: read.recoded(column)[rows]
         for read, column in zip(columns, encoding.columns, strict=True)
     }
-    X = design_matrix([Values(column, values[column]) for column in encoding.predictors])
-    X.index = index
+    X = design_matrix([Values(column, values[column]) for column in encoding.predictors], index)
     responses = [
         pd.Series(_labelled(column, values[column]), index, name=column.name, copy=True)
         for column in filter(None, [*encoding.targets, encoding.event])
@@ -260,7 +210,7 @@ def _assemble(
         counts = np.bincount(values[encoding.targets[0]].astype(int), None, len(encoding.classes))
         sizes = (f"{quoted(c)} ({k:,})" for c, k in zip(encoding.classes, counts, strict=True))
         notes.append(f"Classes: {listed(sizes, FEW_LEVELS)}.")
-    weights, offset = None, _offset(encoding, values)
+    weights, offset = None, encoding.offset_from(values)
     if encoding.weights:
         weights = pd.Series(values[encoding.weights], index, name=encoding.weights.name, copy=True)
     if offset is not None:
@@ -276,16 +226,10 @@ def _labelled(column: Column, values: Array) -> Array | pd.Categorical:
     return labels == TRUTHS[1] if set(column.levels) <= set(TRUTHS) else labels
 
 
-def _offset(encoding: Encoding, values: Mapping[Column, Array]) -> Array | None:
-    parts = [values[encoding.offset]] if encoding.offset else []
-    parts += [np.log(values[encoding.exposure])] if encoding.exposure else []
-    return np.sum(parts, axis=0) if parts else None
-
-
 def _column_notes(encoding: Encoding) -> Iterator[str]:
     if factors := [column for column in encoding.predictors if column.levels]:
         described = (
-            f"{quoted(c.name)} ({len(c.levels)} levels, reference {quoted(c.levels[0])})"
+            f"{quoted(c.name)} ({len(c.levels):,} levels, reference {quoted(c.levels[0])})"
             for c in factors
         )
         yield f"Factors: {', '.join(described)}."

@@ -3,11 +3,12 @@
 from collections.abc import Iterator, Sequence
 
 import numpy as np
+import pandas as pd
 
 from problems.data.inputs import Array
 from problems.errors import InputError, listed
 from workbench.tables.encoding import Column, Values
-from workbench.tables.limits import MAX_LEVELS
+from workbench.tables.limits import MANY_LEVELS
 from workbench.tables.names import counted, quoted
 
 
@@ -16,19 +17,19 @@ def unseen_rows(read: Values, column: Column) -> Array:
 
 
 def unseen_levels(
-    reads: Sequence[Values], columns: Sequence[Column], rows: Array, needed: Array
+    reads: Sequence[Values], columns: Sequence[Column], rows: pd.Index, needed: Array
 ) -> Iterator[str]:
-    """A sentence or two for each factor that has any in the `needed` rows, numbered by `rows`."""
+    """A sentence or two for each factor that has any in the `needed` rows, labelled by `rows`."""
     for read, column in zip(reads, columns, strict=True):
         if not column.levels or not (unseen := needed & unseen_rows(read, column)).any():
             continue
         found = np.unique(read.values[unseen].astype(int), return_index=True, return_counts=True)
-        numbers = rows[unseen]
-        (row, level, count), *others = sorted(
-            (numbers[first], quoted(read.column.levels[code]), counted(count, "row"))
-            for code, first, count in zip(*found, strict=True)
+        labels = rows[unseen]
+        (row, level, count), *others = (
+            (labels[first], quoted(read.column.levels[code]), counted(count, "row"))
+            for code, first, count in sorted(zip(*found, strict=True), key=lambda each: each[1])
         )
-        more = listed((f"{name} ({size} from row {at})" for at, name, size in others), MAX_LEVELS)
+        more = listed((f"{name} ({size} from row {at})" for at, name, size in others), MANY_LEVELS)
         yield (
             f"Row {row}, column {quoted(column.name)} holds {level} ({count} in all)."
             + (f" It also holds {more}." if others else "")

@@ -9,7 +9,7 @@ from itertools import product
 from typing import Any
 
 from problems.errors import InputError, listed
-from workbench.tables.cells import UNCALCULATED, Format, Grid, from_rows
+from workbench.tables.cells import UNCALCULATED, Format, Grid, cell_text, from_rows
 from workbench.tables.layout import SEARCHED_ROWS
 from workbench.tables.limits import MAX_BYTES, MAX_WORKBOOK_CELLS, require_within
 from workbench.tables.names import Names, name_key, quoted
@@ -130,15 +130,7 @@ def _choose_sheet(sheets: list[Any], form: Format, expected: Collection[str]) ->
 def _rows(sheet: Any, form: Format, last: int | None = None) -> Iterator[list[str]]:
     sheet.reset_dimensions()  # some programs declare a wrong size
     for values in sheet.iter_rows(max_row=last, values_only=True):
-        row = [_cell_text(value, form.decimal or ".") for value in values]
+        row = [cell_text(value, form.decimal or ".") for value in values]
         while row and not row[-1]:
             row.pop()
         yield row
-
-
-def _cell_text(value: Any, decimal: str) -> str:
-    if not isinstance(value, float):
-        return "" if value is None else str(value)
-    text = repr(value)
-    # A fourth decimal keeps a true number from looking like a group of thousands.
-    return (text + "0" if text[-4:-3] == "." and "e" not in text else text).replace(".", decimal)
