@@ -2,8 +2,7 @@
 
 from typing import Any, Unpack
 
-from problems.data.inputs import as_number
-from problems.errors import InputError
+from problems.data.inputs import as_share
 from problems.estimator import Options, StandardEstimator
 from problems.formula import Formula, Symbols
 from problems.penalties import L1Penalty, Penalty
@@ -24,9 +23,7 @@ class ElasticNet(StandardEstimator):
         l1_ratio: float = 0.5,
         **options: Unpack[Options],
     ) -> None:
-        self.l1_ratio = as_number(l1_ratio, "l1_ratio")
-        if self.l1_ratio > 1:
-            raise InputError(f"l1_ratio must be between 0 and 1, but it is {l1_ratio!r}.")
+        self.l1_ratio = as_share(l1_ratio, "l1_ratio")
         super().__init__(X, y, penalty, **options)
 
     def regulariser(self) -> Penalty:

@@ -217,6 +217,14 @@ def as_number(value: Any, name: str, *, positive: bool = False) -> float:
     return float(value)
 
 
+def as_share(value: Any, name: str) -> float:
+    if isinstance(value, list | tuple):
+        raise InputError(f"{name} must be one number. To choose among several, use cross_validate.")
+    if (share := as_number(value, name)) > 1:
+        raise InputError(f"{name} must be between 0 and 1, but it is {value!r}.")
+    return share
+
+
 def as_count(value: Any, name: str, minimum: int = 1) -> int:
     if not isinstance(value, Integral) or isinstance(value, bool) or int(value) < minimum:
         raise InputError(f"{name} must be a whole number, {minimum} or more, but it is {value!r}.")

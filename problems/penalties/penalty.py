@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, ClassVar, Self
 
 import numpy as np
 
-from problems.data.inputs import Array, Matrix
+from problems.data.inputs import Array, Matrix, constant
 from problems.derived import cached_property
 
 if TYPE_CHECKING:
@@ -56,6 +56,15 @@ class Penalty(ABC):
     def project(self, q: Array, lam: Array | float) -> Array:
         """`q` drawn into the subdifferential at zero of `lam` times the norm."""
 
+    @property
+    def l1_shares(self) -> Array:
+        """How much of each weight is on the coordinate's absolute value, which has its own kink."""
+        return constant(len(self.weights), float(self.is_polyhedral))
+
+    def project_at(self, x: Array, q: Array, lam: Array | float) -> Array:
+        """`project` into the subdifferential at x, for the coordinates that are at a kink."""
+        return self.project(q, lam)
+
     def expression(self, x: "cp.Expression") -> "cp.Expression":
         """`value`, in CVXPY."""
         import cvxpy as cp
@@ -74,6 +83,10 @@ class Penalty(ABC):
     def is_active(self, x: Array) -> Array:
         """Whether the block that each coordinate belongs to is not zero."""
         return self.block_norms((x != 0).astype(float)) > 0
+
+    def is_differentiable(self, x: Array) -> Array:
+        """Whether each coordinate is clear of the norm's kinks."""
+        return self.is_active(x)
 
     def dual_norms(self, q: Array) -> Array:
         """For each coordinate, the `lam` at which the correlations `q` would bring its block in."""

@@ -9,14 +9,15 @@ from problems.data.inputs import Array, Matrix
 from problems.derived import cached_property
 from problems.errors import Unsupported
 from problems.form import Form
-from problems.penalties import GroupPenalty, L1Penalty, Penalty
+from problems.penalties import GroupPenalty, L1Penalty, Penalty, SparseGroupPenalty
 
 ROUGH_ZERO = 1e-7  # of the fit: ten times the tolerance at which conic solvers stop
 
 
 def is_known(penalty: Penalty) -> bool:
     """Whether the kernels have its proximal map. A subclass may have another."""
-    return type(penalty) is L1Penalty or (type(penalty) is GroupPenalty and penalty.ridge is None)
+    is_grouped = type(penalty) in (GroupPenalty, SparseGroupPenalty)
+    return type(penalty) is L1Penalty or (is_grouped and penalty.ridge is None)
 
 
 @dataclass
@@ -56,13 +57,21 @@ class BoundedPenalty:
     def forbids_a_sign(self) -> bool:
         return self.is_bounded and not (self.lower.all() and self.upper.all())
 
+    @cached_property
+    def has_own_kink(self) -> Array:
+        return self.unbounded.l1_shares > 0
+
+    def on_orthant(self, x: Array, new: Array) -> Array:
+        """`new`, within the bounds and stopped at each kink of x's own that lies on the way."""
+        return self.within_bounds(np.where(self.has_own_kink & (x * new * self.weights < 0), 0, new))
+
     @property
     def terms(self) -> tuple[Array, Array, Array, Array]:
         return self.weights, self.ridge, self.lower, self.upper
 
     def free(self, x: Array, lam: float) -> Array:
         """The coordinates that are at neither a kink nor a bound."""
-        smooth = self.unbounded.is_active(x) | (lam * self.weights == 0)
+        smooth = self.unbounded.is_differentiable(x) | (lam * self.weights == 0)
         return smooth & (self.lower < x) & (x < self.upper)
 
     def violations(self, x: Array, correlations: Array, lams: Array) -> Array:
@@ -72,8 +81,8 @@ class BoundedPenalty:
         def unopposed(q: Array) -> Array:
             return q * np.where(q > 0, x < self.upper, x > self.lower) if self.is_bounded else q
 
-        at_zero = penalty.project(unopposed(correlations), lams)
-        subgradient = np.where(penalty.is_active(x), lams * penalty.gradient(x), at_zero)
+        at_kink = penalty.project_at(x, unopposed(correlations), lams)
+        subgradient = np.where(penalty.is_differentiable(x), lams * penalty.gradient(x), at_kink)
         return unopposed(correlations - subgradient)
 
     def hessian(self, x: Array) -> Matrix:
@@ -92,9 +101,9 @@ class BoundedPenalty:
     def snapped(self, x: Array, resolution: Array) -> Array:
         """x with what is within `resolution` of zero or of a bound put onto it.
 
-        Only whole blocks become zero: an entry that the fit cannot feel may still turn its group.
+        Only at a kink: an entry that the fit cannot feel may still turn its group.
         """
-        x = np.where(self.unbounded.is_active(~(np.abs(x) <= resolution)), x, 0.0)
+        x = np.where(self.unbounded.is_differentiable(~(np.abs(x) <= resolution)), x, 0.0)
         if not self.is_bounded:
             return x
         x = np.where(x <= self.lower + resolution * (x != 0), self.lower, x)
@@ -108,5 +117,5 @@ class BoundedPenalty:
     def face(self, x: Array) -> Array:
         """A code for each coordinate: the piece of the norm and the bound that it is on."""
         weighted = self.weights * x
-        signs = np.sign(weighted if self.is_polyhedral else self.block_norms(weighted))
+        signs = np.sign(np.where(self.has_own_kink, weighted, self.block_norms(weighted)))
         return signs + 4 * (x == self.lower) + 8 * (x == self.upper)

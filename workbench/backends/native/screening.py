@@ -39,7 +39,7 @@ class Screen:
         if penalty.is_polyhedral:
             return sizes
         blocks = penalty.unbounded if among is ALL else penalty.unbounded.take(among)
-        return blocks.block_norms(sizes.clip(0)) * np.sign(self._per_weight[among])
+        return blocks.dual_norms(sizes.clip(0) * blocks.weights) * np.sign(self._per_weight[among])
 
     def check(self, residual: Array, lam: float, is_far: bool = False) -> Array:
         """Every column's dual norm, which is right wherever it is near lambda or above.

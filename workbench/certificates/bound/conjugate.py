@@ -35,7 +35,8 @@ class Conjugate:
             q = np.where(self.slack(q) > 0, q, 0.0)
         if penalty.ridge is not None:
             gradient = gradient + penalty.ridge * self.x
-        return np.where(penalty.is_active(self.x), lam * gradient, penalty.project(q, lam))
+        at_kink = penalty.project_at(self.x, q, lam)
+        return np.where(penalty.is_differentiable(self.x), lam * gradient, at_kink)
 
     def gap(self, subgradient: Array, unmet: Array, lam: Array, cap: Array) -> tuple[Array, Array]:
         """The scale up to `cap` that makes q = subgradient + unmet feasible, and the gap there."""

@@ -14,6 +14,8 @@ from workbench.backends.lanes import Lanes, anywhere, at_least, choose, clip
 LAST_STEP = 0.01
 DIGITS = 56  # halvings that reach the last bit of a double
 
+Terms = tuple[Array, Array, Array, float]  # weights, lower, upper, and the share of the l1 norm
+
 
 @helper
 def _length(target: Array, curvatures: Array, lam: Lanes, h: Lanes) -> Lanes:
@@ -34,19 +36,19 @@ def _length(target: Array, curvatures: Array, lam: Lanes, h: Lanes) -> Lanes:
 def minimise_group(
     x: Array,
     correlations: Array,
-    bounded: tuple[Array, Array, Array],
+    terms: Terms,
     basis: Array,
     curvatures: Array,
     lam: Lanes,
     out: Array,
     scratch: Array,
 ) -> Lanes:
-    """The exact minimum, or if that breaks a bound, one proximal gradient step.
+    """The exact minimum, or if that breaks a bound or there is an l1 part, one proximal gradient step.
 
     Returns the squared length of the change in the gradient, in the units of lambda.
     """
-    weights, lower, upper = bounded
-    size, length, change, excess = len(x), 0.0, 0.0, 0.0
+    weights, lower, upper, share = terms
+    size, length, change, excess = len(x), 0.0, 0.0, share + 0 * lam
     target, held = scratch[:size], scratch[size:]
     for j in range(size):
         out[j] = weights[j] ** 2 * x[j]
@@ -69,7 +71,7 @@ def minimise_group(
         out[j] = total
         excess += abs(total - clip(total, lower[j], upper[j]))
     if anywhere(excess > 0):
-        _step_within_bounds(x, correlations, bounded, curvatures[size - 1], lam, target)
+        _proximal_step(x, correlations, terms, curvatures[size - 1], lam, target)
         change = choose(excess > 0, 0.0, change)
         for j in range(size):
             out[j] = choose(excess > 0, target[j], out[j])
@@ -79,25 +81,26 @@ def minimise_group(
 
 
 @helper
-def _step_within_bounds(
+def _proximal_step(
     x: Array,
     correlations: Array,
-    bounded: tuple[Array, Array, Array],
+    terms: Terms,
     curvature: float,
     lam: Lanes,
     out: Array,
 ) -> None:
     """The penalty shrinks the step's end by a factor, which is bracketed here."""
-    weights, lower, upper = bounded
+    weights, lower, upper, share = terms
     low = 0 * lam
     high, shrink = low + 1, low + 0.5
     for attempt in range(DIGITS):
         length = 0.0
         for i in range(len(x)):
             end = x[i] + correlations[i] / (curvature * weights[i] ** 2)
-            out[i] = clip(shrink * end, lower[i], upper[i])
+            threshold = share * lam / (curvature * weights[i])
+            out[i] = clip(shrink * (end - clip(end, -threshold, threshold)), lower[i], upper[i])
             length += weights[i] ** 2 * out[i] * out[i]
-        implied = at_least(1 - lam * shrink / (curvature * np.sqrt(length)), EPS)
+        implied = at_least(1 - (1 - share) * lam * shrink / (curvature * np.sqrt(length)), EPS)
         if not anywhere(abs(implied - shrink) > 4 * EPS):
             break
         low, high = choose(implied > shrink, shrink, low), choose(implied > shrink, high, shrink)

@@ -30,7 +30,8 @@ class Bases:
         if self.starts[-1] < len(columns):
             self._diagonalise_new(columns, penalty.blocks, penalty.weights)
         starts = self.starts.astype(np.uint32)  # so that the sweeps need not test their sign
-        return starts, self.basis_starts, self.bases, self.curvatures
+        shares = np.array(penalty.unbounded.l1_shares)
+        return starts, self.basis_starts, self.bases, self.curvatures, shares
 
     def _diagonalise_new(self, columns: WorkingSet, groups: Array, weights: Array) -> None:
         old, k = self.starts[-1], len(columns)

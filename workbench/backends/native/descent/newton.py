@@ -37,7 +37,7 @@ def steps_by_gram(
         _solve_factored(columns.loss.is_tiny, factor, reduced)
         move[free] = reduced
         share = penalty.damping(x, move)
-        move = penalty.within_bounds(x + share * move) - x
+        move = penalty.on_orthant(x, x + share * move) - x
         x += move
         correlations -= gram @ move[free]
         if share < 1 or not penalty.free(x, lam)[free].all():  # descent changes the face
@@ -66,9 +66,8 @@ def step_by_rows(columns: WorkingSet, penalty: BoundedPenalty, x: Array, lam: fl
 
     before = objective(x, r)
     for halvings in range(MOST_STEPS):
-        moved, trial = x[free] + step / 2**halvings, x.copy()
-        moved[moved * x[free] * on_free.weights < 0] = 0.0
-        trial[free] = on_free.within_bounds(moved)
+        trial = x.copy()
+        trial[free] = on_free.on_orthant(x[free], x[free] + step / 2**halvings)
         if objective(trial, columns.residuals(trial)) <= before * (1 + 64 * EPS):
             return trial
     return x

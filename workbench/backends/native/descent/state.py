@@ -8,8 +8,8 @@ from problems.data.inputs import Array
 from workbench.backends import lanes
 from workbench.backends.native.descent.products import Columns
 
-# Where each block starts, where its basis starts, the bases, and their curvatures.
-Blocks = tuple[Array, Array, Array, Array]
+# Where each block starts, where its basis starts, the bases, their curvatures and the l1 shares.
+Blocks = tuple[Array, Array, Array, Array, Array]
 
 
 class Task(NamedTuple):

@@ -3,7 +3,7 @@
 import numpy as np
 
 from workbench.backends.compiled import helper
-from workbench.backends.lanes import Lanes, anywhere, clip, reciprocal, single
+from workbench.backends.lanes import Lanes, anywhere, at_least, clip, reciprocal, single
 from workbench.backends.native.descent.group_steps import minimise_group
 from workbench.backends.native.descent.products import (
     correlation,
@@ -49,7 +49,8 @@ def visit_column(task: Task, j: int, lam: Lanes, momentum: Lanes, state: State) 
 def visit_group(
     task: Task, blocks: Blocks, block: int, lam: Lanes, momentum: Lanes, state: State
 ) -> Outcome:
-    (starts, basis_starts, bases, curvatures), (weights, _, lower, upper) = blocks, task.terms
+    starts, basis_starts, bases, curvatures, shares = blocks
+    weights, _, lower, upper = task.terms
     a, b = starts[block], starts[block + 1]
     size, scratch, boost = b - a, state.scratch, 1 + OVERSHOOT * momentum
     ahead, boosted, news = scratch[:size], scratch[size : 2 * size], scratch[2 * size : 3 * size]
@@ -60,10 +61,11 @@ def visit_group(
         slope = state.anchor[a + i] + task.norms[a + i] * task.unit * steps[i]
         ahead[i], boosted[i] = x + momentum * velocity, boost * slope
         presence += abs(x) + abs(velocity)
-        dual_square += slope * slope * reciprocal(weights[a + i] ** 2)
-    if not (anywhere(presence > 0) or anywhere(dual_square > lam * lam)):
+        beyond = at_least(abs(slope) * reciprocal(weights[a + i]) - shares[a] * lam, 0.0)
+        dual_square += beyond * beyond
+    if not (anywhere(presence > 0) or anywhere(np.sqrt(dual_square) > (1 - shares[a]) * lam)):
         return presence, presence, presence  # it stays at rest
-    own, basis = (weights[a:b], lower[a:b], upper[a:b]), bases[basis_starts[block] :]
+    own, basis = (weights[a:b], lower[a:b], upper[a:b], shares[a]), bases[basis_starts[block] :]
     change = minimise_group(
         ahead, boosted, own, basis, curvatures[a:b], boost * lam, news, scratch[3 * size :]
     )

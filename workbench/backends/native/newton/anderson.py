@@ -34,7 +34,7 @@ class Anderson:
         shares = np.linalg.solve(products, changes @ step.mT)
         mixed = goal - (shares.mT @ (goal[:, None] - goals))[:, 0]
         penalty = self._penalty
-        keeps = (mixed * goal > 0) if penalty.is_polyhedral else goal != 0
+        keeps = np.where(penalty.has_own_kink, mixed, goal) * goal > 0
         if penalty.is_bounded:
             keeps &= penalty.lower < np.minimum(goal, mixed)
             keeps &= np.maximum(goal, mixed) < penalty.upper

@@ -64,6 +64,7 @@ class State(NamedTuple):
 
 
 Terms = tuple[Array, Array, Array, Array]  # weights, ridge, lower, upper
+Groups = tuple[Array, Array, Array]  # where each starts, their overlaps, and the l1 shares
 
 
 @helper
@@ -193,7 +194,7 @@ def _visit_group(
     ends: tuple[int, int],
     momentum: Lanes,
     state: State,
-    overlaps: Array,
+    groups: Groups,
     measures: bool,
 ) -> Lanes:
     """A proximal gradient step. `overlaps` grows to the group's curvature over its diagonal's.
@@ -201,6 +202,7 @@ def _visit_group(
     It is exact unless it meets a bound other than zero.
     """
     (a, b), (weights, _, lower, upper), lam = ends, terms, state.lam[0]
+    overlaps, threshold = groups[1], groups[2][a] * lam
     curvature, square, error, expected, seen = 0 * lam, 0 * lam, 0 * lam, 0 * lam, 0 * lam
     for j in range(a, b):
         curvature = at_least(curvature, state.diagonal[j] * (overlaps[a] / weights[j] ** 2))
@@ -208,13 +210,14 @@ def _visit_group(
         state.steps[j] = _product(rows, j, state)
         goal = (state.x[j] + momentum * state.velocity[j]) * curvature * weights[j]
         goal += (state.correlations[j] - state.steps[j]) / weights[j]
+        goal -= clip(goal, -threshold, threshold)
         goal = clip(goal, -np.inf if lower[j] else 0.0, np.inf if upper[j] else 0.0)
         square += goal * goal
-    shrink = at_least(1 - lam / np.sqrt(square), 0.0)
+    shrink = at_least(1 - (lam - threshold) / np.sqrt(square), 0.0)
     for j in range(a, b):
         ahead, own = state.x[j] + momentum * state.velocity[j], curvature * weights[j] ** 2
-        new = shrink * (ahead + (state.correlations[j] - state.steps[j]) / own)
-        new = clip(new, lower[j], upper[j])
+        goal, reach = ahead * own + (state.correlations[j] - state.steps[j]), threshold * weights[j]
+        new = clip(shrink * (goal - clip(goal, -reach, reach)) / own, lower[j], upper[j])
         step, seen = new - ahead, seen - (new - ahead) * state.steps[j]
         state.x[j], state.velocity[j], state.steps[j] = new, new - state.x[j], step
         if anywhere(step != 0):
@@ -232,14 +235,14 @@ def _visit_group(
 def _descend(
     rows: Rows,
     terms: Terms,
-    groups: tuple[Array, Array],
+    groups: Groups,
     state: State,
     order: Order,
     moving: Array,
     forcing: float,
     most: int,
 ) -> int:
-    blocks, overlaps = groups
+    blocks = groups[0]
     momentum = rate = length = enough = 0 * state.lam[0]
     for sweep in range(most):
         error, square, agreement = 0 * rate, 0 * rate, 0 * rate
@@ -248,7 +251,7 @@ def _descend(
             block = moving[place]
             a, b, measures = blocks[block], blocks[block + 1], sweep % MEASURE_EVERY == 0
             if b > a + 1:
-                own = _visit_group(rows, terms, (a, b), momentum, state, overlaps, measures)
+                own = _visit_group(rows, terms, (a, b), momentum, state, groups, measures)
             else:
                 own = _visit_one(rows, terms, a, momentum, state)
             error = at_least(own, error)
@@ -282,7 +285,7 @@ def _spread(given: Array, first: int, plain: Array) -> None:
 def minimise_models(
     rows: Rows,
     terms: Terms,
-    groups: tuple[Array, Array],
+    groups: Groups,
     given: tuple[Array, Array, Array, Array, Array],
     memory: tuple[Array, Array],
     forcing: float,

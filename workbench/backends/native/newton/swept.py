@@ -53,7 +53,8 @@ class Swept(Model):
         starts = np.arange(k + 1)
         if not penalty.is_polyhedral:
             starts = np.diff(penalty.blocks, prepend=-1, append=-1).nonzero()[0]
-        self._groups, self._terms = (starts, np.ones(k)), tuple(map(np.array, penalty.terms))
+        self._groups = starts, np.ones(k), np.array(penalty.unbounded.l1_shares)
+        self._terms = tuple(map(np.array, penalty.terms))
         self._anderson = Anderson(penalty, objective.predictors.norms)
         self._is_tiny, self._unsettled = is_tiny, 0
         self._memory: tuple[Array, ...] = ()
