@@ -6,14 +6,14 @@ from problems.data.inputs import as_share
 from problems.estimator import Options, StandardEstimator
 from problems.formula import Formula, Symbols
 from problems.penalties import L1Penalty, Penalty
-from problems.setting import Setting
+from problems.setting import L1_RATIO
 
 
 class ElasticNet(StandardEstimator):
     """The elastic net in scikit-learn's convention: `l1_ratio` 1 is the lasso, 0 is ridge."""
 
     equation = "{loss} + penalty * (l1_ratio * l1(coef) + (1 - l1_ratio) / 2 * l2(coef)^2)"
-    settings = (Setting("l1_ratio", float, "the l1 share of the penalty, 0 to 1 (default 0.5)"),)
+    settings = (L1_RATIO,)
 
     def __init__(
         self,

@@ -9,7 +9,7 @@ from problems.errors import InputError
 from problems.estimator import Options, StandardEstimator
 from problems.formula import Formula, Symbols
 from problems.penalties import GroupPenalty, L1Penalty, Penalty, SparseGroupPenalty
-from problems.setting import Setting
+from problems.setting import L1_RATIO
 
 
 class GroupLasso(StandardEstimator):
@@ -21,7 +21,7 @@ class GroupLasso(StandardEstimator):
     """
 
     equation = "{loss} + penalty * sum over groups of sqrt(size) * l2(coef of the group)"
-    settings = (Setting("l1_ratio", float, "the l1 share of the penalty, 0 to 1 (default 0)"),)
+    settings = (L1_RATIO,)
 
     def __init__(
         self,
@@ -48,7 +48,8 @@ class GroupLasso(StandardEstimator):
 
     def regulariser(self) -> Penalty:
         groups, ratio = self.per_coefficient(self.groups), self.l1_ratio
-        factors = ratio + (1 - ratio) * np.sqrt(np.bincount(self.groups))[groups]
+        sizes = np.bincount(self.groups, ~self.excluded).clip(1)
+        factors = ratio + (1 - ratio) * np.sqrt(sizes)[groups]
         weights = factors * self.l1_weights
         if ratio == 1:
             return L1Penalty(weights)

@@ -1,6 +1,7 @@
 """What all regression estimators are given: their data, their options and their tuning value."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import Any, ClassVar, Self, TypeVar
 
 import numpy as np
@@ -15,6 +16,7 @@ from problems.data.inputs import (
     as_matrix,
     as_nonnegative_vector,
     as_number,
+    as_vector,
     as_weights,
     column_names,
     constant,
@@ -75,13 +77,11 @@ class Regression:
         design = Design(matrix, names, shares, weights is not None, is_centred)
         self.design = design.measured(self.loss.null_residual)
         self.scales = self._scales_of(self.design)
-        factors = self.by_name.vector(penalty_factors, "penalty_factors", absent=1.0)
-        self.penalty_factors = self.per_coefficient(
-            constant(self.d, 1.0)
-            if factors is None
-            else as_nonnegative_vector(factors, "penalty_factors", self.d, "column of X")
-        )
+        factors, self.excluded = self._factors(penalty_factors)
+        self.penalty_factors = self.per_coefficient(factors)
         constraints = Constraints.checked(self.by_name, lower, upper, equalities, inequalities)
+        if penalty_factors is not None:
+            constraints = constraints.excluding(self.excluded)
         outputs = len(self.loss.outputs)
         self.constraints = constraints.repeated(outputs) if outputs else constraints
         if self.constraints.matrix is not None:
@@ -97,6 +97,17 @@ class Regression:
                 "ConstrainedLasso, ElasticNet, GroupLasso or GeneralizedLasso."
             )
         return self.own_loss()
+
+    def _factors(self, given: Any) -> tuple[Array, Array]:
+        """Finite penalty factors, and the mask of the columns that an infinite one excludes."""
+        if (factors := self.by_name.vector(given, "penalty_factors", absent=1.0)) is None:
+            return constant(self.d, 1.0), np.zeros(self.d, bool)
+        factors = as_vector(factors, "penalty_factors", self.d, "column of X", finite=False)
+        excluded = factors == np.inf
+        factors[excluded] = 0.0
+        factors = as_nonnegative_vector(factors, "penalty_factors", self.d, "column of X")
+        factors[excluded] = factors.max() or 1.0  # any will do, as bounds hold the column at zero
+        return factors, excluded
 
     @property
     def X(self) -> Matrix:
@@ -123,6 +134,12 @@ class Regression:
     def l1_weights(self) -> Array:
         """How much each coefficient counts in the l1 norm."""
         return self.penalty_factors * self.scales
+
+    @property
+    def has_own_bounds(self) -> bool:
+        """Whether some column has a bound, other than by being excluded."""
+        kept = np.flatnonzero(~self.per_coefficient(self.excluded))
+        return bool(len(kept)) and self.constraints.take(kept).has_bounds
 
     @property
     def by_name(self) -> Names:
@@ -196,6 +213,20 @@ class Regression:
         if design.X is self.X:
             self.design.lend_gram(design)
         return self._with(design, loss)
+
+    def on_columns(self, columns: Array) -> "Regression":
+        """The data and options of these columns, with the others at zero. It is no estimator."""
+        old, places = self.design, self.per_coefficient(columns)
+        places = places + self.d * (np.arange(len(places)) // len(columns))
+        design = replace(old, X=old.X[:, columns], names=tuple(self.names(columns)))
+        return self.changed(
+            Regression,
+            design=design.measured(self.loss.null_residual),
+            scales=self.scales[places],
+            penalty_factors=self.penalty_factors[places],
+            excluded=self.excluded[columns],
+            constraints=self.constraints.take(places),
+        )
 
     def measured_again(self) -> Self:
         """The same problem, worked out afresh from the user's data. Refuses an edited X."""

@@ -12,3 +12,6 @@ class Setting:
     name: str
     parse: Callable[[str], Any]
     help: str
+
+
+L1_RATIO = Setting("l1_ratio", float, "the l1 share of the penalty (default 0.5, or 0 for groups)")

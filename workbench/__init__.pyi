@@ -45,6 +45,8 @@ from .tuning.exact import exact_path as exact_path
 from .tuning.mapping import Mapping as Mapping
 from .tuning.mapping import check_mapping as check_mapping
 from .tuning.path import Path as Path
+from .tuning.relaxation import RelaxedFit as RelaxedFit
+from .tuning.relaxation import relax as relax
 from .tuning.sweep import path as path
 from .tuning.validation import CrossValidation as CrossValidation
 from .tuning.validation import cross_validate as cross_validate

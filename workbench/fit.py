@@ -149,9 +149,10 @@ def statement(problem: Estimator) -> list[str]:
     clauses = {
         f"where the norm counts {scale}": problem.standardize,
         "with a penalty factor for each column": (problem.penalty_factors != 1).any(),
+        "without the columns whose penalty factor is infinite": problem.excluded.any(),
         "with an offset": problem.loss.offset is not None,
         "with weighted rows": problem.design.is_weighted,
-        "subject to bounds on the coefficients": problem.constraints.has_bounds,
+        "subject to bounds on the coefficients": problem.has_own_bounds,
         "subject to linear constraints": problem.constraints.matrix is not None,
     }
     options = [clause for clause, applies in clauses.items() if applies]

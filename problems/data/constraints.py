@@ -1,7 +1,7 @@
 """Bounds and linear constraints on the coefficients, in the data's own units."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -79,6 +79,23 @@ class Constraints:
             if (unequal := ~is_equal & says_something).any():
                 declared.append(self.matrix[unequal] @ theta <= self.ceiling[unequal])
         return declared
+
+    def excluding(self, is_excluded: Array) -> "Constraints":
+        """With these coefficients held at zero."""
+        if not is_excluded.any():
+            return self
+        if (clashes := is_excluded & ((self.lower > 0) | (self.upper < 0))).any():
+            raise InputError(
+                f"Column {clashes.argmax()} has an infinite penalty factor, which holds it at "
+                "zero, but its bounds (lower, upper) leave zero out. Change one of them."
+            )
+        lower, upper = (np.where(is_excluded, 0.0, side) for side in (self.lower, self.upper))
+        return replace(self, lower=lower, upper=upper)
+
+    def take(self, places: Array) -> "Constraints":
+        """The constraints on these coefficients, with the others at zero."""
+        matrix = None if self.matrix is None else self.matrix[:, places]
+        return replace(self, lower=self.lower[places], upper=self.upper[places], matrix=matrix)
 
     def repeated(self, times: int) -> "Constraints":
         """The same constraints on each column of a matrix of coefficients."""

@@ -95,7 +95,17 @@ def plot_cross_validation(validation: CrossValidation, ax: "Axes | None" = None)
     mean, spread = validation.mean[order], validation.standard_error[order]
     ax = style.axes(ax)
     ax.fill_between(grid, mean - spread, mean + spread, color=style.SKY, alpha=0.3, lw=0)
-    ax.plot(grid, mean, color=style.BLUE, label="mean over folds ± one standard error")
+    label = "mean over folds ± one standard error"
+    others = [curve for curve in validation.curves if curve.tuned != validation.tuned]
+    if others:
+        label += f", {next(curve for curve in validation.curves if curve not in others)}"
+    ax.plot(grid, mean, color=style.BLUE, label=label)
+    if others:  # an unpenalised refit can err without limit
+        ax.set_ylim(ax.get_ylim())
+    for k, curve in enumerate(others):
+        label = f"at other values of {' and '.join(curve.tuned)}" * (k == 0)
+        along = np.argsort(curve.grid)
+        ax.plot(curve.grid[along], curve.mean[along], color=style.GREY, lw=0.6, label=label)
     best = validation.best_index
     margin = validation.standard_error[best] * (-1 if validation.larger_is_better else 1)
     ax.axhline(validation.mean[best] + margin, color=style.GREY, lw=0.6)

@@ -1,7 +1,9 @@
 """The folds' scores along a grid, and how far the default grid goes."""
 
+from collections.abc import Callable
 from copy import copy
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -11,11 +13,12 @@ from problems.data.matrices import dense
 from problems.errors import BackendError, InputError, NotCertified
 from problems.estimator import Estimator
 from workbench.backends.candidate import Deadline
-from workbench.parallel import run_all
+from workbench.parallel import Result, run_all
 from workbench.solving.regression import Solver
 from workbench.tuning.grids import DefaultGrid
 from workbench.tuning.headroom import headroom
 from workbench.tuning.path import Path
+from workbench.tuning.relaxation import refits
 from workbench.tuning.scores import SCORES, HeldOut, Score
 from workbench.tuning.sweep import CONTINUED, sweep
 
@@ -46,6 +49,22 @@ class FoldFits:
         fitted = (self.coefs @ rows[:, self.columns].T).reshape(*self.intercepts.shape, -1)
         fitted += self.intercepts[..., None]
         return fitted
+
+    def refitted(self, trained: Estimator, *settings: Any) -> tuple["FoldFits", Array]:
+        """Each point's unpenalised refit, and which have one. The others are left as they are."""
+        coefs = self.coefs.reshape(len(self.intercepts), self.intercepts[0].size, -1).copy()
+        found = refits(trained, np.arange(trained.d)[self.columns], coefs, settings)
+        intercepts = self.intercepts.copy()
+        for point, refit in enumerate(found):
+            if refit is not None:
+                coefs[point], intercepts[point] = refit
+        exists = np.array([refit is not None for refit in found])
+        return FoldFits(self.columns, coefs.reshape(self.coefs.shape), intercepts), exists
+
+    def blended(self, refits: "FoldFits", gamma: float) -> "FoldFits":
+        coefs = gamma * self.coefs + (1 - gamma) * refits.coefs
+        intercepts = gamma * self.intercepts + (1 - gamma) * refits.intercepts
+        return FoldFits(self.columns, coefs, intercepts)
 
 
 @dataclass(frozen=True)
@@ -84,21 +103,11 @@ class Folds:
         return self.shares @ curve.scores * (-1 if self.score.larger_is_better else 1)
 
     def at(self, values: Array, may_grow: bool = False) -> Curve:
-        problem, deadline = self.solver.problem, copy(self.solver.deadline)
         fullest = np.argmax([len(train) for train, _ in self.splits])
-        is_deviance = self.score.name in ("deviance", problem.loss.default_scoring)
+        is_deviance = self.score.name in ("deviance", self.solver.problem.loss.default_scoring)
         scores = [self.score] + [SCORES["deviance"]] * (may_grow and not is_deviance)
-        settings = self.solver.backend, self.solver.tol, deadline
-        tasks = [
-            (problem, fold, split, values, scores, may_grow and fold == fullest, *settings)
-            for fold, split in enumerate(self.splits)
-        ]
-        try:
-            curves = run_all(
-                _fold_curve, tasks, self.n_jobs, "folds", is_heavy=problem.X.size >= HEAVY_CELLS
-            )
-        finally:
-            deadline.expire()  # or after a failure the other threads would finish their folds
+        tasks = [(values, scores, may_grow and fold == fullest) for fold in range(len(self.splits))]
+        curves = self._on_each_fold(_fold_curve, tasks, "folds")
         return Curve(
             values,
             np.array([curve.scores for curve in curves]),
@@ -107,6 +116,31 @@ class Folds:
             curves[fullest].headroom,
             tuple(note for curve in curves for note in curve.notes),
         )
+
+    def relaxed(self, curve: Curve, gammas: list[float]) -> list[Curve]:
+        """A curve for each gamma. A point whose refit does not exist has the worst score."""
+        tasks = [(fits, gammas, self.score) for fits in curve.fits]
+        by_gamma = zip(*self._on_each_fold(_relaxed_fold, tasks, "refits"), strict=True)
+        return [
+            replace(curve, scores=np.array([row for row, _ in each]), fits=[f for _, f in each])
+            for each in by_gamma
+        ]
+
+    def _on_each_fold(
+        self, function: Callable[..., Result], arguments: list[Any], label: str
+    ) -> list[Result]:
+        problem, deadline = self.solver.problem, copy(self.solver.deadline)
+        settings = self.solver.backend, self.solver.tol, deadline
+        tasks = [
+            (problem, fold, split, *arguments[fold], *settings)
+            for fold, split in enumerate(self.splits)
+        ]
+        try:
+            return run_all(
+                function, tasks, self.n_jobs, label, is_heavy=problem.X.size >= HEAVY_CELLS
+            )
+        finally:
+            deadline.expire()  # or after a failure the other threads would finish their folds
 
     def grown(self, grid: DefaultGrid) -> Curve:
         """The default grid, and as many further decades as it takes to reach the best score."""
@@ -141,18 +175,13 @@ def _fold_curve(
     tol: float,
     deadline: Deadline,
 ) -> Curve:
-    train, test = split
     try:
-        trained = problem.on_rows(train)
+        trained = problem.on_rows(split[0])
         values = np.maximum(values, trained.least_tuning)  # its own rows may need a little more
         trained.require_minimiser(values.min(), "Its training rows have")
         path = sweep(Solver(trained, backend, tol, deadline), values)
         fits = FoldFits.of(path)
-        held_out = HeldOut(problem, train, test[problem.weights[test] > 0], fits)
-        with np.errstate(over="ignore"):  # a wild prediction scores infinity, and is not chosen
-            found = [score.of(held_out) for score in scores]
-        if np.isnan(found[0]).any():
-            raise InputError(f"Its {scores[0].label} is not a number. Choose another scoring.")
+        found = [_scored(problem, split, fits, score) for score in scores]
     except InputError as error:
         raise InputError(f"Fold {fold} cannot be used. {error}") from error
     last = len(path) - 1
@@ -161,3 +190,32 @@ def _fold_curve(
     if len(notes) > 1:
         notes = (f"{notes[0]} Another backend was needed at {len(notes)} values in all.",)
     return Curve(values, found[0], found[-1], [(fits,)], left, notes)
+
+
+def _relaxed_fold(
+    problem: Estimator,
+    fold: int,
+    split: tuple[Array, Array],
+    stretches: tuple[FoldFits, ...],
+    gammas: list[float],
+    score: Score,
+    *settings: Any,
+) -> list[tuple[Array, tuple[FoldFits, ...]]]:
+    """For each gamma, the fold's scores and its blended fits."""
+    trained, found = problem.on_rows(split[0]), []
+    refitted, masks = zip(*(fits.refitted(trained, *settings) for fits in stretches), strict=True)
+    worst = -np.inf if score.larger_is_better else np.inf
+    for gamma in gammas:
+        blends = tuple(a.blended(b, gamma) for a, b in zip(stretches, refitted, strict=True))
+        scores = np.concatenate([_scored(problem, split, fits, score) for fits in blends])
+        found.append((np.where(np.concatenate(masks) | (gamma == 1), scores, worst), blends))
+    return found
+
+
+def _scored(problem: Estimator, split: tuple[Array, Array], fits: FoldFits, score: Score) -> Array:
+    train, test = split
+    with np.errstate(over="ignore"):  # a wild prediction scores infinity, and is not chosen
+        found = score.of(HeldOut(problem, train, test[problem.weights[test] > 0], fits))
+    if np.isnan(found).any():
+        raise InputError(f"Its {score.label} is not a number. Choose another scoring.")
+    return found

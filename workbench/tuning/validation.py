@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from problems.data.inputs import Array, as_count
+from problems.data.inputs import Array, as_array, as_count, as_flag, as_share
+from problems.errors import InputError
 from problems.estimator import Estimator
 from workbench.certificates.certificate import DEFAULT_TOL
 from workbench.certificates.certify import require_estimator
@@ -14,15 +15,33 @@ from workbench.display import Displayed
 from workbench.fit import Fit
 from workbench.parallel import one_blas_thread
 from workbench.solving.regression import Solver
-from workbench.tuning.curves import FoldFits, Folds
+from workbench.tuning import relaxation
+from workbench.tuning.curves import Curve, FoldFits, Folds
 from workbench.tuning.folds import folds_per_pass, splits_of
 from workbench.tuning.grids import DefaultGrid, grid_for
 from workbench.tuning.path import Path
-from workbench.tuning.scores import HeldOut, score_for
+from workbench.tuning.scores import HeldOut, Score, score_for
 from workbench.tuning.sweep import path
 
 if TYPE_CHECKING:
     import pandas as pd
+
+
+GAMMAS = [1.0, 0.75, 0.5, 0.25, 0.0]  # glmnet's. Ties go to the first
+NO_REFIT = "A point was passed over, because its support on all rows has no unpenalised refit."
+
+
+@dataclass(frozen=True, eq=False)
+class ScoreCurve:
+    """The mean held-out score along a grid, at one `l1_ratio` and `gamma` if those are tuned."""
+
+    tuned: dict[str, float]
+    grid: Array
+    mean: Array
+    standard_error: Array
+
+    def __str__(self) -> str:
+        return ", ".join(f"{name} {value:g}" for name, value in self.tuned.items())
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,7 +49,8 @@ class CrossValidation(Displayed):
     """The mean held-out score at each value of `grid`, and the two usual choices.
 
     `best` has the best score. `one_se` is the most regularised fit within one standard error of
-    it. Both are fitted on all rows.
+    it. Both are fitted on all rows. If `l1_ratio` or `gamma` is tuned, all this is of the curve
+    that has the best score, and `curves` holds every one.
     """
 
     grid: Array
@@ -47,11 +67,22 @@ class CrossValidation(Displayed):
     larger_is_better: bool
     _folds: list[tuple[Array, tuple[FoldFits, ...]]] = field(repr=False)  # test rows and fits
     _settings: tuple[str, float, float | None]  # backend, tol and time limit
+    curves: tuple[ScoreCurve, ...] = field(repr=False)
+    tuned: dict[str, float]  # the chosen `l1_ratio` and `gamma`, of those that were tuned
     notes: tuple[str, ...] = ()
+
+    @property
+    def gamma(self) -> float:
+        """The penalised fit's share in `best` and `one_se`."""
+        return self.tuned.get("gamma", 1.0)
+
+    @property
+    def l1_ratio(self) -> float | None:
+        return getattr(self.best.problem, "l1_ratio", None)
 
     @cached_property
     def path(self) -> Path:
-        """The fits on all rows at every value of `grid`. They are solved on first use."""
+        """The penalised fits on all rows at every value of `grid`. They are solved on first use."""
         return path(self.best.problem.measured_again(), self.grid, *self._settings)
 
     @cached_property
@@ -86,14 +117,28 @@ class CrossValidation(Displayed):
     def to_frame(self) -> "pd.DataFrame":
         import pandas as pd
 
-        index = pd.Index(self.grid, name=self.best.problem.tuning_name)
-        return pd.DataFrame({"mean": self.mean, "standard_error": self.standard_error}, index=index)
+        name = self.best.problem.tuning_name
+        tables = [
+            {
+                **each.tuned,
+                name: each.grid,
+                "mean": each.mean,
+                "standard_error": each.standard_error,
+            }
+            for each in self.curves
+        ]
+        return pd.concat(map(pd.DataFrame, tables)).set_index([*self.tuned, name])
 
     def __str__(self) -> str:
         name, label = self.best.problem.tuning_name, f"{self.score_label:>12}"
         return "\n".join(
             [
                 f"{len(self.fold_errors)}-fold cross-validation at {len(self.grid)} values",
+                *(
+                    f"  the best of {len(self.curves)} curves has {curve}"
+                    for curve in self.curves
+                    if self.tuned and curve.tuned == self.tuned
+                ),
                 f"  {'choice':<18} {name:>12}  {label}   std. error  not zero",
                 *(
                     f"  {choice:<18} {self.grid[k]:>12.6g}  {self.mean[k]:>{len(label)}.6g} "
@@ -116,6 +161,8 @@ def cross_validate(
     *,
     scoring: Any = None,
     groups: Any = None,
+    relax: Any = False,
+    l1_ratio: Any = None,
     backend: str = "auto",
     tol: float = DEFAULT_TOL,
     time_limit: float | None = None,
@@ -127,33 +174,31 @@ def cross_validate(
     `scoring` is the loss's deviance by default, or "mse", "mae", "auc", "error", "concordance", or
     a function of (y, predicted) to minimise, which also gets `sample_weight` if rows are weighted.
     The default grid grows for as long as a smaller penalty could improve the score.
+    `relax=True`, or a list of gammas, tunes the relaxed lasso. `l1_ratio` is a list to choose from.
     """
     require_estimator(problem, "cross_validate")
     problem.row_labels.require_same_order(folds=folds, groups=groups)
-    solver, score = Solver.checked(problem, backend, tol, time_limit), score_for(problem, scoring)
+    first, score = Solver.checked(problem, backend, tol, time_limit), score_for(problem, scoring)
+    gammas, variants = _gammas(problem, relax), _variants(first, l1_ratio)
     splits = splits_of(problem, folds, as_count(seed, "seed", 0), groups)
-    values = grid_for(problem, grid, solver.backend, solver.deadline)
-    held_out = Folds(solver, splits, score, n_jobs)
-    curve = held_out.grown(values) if isinstance(values, DefaultGrid) else held_out.at(values)
-    values, errors, notes = curve.values, held_out.errors(curve), list(curve.notes)
-
-    with np.errstate(over="ignore", invalid="ignore"):
-        mean = held_out.shares @ curve.scores
-        variance = np.where(np.isinf(mean), np.inf, held_out.shares @ (curve.scores - mean) ** 2)
-    standard_error = np.sqrt(variance / ((folds_per_pass(problem, splits) - 1) or 1))
-    strictest_first = np.argsort(values if problem.tuning_name == "radius" else -values)
-    ordered = errors[strictest_first]
-    best = int(strictest_first[ordered.argmin()])
-    one_se = int(strictest_first[np.argmax(ordered <= errors[best] + standard_error[best])])
-    if best == strictest_first[-1] and len(values) > 1:
-        what = "best score" if score.larger_is_better else "least error"
-        notes.append(f"The {what} lies at the least regularised end of the grid.")
-    with one_blas_thread():  # BLAS's idle threads spin for a while, and slow whatever comes next
-        fits = {k: solver.point(float(values[k])) for k in {best, one_se}}
+    curves, least = [], None
+    for tuned, solver in variants:
+        held_out = Folds(solver, splits, score, n_jobs)
+        values = grid_for(solver.problem, grid, solver.backend, solver.deadline)
+        plain = held_out.grown(values) if isinstance(values, DefaultGrid) else held_out.at(values)
+        relaxed = zip(gammas, held_out.relaxed(plain, gammas), strict=True) if gammas else ()
+        for more, curve in [({"gamma": gamma}, each) for gamma, each in relaxed] or [({}, plain)]:
+            curves.append(_summary(held_out, curve, tuned | more))
+            errors = held_out.errors(curve)
+            if least is None or errors.min() < least.min():  # only the best keeps its folds' fits
+                least, chosen = errors, (solver, curve, curves[-1])
+    assert least is not None
+    solver, curve, summary = chosen
+    best, one_se, fits, notes = _choices(solver, summary, least, score)
     return CrossValidation(
-        values,
-        mean,
-        standard_error,
+        summary.grid,
+        summary.mean,
+        summary.standard_error,
         curve.scores,
         best,
         one_se,
@@ -165,5 +210,75 @@ def cross_validate(
         score.larger_is_better,
         [(test, each) for (_, test), each in zip(splits, curve.fits, strict=True)],
         (solver.backend, solver.tol, solver.deadline.seconds),
-        tuple(notes),
+        tuple(curves),
+        summary.tuned,
+        curve.notes + notes,
     )
+
+
+def _shares(given: Any, name: str) -> list[float]:
+    shares = [as_share(each, name) for each in as_array(given, name).ravel().tolist()]
+    if not shares:
+        raise InputError(f"The list of {name} is empty. Give one or more values from 0 to 1.")
+    return list(dict.fromkeys(shares))
+
+
+def _gammas(problem: Estimator, relax: Any) -> list[float]:
+    if np.ndim(relax) == 0 and not as_flag(relax, "relax"):
+        return []
+    relaxation.require_relaxable(problem)
+    return _shares(relax, "gamma") if np.ndim(relax) else GAMMAS
+
+
+def _variants(solver: Solver, l1_ratio: Any) -> list[tuple[dict[str, float], Solver]]:
+    """The problem at each `l1_ratio` that is to be tried."""
+    problem, settings = solver.problem, (solver.backend, solver.tol, solver.deadline)
+    if l1_ratio is None:
+        return [({}, solver)]
+    if "l1_ratio" not in [setting.name for setting in problem.settings]:
+        raise InputError(f"{type(problem).__name__} has no l1_ratio. Use ElasticNet or GroupLasso.")
+    solver.backends[0].prepare_folds()  # once, for all that share the design
+    tried = [{"l1_ratio": ratio} for ratio in _shares(l1_ratio, "l1_ratio")]
+    return [(each, Solver(problem.changed(type(problem), **each), *settings)) for each in tried]
+
+
+def _summary(held_out: Folds, curve: Curve, tuned: dict[str, float]) -> ScoreCurve:
+    with np.errstate(over="ignore", invalid="ignore"):
+        mean = held_out.shares @ curve.scores
+        variance = np.where(np.isinf(mean), np.inf, held_out.shares @ (curve.scores - mean) ** 2)
+    freedom = (folds_per_pass(held_out.solver.problem, held_out.splits) - 1) or 1
+    return ScoreCurve(tuned, curve.values, mean, np.sqrt(variance / freedom))
+
+
+def _choices(
+    solver: Solver, curve: ScoreCurve, errors: Array, score: Score
+) -> tuple[int, int, dict[int, Fit], tuple[str, ...]]:
+    """The best point and the simplest within a standard error, and their fits on all rows."""
+    values, errors = curve.grid, errors.copy()
+    notes: tuple[str, ...] = ()
+    strictest_first = np.argsort(values if solver.problem.tuning_name == "radius" else -values)
+    gamma, fits = curve.tuned.get("gamma", 1.0), {}  # type: ignore[var-annotated]
+    while True:
+        ordered = errors[strictest_first]
+        best = int(strictest_first[ordered.argmin()])
+        one_se = int(
+            strictest_first[np.argmax(ordered <= errors[best] + curve.standard_error[best])]
+        )
+        if not (waiting := {best, one_se} - fits.keys()):
+            break
+        point = waiting.pop()
+        with one_blas_thread():  # BLAS's idle threads spin for a while, and slow what comes next
+            fit = solver.point(float(values[point]))
+        try:
+            settings = {"backend": solver.backend, "time_limit": solver.deadline.remaining}
+            fits[point] = (
+                fit if gamma == 1 else relaxation.relax(fit, gamma, tol=solver.tol, **settings)
+            )
+        except InputError:  # all rows can choose a support with no refit, though no fold did
+            if errors[point] == np.inf:
+                raise
+            errors[point], notes = np.inf, (NO_REFIT,)
+    if best == strictest_first[-1] and len(values) > 1:
+        what = "best score" if score.larger_is_better else "least error"
+        notes += (f"The {what} lies at the least regularised end of the grid.",)
+    return best, one_se, fits, notes

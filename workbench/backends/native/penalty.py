@@ -63,7 +63,9 @@ class BoundedPenalty:
 
     def on_orthant(self, x: Array, new: Array) -> Array:
         """`new`, within the bounds and stopped at each kink of x's own that lies on the way."""
-        return self.within_bounds(np.where(self.has_own_kink & (x * new * self.weights < 0), 0, new))
+        return self.within_bounds(
+            np.where(self.has_own_kink & (x * new * self.weights < 0), 0, new)
+        )
 
     @property
     def terms(self) -> tuple[Array, Array, Array, Array]:
