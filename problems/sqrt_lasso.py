@@ -24,7 +24,7 @@ class SqrtLasso(StandardEstimator):
 
     def default_tuning(self) -> float:
         """A tenth above what pure noise reaches in any column 95 times in 100."""
-        quantile = NormalDist().inv_cdf(1 - 0.05 / (2 * max(np.count_nonzero(~self.excluded), 1)))
+        quantile = NormalDist().inv_cdf(1 - 0.05 / (2 * (int((~self.excluded).sum()) or 1)))
         widest_column = self.regulariser().dual_norms(self.design.norms * ~self.excluded).max()
         effective_rows = 1 / (self.weights @ self.weights)
         return float(1.1 * quantile * widest_column / np.sqrt(effective_rows))

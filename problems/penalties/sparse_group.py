@@ -1,4 +1,4 @@
-"""A mixture of the l1 norm and the norms of groups (Simon, Friedman, Hastie and Tibshirani 2013)."""
+"""A mixture of the l1 norm and the norms of groups (Simon et al. 2013)."""
 
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Self
@@ -63,7 +63,7 @@ class SparseGroupPenalty(GroupPenalty):
         return self._l2.keeps_out(q - self._l1.project(q, lam), lam)
 
     def dual_norms(self, q: Array) -> Array:
-        """The root of l2((sizes - share lam)+) = (1 - share) lam (Ndiaye et al. 2016), from above."""
+        """From above, the root of l2((sizes - share lam)+) = (1 - share) lam (Burdakov 1988)."""
         order, starts, blocks = self._layout
         sizes, shares = np.abs(q * self._reciprocals).take(order, axis=-1), self.shares[order]
         share, own = shares[starts], blocks[order]

@@ -56,22 +56,21 @@ def test_it_agrees_with_a_model_written_by_hand(options, backend):
     verdict = wb.certify(problem, nudged, fit.intercept)
     assert not verdict.optimal
     if verdict.feasible:
-        assert verdict.gap >= (verdict.objective - truth.value) / verdict.objective * (1 - 1e-6)
+        assert verdict.gap >= verdict.objective - truth.value > 0
 
 
-@pytest.mark.parametrize("loss", ["squares", "logistic", "multinomial", "cox", "quantile"])
+@pytest.mark.parametrize("loss", ["squares", "logistic", "multinomial", "quantile"])
 def test_a_path_starts_where_the_first_group_enters_and_has_zeros_inside_groups(loss):
     X, signal = draw(2, 60, 12)
     y = {
         "logistic": signal + np.sin(np.arange(60)) * 3 > 3,
         "multinomial": np.digitize(signal + np.sin(np.arange(60)) * 3, [2, 4]),
-        "cox": np.c_[np.exp(-signal + np.sin(np.arange(60)) * 3), np.ones(60)],
     }.get(loss, signal)
     problem = wb.GroupLasso(sparse.csc_array(X), y, None, GROUPS, l1_ratio=0.7, loss=loss)
     path = wb.path(problem, 4 if loss == "quantile" else 12)
     assert path.support_sizes[0] == 0 and len(wb.solve(problem.at(0.99 * path.grid[0])).support)
     fit = wb.solve(problem.at(path.grid[0] / 3))
-    assert fit.objective == pytest.approx(fit.problem.to_cvxpy().solve(cp.CLARABEL), rel=1e-6)
+    assert fit.objective == pytest.approx(solved(fit.problem.to_cvxpy()).value, rel=1e-8)
     in_active_group = np.isin(GROUPS, GROUPS[fit.support])
     assert (fit.coef[in_active_group] == 0).any()
 

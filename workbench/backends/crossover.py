@@ -78,7 +78,8 @@ class Start:
         is_penalised = (penalty.weights > 0) & (lower <= 0) & (upper >= 0)
         is_penalised &= value > 0 or form.role is Role.RADIUS
         per_x = 1 / row_sizes(self.to_x.multiply(1 / design.units))
-        to_zero = np.where(is_penalised, penalty.block_norms(x * per_x), np.inf)
+        sizes = np.where(penalty.l1_shares > 0, np.abs(x * per_x), penalty.block_norms(x * per_x))
+        to_zero = np.where(is_penalised, sizes, np.inf)
         apart = np.array([to_zero, (x - lower) * per_x, (upper - x) * per_x]).clip(0)
         self.targets = np.choose(apart.argmin(axis=0), [0.0, lower, upper])
         is_radius = form.role is Role.RADIUS and penalty.norm(x) > 0

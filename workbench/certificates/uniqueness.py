@@ -119,7 +119,9 @@ def _moves(dual: Dual, rises: Array, falls: Array) -> sparse.csr_array:
     labels, steps = free, np.ones(len(free))
     if not penalty.is_polyhedral and point.values[0] > 0:
         labels, weights = penalty.blocks[free], penalty.weights[free]
-        steps = np.divide(dual.q[0, free], weights**2, out=steps, where=weights > 0)
+        thresholds = point.values[0] * penalty.l1_shares[free] * weights
+        beyond = dual.q[0, free] - dual.q[0, free].clip(-thresholds, thresholds)
+        steps = np.divide(beyond, weights**2, out=steps, where=weights > 0)
     _, which = np.unique(labels, return_inverse=True)
     lengths = np.sqrt(np.bincount(which, (steps * point.A.units(free)) ** 2))
     steps /= np.where(lengths > 0, lengths, 1.0)[which]

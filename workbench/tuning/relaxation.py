@@ -36,7 +36,7 @@ class RelaxedFit(Fit):
         return self.penalised.radius
 
     @cached_property
-    def objective(self) -> float:  # type: ignore[override]
+    def objective(self) -> float:
         """The refit's loss, at these coefficients."""
         problem = self.refit.problem.measured_again()
         loss, coef = problem.loss, self.coef[_columns(self.penalised.support)]
@@ -47,7 +47,6 @@ class RelaxedFit(Fit):
 def relax(
     fit: Fit,
     gamma: float = 0.0,
-    *,
     backend: str = "auto",
     tol: float = DEFAULT_TOL,
     time_limit: float | None = None,
@@ -122,24 +121,19 @@ def refits(
 ) -> list[tuple[Array, Array] | None]:
     """For each point's coefficients on `columns`, its refit's there and the refit's intercept.
 
-    `coefs` runs over points, predictors and columns. A support that cannot be refitted gives None,
-    and so does any that contains it.
+    `coefs` runs over points, predictors and columns. The smallest support that has no refit gives
+    None, and so do all after it in size, which nearly always share its fault.
     """
-    known: dict[bytes, tuple[Array, Array] | None] = {}
-    hopeless, latest = [], np.zeros(coefs.shape[1:])
-    for coef in coefs:
-        if (is_used := coef.any(axis=0)).tobytes() in known:
-            continue
-        known[is_used.tobytes()] = None
-        if any(is_used[each].all() for each in hopeless):
+    supports, latest, known = coefs.any(axis=1), np.zeros(coefs.shape[1:]), {}
+    for point in supports.sum(axis=1).argsort(kind="stable"):
+        if (is_used := supports[point]).tobytes() in known:
             continue
         try:
-            refit = unpenalised(problem, columns[is_used])
+            solver = Solver(unpenalised(problem, columns[is_used]), *settings)
         except InputError:
-            hopeless.append(is_used)
-            continue
-        start = np.where(latest != 0, latest, coef)[:, is_used].ravel() if is_used.any() else None
-        fit, latest = Solver(refit, *settings).point(0.0, start), np.zeros(coef.shape)
-        latest[:, is_used] = fit.theta.reshape(len(coef), -1)[:, : is_used.sum()]
+            break
+        start = np.where(latest != 0, latest, coefs[point])[:, is_used].ravel()
+        fit, latest = solver.point(0.0, start if len(start) else None), np.zeros(latest.shape)
+        latest[:, is_used] = fit.theta.reshape(len(latest), -1)[:, : is_used.sum()]
         known[is_used.tobytes()] = latest, np.asarray(fit.intercept)
-    return [known[coef.any(axis=0).tobytes()] for coef in coefs]
+    return [known.get(is_used.tobytes()) for is_used in supports]

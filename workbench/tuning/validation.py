@@ -270,10 +270,8 @@ def _choices(
         with one_blas_thread():  # BLAS's idle threads spin for a while, and slow what comes next
             fit = solver.point(float(values[point]))
         try:
-            settings = {"backend": solver.backend, "time_limit": solver.deadline.remaining}
-            fits[point] = (
-                fit if gamma == 1 else relaxation.relax(fit, gamma, tol=solver.tol, **settings)
-            )
+            settings = solver.backend, solver.tol, solver.deadline.remaining
+            fits[point] = fit if gamma == 1 else relaxation.relax(fit, gamma, *settings)
         except InputError:  # all rows can choose a support with no refit, though no fold did
             if errors[point] == np.inf:
                 raise

@@ -101,7 +101,7 @@ def _on_the_face(dual: Dual, lam: Array) -> Iterator[tuple[Dual, Array]]:
     """Move the dual point by the least amount that makes the support's equations exact."""
     point, size, coupling = dual.points, dual.points.form.size, dual.points.form.coupling
     is_flat = _is_flat(point, lam)
-    exact = (point.penalty.is_active(point.x)[0] | is_flat) & _is_inside(point)[0]
+    exact = (point.penalty.is_differentiable(point.x)[0] | is_flat) & _is_inside(point)[0]
     most = 2 * point.A.outputs * point.form.design.n + len(exact) - size
     if len(np.unique(point.penalty.blocks[:size][(exact & ~is_flat)[:size]])) > most:
         return  # dust everywhere: there is no support to speak of

@@ -65,7 +65,8 @@ class Program:
         # A block of a curved norm that is in the model has a gradient, not a range.
         self.gradient = lam * penalty.norm_gradient(x) * (not penalty.is_polyhedral)
         q = q - self.gradient - (0.0 if penalty.ridge is None else lam * penalty.ridge * x)
-        self.reach = lam * penalty.weights * (penalty.is_polyhedral | ~penalty.is_active(x))
+        is_curved = penalty.is_active(x) & (not penalty.is_polyhedral)
+        self.reach = lam * penalty.weights * np.where(is_curved, penalty.l1_shares * (x == 0), 1)
 
         coupling = sparse.csr_array((0, form.size)) if form.coupling is None else form.coupling
         per_q = np.r_[point.A.units(), 1 / row_sizes(coupling.multiply(1 / point.A.units()))]
@@ -162,7 +163,8 @@ class Program:
         point, penalty = self.start.points, self.start.points.penalty
         x, curvature = point.x[0], np.zeros(len(self.to_q))
         lengths = penalty.block_norms(penalty.weights * x) * (not penalty.is_polyhedral)
-        np.divide(penalty.weights**2, lengths, out=curvature, where=lengths > 0)
+        squares = (1 - penalty.l1_shares) * penalty.weights**2
+        np.divide(squares, lengths, out=curvature, where=lengths > 0)
         ridge = 0 * x if penalty.ridge is None else penalty.ridge * penalty.is_active(x)
         for name, each, slope in (("turns", curvature, -x), ("ridge", ridge, 0 * x)):
             curved = (self.lam * each * point.stake[0] > 0).nonzero()[0]
@@ -201,7 +203,8 @@ class Program:
         parts = [{"subgradient": sign * box, "lam": -reach[:, None]} for sign in (1, -1)]
         if planes and self.lam:
             normals = np.array(planes)
-            lengths = penalty.block_norms(penalty.weights * normals)
+            terms = np.abs(normals * penalty.norm_gradient(normals))
+            lengths = penalty.block_norms(np.sqrt(terms)) ** 2  # each block's share of the norm
             plane, j = (normals * lengths).nonzero()
             _, cut = np.unique(plane * len(self.to_q) + penalty.blocks[j], return_inverse=True)
             entries = normals[plane, j] / lengths[plane, j] / self.lam

@@ -43,7 +43,7 @@ def minimise_group(
     out: Array,
     scratch: Array,
 ) -> Lanes:
-    """The exact minimum, or if that breaks a bound or there is an l1 part, one proximal gradient step.
+    """The exact minimum. If that breaks a bound or there is an l1 part, a proximal gradient step.
 
     Returns the squared length of the change in the gradient, in the units of lambda.
     """
