@@ -66,7 +66,7 @@ def spoilt(array, value):
         ({"weights": 0 * y}, "weights are all zero"),
         ({"weights": ONES}, "weights must"),
         ({"penalty_factors": -ONES}, "penalty_factors"),
-        ({"penalty_factors": np.inf * ONES}, "penalty_factors"),
+        ({"penalty_factors": -np.inf * ONES}, "penalty_factors"),
         ({"penalty_factors": ONES[1:]}, "penalty_factors"),
         ({"lower": 1, "upper": 0}, "lower .* above upper"),
         ({"lower": np.nan}, "lower"),

@@ -124,7 +124,7 @@ def refits(
     `coefs` runs over points, predictors and columns. The smallest support that has no refit gives
     None, and so do all after it in size, which nearly always share its fault.
     """
-    supports, latest, known = coefs.any(axis=1), np.zeros(coefs.shape[1:]), {}
+    supports, latest, known = np.count_nonzero(coefs, axis=1) > 0, np.zeros(coefs.shape[1:]), {}
     for point in supports.sum(axis=1).argsort(kind="stable"):
         if (is_used := supports[point]).tobytes() in known:
             continue
