@@ -73,7 +73,7 @@ def test_the_constrained_form_gets_projected_gradient():
         (wb.GroupLasso(X, y, 0.2, groups=np.arange(8) // 2), ["osqp", "fista"]),
         (wb.SqrtLasso(X, y, 0.2), ["osqp", "fista"]),
         (wb.DantzigSelector(X, y, 0.2), ["native", "fista"]),
-        (wb.GeneralizedLasso(X, y, 0.2, D=wb.differences(8)), ["native", "fista"]),
+        (wb.GeneralizedLasso(X, y, 0.2, D=wb.differences(8)), ["fista"]),
         (wb.Lasso(X, y, 0.2, equalities=(np.ones(8), 0)), ["fista"]),
         (Huber(X, y, 0.2), ["native", "fista"]),
     ],

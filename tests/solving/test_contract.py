@@ -16,7 +16,6 @@ from problems import ESTIMATORS
 # Every other pair of an estimator and a backend has to work.
 REFUSED = {
     ("dantzig-selector", "native"),
-    ("generalized-lasso", "native"),
     ("group-lasso", "osqp"),
     ("sqrt-lasso", "osqp"),
 }

@@ -8,6 +8,7 @@ from itertools import islice
 from problems.data.inputs import Array
 from problems.errors import BackendError
 from problems.estimator import StandardEstimator
+from problems.form import Role
 from workbench.backends.backend import Advance, Backend, Batch, Method, Proposal
 from workbench.backends.native.least_squares import LeastSquares
 from workbench.backends.native.penalty import BoundedPenalty, is_known
@@ -37,7 +38,7 @@ class NativeBackend(Backend):
 
     def refusal(self) -> str | None:
         problem, what = self.problem, type(self.problem).__name__
-        if isinstance(problem, StandardEstimator) and problem.form.is_penalised_fit:
+        if isinstance(problem, StandardEstimator) and problem.form.role is not Role.BAND:
             if self.can_refine:
                 return None
             penalty = problem.form.penalty

@@ -11,13 +11,14 @@ from dataclasses import replace
 
 import numpy as np
 from scipy import sparse
-from scipy.sparse.csgraph import connected_components
 
 from problems.data.inputs import EPS, Array
 from problems.form import Form, Role
 from workbench.backends.candidate import Deadline
 from workbench.backends.native.calibration import Solution
-from workbench.backends.native.faces import Lifted, descend_faces, released
+from workbench.backends.native.faces import Lifted, descend_faces, released, tidied
+from workbench.backends.native.hinged import suits
+from workbench.backends.native.hinged.solver import HingedSolver
 from workbench.backends.native.least_squares import RESOLUTION, LeastSquares
 from workbench.backends.native.penalised import PenalisedSolver
 from workbench.backends.native.plan import Use, starts_by_descent
@@ -28,6 +29,20 @@ STIFFNESS = 1e4  # the weight of a row of unit size, beside the data's total of 
 # It stays at one where there is no loss to outweigh, and where it would slow coordinate descent.
 MOST_ROUNDS = 100
 MOST_RELEASES = 300
+
+
+def row_solver(
+    form: Form,
+    loss: LeastSquares,
+    start: Array | None,
+    precision: float,
+    deadline: Deadline,
+    careful: bool,
+) -> "CoupledSolver | HingedSolver":
+    """For least squares with the form's penalty, bounds and coupling."""
+    if suits(form) and not careful:
+        return HingedSolver(form, loss, start, deadline)
+    return CoupledSolver(form, loss, start, precision, deadline)
 
 
 class CoupledSolver(PenalisedSolver):
@@ -88,7 +103,7 @@ class CoupledSolver(PenalisedSolver):
         yield self._solution(lam)
 
     def _solution(self, lam: float) -> Solution:
-        x = _tidied(self.problem, self.x)
+        x = tidied(self.problem, self.x)
         return Solution(lam, x, self.z, self.problem.penalty.face(x))
 
     def _method_of_multipliers(self, lam: float) -> None:
@@ -178,23 +193,3 @@ def _stacked(problem: Lifted, stiffness: Array) -> LeastSquares:
     )
     stacked.scale = loss.scale
     return stacked
-
-
-def _tidied(problem: Lifted, x: Array) -> Array:
-    """x with rounding taken out of what pinned rows say: a zero is zero, and a tie is a tie."""
-    d, coupling, penalty = problem.d, problem.coupling, problem.penalty
-    x, units = x.copy(), problem.units[:d]
-    theta = x[:d]
-    least = RESOLUTION * min(problem.loss.scale, np.abs(theta * units).max())
-    theta[~penalty.take(slice(d)).unbounded.is_active(np.abs(theta) * units > least)] = 0.0
-    pinned, counts = ~penalty.free(x, 1.0)[d:], np.diff(coupling.indptr)
-    alone = coupling[pinned & (counts == 1)]
-    theta[alone.indices] = x[d:][pinned & (counts == 1)] / alone.data
-    pairs = coupling[pinned & (counts == 2) & (x[d:] == 0) & (coupling.sum(axis=1) == 0)].indices
-    ties = sparse.coo_array((np.ones(len(pairs) // 2), (pairs[::2], pairs[1::2])), shape=(d, d))
-    count, labels = connected_components(ties, directed=False)
-    leaders = np.empty(count, dtype=int)
-    by_size = np.argsort(-np.abs(theta))
-    leaders[labels[by_size]] = by_size  # the last write wins: each tie's entry nearest zero
-    theta[:] = theta[leaders[labels]]
-    return x.clip(penalty.lower, penalty.upper)

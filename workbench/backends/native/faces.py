@@ -10,6 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy import sparse
+from scipy.sparse.csgraph import connected_components
 from scipy.sparse.linalg import splu
 
 from problems.data.constraints import row_sizes
@@ -17,7 +18,7 @@ from problems.data.inputs import EPS, Array, Matrix
 from problems.derived import cached_property
 from problems.form import Form
 from workbench.backends.candidate import Deadline
-from workbench.backends.native.least_squares import LeastSquares
+from workbench.backends.native.least_squares import RESOLUTION, LeastSquares
 from workbench.backends.native.penalty import BoundedPenalty
 
 # Of unit columns: well clear of a Gram matrix's rounding, then of the columns' own if that crawls.
@@ -108,6 +109,26 @@ def released(problem: Lifted, lam: float, x: Array, z: Array) -> Array | None:
     x = x.copy()
     x[j] += np.copysign(max(2 * np.spacing(abs(x[j])), 1e-100), rise[j] - fall[j])
     return x
+
+
+def tidied(problem: Lifted, x: Array) -> Array:
+    """x with rounding taken out of what pinned rows say: a zero is zero, and a tie is a tie."""
+    d, coupling, penalty = problem.d, problem.coupling, problem.penalty
+    x, units = x.copy(), problem.units[:d]
+    theta = x[:d]
+    least = RESOLUTION * min(problem.loss.scale, np.abs(theta * units).max())
+    theta[~penalty.take(slice(d)).unbounded.is_active(np.abs(theta) * units > least)] = 0.0
+    pinned, counts = ~penalty.free(x, 1.0)[d:], np.diff(coupling.indptr)
+    alone = coupling[pinned & (counts == 1)]
+    theta[alone.indices] = x[d:][pinned & (counts == 1)] / alone.data
+    pairs = coupling[pinned & (counts == 2) & (x[d:] == 0) & (coupling.sum(axis=1) == 0)].indices
+    ties = sparse.coo_array((np.ones(len(pairs) // 2), (pairs[::2], pairs[1::2])), shape=(d, d))
+    count, labels = connected_components(ties, directed=False)
+    leaders = np.empty(count, dtype=int)
+    by_size = np.argsort(-np.abs(theta))
+    leaders[labels[by_size]] = by_size  # the last write wins: each tie's entry nearest zero
+    theta[:] = theta[leaders[labels]]
+    return x.clip(penalty.lower, penalty.upper)
 
 
 def _minimise_on_face(problem: Lifted, lam: float, x: Array, z: Array) -> tuple[Array, Array]:

@@ -13,6 +13,7 @@ from problems.form import Role
 from problems.penalties import L1Penalty
 from workbench.backends.candidate import Candidates, Deadline
 from workbench.backends.native.calibration import Solution, Target, calibrate
+from workbench.backends.native.hinged import suits
 from workbench.backends.native.least_squares import LeastSquares
 from workbench.backends.native.newton.subproblem import NewtonSubproblem
 from workbench.backends.native.penalised import PenalisedSolver
@@ -29,12 +30,17 @@ def proposals(
 ) -> Iterator[Candidates]:
     """Answers of growing care, each from the one before. `start` may be rough, with no zeros."""
     native, values = Native(problem, tol, deadline, start=start), np.array([value])
-    if start is not None and not native.is_calibrated:
+    refines = start is not None and not native.is_calibrated
+    if refines and not native.is_hinged:
         yield from native.from_starting_face(value)
     found = native.propose(values)
     yield found
-    start = found.scattered(problem.form.size)[0]
-    yield Native(problem, tol, deadline, start=start, careful=True).propose(values)
+    if not (refines and native.is_hinged):
+        start = found.scattered(problem.form.size)[0]
+    careful = Native(problem, tol, deadline, start=start, careful=True)
+    if native.is_hinged and not native.is_calibrated:
+        yield from careful.from_starting_face(value)
+    yield careful.propose(values)
     if problem.form.is_least_squares:
         yield from _along_the_path(problem, value, tol, deadline)
 
@@ -86,6 +92,7 @@ class Native:
             self.loss.rounding = 4 * EPS
         self.deadline, self._start = deadline, start
         self.is_calibrated = self.form.role is Role.RADIUS or self.form.loss.power == 1
+        self.is_hinged = suits(self.form)
         self._latest: Solution | None = None
         precision = min(tol, 1e-8) / (400 if careful else 4)
         use = Use.ONCE if start is None and not self.is_calibrated else Use.REPEATEDLY
@@ -95,13 +102,13 @@ class Native:
         """The imports wait until they are needed, as SciPy's sparse solvers are slow to load."""
         form, loss, start, deadline = self.form, self.loss, self._start, self.deadline
         if form.is_least_squares and (careful or form.coupling is not None):
-            from workbench.backends.native.coupled import CoupledSolver
+            from workbench.backends.native.coupled import row_solver
 
-            return CoupledSolver(form, loss, start, precision, deadline)
+            return row_solver(form, loss, start, precision, deadline, careful)
         if form.coupling is not None:
             from workbench.backends.native.newton.coupled import CoupledNewton
 
-            return CoupledNewton(form, start, precision, deadline)
+            return CoupledNewton(form, start, precision, deadline, careful)
         if start is not None:
             start = self.penalty.rounded(start, loss.norms, form.loss.unit)
         if form.is_least_squares:

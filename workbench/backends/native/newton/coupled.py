@@ -8,7 +8,7 @@ from problems.data.inputs import Array
 from problems.form import Form
 from workbench.backends.candidate import Deadline
 from workbench.backends.native.calibration import Solution
-from workbench.backends.native.coupled import CoupledSolver
+from workbench.backends.native.coupled import row_solver
 from workbench.backends.native.least_squares import LeastSquares
 from workbench.backends.native.newton.objective import Objective
 from workbench.backends.native.newton.reweighted import Reweighted
@@ -24,11 +24,11 @@ class CoupledNewton(PenalisedSolver):
     """Holds a point and its multipliers, which each solve starts from and moves."""
 
     def __init__(
-        self, form: Form, start: Array | None, precision: float, deadline: Deadline
+        self, form: Form, start: Array | None, precision: float, deadline: Deadline, careful: bool
     ) -> None:
         assert form.coupling is not None
         self.objective = Objective(form, np.arange(form.size))
-        self.precision, self.deadline = precision, deadline
+        self.precision, self.deadline, self.careful = precision, deadline, careful
         theta = np.zeros(form.size) if start is None else start
         self.x = np.r_[self.objective.best_intercepts(theta), theta, form.coupling @ theta]
         self.multipliers, self._is_feasible = np.zeros(form.coupling.shape[0]), False
@@ -39,9 +39,11 @@ class CoupledNewton(PenalisedSolver):
     def from_starting_face(self, lam: float) -> Iterator[Solution]:
         yield self._minimise(lam, lambda solver: [*solver.from_starting_face(lam)][-1])
 
-    def _minimise(self, lam: float, method: Callable[[CoupledSolver], Solution]) -> Solution:
+    def _minimise(self, lam: float, method: Callable[[PenalisedSolver], Solution]) -> Solution:
         def solve(loss: LeastSquares, lam: float, x: Array) -> Solution:
-            solver = CoupledSolver(objective.form, loss, x, self.precision, self.deadline)
+            solver = row_solver(
+                objective.form, loss, x, self.precision, self.deadline, self.careful
+            )
             solver.z = model.multipliers
             solution = method(solver)
             rounds.append(solver.rounds)

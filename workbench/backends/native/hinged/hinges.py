@@ -1,0 +1,59 @@
+"""An l1 norm and bounds as one kind of term: the most of z (row @ theta - kink), low <= z <= high.
+
+An absolute value has a finite range of z, a bound a half-line, and an equality the whole line.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+
+from problems.data.inputs import Array, Matrix
+from problems.derived import cached_property
+from workbench.backends.native.faces import Lifted
+
+
+@dataclass
+class Hinges:
+    """In `Lifted.units`, where columns and rows have unit size. Finite ranges are at lambda 1."""
+
+    rows: Matrix
+    kinks: Array
+    ends: Array  # high, then low
+    owners: Array  # the coordinate of x that each belongs to
+    weighted: int  # how many are absolute values. They come first
+
+    @classmethod
+    def of(cls, problem: Lifted, is_penalised: bool) -> "Hinges":
+        penalty, units = problem.penalty, problem.units
+        lower, upper, weights = penalty.lower, penalty.upper, penalty.weights / units
+        is_fixed = lower == upper
+        kinds = [
+            ((weights > 0) & is_penalised, 0.0, weights, -weights),
+            (is_fixed, lower, np.inf, -np.inf),
+            ((lower > -np.inf) & ~is_fixed, lower, 0.0, -np.inf),
+            ((upper < np.inf) & ~is_fixed, upper, np.inf, 0.0),
+        ]
+        owners = np.concatenate([mask.nonzero()[0] for mask, *_ in kinds])
+        terms = np.hstack([np.array(np.broadcast_arrays(*kind))[1:, kind[0]] for kind in kinds])
+        rows = sparse.vstack([sparse.eye_array(problem.d, format="csr"), problem.coupling], "csr")
+        rows = rows[owners]
+        rows.data *= units[owners].repeat(np.diff(rows.indptr)) / units[rows.indices]
+        return cls(rows, terms[0] * units[owners], terms[1:], owners, int(kinds[0][0].sum()))
+
+    @cached_property
+    def columns(self) -> Matrix:
+        return self.rows.T
+
+    @cached_property
+    def sizes(self) -> Matrix:
+        return abs(self.rows)
+
+    def shares(self, q: Array, ends: Array) -> Array:
+        """Each hinge's z, where those of a coordinate sum to its `q`."""
+        z, own = np.empty(len(self.owners)), slice(self.weighted)
+        z[own] = q[self.owners[own]].clip(ends[1, own], ends[0, own])
+        left, rest = q.copy(), slice(self.weighted, None)
+        left[self.owners[own]] -= z[own]
+        z[rest] = left[self.owners[rest]].clip(ends[1, rest], ends[0, rest])
+        return z

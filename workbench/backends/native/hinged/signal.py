@@ -1,0 +1,99 @@
+"""The problems that are chains: no row of X has two entries, and each hinge joins neighbours."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from problems.data.inputs import EPS, Array, Matrix
+from problems.form import Form
+from workbench.backends.native.hinged.chain import Chain
+from workbench.backends.native.hinged.hessian import sparse_matrix
+from workbench.backends.native.least_squares import LeastSquares
+from workbench.backends.native.penalty import BoundedPenalty
+
+
+@dataclass
+class Signal:
+    """The row that starts at `places[k]` is `steps[k]` times the next coefficient less that one."""
+
+    loss: LeastSquares
+    matrix: Matrix
+    penalty: BoundedPenalty
+    places: Array | slice
+    steps: Array
+
+    @classmethod
+    def of(cls, form: Form, loss: LeastSquares) -> "Signal | None":
+        """None if the problem is no chain."""
+        rows, penalty, d = form.coupling, BoundedPenalty.of(form, 0.0), len(loss.norms)
+        assert rows is not None
+        if rows.nnz != 2 * rows.shape[0] or (np.diff(rows.indptr) != 2).any():
+            return None
+        rows = rows if rows.has_sorted_indices else rows.sorted_indices()
+        places, steps = rows.indices[::2], rows.data[1::2]
+        is_chain = (rows.indices[1::2] - places == 1).all() and (places[1:] > places[:-1]).all()
+        if not (is_chain and steps.all() and np.array_equal(rows.data[::2], -steps)):
+            return None
+        if penalty.is_bounded:
+            bounds = np.array([penalty.lower, penalty.upper])
+            is_limit = np.isfinite(bounds)
+            if is_limit[:, :d].any() or bounds[is_limit].any():
+                return None
+        if (matrix := sparse_matrix(loss)) is None or not _has_single_entries(matrix):
+            return None
+        return cls(loss, matrix, penalty, slice(d - 1) if len(steps) == d - 1 else places, steps)
+
+    def takes(self, lam: float) -> bool:
+        """Whether this lambda leaves the coefficients themselves alone."""
+        own = slice(self.matrix.shape[1])
+        has_ridge = self.penalty.has_ridge and self.penalty.ridge.any()
+        return not (lam and (has_ridge or self.penalty.weights[own].any()))
+
+    def solve(self, lam: float) -> tuple[Array, Array]:
+        """x, and the rows' multipliers."""
+        (_, d), penalty = self.matrix.shape, self.penalty
+        low, high = np.zeros(d), np.zeros(d)
+        high[self.places] = lam * np.abs(penalty.weights[d:] * self.steps)
+        np.negative(high, out=low)
+        if penalty.is_bounded:
+            capped, floored = penalty.upper[d:] == 0, penalty.lower[d:] == 0
+            high[self.places] += np.where(np.where(self.steps > 0, capped, floored), np.inf, 0.0)
+            low[self.places] -= np.where(np.where(self.steps > 0, floored, capped), np.inf, 0.0)
+        theta, z = self._with_best_intercept(low, high)
+        x = np.concatenate([theta, np.diff(theta)[self.places] * self.steps])
+        return x, z[self.places] / self.steps
+
+    def _with_best_intercept(self, low: Array, high: Array) -> tuple[Array, Array]:
+        loss, matrix = self.loss, self.matrix
+        rows, entries = matrix.indices, matrix.data * loss.root_weights[matrix.indices]
+        columns = np.arange(matrix.shape[1]).repeat(np.diff(matrix.indptr))
+        curvature = np.bincount(columns, entries**2, len(low))
+
+        def solve(intercept: float) -> tuple[Array, Array]:
+            response = loss.response - intercept * loss.ones if intercept else loss.response
+            targets = np.bincount(columns, entries * response[rows], len(low))
+            np.divide(targets, curvature, out=targets, where=curvature > 0)
+            return Chain(curvature, targets).solve(low, high)
+
+        def excess(intercept: float) -> float:
+            """Over the best intercept for its own solution. It rises, by at most as much."""
+            return float(intercept + loss.centres @ solve(intercept)[0])
+
+        theta, z = solve(0.0)
+        first, rounding = loss.centres @ theta, loss.rounding * loss.scale
+        if abs(first) <= rounding:  # as for an identity, where any intercept is as good
+            return theta, z
+        from scipy.optimize import brentq
+
+        far = -first
+        while (left := excess(far) * np.sign(first)) > rounding and abs(far) < abs(first) / EPS:
+            far *= 4
+        return solve(
+            far if left >= 0 else brentq(excess, 0, far, xtol=EPS * loss.scale, disp=False)
+        )
+
+
+def _has_single_entries(matrix: Matrix) -> bool:
+    """Whether no row of a CSC array has two entries."""
+    rows = matrix.indices
+    return bool((rows[1:] > rows[:-1]).all() or np.bincount(rows).max() == 1)

@@ -1,0 +1,90 @@
+"""Any polyhedral penalty, bounds and rows: an interior-point method, finished on a face."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from problems.data.inputs import Array
+from problems.form import Form
+from workbench.backends.candidate import Deadline
+from workbench.backends.native.calibration import Solution
+from workbench.backends.native.faces import Lifted, tidied
+from workbench.backends.native.hinged.finish import finished
+from workbench.backends.native.hinged.hessian import Hessian
+from workbench.backends.native.hinged.hinges import Hinges
+from workbench.backends.native.hinged.interior import guesses
+from workbench.backends.native.hinged.program import Guess, Program
+from workbench.backends.native.hinged.signal import Signal
+from workbench.backends.native.hinged.system import System
+from workbench.backends.native.least_squares import LeastSquares
+from workbench.backends.native.penalised import PenalisedSolver
+
+
+class HingedSolver(PenalisedSolver):
+    """Holds a point x with multipliers z. From these it first tries active-set steps alone."""
+
+    def __init__(
+        self, form: Form, loss: LeastSquares, start: Array | None, deadline: Deadline
+    ) -> None:
+        self.problem, self.deadline = Lifted.of(form, loss, 0.0), deadline
+        self.signal = Signal.of(form, loss)
+        self.x, self.z = start, np.zeros(self.problem.coupling.shape[0])
+        self._structures: dict[bool, tuple[Hinges, System]] = {}  # with lambda, and without
+        self.rounds = 0  # so far
+
+    @np.errstate(all="ignore")  # what is not finite is refused afterwards
+    def solve(self, lam: float, check: bool = True) -> Solution:
+        self.rounds += 1
+        if self.signal and self.signal.takes(lam):
+            self.x, self.z = self.signal.solve(lam)
+        else:
+            self.x, self.z = self._solve(lam)
+        return Solution(lam, self.x, self.z, self.problem.penalty.face(self.x))
+
+    def _solve(self, lam: float) -> tuple[Array, Array]:
+        program, problem = self._program(lam), self.problem
+        best, fewest = None, np.inf
+        for guess in self._guesses(program, lam):
+            found, wrong = finished(program, guess)
+            if wrong <= fewest or wrong < np.inf:
+                best, fewest = found, wrong
+            if not wrong:
+                break
+        assert best is not None
+        hinges, units, d = program.hinges, problem.units, problem.d
+        theta, pinned = best.theta / units[:d], hinges.owners[best.sides == 0]
+        x = np.r_[theta, problem.coupling @ theta]
+        x[pinned] = _exact_kinks(problem, pinned, hinges.kinks[best.sides == 0])
+        return tidied(problem, x), (np.bincount(hinges.owners, best.z, len(x)) * units)[d:]
+
+    def _guesses(self, program: Program, lam: float) -> Iterator[Guess]:
+        if self.x is not None and self.z.any():
+            yield self._as_guess(program, self.x)
+        yield from guesses(program, self.deadline)
+        if not (program.system.is_banded or self.deadline.passed):
+            program.pivots = True
+            yield from guesses(program, self.deadline)
+
+    def _program(self, lam: float) -> Program:
+        problem, units = self.problem, self.problem.units[: self.problem.d]
+        if (lam > 0) not in self._structures:
+            hinges = Hinges.of(problem, lam > 0)
+            self._structures[lam > 0] = hinges, System(Hessian.of(problem.loss, units), hinges.rows)
+        hinges, system = self._structures[lam > 0]
+        ridge = lam * problem.penalty.ridge[: problem.d] / units**2
+        return Program(problem.loss, units, ridge, hinges, hinges.ends * (lam or 1.0), system)
+
+    def _as_guess(self, program: Program, x: Array) -> Guess:
+        problem, hinges = self.problem, program.hinges
+        theta, z = x[: problem.d] * program.units, self.z
+        q = np.r_[program.smooth_part(theta)[1] * program.units - z @ problem.coupling, z]
+        values = program.values(theta)
+        sides = np.sign(values) * (np.abs(values) > 1e-14 * (hinges.sizes @ np.abs(theta)))
+        sides *= np.isfinite(np.where(sides > 0, *program.ends))
+        return Guess(theta, hinges.shares(q / problem.units, program.ends), sides)
+
+
+def _exact_kinks(problem: Lifted, owners: Array, kinks: Array) -> Array:
+    """The kinks of these coordinates in the data's units, with no rounding from the way back."""
+    lower, upper = problem.penalty.lower[owners], problem.penalty.upper[owners]
+    return np.where(kinks == 0, 0.0, np.where(kinks == lower * problem.units[owners], lower, upper))
