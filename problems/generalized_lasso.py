@@ -51,8 +51,9 @@ class GeneralizedLasso(StandardEstimator):
 
     @classmethod
     def from_table(cls, X: Any, y: Any, groups: Any, **arguments: Any) -> Self:
-        D = differences(X.shape[1], arguments.pop("differences", 1))
-        return cls(X, y, D=D, **arguments)
+        if "D" not in arguments:
+            arguments["D"] = differences(X.shape[1], arguments.pop("differences", 1))
+        return cls(X, y, **arguments)
 
     def regulariser(self) -> Penalty:
         """As a function of `coupling` times the coefficients."""

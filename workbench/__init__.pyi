@@ -35,6 +35,9 @@ from .plots import plot_cross_validation as plot_cross_validation
 from .plots import plot_kkt as plot_kkt
 from .plots import plot_mapping as plot_mapping
 from .plots import plot_path as plot_path
+from .saving.saved_fit import SavedFit as SavedFit
+from .saving.saved_fit import load as load
+from .saving.saved_fit import save as save
 from .solving.solve import solve as solve
 from .tables.table import Table as Table
 from .tables.table import read_table as read_table

@@ -7,9 +7,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from problems.data.inputs import Array, Matrix, as_frame, as_matrix, column_names, require_finite
-from problems.data.labels import RowLabels
+from problems.data.labels import Names, RowLabels
 from problems.errors import InputError
 from problems.estimator import Estimator
+from problems.losses import Loss
 from workbench.certificates.certificate import Certificate
 from workbench.display import Displayed
 
@@ -82,8 +83,8 @@ class Fit(Answer, Displayed):
 
         A data frame's columns are matched by name.
         """
-        fitted = matching_rows(self.problem, X) @ self.coef + self.intercept
-        return predicted(self.problem, fitted.T, kind, X, offset).T
+        fitted = matching_rows(self.problem.by_name, X) @ self.coef + self.intercept
+        return predicted(self.problem.loss, fitted.T, kind, X, offset).T
 
     @cached_property
     def baseline(self) -> "Baseline":
@@ -163,9 +164,8 @@ def as_intercept(intercept: Any) -> Any:
     return intercept if np.ndim(intercept) else float(intercept)
 
 
-def predicted(problem: Estimator, fitted: Array, kind: str, X: Any, offset: Any) -> Array:
+def predicted(loss: Loss, fitted: Array, kind: str, X: Any, offset: Any) -> Array:
     """What `predict` gives for the rows X. `fitted` is laid out as a loss's eta."""
-    loss = problem.loss
     kinds: dict[str, Any] = {"mean": loss.finite_mean, "link": np.asarray, "class": loss.classify}
     if not isinstance(kind, str) or kind not in kinds:
         raise InputError(f'kind must be "mean", "link" or "class", but it is {kind!r}.')
@@ -181,15 +181,15 @@ def predicted(problem: Estimator, fitted: Array, kind: str, X: Any, offset: Any)
     return kinds[kind](fitted)
 
 
-def matching_rows(problem: Estimator, X: Any) -> Matrix:
-    """New rows with the problem's columns, in its order."""
-    X, names = as_frame(X, "X"), problem.design.names
+def matching_rows(columns: Names, X: Any) -> Matrix:
+    """New rows with these columns, in their order."""
+    X, names = as_frame(X, "X"), columns.names
     if names is not None and (given := column_names(X)) is not None:
         if missing := sorted(set(names) - set(given)):
             raise InputError(f"X lacks the column {missing[0]!r}, which the fit was made with.")
         X = X.set_axis(given, axis="columns")[list(names)]
     rows = as_matrix(X, "X")
-    if rows.shape[1] != problem.d:
-        raise InputError(f"X must have {problem.d} columns, but its shape is {rows.shape}.")
+    if rows.shape[1] != columns.count:
+        raise InputError(f"X must have {columns.count} columns, but its shape is {rows.shape}.")
     require_finite(rows, "X")
     return rows

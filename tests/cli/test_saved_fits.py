@@ -12,7 +12,7 @@ import pytest
 from cli_support import DATA, PLOTS, record, refusal, run
 
 from problems import ESTIMATORS
-from workbench.cli.saved import MAX_BYTES, MAX_ENTRIES
+from workbench.saving.storage import MAX_BYTES, MAX_ENTRIES
 from workbench.tables.limits import MAX_COLUMNS
 
 VERSION_1 = DATA / "saved_fit_v1.json"  # every later release must open this file as it is

@@ -83,10 +83,7 @@ def _default_folds(problem: Estimator) -> int:
 
 def _write(arguments: Namespace, table: "Table", fit: wb.Fit, result: Any, *notes: str) -> None:
     if arguments.save is not None:
-        from workbench.cli.saved import SavedFit
-
-        name, settings = models.estimator_name(arguments), models.estimator_settings(arguments)
-        SavedFit.of(fit, table, name, settings).save(arguments.save)
+        wb.save(fit, arguments.save, table)
     write_report(arguments, result, title=f"Fit of {table.target}", notes=[*table.notes, *notes])
 
 

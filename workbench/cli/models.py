@@ -11,11 +11,10 @@ from problems.estimator import Estimator, StandardEstimator
 from problems.losses import LOSSES
 from problems.setting import Setting
 from workbench.cli import options
+from workbench.tables.declaring import LEAST_SQUARES, declare, loss_record
 
 if TYPE_CHECKING:
     from workbench.tables.table import Table
-
-LEAST_SQUARES = "squares"
 
 
 def add_problem_options(parser: ArgumentParser, *, tuning: bool = True) -> None:
@@ -78,21 +77,6 @@ def load_problem(arguments: Namespace) -> tuple["Table", StandardEstimator]:
     return table, problem if tuning is None else problem.at(tuning)
 
 
-def declare(
-    table: "Table", estimator: str, loss: str, loss_settings: Mapping[str, Any], **keywords: Any
-) -> StandardEstimator:
-    _require_suitable(table, loss)
-    if loss != LEAST_SQUARES:
-        keywords["loss"] = LOSSES[loss](**loss_settings)
-    if table.offset is not None:
-        keywords["offset"] = table.offset
-    kind = ESTIMATORS[estimator]
-    problem = kind.from_table(table.X, table.y, table.groups, weights=table.weights, **keywords)
-    if table.encoding.classes and problem.loss.outputs and table.offset is not None:
-        raise InputError("An offset that all classes share changes nothing. Use it as a predictor.")
-    return problem
-
-
 def estimator_name(arguments: Namespace) -> str:
     """The estimator's name in the registry. A radius turns the lasso into its constrained form."""
     names = {kind: name for name, kind in ESTIMATORS.items()}
@@ -107,15 +91,6 @@ def estimator_name(arguments: Namespace) -> str:
 def estimator_settings(arguments: Namespace) -> dict[str, Any]:
     """The options that were given and belong to one estimator, such as --l1-ratio."""
     return _given(arguments, ESTIMATORS, estimator_name(arguments), "--estimator")
-
-
-def loss_record(problem: Estimator) -> dict[str, Any]:
-    """The loss as `--loss` names it, and its settings with the defaults filled in."""
-    loss = problem.loss
-    return {
-        "loss": LEAST_SQUARES if problem.own_loss else loss.name,
-        "loss_settings": {each.name: getattr(loss, each.name) for each in loss.settings},
-    }
 
 
 def problem_record(arguments: Namespace, table: "Table", problem: Estimator) -> dict[str, Any]:
@@ -147,24 +122,6 @@ def _suitable_loss(table: "Table") -> tuple[str, list[str]]:
         hint = "The target is 0 or 1, and gets least squares. For probabilities: --loss logistic."
         return LEAST_SQUARES, [hint]
     return LEAST_SQUARES, []
-
-
-def _require_suitable(table: "Table", loss: str) -> None:
-    """In the table's terms, where the loss would speak of positions in y."""
-    encoding, takes = table.encoding, LOSSES[loss].takes
-    if takes == "times" and not encoding.event:
-        raise InputError(f"The {loss} loss needs --target TIME --event COLUMN.")
-    if takes != "times" and encoding.event:
-        raise InputError(f"The {loss} loss takes no --event. Use --loss cox, or --drop the column.")
-    if len(encoding.targets) > 1 and loss != LEAST_SQUARES:
-        raise InputError(f"The {loss} loss takes one target. Fit each on its own.")
-    if takes in ("counts", "times"):
-        y = table.y[encoding.targets[0].name] if encoding.event else table.y
-        if y.min() < 0:
-            raise InputError(
-                f"Row {y.idxmin()}, column {y.name!r} holds {y.min():g}. "
-                f"The {loss} loss takes no negative {takes}."
-            )
 
 
 def _estimator_name(text: str) -> str:

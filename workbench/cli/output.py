@@ -3,11 +3,8 @@
 import json
 import math
 import os
-import secrets
-import shutil
 from argparse import Namespace
 from collections.abc import Iterable, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import asdict, fields, is_dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -16,6 +13,7 @@ import numpy as np
 
 from problems.errors import InputError
 from workbench.certificates.certificate import Certificate
+from workbench.files import is_device, resolved, write_file
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -36,7 +34,7 @@ def check_outputs(arguments: Iterable[object]) -> None:
     inputs = {_identity(name) for name in arguments if isinstance(name, InputFile)}
     outputs = set()
     for name in arguments:
-        if not isinstance(name, OutputFile) or _is_device(path := _resolved(name)):
+        if not isinstance(name, OutputFile) or is_device(path := resolved(name)):
             continue
         if os.path.isdir(path) or name.endswith(("/", os.sep)):
             fault = "it is a folder"
@@ -52,28 +50,6 @@ def check_outputs(arguments: Iterable[object]) -> None:
             outputs.add(path)
             continue
         raise InputError(f"Cannot write {name}: {fault}. Choose another file.")
-
-
-def write_file(name: str, text: str) -> None:
-    """Write beside the file and then rename, so that a failure leaves the earlier one whole."""
-    path, content = _resolved(name), text.encode(errors="replace")
-    draft = path.parent / f".workbench-{secrets.token_hex(8)}.tmp"
-    try:
-        if _is_device(path):
-            path.write_bytes(content)
-            return
-        with draft.open("xb") as file:
-            if path.exists():
-                shutil.copymode(path, draft)
-            file.write(content)
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(path)
-    except OSError as error:
-        raise InputError(f"Cannot write {name}: {error.strerror}. It is unchanged.") from None
-    finally:
-        with suppress(OSError):
-            draft.unlink()
 
 
 def write_csv(name: str, frame: "pd.DataFrame") -> None:
@@ -126,16 +102,6 @@ def _plain(value: Any) -> Any:
     if isinstance(value, list | tuple):
         return [_plain(item) for item in value]
     return None if isinstance(value, float) and not math.isfinite(value) else value
-
-
-def _resolved(name: str) -> Path:
-    path = Path(os.path.expanduser(name))
-    return path if _is_device(path) else Path(os.path.realpath(path))
-
-
-def _is_device(path: Path) -> bool:
-    """A pipe or the like, which must be written to and not replaced."""
-    return os.path.exists(path) and not (os.path.isfile(path) or os.path.isdir(path))
 
 
 def _identity(name: str | Path) -> object:

@@ -12,7 +12,7 @@ from workbench.cli import CERTIFIED, options
 from workbench.cli.output import OutputFile, as_text, csv_text, show, write_csv
 
 if TYPE_CHECKING:
-    from workbench.cli.saved import SavedFit
+    from workbench.saving.record import Record
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -41,24 +41,21 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(arguments: Namespace) -> int:
     import pandas as pd
 
-    from workbench.cli.saved import SavedFit
-    from workbench.tables.design import design_times
+    from workbench.saving.saved_fit import load
     from workbench.tables.names import counted
     from workbench.tables.new_rows import read_new_rows
 
-    saved = SavedFit.load(arguments.fit)
-    encoding = saved.encoding_with(arguments.missing)
+    saved = load(arguments.fit)
+    encoding = saved.record.encoding_with(arguments.missing)
     new = read_new_rows(arguments.table, encoding, options.file_format(arguments), arguments.unseen)
-    eta = (saved.intercept + design_times(new.columns, saved.coef_array)).T
-    if (offset := new.offset()) is not None:
-        eta += offset
+    eta = saved.link(new)
     is_known = ~np.isnan(np.atleast_2d(eta)).any(axis=0)
-    names, values, meaning = _predicted(saved, eta[..., is_known], arguments)
+    names, values, meaning = _predicted(saved.record, eta[..., is_known], arguments)
 
     # Empty rows keep their places, so that the output can be pasted beside the input.
     rows = pd.RangeIndex(new.rows[0], new.rows[-1] + 1, name="row")
     predictions = pd.DataFrame(values.T, new.rows[is_known], names or ["prediction"])
-    cells = predictions.map(as_text) if arguments.kind == "class" else predictions
+    cells = predictions.map(str).map(as_text) if arguments.kind == "class" else predictions
     columns = pd.concat([new.identifiers().map(as_text), cells], axis=1).reindex(rows)
 
     notes = [*new.notes, *meaning]
@@ -81,7 +78,7 @@ def run(arguments: Namespace) -> int:
 
 
 def _predicted(
-    saved: "SavedFit", eta: Array, arguments: Namespace
+    saved: "Record", eta: Array, arguments: Namespace
 ) -> tuple[list[str], Array, list[str]]:
     """The names of a row's predictions if it has several, the predictions, and what they mean."""
     loss, names = saved.bare_loss(), list(saved.outputs)
@@ -91,6 +88,8 @@ def _predicted(
         times = list(dict.fromkeys(arguments.times))
         names = [f"survival at {np.format_float_positional(time, trim='-')}" for time in times]
         return names, saved.baseline.survival(eta, times).T, []
+    if saved.loss is None and arguments.kind != "link":
+        raise InputError("The fit was made with a user's own loss, so give --kind link.")
     if arguments.kind == "class":
         if loss.classes is None:
             raise InputError(f"--kind class needs a classifier, and this fit is {saved.loss}.")

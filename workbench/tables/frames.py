@@ -24,6 +24,14 @@ def collected(frame: Any) -> Any:
     return frame.collect() if is_frame(frame) and hasattr(type(frame), "collect") else frame
 
 
+def frame_names(frame: Any) -> list[str]:
+    return (
+        list(map(str, frame.columns))
+        if isinstance(frame, pd.DataFrame)
+        else pa.schema(frame.schema).names
+    )
+
+
 def read_frame(frame: Any, decimal: str | None, *, typed: bool) -> Cells:
     """The rows keep the labels of a pandas frame, and are otherwise counted from 0."""
     if isinstance(frame, pd.DataFrame):

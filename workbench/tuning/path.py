@@ -77,8 +77,8 @@ class Path(Displayed):
 
     def predict(self, X: Any, kind: str = "mean", *, offset: Any = None) -> Array:
         """As a fit's, with a last axis that runs over the points."""
-        fitted = self.fitted(matching_rows(self.problem, X))
-        return predicted(self.problem, fitted, kind, X, offset).T
+        fitted = self.fitted(matching_rows(self.problem.by_name, X))
+        return predicted(self.problem.loss, fitted, kind, X, offset).T
 
     def fitted(self, rows: Matrix) -> Array:
         """intercept + X theta for valid rows, laid out as a loss's eta."""
