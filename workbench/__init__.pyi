@@ -30,11 +30,17 @@ from .eigenvalue.solve import decide_eigenvalue as decide_eigenvalue
 from .fit import Fit as Fit
 from .inference.auditing import Audit as Audit
 from .inference.auditing import audit as audit
+from .inference.debiasing import debias as debias
+from .inference.intervals import Intervals as Intervals
+from .inference.stability import Stability as Stability
+from .inference.subsampling import stability as stability
 from .plots import plot_coefficients as plot_coefficients
 from .plots import plot_cross_validation as plot_cross_validation
+from .plots import plot_intervals as plot_intervals
 from .plots import plot_kkt as plot_kkt
 from .plots import plot_mapping as plot_mapping
 from .plots import plot_path as plot_path
+from .plots import plot_stability as plot_stability
 from .saving.saved_fit import SavedFit as SavedFit
 from .saving.saved_fit import load as load
 from .saving.saved_fit import save as save

@@ -26,7 +26,7 @@ class Logistic(Likelihood):
 
     name, equation = "logistic", "mean(log(1 + exp(eta)) - y eta)"
     scorings = ("deviance", "auc", "error", "mse", "mae")
-    takes = "classes"
+    takes, is_log_odds = "classes", True
     classes: Array
 
     def expression(self, eta: "cp.Expression") -> "cp.Expression":

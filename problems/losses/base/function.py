@@ -27,6 +27,7 @@ class LossFunction(ABC):
     is_smooth: ClassVar[bool] = True  # whether `residual` is a gradient everywhere
     is_coercive: ClassVar[bool] = False  # whether a row's loss grows without end on both sides
     has_intercept: ClassVar[bool] = True  # false if a constant added to eta changes nothing
+    is_log_odds: ClassVar[bool] = False  # whether it is a two-class likelihood in the log odds eta
     # If the loss is a power of the residual's l2 norm, least-squares methods solve it. See `Norm`.
     power: ClassVar[int | None] = None
 
