@@ -85,6 +85,12 @@ def debias(
 
 def _checked(problem: Any) -> StandardEstimator:
     require_estimator(problem, "debias")
+    if problem.excluded.any():
+        raise Unsupported(
+            "debias takes no infinite penalty factors. If y chose those columns, as in the "
+            "adaptive lasso, the intervals would be too short, so leave the factors out. If the "
+            "columns are no part of the model, drop them from X."
+        )
     if problem.constraints.has_bounds or problem.constraints.matrix is not None:
         raise Unsupported(
             "debias takes no bounds or linear constraints, since an estimate near one is far from "

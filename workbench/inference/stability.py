@@ -83,7 +83,7 @@ class Stability(Displayed):
         ]
         yield Grid(("column", "frequency", "selected"), rows)
         summary = (
-            f"Selected, with a frequency of {self.threshold:.3g} or more: {count:,} of "
+            f"Selected, with a frequency of {self.threshold:g} or more: {count:,} of "
             f"{len(order):,}. The expected number of false selections is at most {self.bound:.3g}."
         )
         summary += f" The {len(shown)} most frequent are shown." * (len(order) > len(shown))

@@ -55,7 +55,8 @@ def stability(
     frequency = sum(run_all(_tally, tasks, n_jobs, "halves", is_heavy=is_heavy)) / np.float64(draws)
     # Groups and ties can take a support past `size`, and the bound must count that.
     at_certainty = max(size, round(frequency.sum(), 9)) ** 2 / count
-    threshold = float(threshold or min((1 + at_certainty) / 2, HIGHEST_THRESHOLD))
+    for_one = np.ceil(1000 * (1 + at_certainty) / 2) / 1000  # rounded as frequencies are shown
+    threshold = float(threshold or min(for_one, HIGHEST_THRESHOLD))
     bound = float(at_certainty / (2 * threshold - 1))
     return Stability(problem, frequency, is_candidate, threshold, bound, size, draws, seed)
 

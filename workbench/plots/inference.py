@@ -26,8 +26,8 @@ def plot_intervals(intervals: Intervals, ax: "Axes | None" = None) -> "Axes":
     )
     is_significant = np.isin(shown, intervals.significant)
     for label, chosen, colour, marker in (
-        ("significant after Holm's adjustment", is_significant, style.RED, "D"),
-        ("not significant", ~is_significant, style.GREY, "o"),
+        ("significant", is_significant, style.RED, "D"),
+        ("not significant after Holm's adjustment", ~is_significant, style.GREY, "o"),
     ):
         if len(places := np.flatnonzero(chosen)):
             ax.hlines(places, lower[chosen], upper[chosen], color=colour)
@@ -47,7 +47,7 @@ def plot_stability(stability: Stability, ax: "Axes | None" = None) -> "Axes":
     colours = [style.RED if j in stability.selected else style.PALE for j in shown]
     ax.barh(range(len(shown)), stability.frequency[shown], color=colours, height=0.6)
     label = (
-        f"threshold {stability.threshold:.2f}, with at most {stability.bound:.3g} false on average"
+        f"threshold {stability.threshold:g}, with at most {stability.bound:.3g} false on average"
     )
     ax.axvline(stability.threshold, color=style.BLACK, lw=0.8, ls="--", label=label)
     ax.set(xlim=(0, 1), xlabel=f"share of the {stability.draws:,} halves that select the column")
