@@ -1,5 +1,6 @@
 """What is solved: each estimator as a CVXPY declaration beside its optimality conditions."""
 
+from problems.basis_pursuit import BasisPursuit
 from problems.constrained_lasso import ConstrainedLasso
 from problems.dantzig_selector import DantzigSelector
 from problems.elastic_net import ElasticNet
@@ -13,6 +14,7 @@ from problems.sqrt_lasso import SqrtLasso
 ESTIMATORS: dict[str, type[StandardEstimator]] = {
     "lasso": Lasso,
     "constrained-lasso": ConstrainedLasso,
+    "basis-pursuit": BasisPursuit,
     "elastic-net": ElasticNet,
     "group-lasso": GroupLasso,
     "sqrt-lasso": SqrtLasso,

@@ -7,7 +7,6 @@ from scipy import sparse
 
 from problems.data.constraints import Constraints
 from problems.derived import cached_property
-from problems.errors import Unsupported
 from problems.estimator import StandardEstimator
 from problems.form import Form, Role
 from problems.formula import Formula, Symbols
@@ -16,9 +15,6 @@ from problems.penalties import L1Penalty, Penalty
 
 if TYPE_CHECKING:
     import cvxpy as cp
-
-
-MOST_COLUMNS = 5_000  # its conditions hold the whole Gram matrix
 
 
 class DantzigSelector(StandardEstimator):
@@ -44,24 +40,7 @@ class DantzigSelector(StandardEstimator):
         return cp.Problem(cp.Minimize(self.l1(theta)), constraints)
 
     def conditions(self) -> Form:
-        """A linear program, in which X'X theta / n stays in a band around X'y / n."""
-        if self.d > MOST_COLUMNS:
-            raise Unsupported(
-                f"DantzigSelector takes at most {MOST_COLUMNS:,} columns, and X has {self.d:,}. "
-                "Try Lasso, whose solution meets the same constraint."
-            )
-        design, varies = self.design, self.design.norms > 0
-        centre = varies * design.null_correlations
-        zeros, endless = np.zeros(self.d), np.full(self.d, np.inf)
-        return Form(
-            design,
-            self.loss,
-            self.regulariser().extended(self.d),
-            role=Role.BAND,
-            coupling=sparse.csr_array(design.gram * np.outer(varies, varies)),
-            bounds=(np.r_[-endless, centre], np.r_[endless, centre]),
-            band=np.r_[zeros, self.scales],
-        )
+        return Form(self.design, self.loss, self.regulariser(), Role.BAND, band=self.scales)
 
     def formula(self, symbols: Symbols, loss: str) -> Formula:
         band = rf"|{symbols.correlation}| \le \lambda {symbols.s}"
@@ -74,18 +53,32 @@ class DantzigSelector(StandardEstimator):
 
     @cached_property
     def least_tuning(self) -> float:
-        """A linear program in (theta, penalty): constraints can keep correlations from zero."""
-        form, d, design = self.form, self.d, self.design
-        if not self.constraints.has_bounds and self.constraints.matrix is None:
+        """Constraints can keep the correlations from zero.
+
+        This is a linear program in theta, the penalty, the fitted values and their mean.
+        """
+        design, limits, n, d = self.design, self.constraints, self.n, self.d
+        if not limits.has_bounds and limits.matrix is None:
             return 0.0
-        assert form.coupling is not None and form.band is not None
-        (lower, upper), band = form.box(0.0), -form.band[d:, None]
-        rows = sparse.block_array([[form.coupling, band], [-form.coupling, band]], format="csr")
-        ceiling = np.r_[upper[d:], -lower[d:]]
-        rows, ceiling = rows[ceiling < np.inf], ceiling[ceiling < np.inf]
-        bounds = np.r_[lower[:d], 0.0], np.r_[upper[:d], np.inf]
-        both = Constraints(*bounds, rows, np.full(len(ceiling), -np.inf), ceiling)
+        X, centres = sparse.csr_array(design.matrix), design.centres[:, None]
+        varies, band, w = design.norms[:, None] > 0, self.scales[:, None], self.weights[None]
+        moved = [X.T.multiply(w).multiply(varies), -centres * varies]  # the correlations
+        blocks = [
+            [X.multiply(varies.T), None, -sparse.eye_array(n), None],
+            [None, None, w, -np.ones((1, 1))],
+            [None, -band, *moved],
+            [None, -band, *(-each for each in moved)],
+            [sparse.csr_array((0, d)) if limits.matrix is None else limits.matrix, *[None] * 3],
+        ]
+        centre, zeros = varies[:, 0] * design.null_correlations, np.zeros(n + 1)
+        whole = Constraints(
+            np.r_[limits.lower, 0.0, zeros - np.inf],
+            np.r_[limits.upper, np.inf, zeros + np.inf],
+            sparse.block_array(blocks, format="csr"),
+            np.r_[zeros, np.full(2 * d, -np.inf), limits.floor],
+            np.r_[zeros, centre, -centre, limits.ceiling],
+        )
         unit = L1Penalty(self.scales).dual_norms(design.norms).max() or 1.0
-        units = np.r_[1 / design.units, unit]
-        least = both.in_units(units).least_norm(np.r_[np.zeros(d), unit])
+        units = np.r_[1 / design.units, unit, zeros + 1]
+        least = whole.in_units(units).least_norm(np.r_[np.zeros(d), unit, zeros])
         return least * (1 + 1e-9)  # clear of the program's own tolerance

@@ -5,8 +5,9 @@ With x = (theta, coupling @ theta) and eta = intercept + offset + X theta:
     minimise    loss(eta) + lam * penalty(x)
     subject to  lower <= x <= upper
 
-Linear constraints, the generalised lasso's D and the Dantzig selector's correlations are all rows
-of `coupling`. A d by K matrix of coefficients is the vector theta of its columns, end to end.
+Linear constraints and the generalised lasso's D are rows of `coupling`. Basis pursuit and the
+Dantzig selector have no loss, but a limit on the residual r = y - eta. A d by K matrix of
+coefficients is the vector theta of its columns, end to end.
 
 A point is optimal when, for some multipliers m, the correlations q = (A'u - coupling' m, m) are a
 subgradient at x of everything but the loss, where u is the loss's residual.
@@ -22,7 +23,7 @@ from problems.data.constraints import Constraints
 from problems.data.design import Design
 from problems.data.inputs import Array, Matrix, constant
 from problems.losses import Loss
-from problems.penalties import Penalty
+from problems.penalties import L1Penalty, Penalty
 
 
 class Role(Enum):
@@ -30,7 +31,8 @@ class Role(Enum):
 
     PENALTY = auto()  # it is lam
     RADIUS = auto()  # norm(x) <= value stands in for the penalty
-    BAND = auto()  # lam is one, and the bounds widen by value * band
+    NOISE = auto()  # lam is one, and the root mean square of r is at most the value
+    BAND = auto()  # lam is one, and each column's correlation with r is at most value * band
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,9 +51,13 @@ class Form:
         return self.design.d * (len(self.loss.outputs) or 1)
 
     @property
+    def limits_residual(self) -> bool:
+        return self.role in (Role.NOISE, Role.BAND)
+
+    @property
     def is_penalised_fit(self) -> bool:
         """Whether it is a loss with a penalty on theta itself, so that any coupling only binds."""
-        return self.role is not Role.BAND and not self.penalty.weights[self.size :].any()
+        return not (self.limits_residual or self.penalty.weights[self.size :].any())
 
     @property
     def is_least_squares(self) -> bool:
@@ -68,10 +74,15 @@ class Form:
         if self.bounds is None:
             length = len(self.penalty.weights)
             return constant(length, -np.inf), constant(length, np.inf)
-        lower, upper = self.bounds
-        if self.band is None:
-            return lower, upper
-        return lower - value * self.band, upper + value * self.band
+        return self.bounds
+
+    def largest_band(self) -> float:
+        """The value from which on a band admits the least norm that the bounds allow."""
+        assert self.band is not None
+        design, theta = self.design, np.clip(0.0, *self.box(0.0))
+        r = self.loss.residual(design.matrix @ theta - design.centres @ theta) * design.weights
+        correlations = (r @ design.matrix - r.sum() * design.centres) * (design.norms > 0)
+        return float(L1Penalty(self.band).dual_norms(correlations).max())
 
     def subject_to(self, constraints: Constraints) -> "Form":
         """The form with the user's bounds, and with their constraints last in `coupling`."""
@@ -82,7 +93,6 @@ class Form:
         return replace(
             self,
             penalty=self.penalty.extended(added),
-            band=None if self.band is None else np.r_[self.band, np.zeros(added)],
             coupling=sparse.vstack(blocks, format="csr") if blocks else None,
             bounds=(
                 np.concatenate([constraints.lower, lower[size:], constraints.floor]),

@@ -75,6 +75,8 @@ class Case:
                 objective = loss + t * l1
             case "constrained-lasso":
                 objective, constraints = loss, [l1 <= t]
+            case "basis-pursuit":
+                objective, constraints = l1, [cp.norm2(cp.multiply(np.sqrt(w), r)) <= t]
             case "elastic-net":
                 objective = loss + t * (l1 / 2 + (f * s**2) @ cp.square(theta) / 4)
             case "group-lasso":
@@ -142,7 +144,9 @@ def option_sets(n, d):
 
 
 def case_of(name, options="plain", seed=0, n=40, d=8, **more):
-    value = {"constrained-lasso": 3.5, "dantzig-selector": 0.45}.get(name, 0.2)
+    value = {"constrained-lasso": 3.5, "dantzig-selector": 0.45, "basis-pursuit": 1.7}.get(
+        name, 0.2
+    )
     return Case(name, *draw(seed, n, d), value, option_sets(n, d)[options] | more)
 
 

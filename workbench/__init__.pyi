@@ -4,6 +4,7 @@ from .certificates.certify import certify as certify
 from .comparison import Comparison as Comparison
 from .comparison import compare as compare
 from .declarations import BackendError as BackendError
+from .declarations import BasisPursuit as BasisPursuit
 from .declarations import ConstrainedLasso as ConstrainedLasso
 from .declarations import Cox as Cox
 from .declarations import DantzigSelector as DantzigSelector

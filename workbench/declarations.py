@@ -1,6 +1,7 @@
 """The public names that live in `problems`, so that users import only `workbench`."""
 
 from problems import (
+    BasisPursuit,
     ConstrainedLasso,
     DantzigSelector,
     ElasticNet,

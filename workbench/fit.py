@@ -8,7 +8,7 @@ import numpy as np
 
 from problems.data.inputs import Array, Matrix, as_frame, as_matrix, column_names, require_finite
 from problems.data.labels import Names, RowLabels
-from problems.errors import InputError
+from problems.errors import InputError, Unsupported
 from problems.estimator import Estimator
 from problems.losses import Loss
 from workbench.certificates.certificate import Certificate
@@ -75,6 +75,16 @@ class Fit(Answer, Displayed):
         return self.problem.required_tuning() if is_given else self.certificate.radius
 
     @property
+    def noise(self) -> float:
+        """The root mean square of the residual, which is the noise that matches the other two."""
+        problem = self.problem.measured_again()  # which refuses an X that was edited since
+        design, loss = problem.design, problem.loss
+        if loss.power is None or loss.outputs:
+            raise Unsupported("Only a least-squares fit with one response has a noise.")
+        r = loss.residual(design.matrix @ self.coef)
+        return float(loss.average((r - design.is_centred * loss.average(r)) ** 2)) ** 0.5
+
+    @property
     def names(self) -> list[str]:
         return self.problem.names()
 
@@ -127,6 +137,8 @@ class Fit(Answer, Displayed):
         tunings = [f"penalty {self.penalty:.6g}", f"radius {self.radius:.6g}"]
         if problem.tuning_name == "radius":
             tunings.reverse()
+        if problem.tuning_name == "noise":
+            tunings = [f"noise {problem.required_tuning():.6g}", " and ".join(tunings)]
         return "\n".join(
             [
                 f"{type(problem).__name__} on {problem.n:,} rows, solved by {self.backend}",

@@ -1,4 +1,4 @@
-"""No loss at all, for the Dantzig selector, whose data enter through its constraints."""
+"""No loss at all, for a problem whose data enter through a limit on the residual."""
 
 from typing import TYPE_CHECKING
 
@@ -33,7 +33,7 @@ class Zero(Norm):
         return 0 * z
 
     def fenchel_gap(self, eta: Array, z: Array, scale: Array) -> Array:
-        return 0 * self.norm(z)
+        return 0 * scale
 
     def intercept_cost(self, eta: Array, value: Array, shift: Array) -> Array:
         return value

@@ -15,7 +15,7 @@ from problems import ESTIMATORS
 
 # Every other pair of an estimator and a backend has to work.
 REFUSED = {
-    ("dantzig-selector", "native"),
+    ("basis-pursuit", "osqp"),
     ("group-lasso", "osqp"),
     ("sqrt-lasso", "osqp"),
 }

@@ -3,16 +3,16 @@
 from typing import Any
 
 from problems.errors import InputError, Unsupported
-from problems.estimator import Estimator, StandardEstimator
+from problems.estimator import Estimator
 from workbench.backends import textbook
 from workbench.backends.backend import Backend
 from workbench.backends.candidate import Deadline
 from workbench.backends.conic_backend import ConicBackend
 from workbench.backends.native.backend import NativeBackend
+from workbench.backends.native.linear.backend import LinearBackend
 from workbench.backends.textbook_backend import TextbookBackend
 
 AUTO = ("native", "clarabel", "scs")
-LINEAR = ("clarabel", "highs", "scs")  # the simplex method is slower, but ends on a vertex
 OWN: dict[str, type[Backend]] = {"native": NativeBackend}  # any other name is one of CVXPY's
 KINDS: dict[str, type[Backend]] = {**OWN, **dict.fromkeys(textbook.METHODS, TextbookBackend)}
 
@@ -36,12 +36,14 @@ def backend_name(backend: Any) -> str:
 
 
 def backend_named(name: str, problem: Estimator, tol: float, deadline: Deadline) -> Backend:
-    return KINDS.get(name, ConicBackend)(name, problem, tol, deadline)
+    is_linear = name == "native" and LinearBackend.takes(problem)
+    kind = LinearBackend if is_linear else KINDS.get(name, ConicBackend)
+    return kind(name, problem, tol, deadline)
 
 
 def backends_for(name: str, problem: Estimator, tol: float, deadline: Deadline) -> list[Backend]:
     """The backends to try in turn. The first takes the problem, or `Unsupported` is raised."""
-    names = (LINEAR if _is_linear_program(problem) else AUTO) if name == "auto" else [name]
+    names = AUTO if name == "auto" else [name]
     backends = [backend_named(each, problem, tol, deadline) for each in names]
     while reason := backends[0].refusal():
         if not (backends := backends[1:]):
@@ -49,14 +51,10 @@ def backends_for(name: str, problem: Estimator, tol: float, deadline: Deadline) 
     return backends
 
 
-def _is_linear_program(problem: Estimator) -> bool:
-    if problem.loss.kinks is None or not isinstance(problem, StandardEstimator):
-        return False
-    return problem.form.penalty.is_polyhedral and problem.form.penalty.ridge is None
-
-
 def refiner_for(problem: Estimator, tol: float, deadline: Deadline) -> Backend | None:
     """The backend that gives exact zeros to an answer that is nearly right, if there is one."""
+    if LinearBackend.takes(problem):
+        return LinearBackend("native", problem, tol, deadline)
     if problem.loss.kinks is not None:
         from workbench.backends.crossover import Crossover
 

@@ -111,7 +111,12 @@ def to_unit_size(problem: StandardEstimator) -> Rescaling:
         penalty_factors=problem.penalty_factors / typical,
         constraints=problem.constraints.in_units(units),
     )
-    tuning_units = {Role.PENALTY: loss_unit / typical, Role.RADIUS: typical, Role.BAND: y_unit**2}
+    tuning_units = {
+        Role.PENALTY: loss_unit / typical,
+        Role.RADIUS: typical,
+        Role.NOISE: y_unit,
+        Role.BAND: y_unit**2,
+    }
     return Rescaling(
         unit_problem,
         units,

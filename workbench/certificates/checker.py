@@ -55,8 +55,12 @@ class Checker:
         coefs: Coefs,
         intercepts: Array | None = None,
         multipliers: Array | None = None,
+        duals: Array | None = None,
     ) -> list[Finding]:
-        """One for each point. Without `intercepts` the best are taken. `multipliers` are hints."""
+        """One for each point. Without `intercepts` the best are taken.
+
+        `multipliers` and `duals`, which has a z for each point, are hints.
+        """
         count, is_radius = len(values), self.form.role is Role.RADIUS
 
         def part(which: list[int]) -> tuple[Array, Coefs, Array | None]:
@@ -67,14 +71,16 @@ class Checker:
 
         found: dict[int, Finding] = {}
         left = list(range(count))
-        for source, most_points in self._sources(count):
+        is_open = self.form.limits_residual and duals is None  # the answer suggests no dual point
+        for source, most_points in [] if is_open else self._sources(count):
             for span in spans(len(left), most_points):
-                findings = self._look_quickly(source, *part(left[span]))
+                z = None if duals is None else duals[left[span]]
+                findings = self._look_quickly(source, *part(left[span]), z)
                 found.update(zip(left[span], findings, strict=True))
             left = [k for k in left if not found[k].optimal or (is_radius and _is_slack(found[k]))]
         for k in left:
             hint = None if multipliers is None else multipliers[k : k + 1]
-            found[k] = self._look_closely(*part([k]), hint)
+            found[k] = self._look_closely(*part([k]), hint, z=None if duals is None else duals[[k]])
         return [found[k] for k in range(count)]
 
     def points(self, values: Array, coefs: Coefs) -> Points:
@@ -97,14 +103,14 @@ class Checker:
         return [direct]
 
     def _look_quickly(
-        self, source: Source, values: Array, coefs: Coefs, intercepts: Array | None
+        self, source: Source, values: Array, coefs: Coefs, intercepts: Array | None, z: Array | None
     ) -> list[Finding]:
-        """With the residual as the dual point, on the columns that matter."""
+        """With z or else the residual as the dual point, on the columns that matter."""
         form, fitted = self.form, source(self.form, self.A, coefs)
         matters = self._matters_anyway(coefs)
         for is_complete in (False, True):  # a right answer seldom needs the second round
             points = Points(form, self.A, values, fitted, matters.nonzero()[0])
-            dual = Dual.at(points)
+            dual = Dual.at(points, z)
             projected = without_unpenalised(dual)
             lam = projected.least_lam()
             if is_complete:  # a radius's multiplier may have risen, which makes no new violator
@@ -135,9 +141,10 @@ class Checker:
         intercept: Array | None,
         hint: Array | None,
         near: Array | None = None,
+        z: Array | None = None,
     ) -> Finding:
         point, loss = self.points(value, coefs), self.form.loss
-        gap, dual, lam = best_dual(point, hint, self.tol)
+        gap, dual, lam = best_dual(point, hint, self.tol, z)
         if near is not None:
             _, other, lam = best_dual(self.points(value, Coefs.of(near[None])), hint, 64 * EPS)
             gap = np.fmin(gap, Dual.at(point, other.z, other.multipliers).gap(lam))

@@ -31,13 +31,18 @@ class Findings:
         self.problem, self.verdicts, self.tol = problem, verdicts, tol
         self.values, self.coefs = points.values, points.fitted.coefs
         self.multipliers, self.radius = dual.multipliers, points.norm
+        self.duals = None if form.loss.is_smooth else dual.z
         self.penalty = lam if form.role is Role.RADIUS else points.values
+        if form.role is Role.NOISE:
+            self.penalty = _matching_penalty(dual)
         if form.penalty.ridge is not None:
             self.radius = np.abs(self.coefs.values) @ problem.l1_weights[self.coefs.used]
 
         violations, slackness = np.abs(excess), np.zeros(len(lam))
         if form.role is Role.RADIUS:
             slackness += lam * np.abs(points.values - points.norm)
+        if points.limit is not None:
+            slackness += np.abs(points.limit.slackness(dual.z))
         if form.bounds is not None or form.coupling is not None:
             slack = points.conjugate.slack(excess)
             violations *= slack > 0
@@ -46,7 +51,7 @@ class Findings:
         self.complementarity = slackness / np.maximum(
             points.objective, form.loss.null_value or EPS**4
         )
-        if form.role is Role.BAND:
+        if form.limits_residual:
             units = form.penalty.weights[points.columns]
         else:  # the dual points of a loss with a kink have a size near one
             units = points.A.norms[points.columns] * form.loss.null_norm**form.loss.is_smooth
@@ -57,6 +62,19 @@ class Findings:
     def each(self) -> "list[Finding]":
         passed = self.verdicts.optimal.tolist()
         return [Finding(optimal, self, k) for k, optimal in enumerate(passed)]
+
+
+def _matching_penalty(dual: Dual) -> Array:
+    """The lasso's, for a noise. Where that does not bind, it is the least that gives this fit."""
+    points, limit = dual.points, dual.points.limit
+    assert limit is not None
+    q = points.A.correlations(limit.r * points.A.root_weights)
+    lower, upper = (each[: points.form.size] for each in points.form.box(0.0))
+    theta = points.fitted.coefs.on(np.arange(points.form.size))
+    q[np.where(q > 0, theta >= upper, theta <= lower)] = 0.0
+    least = points.form.penalty.take(slice(points.form.size)).dual_norms(q).max(axis=1)
+    noise = np.minimum(points.values, limit.size(limit.r))
+    return np.divide(noise, dual.norm, out=least * (noise > 0), where=dual.norm > 0)
 
 
 @dataclass
@@ -90,6 +108,12 @@ class Finding:
             radius=of.radius.item(k),
             rounding=min(verdicts.rounding.item(k), verdicts.gap.item(k)),
             _uniqueness=partial(
-                decide_uniqueness, of.problem, of.values.item(k), of.coefs, k, of.multipliers
+                decide_uniqueness,
+                of.problem,
+                of.values.item(k),
+                of.coefs,
+                k,
+                of.multipliers,
+                of.duals,
             ),
         )

@@ -13,6 +13,7 @@ from problems.data.inputs import EPS, TIE, Array
 from problems.estimator import StandardEstimator
 from problems.form import Role
 from workbench.certificates.bound.gap import Dual
+from workbench.certificates.bound.limits import Limit
 from workbench.certificates.bound.linear_map import LinearMap
 from workbench.certificates.bound.points import Fitted, Points
 from workbench.certificates.certificate import FEASIBLE
@@ -23,14 +24,19 @@ MOST_WORK = 2e10  # rows times columns squared, in the one factorisation
 
 
 def decide_uniqueness(
-    problem: StandardEstimator, value: float, coefs: Coefs, k: int, hint: Array | None
+    problem: StandardEstimator,
+    value: float,
+    coefs: Coefs,
+    k: int,
+    hint: Array | None,
+    duals: Array | None,
 ) -> bool | None:
     """For point `k`. None if ties cannot be told from near ties, or are too many to factorise."""
     form = problem.measured_again().form
     A = LinearMap(form.design, form.size // form.design.d)
     point = Points(form, A, np.array([value]), Fitted.of(form, A, coefs.at([k])))
     with np.errstate(over="ignore", invalid="ignore"):
-        gap, dual, lam = best_dual(point, hint, 64 * EPS)
+        gap, dual, lam = best_dual(point, hint, 64 * EPS, None if duals is None else duals[[k]])
     if form.loss.kinks is not None and gap > TIE**1.5 * point.stake:
         return None  # without curvature, only an exact answer shows which rows are at a kink
     return _is_unique(dual, lam.item(), gap.item())
@@ -58,6 +64,11 @@ def _is_unique(dual: Dual, lam: float, gap: float) -> bool | None:
         coupled = sparse.diags_array(1 / row_sizes(coupled)) @ coupled
         effects = sparse.vstack([moves, coupled], format="csr")
         blocks.append(coupled[~(rises | falls)[size:]].toarray())
+    if point.limit is not None:
+        limited, up, down = _against_limit(point.limit, dual.z[0], of_eta)
+        effects = sparse.vstack([effects, sparse.csr_array(limited[up != down])], "csr")
+        rises, falls = np.r_[rises, up[up != down]], np.r_[falls, down[up != down]]
+        blocks.append(limited[~(up | down)])
     if linear is not None:  # a row along a straight piece is like a coordinate that ties
         counts, is_sharp = form.design.weights > 0, is_sharp and linear[2]
         up, down = linear[0][counts], linear[1][counts]
@@ -110,6 +121,18 @@ def _free_directions(dual: Dual, lam: float, gap: float) -> tuple[Array, Array, 
         rises, falls = (side & (lam * penalty.ridge == 0) for side in (rises, falls))
     is_sharp = (errors <= 1e-3 * thresholds)[(rises | falls) & (thresholds > 0)].all()
     return rises & (x < upper), falls & (x > lower), bool(is_sharp)
+
+
+def _against_limit(limit: Limit, z: Array, moves: Array) -> tuple[Array, Array, Array]:
+    """What the moves of eta do to all that the limit holds, and which of it can rise and fall."""
+    if limit.form.band is None:  # a ball is curved, so all solutions on it share one residual
+        is_inside = np.full(len(z), limit.size(limit.r)[0] < limit.values[0] * (1 - TIE))
+        return (moves * limit.scales).T, is_inside, is_inside
+    has_room = limit.slacks() > TIE * limit.unit * limit.scales
+    tight = np.flatnonzero(~has_room.all(axis=0) & (limit.scales > 0))
+    sizes = np.abs(z) * limit.scales
+    down, up = (has_room & (sizes <= TIE * sizes.max()))[:, tight]
+    return (limit.effects(moves, tight) / limit.scales[tight]).T, up, down
 
 
 def _moves(dual: Dual, rises: Array, falls: Array) -> sparse.csr_array:

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
-from problems import ESTIMATORS, ConstrainedLasso, Lasso
+from problems import ESTIMATORS, BasisPursuit, ConstrainedLasso, Lasso
 from problems.errors import InputError
 from problems.estimator import Estimator, StandardEstimator
 from problems.losses import LOSSES
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 
 def add_problem_options(parser: ArgumentParser, *, tuning: bool = True) -> None:
-    """The estimator and its loss, with --penalty and --radius unless the command sweeps them."""
+    """The estimator and its loss, with a tuning value unless the command sweeps it."""
     group = parser.add_argument_group("problem")
     add = group.add_argument
     add(
@@ -38,8 +38,9 @@ def add_problem_options(parser: ArgumentParser, *, tuning: bool = True) -> None:
         either = group.add_mutually_exclusive_group()
         either.add_argument("--penalty", type=float, help="the weight of the penalty")
         either.add_argument("--radius", type=float, help="the largest l1 norm allowed")
+        either.add_argument("--noise", type=float, help="the largest root mean square residual")
     else:
-        parser.set_defaults(penalty=None, radius=None)
+        parser.set_defaults(penalty=None, radius=None, noise=None)
     for setting, owners in [*_settings(ESTIMATORS), *_settings(LOSSES)]:
         add(_flag(setting), type=setting.parse, help=f"for {', '.join(owners)}: {setting.help}")
     options.add_standardize_option(group)
@@ -50,7 +51,7 @@ def load_problem(arguments: Namespace) -> tuple["Table", StandardEstimator]:
     """The table's notes also say which loss was chosen for it, and why."""
     name = estimator_name(arguments)
     kind = ESTIMATORS[name]
-    for option in ("penalty", "radius"):
+    for option in ("penalty", "radius", "noise"):
         if option != kind.tuning_name and getattr(arguments, option) is not None:
             raise InputError(f"{name} takes --{kind.tuning_name}, not --{option}.")
     loss = arguments.loss or (LEAST_SQUARES if kind.own_loss else None)
@@ -72,19 +73,22 @@ def load_problem(arguments: Namespace) -> tuple["Table", StandardEstimator]:
         intercept=arguments.intercept,
         standardize=arguments.standardize,
         **estimator_settings(arguments),
+        **{kind.tuning_name: None},
     )
     tuning = getattr(arguments, kind.tuning_name)
     return table, problem if tuning is None else problem.at(tuning)
 
 
 def estimator_name(arguments: Namespace) -> str:
-    """The estimator's name in the registry. A radius turns the lasso into its constrained form."""
+    """The estimator's name in the registry. A radius or a noise picks that form of the lasso."""
     names = {kind: name for name, kind in ESTIMATORS.items()}
     name = arguments.estimator or names[Lasso]
     if name not in ESTIMATORS:
         raise InputError(f"There is no estimator {name!r}. Try {', '.join(ESTIMATORS)}.")
     if ESTIMATORS[name] is Lasso and arguments.radius is not None:
         return names[ConstrainedLasso]
+    if ESTIMATORS[name] is Lasso and arguments.noise is not None:
+        return names[BasisPursuit]
     return name
 
 

@@ -1,10 +1,12 @@
 """Plots of one fit."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
 
+from problems import Lasso
 from problems.data.inputs import Array, require_kind
 from problems.errors import Unsupported
 from problems.estimator import Estimator, StandardEstimator
@@ -114,8 +116,14 @@ def _correlations(fit: Fit) -> tuple[Array, Array]:
     points = checker.points(np.array([problem.required_tuning()]), Coefs.of(fit.theta[None]))
     if form.band is not None:
         residual = form.loss.residual(points.fitted.eta) * checker.A.root_weights
-        places = np.flatnonzero(form.band[d : 2 * d])
-        return places, checker.A.correlations(residual)[0, places] / form.band[d + places]
+        places = np.flatnonzero(form.band)
+        return places, checker.A.correlations(residual)[0, places] / form.band[places]
+    if form.limits_residual:  # its picture is that of the lasso with the same answer
+        if not fit.penalty:
+            raise Unsupported("The residual is zero, so it has no correlations. Raise the noise.")
+        hints = None if fit.multipliers is None else fit.multipliers * fit.penalty
+        lasso = problem.changed(Lasso, tuning=fit.penalty)
+        return _correlations(replace(fit, problem=lasso, multipliers=hints))
     if not form.loss.is_smooth and points.fitted.losses[0] <= 1e-8 * form.loss.null_value:
         raise Unsupported("The residual is zero, so it has no correlations. Raise the penalty.")
     if form.coupling is not None and fit.multipliers is None and form.loss.is_smooth:

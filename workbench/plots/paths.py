@@ -36,7 +36,7 @@ def plot_path(
     axis = problem.tuning_name if against is None else against
     if axis not in ("penalty", "radius", problem.tuning_name):
         raise InputError(f"against must be 'penalty' or 'radius', not {against!r}.")
-    values = path.radii if axis == "radius" else path.penalties
+    values = {"penalty": path.penalties, "radius": path.radii}.get(axis, path.grid)
     order = np.argsort(values if axis == "radius" else -values, kind="stable")
     largest = np.ravel(dense(abs(path.thetas).max(axis=0)))
     effects = largest * problem.per_coefficient(problem.design.norms)

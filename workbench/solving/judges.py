@@ -71,7 +71,8 @@ class StandardJudge(Judge):
         candidate, given = proposal.candidate, proposal.intercept
         coefs = Coefs.of(candidate.coefs, candidate.columns)
         intercepts = None if given is None else np.array([given])
-        (finding,) = self.checker.judge(np.array([value]), coefs, intercepts, candidate.multipliers)
+        hints = candidate.multipliers, candidate.duals
+        (finding,) = self.checker.judge(np.array([value]), coefs, intercepts, *hints)
         return finding.intercept if given is None else given, finding.certificate()
 
     def _refined(self, value: float, given: Fit, proposal: Proposal) -> Iterator[Fit]:

@@ -1,13 +1,17 @@
 """Backends propose answers to a regression problem until one passes its certificate."""
 
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
+from problems import Lasso
 from problems.data.inputs import Array, as_flag, as_number
-from problems.errors import BackendError, NotCertified, Unsupported
+from problems.derived import cached_property
+from problems.errors import BackendError, InputError, NotCertified, Unsupported
 from problems.estimator import Estimator, StandardEstimator
 from workbench.backends.candidate import Deadline
 from workbench.backends.choice import backend_name, backends_for
+from workbench.certificates.certificate import DEFAULT_TOL, FEASIBLE
 from workbench.certificates.checker import Checker
 from workbench.fit import Fit
 from workbench.solving.judges import Judge, StandardJudge
@@ -49,10 +53,12 @@ class Solver:
                     if fit.certificate.optimal and fit.certificate.is_bound:
                         return replace(fit, notes=notes + fit.notes) if notes else fit
                     best = min(best or fit, fit, key=_shortcoming)
+                    self._require_attainable(value)
                     if self.deadline.passed:
                         break
                 notes += (f"{backend.name} was tried first, and its answer was not certified.",)
             except (BackendError, Unsupported) as error:
+                self._require_attainable(value)
                 failures.append(error)
                 notes += (f"{backend.name} was tried first: {error}",)
             if self.deadline.passed:
@@ -75,6 +81,25 @@ class Solver:
         except BackendError:
             self.require_time()
             raise
+
+    @cached_property
+    def least_tuning(self) -> float:
+        """The least noise is that of least squares, which takes a solver to find."""
+        if self.problem.tuning_name != "noise":
+            return self.problem.least_tuning
+        return (
+            Solver(self.problem.changed(Lasso), "auto", DEFAULT_TOL, self.deadline).fit(0.0).noise
+        )
+
+    def _require_attainable(self, value: float) -> None:
+        if self.problem.tuning_name != "noise" or self.deadline.passed:
+            return
+        with suppress(NotCertified, BackendError):
+            if (least := self.least_tuning) > value + FEASIBLE * self.problem.loss.unit:
+                raise InputError(
+                    f"noise {value:g} is infeasible: the least that any allowed coefficients leave "
+                    f"is {least!r}. Raise it, or let cross_validate choose one."
+                ) from None
 
     def require_time(self) -> None:
         if self.deadline.passed:

@@ -177,9 +177,10 @@ def _fold_curve(
 ) -> Curve:
     try:
         trained = problem.on_rows(split[0])
-        values = np.maximum(values, trained.least_tuning)  # its own rows may need a little more
+        solver = Solver(trained, backend, tol, deadline)
+        values = np.maximum(values, solver.least_tuning)  # its own rows may need a little more
         trained.require_minimiser(values.min(), "Its training rows have")
-        path = sweep(Solver(trained, backend, tol, deadline), values)
+        path = sweep(solver, values)
         fits = FoldFits.of(path)
         found = [_scored(problem, split, fits, score) for score in scores]
     except InputError as error:

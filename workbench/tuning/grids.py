@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from problems import ConstrainedLasso, Lasso
+from problems import Lasso
 from problems.data.inputs import EPS, Array, as_array, as_count, as_nonnegative_vector
 from problems.errors import InputError
 from problems.estimator import Estimator, StandardEstimator
@@ -45,8 +45,10 @@ class DefaultGrid:
         decades = (3 if problem.n > problem.d else 2) + _decades_between(top, typical)
         last = max(top / 10.0**decades, lasso.least_tuning)
         values = np.geomspace(top, last, points)
-        if isinstance(problem, ConstrainedLasso):
+        if problem.tuning_name == "radius":
             values = np.linspace(problem.least_tuning, _radius_at(problem, last, deadline), points)
+        if problem.tuning_name == "noise":
+            values = _noises_between(lasso, top, last, points, deadline)
         further = FURTHER_DECADES + _decades_between(min(top, typical), least)
         return cls(problem, deadline, values, last, max(points // decades, 1), further)
 
@@ -55,7 +57,12 @@ class DefaultGrid:
         start, points, last = self.values[-1], self.points_per_decade + 1, self.last_penalty
         for left in reversed(range(self.decades_left)):
             last /= 10
-            if isinstance(self.problem, ConstrainedLasso):
+            if self.problem.tuning_name == "noise":
+                further = _noises_between(
+                    penalised(self.problem), 10 * last, last, points, self.deadline
+                )
+                has_room = further[-1] < start * (1 - 1e-9)
+            elif self.problem.tuning_name == "radius":
                 further = np.linspace(start, _radius_at(self.problem, last, self.deadline), points)
                 has_room = further[-1] > start * (1 + 1e-9)
             else:
@@ -85,7 +92,11 @@ def grid_for(
 
 
 def penalised(problem: Estimator) -> Estimator:
-    return problem.changed(Lasso, tuning=None) if isinstance(problem, ConstrainedLasso) else problem
+    return (
+        problem.changed(Lasso, tuning=None)
+        if problem.has_twin and problem.tuning_name != "penalty"
+        else problem
+    )
 
 
 def largest_penalty(
@@ -97,6 +108,8 @@ def largest_penalty(
     """
     problem, deadline = penalised(problem), deadline or Deadline(None)
     if isinstance(problem, StandardEstimator) and problem.form.coupling is None:
+        if problem.form.band is not None:  # the band then holds the least norm's correlations
+            return problem.form.largest_band() or 1.0
         return most_penalised(problem, deadline)[1]
     return _search_for_largest(problem, backend, deadline)
 
@@ -207,7 +220,17 @@ def _search_for_largest(problem: Estimator, backend: str, deadline: Deadline) ->
     return guess  # the constraints leave the penalty nothing to do
 
 
-def _radius_at(problem: ConstrainedLasso, penalty: float, deadline: Deadline) -> float:
+def _noises_between(
+    lasso: Estimator, top: float, last: float, points: int, deadline: Deadline
+) -> Array:
+    """The lasso's at both penalties. Between them, its square is a constant plus the penalty's."""
+    solver = Solver(lasso, "auto", DEFAULT_TOL, deadline)
+    high, low = (solver.point(penalty).noise for penalty in (top, last))
+    shares = (np.geomspace(top / last, 1, points) ** 2 - 1) / ((top / last) ** 2 - 1)
+    return np.sqrt(low**2 + shares * max(high**2 - low**2, 0.0))
+
+
+def _radius_at(problem: Estimator, penalty: float, deadline: Deadline) -> float:
     coef = _fit(penalised(problem), penalty, deadline)
     return max(float(problem.l1_weights @ np.abs(coef)), problem.least_tuning)
 

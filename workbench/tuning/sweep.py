@@ -77,7 +77,9 @@ class Points:
         solver = self.solver
         solver.require_time()
         coefs, start = Coefs.of(candidates.coefs, candidates.columns), 0
-        findings = solver.checker.judge(values, coefs, None, candidates.multipliers)
+        findings = solver.checker.judge(
+            values, coefs, None, candidates.multipliers, candidates.duals
+        )
         failed = [k for k, finding in enumerate(findings) if not finding.optimal]
         if failed and not repairs:
             return False

@@ -1,12 +1,13 @@
 """What the losses that depend only on the residual's l2 norm share."""
 
 from abc import abstractmethod
-from typing import TYPE_CHECKING, ClassVar
+from typing import TYPE_CHECKING, ClassVar, Self
 
 import numpy as np
 
 from problems.data.inputs import Array
-from problems.derived import cached_property
+from problems.derived import cached_property, underived
+from problems.losses.base import Loss
 from problems.losses.base.residual import ResidualLoss
 
 if TYPE_CHECKING:
@@ -21,6 +22,13 @@ class Norm(ResidualLoss):
 
     power: ClassVar[int]
     default_scoring = "mse"
+
+    @classmethod
+    def like(cls, other: Loss) -> Self:
+        """This loss on the data of another."""
+        loss = cls()
+        vars(loss).update(underived(other))
+        return loss
 
     @abstractmethod
     def of_norm(self, norm: Array) -> Array:

@@ -10,6 +10,7 @@ from problems.errors import BackendError
 from problems.estimator import StandardEstimator
 from problems.form import Role
 from workbench.backends.backend import Advance, Backend, Batch, Method, Proposal
+from workbench.backends.candidate import Candidates
 from workbench.backends.native.least_squares import LeastSquares
 from workbench.backends.native.penalty import BoundedPenalty, is_known
 from workbench.backends.native.plan import affords_qr
@@ -48,18 +49,24 @@ class NativeBackend(Backend):
 
     def propose(self, value: float, start: Array | None, rough: bool = False) -> Iterator[Proposal]:
         began = time.perf_counter()
-        for candidate in proposals(self.problem, value, self.tol, self.deadline, start):
+        for candidate in self.candidates(value, start):
             status = "time limit" if self.deadline.passed else "finished"
             yield Proposal(candidate, status, None, 0.0, time.perf_counter() - began)
 
+    def candidates(self, value: float, start: Array | None) -> Iterator[Candidates]:
+        return proposals(self.problem, value, self.tol, self.deadline, start)
+
     def sweep(self, values: Array) -> Iterator[Batch]:
+        with suppress(BackendError):  # solving that value alone gives the error, or moves on
+            yield from self.batches(values)
+
+    def batches(self, values: Array) -> Iterator[Batch]:
         native = Native(self.problem, self.tol, self.deadline, sweeping=len(values) > 4)
         # Where it only continues, an answer that fails is no start for the next.
         step = 1 if self.refusal() else max(BATCH_CELLS // native.width, 1)
-        with suppress(BackendError):  # solving that value alone gives the error, or moves on
-            for first in range(0, len(values), step):
-                part = values[first : first + step]
-                yield part, native.propose(part)
+        for first in range(0, len(values), step):
+            part = values[first : first + step]
+            yield part, native.propose(part)
 
     def knots(self, start: Array, top: float, advance: Advance) -> Iterator[Batch]:
         """By the homotopy of Osborne, Presnell and Turlach (2000): with Cholesky, then with QR."""

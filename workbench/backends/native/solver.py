@@ -85,13 +85,16 @@ class Native:
         start: Array | None = None,
         sweeping: bool = False,
         careful: bool = False,
+        is_calibrated: bool = False,
     ) -> None:
         self.form, self.d = problem.form, problem.form.size
         self.loss, self.penalty = LeastSquares.of(problem.form), BoundedPenalty.of(self.form, 0.0)
         if careful:  # beside one huge response, a real coefficient can pass for rounding
             self.loss.rounding = 4 * EPS
         self.deadline, self._start = deadline, start
-        self.is_calibrated = self.form.role is Role.RADIUS or self.form.loss.power == 1
+        self.is_calibrated = (
+            is_calibrated or self.form.role is Role.RADIUS or self.form.loss.power == 1
+        )
         self.is_hinged = suits(self.form)
         self._latest: Solution | None = None
         precision = min(tol, 1e-8) / (400 if careful else 4)
@@ -146,10 +149,7 @@ class Native:
         is_least_squares = self.form.loss.power == 1 and value == 0
         if not self.is_calibrated or is_least_squares or not weights.any():
             return self._in_own_scale(self._solver.solve(self._solver.lam_for(value)), value)
-        reach = self.loss.norms[weights > 0] / weights[weights > 0]
-        resolution = 1e-13 if self.form.coupling is None else 1e-9  # stiff rows cost digits
-        floor = resolution * (self.loss.scale or 1.0) * reach[reach > 0].min(initial=1.0)
-        start, solver = self._latest, self._solver
+        start, solver, floor = self._latest, self._solver, self._floor
         if self.form.role is Role.RADIUS:
             is_linear = self.form.loss.power is not None
             target = Target(
@@ -168,6 +168,14 @@ class Native:
             return settled(self.form, self._latest, target, self.deadline)
         return self._in_own_scale(self._latest, value)
 
+    @property
+    def _floor(self) -> float:
+        """A lambda below this is as good as zero."""
+        weights = self.penalty.weights[: self.d]
+        reach = self.loss.norms[weights > 0] / weights[weights > 0]
+        resolution = 1e-13 if self.form.coupling is None else 1e-9  # stiff rows cost digits
+        return float(resolution * (self.loss.scale or 1.0) * reach[reach > 0].min(initial=1.0))
+
     def _first_lam(self, value: float) -> float:
         """A guess at the lambda that `calibrate` will find."""
         theta = np.zeros(self.d) if self._start is None else self._start
@@ -180,7 +188,7 @@ class Native:
         norm = weights @ np.abs(theta)
         if norm > 0 and value > 0 and correlations @ theta > 0:
             return float(correlations @ theta / norm)
-        largest = (np.abs(correlations)[weights > 0] / weights[weights > 0]).max()
+        largest = (np.abs(correlations)[weights > 0] / weights[weights > 0]).max(initial=0.0)
         return float(largest * (0.25 if value else 2.0)) or 1.0
 
     def _r_norm(self, x: Array) -> float:

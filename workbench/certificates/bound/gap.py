@@ -39,7 +39,8 @@ class Dual:
             z, correlations, norm = fitted.z, fitted.correlations, fitted.dual_norms
             q = points.correlations
         else:
-            u = (points.loss.dual_residual(z) * points.A.root_weights).reshape(len(z), -1)
+            u = (points.limit or points.loss).dual_residual(z) * points.A.root_weights
+            u = u.reshape(len(z), -1)
             correlations, norm = Correlations(points.A, u), np.sqrt(np.vecdot(u, u))
             q = correlations.on(points.columns)
         if multipliers is not None:
@@ -55,7 +56,7 @@ class Dual:
     def rounding(self) -> Array:
         """How far rounding alone can move the correlation with a unit column."""
         points = self.points
-        own = 0.0 if self.z is None else points.loss.dual_rounding(self.z)
+        own = 0.0 if self.z is None else (points.limit or points.loss).dual_rounding(self.z)
         return points.form.design.rounding * self.norm + own
 
     @cached_property
@@ -118,7 +119,7 @@ class Dual:
             if self.is_suggested:
                 own = loss.scaling_gap(fitted.eta, fitted.losses, scale)
             else:
-                own = loss.fenchel_gap(fitted.eta, self.z, scale)
+                own = (points.limit or loss).fenchel_gap(fitted.eta, self.z, scale)
             gap += np.maximum(own - points.loss_rounding, 0.0)
         if points.form.role is Role.RADIUS:
             gap += lam * np.maximum(points.values - points.norm, 0.0)

@@ -9,6 +9,7 @@ from problems.data.inputs import EPS, Array
 from problems.derived import cached_property
 from problems.form import Form, Role
 from workbench.certificates.bound.conjugate import FAR, Conjugate
+from workbench.certificates.bound.limits import Ball, Band, Limit
 from workbench.certificates.bound.linear_map import LinearMap
 from workbench.certificates.bound.screening import Correlations
 from workbench.certificates.certificate import OBJECTIVE_FLOOR
@@ -45,6 +46,8 @@ class Fitted:
         if not loss.is_smooth:  # a residual that is only rounding points nowhere
             z[values <= forgiven_rounding(form, A, coefs)] = 0.0
         u = (loss.dual_residual(z) * A.root_weights).reshape(len(x), -1)
+        if form.band is not None:  # which has a multiplier for each column
+            z = np.zeros((len(x), form.size))
         norms = np.sqrt(np.vecdot(u, u))
         return cls(coefs, intercepts, values, Correlations(A, u), norms, eta, z)
 
@@ -106,12 +109,21 @@ class Points:
         self.x, self.penalty, self.conjugate = x, penalty, Conjugate(x, penalty, bounds)
         self.norm = penalty.norm(x)
         # What the objective multiplies the penalty by.
-        self.lam = values if form.role is Role.PENALTY else np.full(len(x), form.role is Role.BAND)
+        self.lam = values if form.role is Role.PENALTY else np.full(len(x), form.limits_residual)
         self.penalties = self.norm if penalty.ridge is None else penalty.value(x)
         self.objective = fitted.losses + self.lam * self.penalties
         self.floor = form.loss.typical_value * OBJECTIVE_FLOOR ** (
             1 if form.loss.is_smooth else 0.5
         )
+
+    @cached_property
+    def limit(self) -> Limit | None:
+        """On the residual, if the form has one in place of a loss."""
+        if not self.form.limits_residual:
+            return None
+        kind: type[Limit] = Ball if self.form.role is Role.NOISE else Band
+        rounding = forgiven_rounding(self.form, self.A, self.fitted.coefs)
+        return kind(self.form, self.A, self.values, self.loss.residual(self.fitted.eta), rounding)
 
     @cached_property
     def correlations(self) -> Array:
@@ -141,7 +153,7 @@ class Points:
 
     def infeasibility(self) -> Array:
         """The largest violation of a constraint, relative to the size of its terms."""
-        worst = np.zeros(len(self.values))
+        worst = np.zeros(len(self.values)) if self.limit is None else self.limit.infeasibility()
         if self.form.role is Role.RADIUS:
             over = self.norm > self.values
             worst[over] = 1 - self.values[over] / self.norm[over]

@@ -5,7 +5,6 @@ from functools import partial
 import numpy as np
 
 from problems.data.inputs import EPS, Array
-from problems.form import Role
 from workbench.certificates.bound.points import Points, forgiven_rounding, predictor_rounding
 from workbench.certificates.certificate import FEASIBLE
 
@@ -58,7 +57,9 @@ class Verdicts:
         self.rounding = self.rounding + np.fmax(worst - extra, 0.0)
         self.objective, self.gap, self.intercepts = self.objective + extra, self.gap + extra, given
         error = np.abs(error).reshape(len(extra), -1).max(axis=1) / (loss.unit or 1.0)
-        if points.form.role is Role.BAND:  # there the intercept is constrained, not chosen
-            self.intercept_error, self.feasibility = error, np.maximum(self.feasibility, error)
+        if points.limit is not None:  # there the intercept is constrained, not chosen
+            limited = points.limit.infeasibility(error * (loss.unit or 1.0))
+            self.intercept_error = error * (limited > self.feasibility)
+            self.feasibility = np.maximum(self.feasibility, limited)
         else:  # where the best intercept is not unique, a distance from it need be no error
             self.intercept_error = error * (extra > 0)

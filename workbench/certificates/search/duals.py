@@ -1,6 +1,7 @@
 """Better dual points, for answers whose own residual proves too little."""
 
 from collections.abc import Iterator
+from itertools import chain
 
 import numpy as np
 from scipy import sparse
@@ -11,6 +12,7 @@ from workbench.certificates.bound.conjugate import FAR
 from workbench.certificates.bound.gap import Dual
 from workbench.certificates.bound.points import Points
 from workbench.certificates.certificate import FEASIBLE
+from workbench.certificates.search.limits import guesses
 from workbench.certificates.search.moves import MOST_DENSE_CELLS, least_move
 from workbench.certificates.search.program import cheapest_duals
 
@@ -42,10 +44,12 @@ def without_unpenalised(dual: Dual) -> Dual:
     return dual
 
 
-def best_dual(point: Points, hint: Array | None, tol: float) -> tuple[Array, Dual, Array]:
+def best_dual(
+    point: Points, hint: Array | None, tol: float, z: Array | None = None
+) -> tuple[Array, Dual, Array]:
     """The first gap within `tol`, or else the least, with its dual point and its lambda."""
     best = None
-    for dual, lam in _attempts(point, hint):
+    for dual, lam in _attempts(point, hint, z):
         gap = dual.gap(lam)
         if best is None or not (best[0] <= gap or np.isnan(gap)):
             best = gap, dual, lam
@@ -55,9 +59,9 @@ def best_dual(point: Points, hint: Array | None, tol: float) -> tuple[Array, Dua
     return best
 
 
-def _attempts(point: Points, hint: Array | None) -> Iterator[tuple[Dual, Array]]:
+def _attempts(point: Points, hint: Array | None, z: Array | None) -> Iterator[tuple[Dual, Array]]:
     """Dual points for a single answer, each with its lambda, cheapest first."""
-    for dual in _starts(point, hint):
+    for dual in chain(_hinted(point, hint, z), _starts(point, hint)):
         if point.form.role is Role.RADIUS and point.norm[0] < point.values[0] * (1 - FEASIBLE):
             yield from _on_the_face(dual, np.zeros(1))
         projected = without_unpenalised(dual)
@@ -67,12 +71,22 @@ def _attempts(point: Points, hint: Array | None) -> Iterator[tuple[Dual, Array]]
             yield from _on_the_face(dual, np.zeros(1))
 
 
+def _hinted(point: Points, hint: Array | None, z: Array | None) -> Iterator[Dual]:
+    """From a solver's z, and then from guesses at that of a limit on the residual."""
+    coupling, limit = point.form.coupling, point.limit
+    if coupling is not None:
+        hint = np.zeros((1, coupling.shape[0])) if hint is None else _admissible(point, hint)
+    for each in chain([] if z is None else [z], [] if limit is None else guesses(point, limit)):
+        yield Dual.at(point, each, hint)
+
+
 def _starts(point: Points, hint: Array | None) -> Iterator[Dual]:
     coupling, z = point.form.coupling, point.fitted.z
     zeros = None if coupling is None else np.zeros((1, coupling.shape[0]))
-    if point.loss.kinks is None and (coupling is None or hint is not None):
+    is_open = point.loss.kinks is not None or point.limit is not None
+    if not is_open and (coupling is None or hint is not None):
         yield Dual.at(point, None, None if hint is None else _admissible(point, hint))
-    if point.loss.kinks is not None or coupling is not None:
+    if is_open or coupling is not None:
         unaided = Dual.at(point, None, zeros)
         for rows in _rows_to_move(point):
             for moved, found in cheapest_duals(unaided, rows):

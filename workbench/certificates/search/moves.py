@@ -10,6 +10,7 @@ from problems.data.inputs import Array, Matrix
 from problems.form import Role
 from workbench.certificates.bound.gap import Dual
 from workbench.certificates.bound.linear_map import LinearMap
+from workbench.certificates.search.limits import movable_entries
 
 MOST_DENSE_CELLS = 1_000_000  # of columns that are made dense, where X does not hold them so
 MOST_ITERATIONS = 2_000
@@ -32,11 +33,18 @@ def least_move(
         z, falls = map(np.stack, zip(*found, strict=True))
         return z, falls / lengths
     # For least squares the move is exact, and is found without squaring the condition number.
-    n, has_loss = A.design.n, points.form.role is not Role.BAND
-    if has_loss and _is_too_large(A, chosen, coupling):
+    if points.limit is not None and points.form.role is Role.BAND:
+        entries, z = movable_entries(points.limit, dual.z), dual.z.copy()
+        block = points.limit.effects(A.centred_columns(chosen), entries) / A.norms[entries]
+        system = np.hstack([block / units[:, None], coupling.toarray().T])
+        moves = _least_norm(system, (defects / units).T, A).T
+        z[:, entries] -= moves[:, : len(entries)] / A.norms[entries]
+        return z, moves[:, len(entries) :] / lengths
+    n = A.design.n
+    if _is_too_large(A, chosen, coupling):
         moves = _iterate(A, chosen, coupling, defects / units)
     else:
-        block = A.centred_columns(chosen) * (A.root_weights * has_loss) / units[:, None]
+        block = A.centred_columns(chosen) * A.root_weights / units[:, None]
         moves = _least_norm(np.hstack([block, coupling.toarray().T]), (defects / units).T, A).T
     if points.loss.intercept:  # the columns are centred only to the rounding in their means
         moves[:, :n] -= np.outer(moves[:, :n] @ A.root_weights, A.root_weights)

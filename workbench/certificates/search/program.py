@@ -1,6 +1,7 @@
 """A linear program for the parts of a dual point that an answer leaves open.
 
-They are the coupling's multipliers, and the loss's slope on each row that lies at a kink.
+They are the coupling's multipliers, and the loss's slope on each row that lies at a kink, and the
+dual point of a limit on the residual.
 Each entry of q splits into a subgradient of the norm, pushes on the bounds, and a defect. The cost
 is the gap.
 """
@@ -15,6 +16,8 @@ from problems.data.constraints import LINEAR_PROGRAM, row_sizes
 from problems.data.inputs import Array
 from problems.form import Role
 from workbench.certificates.bound.gap import Dual
+from workbench.certificates.bound.limits import Limit
+from workbench.certificates.search.limits import nearest_entries
 
 PRICE_OF_DEFECT = 10.0  # per unit of the largest coefficient
 DEAREST = 1e6  # times the solver's tolerance of 1e-10, it leaves four digits
@@ -34,7 +37,7 @@ def cheapest_duals(start: Dual, rows: Array) -> Iterator[tuple[Array | None, Arr
     included = (
         penalty.is_active(x) | (penalty.weights == 0) | (penalty.dual_norms(start.q[0]) > lam)
     )
-    included[point.form.size if len(rows) else 0 :] = True
+    included[point.form.size if len(rows) or point.limit else 0 :] = True
     included[0] = True
     planes = [] if penalty.is_polyhedral else [x]
     for _ in range(MOST_ROUNDS):
@@ -88,6 +91,8 @@ class Program:
         self._add_curvature()
         if len(rows):
             self._add_rows()
+        if point.limit is not None:
+            self._add_limit(point.limit)
         self.limits = self._limits(planes)
 
     def solve(self) -> bool:
@@ -123,6 +128,8 @@ class Program:
             self.z[0, self.rows] += found["rows"] * self.q_size / weights
             self.z = self.z.clip(*point.loss.kinks[1:])  # type: ignore[index]
             self.gap += point.loss.fenchel_gap(point.fitted.eta, start.z, np.ones(1))[0]
+        if "limit" in found:
+            self.z = (found["limit"] @ self.directions)[None]
         moved = self.eye @ found["subgradient"] + self.turns @ found["turns"]
         self.subgradient, self.lam = self.gradient + moved / self.to_q, self.lam * found["lam"][0]
         return True
@@ -195,6 +202,24 @@ class Program:
         if design.is_centred:  # the changes' sum is known, and so is what centring takes off
             self.targets[-1] = -(z @ design.weights) / self.q_size
             self.targets[: len(columns)] -= self.targets[-1] * design.centres[columns] * scales
+
+    def _add_limit(self, limit: Limit) -> None:
+        """The unknowns are how far z goes along each of the `directions`, of which none is free."""
+        A, entries = limit.A, nearest_entries(limit)[0]
+        along = sparse.eye_array(len(limit.scales), format="csr")[entries]
+        along = along.multiply(1 / limit.scales[entries, None])
+        along, cost = [along, -along], np.ravel(limit.slacks()[:, entries] / limit.scales[entries])
+        if limit.form.band is None and (norm := limit.size(limit.r)[0]):
+            along.append(sparse.csr_array(limit.r / norm))
+            cost = np.r_[cost, limit.slackness(limit.r / norm)]
+        self.directions = sparse.vstack(along, format="csr") * self.q_size
+        columns = self.coordinates[self.coordinates < A.design.d]
+        block = limit.effects(A.centred_columns(columns), entries) * self.to_q[columns, None]
+        effects = -self.eye[:, : len(columns)] @ sparse.csr_array(
+            block @ self.directions[:, entries].T
+        )
+        cost = (cost * self.q_size * self.to_cost).clip(0, DEAREST)
+        self._add("limit", effects, cost, 0.0, np.inf)
 
     def _limits(self, planes: list[Array]) -> tuple[Any, Array]:
         """The subgradient lies in a box, and beneath each block's part of each plane."""

@@ -1,0 +1,1 @@
+"""The linear programs: quantile regression, exact basis pursuit and the Dantzig selector."""

@@ -1,0 +1,127 @@
+"""Limits on the residual r, which take the place of a loss. Each row of an array is one point.
+
+A limit is a convex set. Its share of the gap at a dual point u is the most that u'r can be in that
+set, less what it is.
+"""
+
+from abc import ABC, abstractmethod
+
+import numpy as np
+
+from problems.data.inputs import ALL, Array
+from problems.derived import cached_property
+from problems.form import Form
+from workbench.certificates.bound.linear_map import LinearMap
+
+
+class Limit(ABC):
+    """It answers for a dual point z as a loss does. `rounding` is that in r."""
+
+    def __init__(self, form: Form, A: LinearMap, values: Array, r: Array, rounding: Array) -> None:
+        self.form, self.A, self.values, self.r, self.rounding = form, A, values, r, rounding
+        self.unit = form.loss.unit or 1.0
+
+    @property
+    @abstractmethod
+    def scales(self) -> Array:
+        """For each entry of z, the root mean square of the u that one unit of it gives."""
+
+    @abstractmethod
+    def dual_residual(self, z: Array) -> Array: ...
+
+    @abstractmethod
+    def effects(self, moves: Array, entries: Array | slice = ALL) -> Array:
+        """The mean of each move of eta times the u of each of these entries of z."""
+
+    @abstractmethod
+    def size(self, z: Array) -> Array:
+        """At least the root mean square of u, and of the terms that it is a sum of."""
+
+    @abstractmethod
+    def slackness(self, z: Array) -> Array:
+        """The share of the gap. It is negative only for an r outside the limit."""
+
+    @abstractmethod
+    def infeasibility(self, shift: Array | float = 0.0) -> Array:
+        """Relative to the response, with an intercept that is `shift` from the best one."""
+
+    @abstractmethod
+    def slacks(self) -> Array:
+        """For one point, the `slackness` of each entry of z alone: at 1, and below that at -1."""
+
+    def dual_rounding(self, z: Array) -> Array:
+        return self.form.design.rounding * self.size(z)
+
+    def fenchel_gap(self, eta: Array, z: Array, scale: Array) -> Array:
+        return scale * (self.slackness(z) + self.rounding / 4 * self.size(z))
+
+
+class Ball(Limit):
+    """The root mean square of r is at most the value. z is u itself."""
+
+    @cached_property
+    def scales(self) -> Array:
+        return self.A.root_weights
+
+    def dual_residual(self, z: Array) -> Array:
+        return z - (z @ self.form.design.weights)[:, None] * self.form.design.is_centred
+
+    def effects(self, moves: Array, entries: Array | slice = ALL) -> Array:
+        return (moves * self.form.design.weights)[:, entries]
+
+    def size(self, z: Array) -> Array:
+        return np.sqrt(self.form.loss.average(z * z))
+
+    def slackness(self, z: Array) -> Array:
+        u = self.dual_residual(z)
+        return self.values * self.size(u) - self.form.loss.average(u * self.r)
+
+    def infeasibility(self, shift: Array | float = 0.0) -> Array:
+        over = np.hypot(self.size(self.r), shift) - self.values - self.rounding
+        return over.clip(0) / self.unit
+
+    def slacks(self) -> Array:
+        return self.values * self.scales + [[-1], [1]] * self.effects(self.r)
+
+    def dual_rounding(self, z: Array) -> Array:
+        return super().dual_rounding(z) * self.form.design.is_centred
+
+
+class Band(Limit):
+    """Each column's correlation with r is at most the value times its `band`. u is A z."""
+
+    @cached_property
+    def scales(self) -> Array:
+        return self.A.norms
+
+    @cached_property
+    def correlations(self) -> Array:
+        return self.effects(self.r)
+
+    @cached_property
+    def widths(self) -> Array:
+        return self.values[:, None] * self.form.band
+
+    def dual_residual(self, z: Array) -> Array:
+        used = np.flatnonzero(z.any(axis=0) & (self.A.norms > 0))
+        u = self.A.fitted(z[:, used], used)
+        return u - (u @ self.form.design.weights)[:, None] * self.form.design.is_centred
+
+    def effects(self, moves: Array, entries: Array | slice = ALL) -> Array:
+        return self.A.correlations(moves * self.A.root_weights, entries)
+
+    def size(self, z: Array) -> Array:
+        return np.sqrt(z**2 @ self.A.stored_norms() ** 2) + self._norm_of_u(z)
+
+    def slackness(self, z: Array) -> Array:
+        return np.vecdot(np.abs(z), self.widths) - np.vecdot(z, self.correlations)
+
+    def infeasibility(self, shift: Array | float = 0.0) -> Array:
+        over = ((np.abs(self.correlations) - self.widths) / self.A.units()).max(axis=1)
+        return np.maximum(over - self.rounding, np.abs(shift)) / self.unit
+
+    def slacks(self) -> Array:
+        return self.widths + [[-1], [1]] * self.correlations
+
+    def _norm_of_u(self, z: Array) -> Array:
+        return np.sqrt(self.form.loss.average(self.dual_residual(z) ** 2))
