@@ -22,6 +22,11 @@ def feasible_points(case, best, rng):
     for _ in range(2):
         if case.name == "dantzig-selector":  # its feasible set depends on y
             other = replace(case, value=tighter * rng.uniform(0.95, 1.2)).solution().coef
+        elif case.name == "basis-pursuit":  # as does this one's
+            factors = rng.uniform(0.1, 3, len(best))
+            other = (
+                replace(case, options=case.options | {"penalty_factors": factors}).solution().coef
+            )
         else:
             other = replace(case, y=case.y + 3 * rng.normal(size=len(case.y))).solution().coef
         other[np.abs(other) < 1e-9] = 0

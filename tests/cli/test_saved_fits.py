@@ -58,7 +58,7 @@ def test_version_1_predicts_every_row_and_verifies():
 def test_every_estimator_verifies_after_saving(tmp_path, write, estimator):
     saved, tuning = tmp_path / "fit.json", f"--{ESTIMATORS[estimator].tuning_name}"
     fit = record(
-        "fit", PLOTS, "--target", "yield", "--estimator", estimator, tuning, 0.2, "--save", saved
+        "fit", PLOTS, "--target", "yield", "--estimator", estimator, tuning, 0.3, "--save", saved
     )
     assert record("verify", saved, PLOTS)["certificate"]["objective"] == pytest.approx(
         fit["objective"]

@@ -6,6 +6,7 @@ import subprocess
 import sys
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from itertools import count
 from types import SimpleNamespace
 
@@ -184,6 +185,8 @@ def test_degenerate_data_under_every_verb(shape, standardize):
 )
 def test_degenerate_data_for_every_estimator(shape, name):
     case = Case(name, *DEGENERATE[shape], 0.2)
+    if name == "basis-pursuit":  # a noise that even the empty model meets, or nearly
+        case = replace(case, value=case.y.std() * (0.9 if case.X.std(axis=0).any() else 1.1))
     fit = wb.solve(case.problem())
     expected = pytest.approx(case.solution().objective, rel=1e-8, abs=1e-9)
     assert case.objective(fit.coef, fit.intercept) == expected

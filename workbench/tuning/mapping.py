@@ -89,7 +89,7 @@ class Mapping(Displayed):
 def check_mapping(problem: Estimator, backend: str = "auto", tol: float = DEFAULT_TOL) -> Mapping:
     """Solve a `Lasso` or `ConstrainedLasso` and, afresh, its twin in the other form."""
     require_estimator(problem, "check_mapping")
-    if not problem.has_twin:
+    if not isinstance(problem, Lasso | ConstrainedLasso):
         raise Unsupported(
             f"check_mapping takes Lasso or ConstrainedLasso, not {type(problem).__name__}."
         )
