@@ -1,31 +1,30 @@
 """The inputs: seeded designs, real data sets, and variants in layout and model."""
 
-import os
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
-from pathlib import Path
 
 import numpy as np
 from numpy.random import Generator
 from scipy import sparse
 
+from benchmarks.designs import HELD_OUT, TUNING
+from benchmarks.formulas import Design
 from benchmarks.task import Task
 
 SIGNAL_TO_NOISE = 10
-
-
-class NoData(Exception):
-    """A real data set is not on this machine."""
+PARTS = ("held-out", "tuning", "synthetic")
 
 
 @dataclass(frozen=True)
 class Input:
-    """`depth` is a path's last penalty as a share of its first."""
+    """`depth` is a path's last penalty as a share of its first. X's shape fills in `title`."""
 
     title: str
     make: Callable[[Generator], Task]
     depth: float = 1e-2
+    loss: str = "squares"
+    part: str = "synthetic"
 
 
 def with_response(X: np.ndarray, rng: Generator, signals: int = 20) -> Task:
@@ -54,14 +53,9 @@ def scattered(n: int, d: int, entries: int, signals: int, rng: Generator) -> Tas
     return with_response(X, rng, signals)
 
 
-def real(name: str, _: Generator, loss: str = "squares") -> Task:
-    folder = os.environ.get("WORKBENCH_REFERENCE_DATA")
-    if not folder:
-        raise NoData("WORKBENCH_REFERENCE_DATA is not set")
-    with np.load(Path(folder) / f"{name}.npz") as data:
-        X, y = data["X"], data["y"]
-    X = np.asfortranarray((X - X.mean(axis=0)) / X.std(axis=0))
-    return Task(X, y / y.std() if loss == "squares" else y.astype(float), loss=loss)
+def real(name: str, design: Design, part: str) -> Input:
+    title = f"{name} ({design.kind}), {'sparse ' * design.is_sparse}{{:,}} x {{:,}}"
+    return Input(title, lambda _: design.task(), design.depth, design.loss, part)
 
 
 medium = partial(autoregressive, 500, 2_000, 0.6)
@@ -111,8 +105,6 @@ SQUARES_INPUTS = {
     "wide": Input("1,000 x 20,000, AR 0.6", partial(autoregressive, 1_000, 20_000, 0.6)),
     "tall": Input("50,000 x 400, AR 0.6", partial(autoregressive, 50_000, 400, 0.6), depth=1e-3),
     "correlated": Input("400 x 5,000, equicorrelated 0.8", partial(equicorrelated, 400, 5000, 0.8)),
-    "riboflavin": Input("riboflavin, 71 x 4,088", partial(real, "riboflavin")),
-    "gasoline": Input("gasoline, 60 x 401", partial(real, "gasoline")),
     "sparse": Input("sparse 10,000 x 50,000, 1e6 entries", partial(large_sparse, 20)),
     "crowded": Input(
         "sparse 10,000 x 50,000, thousands active", partial(large_sparse, 20_000), depth=1 / 20
@@ -131,26 +123,29 @@ SQUARES_INPUTS = {
     ),
 }
 
+
+def with_loss(loss: str, source: Input, depth: float = 1e-2) -> Input:
+    return Input(source.title, partial(drawn, loss, source.make), depth, loss)
+
+
 LOSS_INPUTS = {
-    "leukemia": Input("Logistic: leukemia, 38 x 3,051", partial(real, "leukemia", loss="logistic")),
-    **{
-        f"logistic-{name}": Input(
-            f"Logistic: {source.title}", partial(drawn, "logistic", source.make), depth
-        )
-        for name, depth in (("medium", 1e-2), ("wide", 1e-2), ("tall", 1e-3), ("sparse", 1 / 20))
-        for source in [SQUARES_INPUTS[name]]
-    },
-    "poisson": Input("Poisson: 500 x 2,000", partial(drawn, "poisson", medium)),
-    "srbct": Input("Multinomial: srbct, 83 x 2,308", partial(real, "srbct", loss="multinomial")),
-    "multinomial": Input("Multinomial: 500 x 2,000", partial(drawn, "multinomial", medium)),
-    "cox": Input("Cox: 500 x 2,000", partial(drawn, "cox", medium), depth=1 / 20),
-    "responses": Input("Five responses: 500 x 2,000", partial(drawn, "responses", medium)),
-    "huber": Input("Huber: 500 x 2,000", partial(drawn, "huber", medium)),
-    "quantile": Input(
-        "Quantile: 300 x 50", partial(drawn, "quantile", partial(autoregressive, 300, 50, 0.6))
+    "logistic-medium": with_loss("logistic", SQUARES_INPUTS["medium"]),
+    "logistic-sparse": with_loss("logistic", SQUARES_INPUTS["sparse"], 1 / 20),
+    "poisson": with_loss("poisson", SQUARES_INPUTS["medium"]),
+    "multinomial": with_loss("multinomial", SQUARES_INPUTS["medium"]),
+    "cox": with_loss("cox", SQUARES_INPUTS["medium"], 1 / 20),
+    "responses": with_loss("responses", SQUARES_INPUTS["medium"]),
+    "huber": with_loss("huber", SQUARES_INPUTS["medium"]),
+    "quantile": with_loss(
+        "quantile", Input("300 x 50, AR 0.6", partial(autoregressive, 300, 50, 0.6))
     ),
 }
-INPUTS = SQUARES_INPUTS | LOSS_INPUTS
+REAL_INPUTS = {
+    name: real(name, design, part)
+    for part, designs in (("tuning", TUNING), ("held-out", HELD_OUT))
+    for name, design in designs.items()
+}
+INPUTS = SQUARES_INPUTS | LOSS_INPUTS | REAL_INPUTS
 
 HUGE_INPUTS = {
     "huge-dense": Input("2,000 x 100,000, AR 0.6", partial(autoregressive, 2_000, 100_000, 0.6)),

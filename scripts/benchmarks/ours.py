@@ -48,7 +48,8 @@ def direct(task: Task) -> Any:
         knots = wb.exact_path(declare(task))
         return (knots.coef_at(penalty) for penalty in task.penalties)
     if len(task.penalties) == 1:
-        return wb.solve(declare(task, penalty=task.penalties[0])).coef
+        fit = wb.solve(declare(task, penalty=task.penalties[0]))
+        return fit.coef if task.loss == "squares" else np.append(fit.intercept, fit.coef)
     path = wb.path(declare(task), task.penalties)
     if task.loss == "squares":
         return path.coefs

@@ -4,22 +4,22 @@ A peer whose path function has no intercept, weights or standardising gets them 
 copy of X, which is what its estimator class would make.
 """
 
-import multiprocessing
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
+from benchmarks.folds import Solver, cross_validate
 from benchmarks.losses import THRESHOLD
 from benchmarks.task import FOLDS, Task
 
-Solver = Callable[[Task, float], Any]
-
 # Iteration limits are lifted, so that the tolerance alone decides when a peer stops.
 MANY = 1_000_000
+# liblinear penalises its intercept. On a column this large, that moves the objective by under 1e-8.
+INTERCEPT_SCALING = 1e3
 
 
 @dataclass(frozen=True)
@@ -63,12 +63,23 @@ def plain(task: Task) -> Plain:
 def one_by_one(task: Task, model_at: Callable[[float], Any]) -> np.ndarray:
     """For an estimator that has no path."""
     models = (model_at(penalty).fit(task.X, task.y) for penalty in task.penalties)
-    return np.array([np.r_[model.intercept_, model.coef_] for model in models])
+    return np.array([np.r_[model.intercept_, model.coef_.ravel()] for model in models])
 
 
 def scikit_learn(task: Task, tol: float) -> np.ndarray:
-    from sklearn.linear_model import QuantileRegressor, enet_path
+    from sklearn.linear_model import LogisticRegression, QuantileRegressor, enet_path
 
+    if task.loss == "logistic":
+        model = LogisticRegression(
+            l1_ratio=1,
+            solver="liblinear",
+            fit_intercept=task.intercept,
+            intercept_scaling=INTERCEPT_SCALING,
+            tol=tol,
+            max_iter=1_000,
+            random_state=0,
+        )
+        return one_by_one(task, lambda alpha: model.set_params(C=1 / (alpha * len(task.y))))
     if task.loss == "quantile":
         return one_by_one(task, lambda alpha: QuantileRegressor(alpha=alpha))
     data = plain(task)
@@ -112,6 +123,10 @@ def lars(task: Task, _: float) -> Any:
 def celer(task: Task, tol: float) -> np.ndarray:
     from celer import celer_path
 
+    if task.loss == "logistic":  # its loss is a sum, and its tolerance is relative to that
+        alphas = len(task.y) * np.array(task.penalties)
+        coefs = celer_path(task.X, 2 * task.y - 1, "logreg", alphas=alphas, tol=tol, use_PN=True)[1]
+        return np.c_[np.zeros(len(alphas)), coefs.T]
     data = plain(task)
     size = task.group_size
     _, coefs, _ = celer_path(
@@ -130,11 +145,20 @@ def celer(task: Task, tol: float) -> np.ndarray:
 
 
 def skglm(task: Task, tol: float) -> np.ndarray:
-    from skglm import ElasticNet, GeneralizedLinearEstimator, GroupLasso, Lasso
+    from skglm import (
+        ElasticNet,
+        GeneralizedLinearEstimator,
+        GroupLasso,
+        Lasso,
+        SparseLogisticRegression,
+    )
     from skglm.datafits import Huber
     from skglm.penalties import L1
     from skglm.solvers import AndersonCD
 
+    if task.loss == "logistic":
+        options = {"tol": tol, "max_iter": 1_000, "fit_intercept": task.intercept}
+        return one_by_one(task, lambda alpha: SparseLogisticRegression(alpha, **options))
     if task.loss == "huber":
         solver = AndersonCD(tol=tol, max_iter=1_000, warm_start=True)
         robust = GeneralizedLinearEstimator(Huber(THRESHOLD), solver=solver)
@@ -221,41 +245,6 @@ def clarabel(task: Task, tol: float) -> np.ndarray:
     return solve_in_cvxpy(task, solver="CLARABEL", tol_gap_abs=tol, tol_gap_rel=tol, tol_feas=tol)
 
 
-def cross_validate(solver: Solver, task: Task, tol: float) -> np.ndarray:
-    """Share the folds between two forked processes, then refit at the best penalty.
-
-    celer, skglm and adelie have no cross-validation that takes given folds and fills two cores.
-    """
-    context = multiprocessing.get_context("fork")
-    errors = context.SimpleQueue()
-
-    def score(folds: range) -> None:
-        errors.put(sum(held_out_error(solver, task, tol, fold) for fold in folds))
-
-    halves = [context.Process(target=score, args=(range(i, FOLDS, 2),)) for i in range(2)]
-    try:
-        for process in halves:
-            process.start()
-        for process in halves:
-            process.join()
-    finally:
-        for unfinished in multiprocessing.active_children():
-            unfinished.kill()
-    if any(process.exitcode for process in halves):
-        raise RuntimeError("a fold failed")
-    mean = (errors.get() + errors.get()) / len(task.y)
-    solver(replace(task, penalties=(task.penalties[mean.argmin()],)), tol)
-    return mean
-
-
-def held_out_error(solver: Solver, task: Task, tol: float, fold: int) -> np.ndarray:
-    held = task.folds == fold
-    X, y = task.X.T.compress(~held, axis=1).T, task.y[~held]
-    coefs = solver(replace(task, X=X, y=y), tol)
-    predictions = y.mean() + coefs @ (task.X[held] - X.mean(axis=0)).T
-    return ((task.y[held] - predictions) ** 2).sum(axis=1)
-
-
 @dataclass(frozen=True)
 class Peer:
     """`solvers` maps each kind of work to its entry point; R's are in glmnet.R."""
@@ -265,6 +254,11 @@ class Peer:
     ladder: tuple[float, ...]
     takes_bounds: bool = False
     losses: tuple[str, ...] = ()  # besides least squares
+
+    def takes(self, task: Task) -> bool:
+        if task.loss == "logistic" and self.package == "celer" and task.intercept:
+            return False
+        return task.loss in ("squares", *self.losses) and (task.bound is None or self.takes_bounds)
 
 
 def decades(loosest: int, tightest: int) -> tuple[float, ...]:
@@ -281,10 +275,10 @@ PEERS = {
         "sklearn",
         {"penalties": scikit_learn, "folds": lasso_cv},
         decades(1, 12),
-        losses=("quantile",),
+        losses=("logistic", "quantile"),
     ),
-    "celer": Peer("celer", with_folds(celer), decades(1, 12)),
-    "skglm": Peer("skglm", with_folds(skglm), decades(1, 12), losses=("huber",)),
+    "celer": Peer("celer", with_folds(celer), decades(1, 12), losses=("logistic",)),
+    "skglm": Peer("skglm", with_folds(skglm), decades(1, 12), losses=("logistic", "huber")),
     "adelie": Peer("adelie", with_folds(adelie), decades(3, 18), True, SHARED_LOSSES),
     "glmnet": Peer("glmnet", {}, decades(3, 18), True, (*SHARED_LOSSES, "multinomial")),
     "spgl1": Peer("spgl1", {"radius": spgl1}, decades(1, 12)),

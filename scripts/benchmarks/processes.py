@@ -19,7 +19,7 @@ from benchmarks.ours import OURS
 from benchmarks.peers import PEERS
 from benchmarks.task import Task, objectives
 
-HERE = Path(__file__).parent
+HERE = Path(__file__).resolve().parent
 THREAD_VARIABLES = ("OMP", "OPENBLAS", "MKL", "NUMBA", "RAYON")
 
 
@@ -45,8 +45,9 @@ class Timer(Protocol):
 class Contenders(ExitStack):
     """The processes, each started when first needed and kept warm until the context ends."""
 
-    def __init__(self, adelie_python: str | None, rscript: str | None) -> None:
+    def __init__(self, adelie_python: str | None, rscript: str | None, cpu_time: bool) -> None:
         super().__init__()
+        self.cpu_time = cpu_time
         pythons = dict.fromkeys(OURS, sys.executable)
         pythons |= {name: sys.executable for name in PEERS if find_spec(PEERS[name].package)}
         if adelie_python:
@@ -63,11 +64,16 @@ class Contenders(ExitStack):
         if (name, cores) not in self.processes or self.processes[name, cores].poll() is not None:
             # Peers fill two cores with two folds at a time, and more threads would hinder them.
             threads = cores if name in OURS else 1
-            environment = os.environ | {
-                **{f"{library}_NUM_THREADS": str(threads) for library in THREAD_VARIABLES},
-                "OMP_PROC_BIND": "FALSE",  # or adelie ties both of its folds to one core
-                "PYTHONPATH": str(HERE.parent),
-            }
+            environment = (
+                os.environ
+                | {
+                    **{f"{library}_NUM_THREADS": str(threads) for library in THREAD_VARIABLES},
+                    "OMP_PROC_BIND": "FALSE",  # or adelie ties both of its folds to one core
+                    "PYTHONPATH": os.pathsep.join(
+                        map(str, HERE.parents[:2])
+                    ),  # this tree's library
+                }
+            )
             pipe = subprocess.PIPE
             process = self.enter_context(
                 subprocess.Popen(
@@ -87,7 +93,7 @@ class Contenders(ExitStack):
             process = self.process(name, cores)
             assert process.stdout
             request = {"folder": folder, "tol": tol, "runs": runs, "budget": budget, "limit": limit}
-            print(json.dumps(request), file=process.stdin, flush=True)
+            print(json.dumps(request | {"cpu_time": self.cpu_time}), file=process.stdin, flush=True)
             line = process.stdout.readline()
             if not line:
                 return Run(tol, limit, error=f"its process ended with status {process.wait()}")
@@ -95,8 +101,8 @@ class Contenders(ExitStack):
             if "seconds" not in reply:
                 return Run(tol, limit, **reply)
             answer = np.fromfile(Path(folder) / "answer")
-            width = 1 if task.work == "folds" else task.X.shape[1]
-            width = width if task.loss == "squares" else losses.width(task)
+            width = task.X.shape[1] if task.loss == "squares" else losses.width(task)
+            width = 1 if task.work == "folds" else width
             if answer.size != len(task.penalties) * width or not np.isfinite(answer).all():
                 return Run(tol, limit, error="its answer is incomplete")
             score = objectives if task.loss == "squares" else losses.objectives

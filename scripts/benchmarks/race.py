@@ -2,8 +2,12 @@
 
 from dataclasses import dataclass, replace
 from pathlib import Path
+from time import process_time
+from timeit import timeit
 
 import numpy as np
+from scipy import sparse
+from threadpoolctl import threadpool_limits
 
 from benchmarks import timing
 from benchmarks.inputs import INPUTS
@@ -18,7 +22,11 @@ from benchmarks.timing import Field
 class Result:
     """One row of a table. `ours` holds the suite's own entry point and the direct call."""
 
+    suite: str
     input: str
+    title: str
+    part: str
+    target: float | None
     ours: dict[str, Run]
     field: Field
     missing: list[str]
@@ -33,6 +41,16 @@ class Result:
         if not self.field.finishers or not self.field.accepts(self.ours[entry]):
             return None
         return self.field.runs[self.field.finishers[0]].seconds / self.ours[entry].seconds
+
+
+def is_mostly_gram(task: Task, field: Field) -> bool:
+    """Whether X'X alone is most of the fastest peer's time, which leaves little to be gained."""
+    X = task.X
+    if sparse.issparse(X) or X.shape[0] < X.shape[1] or not field.finishers:
+        return False
+    with threadpool_limits(1):
+        seconds = timeit(lambda: X.T @ X, timer=process_time, number=1)
+    return 2 * seconds > field.runs[field.finishers[0]].seconds
 
 
 @dataclass
@@ -57,14 +75,22 @@ class Race:
             field = self.stored(case, task, installed, list(ours.values()))
             stored = field is not None and not self.retime
             if field is None and task.work == "folds":
-                field = timing.time_folds(time, self.path_field(input_name, task, installed))
+                field = timing.time_folds(
+                    time, self.path_field(suite.path_suite, input_name, installed)
+                )
             elif field is None:
                 field = timing.search(time, installed, list(ours.values()))
+                self.store(case, field)
             if not stored:
                 field = timing.retime(time, field, installed)
                 self.store(case, field)
         missing = [name for name in peers if name not in field.runs]
-        return Result(input_name, ours, field, missing, stored)
+        title = source.title.format(*task.X.shape)
+        title = title if task.loss == "squares" else f"{task.loss.capitalize()}: {title}"
+        target = 1 if suite_name == "path" and is_mostly_gram(task, field) else suite.target
+        return Result(
+            suite_name, input_name, title, source.part, target, ours, field, missing, stored
+        )
 
     def stored(self, case: str, task: Task, installed: list[str], ours: list[Run]) -> Field | None:
         """The stored runs, unless they lack a peer or our answer shows one to be inaccurate."""
@@ -76,14 +102,13 @@ class Race:
         lowered = field.lowered_by(ours)
         return lowered if lowered.finishers == field.finishers else None
 
-    def path_field(self, input_name: str, task: Task, installed: list[str]) -> Field:
+    def path_field(self, suite_name: str, input_name: str, installed: list[str]) -> Field:
         """The peers' tolerances for the path on all rows."""
-        task = replace(task, work="penalties")
-        field = self.stored(f"path/{input_name}/{self.seed}", task, installed, [])
-        if field is not None:
-            return replace(field, runs={name: field.runs[name] for name in installed})
-        with self.contenders.timer(task) as time:
-            return timing.search(time, installed, [])
+        case = f"{suite_name}/{input_name}/{self.seed}"
+        if case not in self.fields or not set(installed) <= set(self.fields[case].runs):
+            self.run(suite_name, input_name)
+        field = self.fields[case]
+        return replace(field, runs={name: field.runs[name] for name in installed})
 
     def store(self, case: str, field: Field) -> None:
         """A peer that is missing or cut off today keeps the tolerance that it is known to need."""

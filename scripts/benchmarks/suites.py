@@ -1,31 +1,34 @@
 """What is compared with whom, on which inputs, and the ratio to reach."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from benchmarks.inputs import LOSS_INPUTS, SQUARES_INPUTS
+from benchmarks.inputs import INPUTS
 from benchmarks.ours import DIRECT, declare
 from benchmarks.peers import PEERS
 from benchmarks.task import Task, largest_penalty
 
 
-def one_penalty(task: Task, _: float) -> Task:
-    return replace(task, penalties=(largest_penalty(task) / 20,))
+def first_penalty(task: Task) -> float:
+    if task.loss == "squares":
+        return largest_penalty(task)
+    import workbench as wb
+
+    return wb.path(declare(task), 1).grid[0]
+
+
+def one_penalty(task: Task, _: float, **changes: Any) -> Task:
+    task = replace(task, **changes)
+    return replace(task, penalties=(first_penalty(task) / 20,))
 
 
 def path(task: Task, depth: float, **changes: Any) -> Task:
     task = replace(task, **changes)
-    if task.loss == "squares":
-        top = largest_penalty(task)
-    else:
-        import workbench as wb
-
-        top = wb.path(declare(task), 1).grid[0]
-    return replace(task, penalties=tuple(top * np.geomspace(1, depth, 100)))
+    return replace(task, penalties=tuple(first_penalty(task) * np.geomspace(1, depth, 100)))
 
 
 def one_radius(task: Task, _: float) -> Task:
@@ -46,37 +49,65 @@ class Suite:
     peers: tuple[str, ...]
     target: float | None
     mean_target: float | None = None
-    special_targets: dict[str, float] = field(default_factory=dict)
+    path_suite: str = ""  # for cross-validation: where the peers' tolerances are found
     ours: str = DIRECT
 
     def peers_for(self, task: Task) -> list[str]:
-        able = [name for name in self.peers if task.loss in ("squares", *PEERS[name].losses)]
-        return [name for name in able if task.bound is None or PEERS[name].takes_bounds]
+        return [name for name in self.peers if PEERS[name].takes(task)]
+
+
+def inputs_of(*losses: str) -> tuple[str, ...]:
+    return tuple(name for name, source in INPUTS.items() if source.loss in losses)
 
 
 LASSO_PEERS = ("scikit-learn", "celer", "skglm", "adelie", "glmnet")
+PATH_PEERS = ("adelie", "glmnet")  # the others have no path for the other losses
 
 SUITES = {
-    "single": Suite(
-        "One penalty", one_penalty, tuple(SQUARES_INPUTS), LASSO_PEERS, 2, mean_target=5
-    ),
-    "path": Suite(
-        "A path of 100 penalties",
+    "path": Suite("Least-squares path", path, inputs_of("squares"), LASSO_PEERS, 2, mean_target=5),
+    "losses": Suite(
+        "Path for another loss",
         path,
-        tuple(SQUARES_INPUTS),
-        LASSO_PEERS,
+        inputs_of("logistic", "poisson", "multinomial", "cox", "responses"),
+        PATH_PEERS,
         2,
-        mean_target=5,
-        special_targets={"tall": 1},
+        mean_target=3,
     ),
-    "losses": Suite("A path for each loss", path, tuple(LOSS_INPUTS), LASSO_PEERS, 1),
     "cv": Suite(
-        "Ten-fold cross-validation on two cores",
+        "Least-squares cross-validation",
         partial(path, work="folds"),
-        ("small", "medium", "tall", "riboflavin"),
+        (
+            *("small", "medium", "tall"),
+            *("InstEval", "Chem97", "ames", "tweets", "riboflavin", "gasoline"),
+            *("movielens", "egsingle", "Chicago", "tate", "eyedata", "meats"),
+        ),
         LASSO_PEERS,
         3,
+        path_suite="path",
     ),
+    "cv-losses": Suite(
+        "Cross-validation for another loss",
+        partial(path, work="folds"),
+        (
+            *("leukemia", "loans", "Bundesliga", "srbct", "nki70", "bfi"),
+            *("speech", "doctors", "tissues", "gbsg", "STAR"),
+        ),
+        PATH_PEERS,
+        3,
+        path_suite="losses",
+    ),
+    "single": Suite(
+        "One least-squares fit", one_penalty, inputs_of("squares"), LASSO_PEERS, 2, mean_target=5
+    ),
+    "logistic": Suite("One logistic fit", one_penalty, inputs_of("logistic"), LASSO_PEERS, 2),
+    "logistic-no-intercept": Suite(
+        "One logistic fit without an intercept",  # which is all that celer can do
+        partial(one_penalty, intercept=False),
+        ("logistic-medium", "leukemia", "speech"),
+        LASSO_PEERS,
+        2,
+    ),
+    "robust": Suite("Huber or quantile path", path, inputs_of("huber", "quantile"), LASSO_PEERS, 1),
     "constrained": Suite(
         "The constrained form",
         one_radius,

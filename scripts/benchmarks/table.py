@@ -8,7 +8,6 @@ from importlib.metadata import version
 from pathlib import Path
 from statistics import geometric_mean
 
-from benchmarks.inputs import INPUTS
 from benchmarks.ours import DIRECT
 from benchmarks.peers import PEERS
 from benchmarks.processes import Run
@@ -46,11 +45,11 @@ def verdict(ratio: float | None, target: float | None) -> tuple[str, str, str]:
     return shown, f"{target:g}", "yes" if ratio is not None and ratio >= target else "**no**"
 
 
-def comparison(suite: Suite, results: Iterable[Result]) -> Iterator[str]:
+def comparison(suite: Suite, part: str, results: Iterable[Result]) -> Iterator[str]:
     entries = {suite.ours: "Ours, ms"}
     entries.setdefault(DIRECT, "Direct call, ms")
     columns = "Fastest peer", "Its ms", "Ratio", "Target", "Met", "Other peers, ms"
-    yield from heading(suite.title, "Input", *entries.values(), *columns)
+    yield from heading(f"{suite.title}: {part} inputs", "Input", *entries.values(), *columns)
     ratios = []
     for result in results:
         field = result.field
@@ -59,10 +58,9 @@ def comparison(suite: Suite, results: Iterable[Result]) -> Iterator[str]:
         peer = (fastest, outcome(field.runs[fastest], field)) if fastest else ("none", "")
         others = [f"{n} {outcome(run, field)}" for n, run in field.runs.items() if n != fastest]
         others += [f"{name} missing" for name in result.missing]
-        target = suite.special_targets.get(result.input, suite.target) if fastest else None
+        target = result.target if fastest else None
         ratios.append(ratio := result.ratio(suite.ours))
-        title = INPUTS[result.input].title
-        yield row(title, *ours, *peer, *verdict(ratio, target), "; ".join(others))
+        yield row(result.title, *ours, *peer, *verdict(ratio, target), "; ".join(others))
     known = [ratio for ratio in ratios if ratio is not None]
     if known:
         # A mean that leaves a row out is not held against the target.

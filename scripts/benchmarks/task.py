@@ -17,7 +17,7 @@ class Task:
     """Data, model and the work asked for.
 
     The answer is one row of coefficients per penalty (one row for a radius), except that the
-    answer to "folds" is the mean squared held-out error per penalty.
+    answer to "folds" is the mean held-out deviance per penalty.
     """
 
     X: Any

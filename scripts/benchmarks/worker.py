@@ -6,6 +6,7 @@ glmnet.R speaks the same protocol.
 import gc
 import json
 import os
+import resource
 import signal
 import sys
 import threading
@@ -45,21 +46,32 @@ def prepared(name: str, folder: Path) -> Task:
     return task
 
 
-def best_time(call: Callable[[], Any], runs: int, budget: float, limit: float) -> tuple[float, Any]:
+def cpu_seconds() -> float:
+    children = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return time.process_time() + children.ru_utime + children.ru_stime
+
+
+def best_time(
+    call: Callable[[], Any], runs: int, budget: float, limit: float, cpu_time: bool
+) -> tuple[float, Any]:
     """Repeat at least `runs` times and for `budget` seconds; no run may take more than `limit`."""
+    clock = cpu_seconds if cpu_time else time.perf_counter
+    alarm = signal.ITIMER_PROF if cpu_time else signal.ITIMER_REAL
     times: list[float] = []
     while len(times) < runs or sum(times) < budget:
-        signal.setitimer(signal.ITIMER_REAL, limit)
+        signal.setitimer(alarm, limit)
         try:
-            start = time.perf_counter()
+            start = clock()
             answer = call()
-            times.append(time.perf_counter() - start)
+            times.append(clock() - start)
         finally:
-            signal.setitimer(signal.ITIMER_REAL, 0)
+            signal.setitimer(alarm, 0)
+        if min(times) > limit:  # adelie swallows the alarm, and returns what it has
+            raise OutOfTime
     return min(times), answer
 
 
-def serve(name: str, folder: str, tol: float, runs: int, budget: float, limit: float) -> dict:
+def serve(name: str, folder: str, tol: float, limit: float, **repeats: Any) -> dict:
     task = prepared(name, Path(folder))
     if name in OURS:
         call, reply = partial(OURS[name], task), {}
@@ -68,7 +80,7 @@ def serve(name: str, folder: str, tol: float, runs: int, budget: float, limit: f
         reply = {"version": import_module(PEERS[name].package).__version__}
     gc.collect()
     try:
-        seconds, answer = best_time(call, runs, budget, limit)
+        seconds, answer = best_time(call, limit=limit, **repeats)
     except OutOfTime:
         # Folds still running in threads would slow the next contender down.
         for thread in set(threading.enumerate()) - {threading.current_thread()}:
@@ -87,6 +99,7 @@ def main(name: str) -> None:
     os.dup2(2, 1)
     warnings.simplefilter("ignore")
     signal.signal(signal.SIGALRM, give_up)
+    signal.signal(signal.SIGPROF, give_up)
     for line in sys.stdin:
         try:
             reply = serve(name, **json.loads(line))

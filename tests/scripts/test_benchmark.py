@@ -19,6 +19,7 @@ runpy.run_path("benchmark.py", run_name="__main__")
 
 def benchmark(peer_times):
     options = ["--suites", "single", "--inputs", "small", "--peer-times", peer_times]
+    options += ["--results", peer_times.with_name("results.json")]
     run = subprocess.run(
         [sys.executable, "-c", COMMAND, *options], cwd=SCRIPTS, capture_output=True, text=True
     )
@@ -34,6 +35,9 @@ def test_benchmark_compares_stores_and_rejects_an_answer_above_the_optimum(tmp_p
     assert (status, peer) == (0, "scikit-learn")
     assert float(ratio) == pytest.approx(float(theirs) / float(ours), rel=0.02)
     assert "glmnet missing" in others
+    command = [sys.executable, SCRIPTS / "benchmark_summary.py", tmp_path / "results.json"]
+    summary = subprocess.check_output(command, text=True)
+    assert f"| 1 synthetic | {ratio} | {ratio} |" in summary
 
     # Had the peer reached an objective lower by 1e-5, ours would not be the optimum.
     stored = json.loads(file.read_text())
