@@ -29,6 +29,7 @@ from .eigenvalue.problem import RestrictedEigenvalue as RestrictedEigenvalue
 from .eigenvalue.result import EigenvalueResult as EigenvalueResult
 from .eigenvalue.solve import decide_eigenvalue as decide_eigenvalue
 from .fit import Fit as Fit
+from .fit import RelaxedFit as RelaxedFit
 from .inference.auditing import Audit as Audit
 from .inference.auditing import audit as audit
 from .inference.debiasing import debias as debias
@@ -55,7 +56,6 @@ from .tuning.exact import exact_path as exact_path
 from .tuning.mapping import Mapping as Mapping
 from .tuning.mapping import check_mapping as check_mapping
 from .tuning.path import Path as Path
-from .tuning.relaxation import RelaxedFit as RelaxedFit
 from .tuning.relaxation import relax as relax
 from .tuning.sweep import path as path
 from .tuning.validation import CrossValidation as CrossValidation

@@ -11,6 +11,7 @@ from problems.data.labels import Names, RowLabels
 from problems.errors import InputError, Unsupported
 from problems.estimator import Estimator
 from problems.losses import Loss
+from problems.refit import refit_columns
 from workbench.certificates.certificate import Certificate
 from workbench.display import Displayed
 
@@ -154,6 +155,34 @@ class Fit(Answer, Displayed):
         )
 
     __repr__ = __str__
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class RelaxedFit(Fit):
+    """`gamma` times the fit `penalised`, plus the rest of the unpenalised `refit` on its support.
+
+    A blend minimises nothing, so `certificate` is that of the refit, whose X has only the support.
+    """
+
+    gamma: float
+    penalised: Fit = field(repr=False)
+    refit: Fit = field(repr=False)
+
+    @property
+    def penalty(self) -> float:
+        return self.penalised.penalty
+
+    @property
+    def radius(self) -> float:
+        return self.penalised.radius
+
+    @cached_property
+    def objective(self) -> float:
+        """The refit's loss, at these coefficients."""
+        problem = self.refit.problem.measured_again()
+        loss, coef = problem.loss, self.coef[refit_columns(self.penalised.support)]
+        fitted = problem.X @ coef + (self.intercept - loss.location)
+        return float(loss.value(loss.plus_offset(fitted.T)))
 
 
 def statement(problem: Estimator) -> list[str]:

@@ -89,6 +89,7 @@ def test_every_estimator_verifies(path, table, name):
     ("kind", "arguments"),
     [
         (wb.Lasso, {"penalty_factors": [0, 3, 1, 1]}),
+        (wb.GroupLasso, {"penalty_factors": [1, 1, np.inf, 1], "groups": list("uvww")}),
         (wb.Lasso, {"lower": 0, "upper": {"a": 0.25}}),
         (wb.Lasso, {"equalities": ([1, 1, 0, 0], 1), "inequalities": ([0, 0, 1, 1], 0.1)}),
         (wb.GroupLasso, {"groups": list("uvuv")}),
@@ -101,6 +102,26 @@ def test_what_only_python_declares_is_saved(path, case, kind, arguments):
     assert verifies(path, frame)
     path.write_text(json.dumps(json.loads(path.read_text()) | {"arguments": {}}))
     assert not verifies(path, frame)
+
+
+@pytest.mark.parametrize(
+    ("case", "penalty"), [("squares", 0.3), ("squares", 99), ("several", 0.3), ("cox", 0.2)]
+)
+def test_a_relaxed_fit_is_verified_in_its_parts(path, case, penalty):
+    table = wb.read_table(frame := FRAME.assign(**TARGETS[case]), list(TARGETS[case]))
+    loss = "cox" if case == "cox" else "squares"
+    fit = wb.relax(wb.solve(wb.Lasso(table.X, table.y, penalty, loss=loss)), 0.25)
+    wb.save(fit, path, table)
+    np.testing.assert_allclose(wb.load(path).predict(frame), fit.predict(table.X))
+    assert verifies(path, frame)
+    text = path.read_text()
+    for parts in ([], ["relaxation", "penalised"], ["relaxation", "refit"]):
+        part = saved = json.loads(text)
+        for key in parts:
+            part = part[key]
+        part["coef"]["a"] = np.add(part["coef"]["a"], 0.01).tolist()
+        path.write_text(json.dumps(saved))
+        assert not verifies(path, frame)
 
 
 def test_a_fit_of_arrays_goes_by_position(path, table):

@@ -34,6 +34,8 @@ def run(arguments: Namespace) -> int:
     scale = "standardised columns" if saved.standardize else "columns in their own units"
     title = f"Saved {saved.estimator} fit at {problem.tuning_name} {saved.tuning:.6g}, on {scale}"
     notes = [f"The fit is NOT verified: {fault}."] if fault else []
+    if saved.relaxation:
+        title += f", relaxed with gamma {saved.relaxation.gamma:g}"
     if table.rows_used != saved.rows:
         notes.append(f"It was made from {saved.rows:,} rows, so this is not the same table.")
     is_verified = certificate.optimal and not fault

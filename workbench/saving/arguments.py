@@ -41,7 +41,7 @@ class Arguments(Strict):
         """`groups` are the codes of the table's own, which need not be stored."""
         # With a matrix of coefficients, each column of it has the arguments of the first.
         d, limits = problem.d, problem.constraints
-        factors = problem.penalty_factors[:d]
+        factors = np.where(problem.excluded, np.inf, problem.penalty_factors[:d])
         found: dict[str, Any] = {
             "penalty_factors": _by_name(factors, names, 1.0),
             "lower": _by_name(limits.lower[:d], names, -np.inf),

@@ -1,11 +1,11 @@
 """The format of a saved fit."""
 
 from dataclasses import replace
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 import numpy as np
 import pandas as pd
-from pydantic import NonNegativeFloat, PositiveInt, model_validator
+from pydantic import Field, NonNegativeFloat, PositiveInt, model_validator
 
 from problems import ESTIMATORS
 from problems.data.inputs import Array
@@ -62,6 +62,19 @@ class SavedBaseline(Strict):
         return Baseline(np.array(self.times), np.array(self.log_hazards)).survival(eta, times)
 
 
+class SavedAnswer(Strict):
+    intercept: _Numbers
+    coef: dict[str, _Numbers]  # a column that is not named has zeros
+
+
+class SavedRelaxation(Strict):
+    """The two certified answers of which a relaxed fit is a blend."""
+
+    gamma: Annotated[float, Field(ge=0, le=1)]
+    penalised: SavedAnswer
+    refit: SavedAnswer
+
+
 class Record(Strict):
     format: Literal["lasso-workbench fit"]
     version: Literal[2]
@@ -80,6 +93,7 @@ class Record(Strict):
     classes: tuple[_Scalar, ...] = ()  # the target's levels, in the types that the fit had
     intercept: _Numbers
     coef: dict[str, _Numbers]
+    relaxation: SavedRelaxation | None = None
     baseline: SavedBaseline | None
     named: bool = True  # whether the names of the columns were the user's
     encoding: Encoding
@@ -116,13 +130,16 @@ class Record(Strict):
                 raise ValueError(f"the levels of {column.name!r} are not valid")
         if {self.baseline is None, encoding.event is None} != {takes != "times"}:
             raise ValueError("the loss, the event and the baseline do not go together")
-        shapes = {np.shape(numbers) for numbers in (self.intercept, *self.coef.values())}
+        parts = (self.relaxation.penalised, self.relaxation.refit) if self.relaxation else ()
+        answers: list[Any] = [self, *parts]
+        shapes = {np.shape(x) for each in answers for x in (each.intercept, *each.coef.values())}
         if (
             sorted(self.coef) != sorted(encoding.features)
             or shapes != {np.shape(self.outputs) if self.outputs else ()}
             or self.outputs != self.bare_loss().outputs
             or len(encoding.targets) not in (1, len(self.outputs))
-            or not self.arguments.columns() <= self.coef.keys()
+            or not self.arguments.columns().union(*(each.coef for each in parts))
+            <= self.coef.keys()
         ):
             raise ValueError("the coefficients do not match the columns")
         if np.any(self.intercept) and not self.fit_intercept:
@@ -134,7 +151,8 @@ class Record(Strict):
         return replace(self.encoding, missing=(*self.encoding.missing, *missing))
 
     def array(self, coef: dict[str, _Numbers]) -> Array:
-        return np.array([coef[feature] for feature in self.encoding.features])
+        zero = np.zeros_like(self.intercept)
+        return np.array([coef.get(feature, zero) for feature in self.encoding.features])
 
     def bare_loss(self) -> Loss:
         """The loss without any rows, which is enough to predict."""

@@ -8,13 +8,20 @@ import numpy as np
 from scipy import sparse
 
 from problems import ESTIMATORS
-from problems.data.inputs import as_codes, as_matrix, as_weights
+from problems.data.inputs import Array, as_codes, as_matrix, as_weights
 from problems.errors import InputError
 from problems.estimator import Estimator
 from problems.losses import LOSSES
-from workbench.fit import Fit
+from problems.refit import refit_columns
+from workbench.fit import Fit, RelaxedFit
 from workbench.saving.arguments import Arguments, own_arguments
-from workbench.saving.record import Record, SavedBaseline, SavedCertificate
+from workbench.saving.record import (
+    Record,
+    SavedAnswer,
+    SavedBaseline,
+    SavedCertificate,
+    SavedRelaxation,
+)
 from workbench.tables.declaring import loss_record
 from workbench.tables.encoding import Column, Encoding
 from workbench.tables.limits import MAX_COLUMNS
@@ -58,7 +65,8 @@ def record_of(fit: Fit, table: Table | None) -> Record:
         certificate=SavedCertificate.of(fit.certificate),
         outputs=loss.outputs,
         classes=() if loss.classes is None else tuple(map(_label, loss.classes.tolist())),
-        **_answer(fit, names),
+        **_answer(fit.intercept, fit.coef, names),
+        relaxation=_relaxation(fit, names) if isinstance(fit, RelaxedFit) else None,
         baseline=SavedBaseline.of(problem, fit.coef) if encoding.event else None,
         named=table is not None or problem.design.names is not None,
         encoding=encoding,
@@ -130,9 +138,19 @@ def _with_roles(encoding: Encoding, problem: Estimator) -> Encoding:
     return replace(encoding, targets=tuple(replace(t, levels=levels) for t in targets), **added)
 
 
-def _answer(fit: Fit, names: list[str]) -> dict[str, Any]:
-    intercept = np.asarray(fit.intercept, float).tolist()
-    return {"intercept": intercept, "coef": dict(zip(names, fit.coef.tolist(), strict=True))}
+def _answer(intercept: Any, coef: Array, names: list[str]) -> dict[str, Any]:
+    by_name = dict(zip(names, coef.tolist(), strict=True))
+    return {"intercept": np.asarray(intercept, float).tolist(), "coef": by_name}
+
+
+def _relaxation(fit: RelaxedFit, names: list[str]) -> SavedRelaxation:
+    penalised, refit, columns = fit.penalised, fit.refit, refit_columns(fit.penalised.support)
+    used = [names[j] for j in columns]
+    return SavedRelaxation(
+        gamma=fit.gamma,
+        penalised=SavedAnswer(**_answer(penalised.intercept, penalised.coef[columns], used)),
+        refit=SavedAnswer(**_answer(refit.intercept, refit.coef, used)),
+    )
 
 
 def _label(label: Any) -> bool | int | float | str:

@@ -1,10 +1,14 @@
 """A saved fit certified again from its table. The stored verdict plays no part."""
 
+import numpy as np
+
+from problems.data.inputs import TIE
 from problems.errors import Unsupported
 from problems.estimator import StandardEstimator
+from problems.refit import refit_columns, require_relaxable, unpenalised
 from workbench.certificates.certificate import Certificate
 from workbench.certificates.certify import certify
-from workbench.saving.record import Record
+from workbench.saving.record import Record, SavedRelaxation
 from workbench.saving.recording import digest
 from workbench.tables.declaring import declare
 from workbench.tables.table import Table
@@ -32,9 +36,35 @@ def verified(
 ) -> tuple[Certificate, str | None]:
     """The certificate, and whatever else is wrong."""
     coef = saved.array(saved.coef)
-    certificate = certify(problem, coef, saved.intercept, tol=tol)
+    if saved.relaxation:
+        certificate, fault = _relaxed(saved, saved.relaxation, problem, tol)
+    else:
+        certificate, fault = certify(problem, coef, saved.intercept, tol=tol), None
     if saved.digest and saved.digest != digest(table, problem):
         return certificate, "this is not the table that it was made from"
     if saved.baseline and certificate.optimal and not saved.baseline.is_of(problem, coef):
         return certificate, "its baseline hazard is not the one that the table gives"
-    return certificate, None
+    return certificate, fault
+
+
+def _relaxed(
+    saved: Record, parts: SavedRelaxation, problem: StandardEstimator, tol: float
+) -> tuple[Certificate, str | None]:
+    """A blend minimises nothing, so each of its two parts is certified."""
+    require_relaxable(problem)
+    penalised, refit = saved.array(parts.penalised.coef), saved.array(parts.refit.coef)
+    certificate = certify(problem, penalised, parts.penalised.intercept, tol=tol)
+    if not certificate.optimal:
+        return certificate, "the penalised fit that it relaxes is not optimal"
+    support = np.unique(penalised.nonzero()[0])
+    columns = refit_columns(support)
+    on_support = unpenalised(problem, support)
+    certificate = certify(on_support, refit[columns], parts.refit.intercept, tol=tol)
+    is_blend = not np.delete(refit, columns, axis=0).any()
+    for blend, first, second in [
+        (saved.array(saved.coef), penalised, refit),
+        map(np.array, (saved.intercept, parts.penalised.intercept, parts.refit.intercept)),
+    ]:
+        error = blend - parts.gamma * first - (1 - parts.gamma) * second
+        is_blend &= bool(np.all(abs(error) <= TIE * (abs(first) + abs(second))))
+    return certificate, None if is_blend else "it is not the blend of its two parts"

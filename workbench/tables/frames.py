@@ -53,8 +53,13 @@ def read_frame(frame: Any, decimal: str | None, *, typed: bool) -> Cells:
 def _pandas_cells(frame: pd.DataFrame, decimal: str, typed: bool) -> Cells:
     """Arrow's own conversion refuses repeated names, mixed objects and sparse columns."""
     index = dict(_named_levels(frame))
-    named = [*((_name(label), column) for label, column in frame.items()), *index.items()]
-    data = pa.table([_array(column, decimal) for _, column in named], [name for name, _ in named])
+    # A series for each column of a wide frame would take most of the time.
+    is_double = np.asarray(frame.dtypes == np.float64)
+    doubles = (pa.array(x, from_pandas=True) for x in frame.loc[:, is_double].to_numpy().T)
+    others = (_array(column, decimal) for _, column in frame.loc[:, ~is_double].items())
+    columns = [next(doubles if each else others) for each in is_double]
+    columns += (_array(level, decimal) for level in index.values())
+    data = pa.table(columns, [*map(_name, frame.columns.tolist()), *index])
     cells = arrow_cells(data, {"index_columns": list(index)}, typed=typed)
     return replace(cells, rows=frame.index.copy())
 

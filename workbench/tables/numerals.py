@@ -33,6 +33,7 @@ NUMBER_WITH_UNIT = (
 _BARE, _ORDINAL = r".?.?[%\p{Sc}]|", "(?i)st|nd|rd|th"  # what may stand in the place of a unit
 _OTHER_MARK = {".": ",", ",": "."}
 _SAMPLE_CELLS = 100_000
+_FIRST_CELLS = 100
 _MANY_VALUES = 20
 
 
@@ -51,10 +52,12 @@ def _blanked(text: Strings, missing: Collection[str]) -> Strings:
 def plain_numbers(column: Strings, missing: Collection[str] = ()) -> Array | None:
     """The column if it holds only numbers as programs write them, with NaN for `missing`."""
     try:
+        if len(column) > _FIRST_CELLS**2:  # a cast that fails still goes through every cell
+            column[:_FIRST_CELLS].cast(pa.float64(), safe=False)
         return column.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
     except pa.ArrowInvalid:
         # The first cells show most columns of text for what they are, at no cost.
-        if missing and plain_numbers(_blanked(column[:100], missing)) is not None:
+        if missing and plain_numbers(_blanked(column[:_FIRST_CELLS], missing)) is not None:
             return plain_numbers(_blanked(column, missing))
         return None
 
@@ -216,6 +219,8 @@ def has_numbers(values: Collection[str]) -> bool:
 def _is_mostly_numbers(text: Strings) -> bool:
     """Whether a column is numbers with some stray cells, rather than levels such as 4WD or 2nd."""
     counts = pc.value_counts(text.drop_null()[:_SAMPLE_CELLS])
+    if not matching(counts.field(0), r"(?s).*\d.*").any():  # which spares the costly patterns
+        return False
     # A failed formula is no level, however often it failed.
     if (failed := matching(counts.field(0), SPREADSHEET_ERROR)).all():
         return False

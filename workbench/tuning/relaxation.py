@@ -1,47 +1,15 @@
 """The relaxed lasso: a fit's shrinkage undone, wholly or in part (Meinshausen 2007)."""
 
-from dataclasses import dataclass, field
-from functools import cached_property
-
 import numpy as np
 
 from problems.data.inputs import Array, as_share, require_kind
-from problems.errors import InputError, Unsupported
-from problems.estimator import Estimator, StandardEstimator
-from problems.lasso import Lasso
-from problems.losses import Squares
+from problems.errors import InputError
+from problems.estimator import Estimator
+from problems.refit import refit_columns, require_relaxable, unpenalised
 from workbench.backends.candidate import Deadline
 from workbench.certificates.certificate import DEFAULT_TOL
-from workbench.fit import Fit, as_intercept
+from workbench.fit import Fit, RelaxedFit, as_intercept
 from workbench.solving.regression import Solver
-
-
-@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class RelaxedFit(Fit):
-    """`gamma` times the fit `penalised`, plus the rest of the unpenalised `refit` on its support.
-
-    A blend minimises nothing, so `certificate` is that of the refit, whose X has only the support.
-    """
-
-    gamma: float
-    penalised: Fit = field(repr=False)
-    refit: Fit = field(repr=False)
-
-    @property
-    def penalty(self) -> float:
-        return self.penalised.penalty
-
-    @property
-    def radius(self) -> float:
-        return self.penalised.radius
-
-    @cached_property
-    def objective(self) -> float:
-        """The refit's loss, at these coefficients."""
-        problem = self.refit.problem.measured_again()
-        loss, coef = problem.loss, self.coef[_columns(self.penalised.support)]
-        fitted = problem.X @ coef + (self.intercept - loss.location)
-        return float(loss.value(loss.plus_offset(fitted.T)))
 
 
 def relax(
@@ -59,7 +27,7 @@ def relax(
     fit = fit.penalised if isinstance(fit, RelaxedFit) else fit
     gamma, problem = as_share(gamma, "gamma"), fit.problem.measured_again()
     require_relaxable(problem)
-    columns = _columns(fit.support)
+    columns = refit_columns(fit.support)
     solver = Solver.checked(unpenalised(problem, fit.support), backend, tol, time_limit)
     refit, coef = solver.fit(0.0, fit.coef[columns].T.ravel()), gamma * fit.coef
     coef[columns] += (1 - gamma) * refit.coef
@@ -83,37 +51,6 @@ def relax(
         penalised=fit,
         refit=refit,
     )
-
-
-def require_relaxable(problem: Estimator) -> None:
-    form = problem.form if isinstance(problem, StandardEstimator) else None
-    if form is None or form.penalty.weights[form.size :].any():
-        raise Unsupported(
-            f"{type(problem).__name__} cannot be relaxed. That takes one of the library's "
-            "estimators that selects columns, such as Lasso, ElasticNet or GroupLasso."
-        )
-
-
-def unpenalised(problem: Estimator, support: Array) -> Lasso:
-    """The problem's loss and constraints on these columns. Refuses one with no clear minimiser."""
-    if len(support) + problem.intercept > (rows := np.count_nonzero(problem.weights)):
-        raise InputError(
-            f"The support has {len(support):,} columns, which {rows:,} rows cannot fit without "
-            "a penalty. Raise the penalty."
-        )
-    part, loss = problem.on_columns(_columns(support)), problem.loss
-    if problem.own_loss is not None:  # those estimators all stand in for least squares
-        offset = None if loss.offset is None else loss.offset.T
-        loss = Squares().on(problem.y, problem.weights, offset, problem.intercept)
-    constraints = part.constraints.excluding(np.full(len(part.scales), not len(support)))
-    refit = part.changed(Lasso, loss=loss, constraints=constraints, tuning=0.0)
-    refit.require_minimiser(0.0, "The unpenalised refit on the support has")
-    return refit
-
-
-def _columns(support: Array) -> Array:
-    """A design needs a column, so an empty support has one that is held at zero."""
-    return support if len(support) else np.zeros(1, int)
 
 
 def refits(
