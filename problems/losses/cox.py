@@ -6,12 +6,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from scipy import sparse
 
-from problems.data.inputs import Array, Matrix
+from problems.data.inputs import EPS, Array, Matrix
 from problems.data.survival import Baseline, RiskSets, as_survival
 from problems.derived import cached_property
 from problems.errors import InputError, Unsupported
 from problems.formula import Formula, Symbols
 from problems.losses.base import Loss
+from problems.losses.base.regularity import ErrorBounds
 from problems.setting import Setting
 
 if TYPE_CHECKING:
@@ -32,6 +33,7 @@ class Cox(Loss):
 
     name, equation = "cox", "-log(partial likelihood) / n"
     takes = "times"
+    curvature_rate = 2.0  # the Hessian is a sum of variances, and no share of risk changes faster
     has_intercept, scorings = False, ("deviance", "concordance")
     settings = (Setting("ties", str, "how tied events count: efron (the default) or breslow"),)
 
@@ -84,6 +86,13 @@ class Cox(Loss):
         means = risks.at_risk(self.sets.weights * risks.risks * moves) / risks.sums
         falls = risks.seen(risks.hazards) * moves - risks.seen(risks.hazards * means)
         return self.sets.by_row(risks.risks * falls)
+
+    def error_bounds(self, eta: Array) -> ErrorBounds:
+        """Two running sums are nested, and Efron's rule can cancel all but 1 / m of each."""
+        rows, curvature = self.sets.rows, self.curvature(eta)
+        share = 8 * EPS * (4 + len(rows) + np.ptp(eta[rows])) / (1 - self._left.max())
+        of_residual = share * curvature + EPS * np.abs(self.residual(eta))
+        return ErrorBounds(0.0, of_residual, curvature, 4 * share)
 
     def curved_part(self, eta: Array, moves: Array) -> Array:
         """Only the differences between rows that are at risk of some event count."""

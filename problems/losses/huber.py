@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from problems.data.inputs import TIE, Array, as_number
+from problems.data.inputs import EPS, TIE, Array, as_number
 from problems.formula import Formula, Symbols
 from problems.losses.base.robust import RobustLoss, typical_size, weighted_quantile
 from problems.setting import Setting
@@ -28,6 +28,7 @@ class Huber(RobustLoss):
     settings = (
         Setting("threshold", float, "where Huber's loss turns linear (default: from the response)"),
     )
+    curvature_rate = 0.0  # while no row crosses the threshold
     threshold: Any  # None only until the loss has data
 
     def __init__(self, threshold: float | None = None) -> None:
@@ -49,6 +50,11 @@ class Huber(RobustLoss):
 
     def curvature(self, eta: Array) -> Array:
         return (np.abs(self.response - eta) <= self.threshold).astype(float)
+
+    def curvature_drift(self, eta: Array, reach: Array) -> float:
+        sizes = np.abs(self.response - eta)
+        stays = np.abs(sizes - self.threshold) > 2 * (reach + EPS * sizes)  # twice, for rounding
+        return 0.0 if stays[self.weights > 0].all() else np.inf
 
     def curvature_ahead(self, eta: Array, expected: Array) -> Array:
         """The slope of the chord from a linear row to where its residual is the expected one.

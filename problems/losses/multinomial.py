@@ -12,6 +12,7 @@ from problems.errors import InputError
 from problems.formula import Formula, Symbols
 from problems.losses.base.function import MOST_INTERCEPT_STEPS
 from problems.losses.base.likelihood import Likelihood
+from problems.losses.base.regularity import ErrorBounds
 
 if TYPE_CHECKING:
     import cvxpy as cp
@@ -30,6 +31,8 @@ class Multinomial(Likelihood):
     name, equation = "multinomial", "mean(log(sum over classes of exp(eta)) - eta of y's class)"
     scorings = ("deviance", "error", "mse", "mae")
     takes = "classes"
+    has_redundant_intercept = True
+    curvature_rate = 2.0  # the Hessian is a variance, and no probability changes faster
     classes: Array
 
     def expression(self, eta: "cp.Expression") -> "cp.Expression":
@@ -57,6 +60,10 @@ class Multinomial(Likelihood):
         moves = moves - _dot(moves, self.y)  # as in `residual`
         moves -= _dot(moves, p)
         return p * moves
+
+    def error_bounds(self, eta: Array) -> ErrorBounds:
+        """The residual is p or 1 - p with all its digits, which `curvature` loses near p = 1."""
+        return super().error_bounds(eta)._replace(curvature=2 * np.abs(self.residual(eta)))
 
     def hessian_by_row(self, eta: Array) -> tuple[Array, Array]:
         return (self.mean(eta),) * 2

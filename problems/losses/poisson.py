@@ -28,6 +28,7 @@ class Poisson(KnownConjugate, Likelihood):
 
     name, equation = "poisson", "mean(exp(eta) - y - y (eta - log(y)))"
     takes = "counts"
+    curvature_rate = 1.0
 
     def expression(self, eta: "cp.Expression") -> "cp.Expression":
         import cvxpy as cp
@@ -44,6 +45,10 @@ class Poisson(KnownConjugate, Likelihood):
 
     def curvature(self, eta: Array) -> Array:
         return np.exp(np.minimum(eta, LARGEST_LOG_MEAN)) * (self.weights > 0)
+
+    def curvature_drift(self, eta: Array, reach: Array) -> float:
+        is_exact = (eta + reach)[self.weights > 0].max() < LARGEST_LOG_MEAN
+        return super().curvature_drift(eta, reach) if is_exact else np.inf
 
     @np.errstate(over="ignore")
     def mean(self, eta: Array) -> Array:

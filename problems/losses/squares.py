@@ -18,6 +18,7 @@ class Squares(Norm):
     """Half the mean squared residual, summed over the responses if there are several."""
 
     name, equation, power = "squares", "RSS / 2n", 2
+    curvature_rate = 0.0
 
     def expression(self, eta: "cp.Expression") -> "cp.Expression":
         import cvxpy as cp

@@ -1,15 +1,32 @@
 """The verdict on one answer to a regression problem."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
-from functools import cached_property
-from typing import Any
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
 
-from problems.errors import InputError
+from problems.data.inputs import Array
+from problems.derived import cached_property
+from problems.errors import InputError, listed
+from workbench.certificates.support.record import SupportProof
 
 DEFAULT_TOL = 1e-8
 FEASIBLE = 1e-9  # the relative violation of a constraint that still counts as rounding
 OBJECTIVE_FLOOR = 1e-12  # of the empty model's loss, so that a perfect fit can be certified
+QUICK_WORK = 2e10  # multiplications, which is about a second's worth
+MOST_WORK = 1e12  # on a proof that is asked for. Its matrices then take about 2 GB.
+
+
+class Uniqueness(NamedTuple):
+    verdict: bool | None
+    columns: tuple[str, ...] = ()  # those in which solutions differ
+
+    def __str__(self) -> str:
+        if self.verdict is None:
+            return "Whether the solution is unique is undecided."
+        if self.verdict:
+            return "The solution is unique."
+        return f"The solution is not unique: other values for {listed(self.columns)} are as good."
 
 
 @dataclass(frozen=True)
@@ -20,6 +37,9 @@ class Certificate:
     The three KKT residuals have no units. `penalty` and `radius` are the two forms' tuning values
     as this answer implies them. `rounding` is the part of `gap` that comes from storing the answer
     in doubles, which the verdict leaves out.
+
+    Uniqueness and the support's proof need factorisations that the verdict does not, so they are
+    worked out on first use. That raises `InputError` if X has been edited since.
     """
 
     optimal: bool
@@ -34,16 +54,33 @@ class Certificate:
     radius: float
     is_bound: bool = True
     rounding: float = 0.0
-    _uniqueness: Callable[[], bool | None] | None = field(default=None, repr=False, compare=False)
+    _decide: Callable[[], Uniqueness] | None = field(default=None, repr=False, compare=False)
+    _prove: Callable[[float], SupportProof] | None = field(default=None, repr=False, compare=False)
 
-    @cached_property
+    @property
     def unique(self) -> bool | None:
-        """Whether no other coefficients are optimal, or None if that is undecided.
+        """Whether no other coefficients are optimal, or None if that is undecided."""
+        return self._uniqueness().verdict
 
-        It needs a factorisation that the verdict does not, so it is worked out on first use.
-        That raises `InputError` if X has been edited since.
-        """
-        return self._uniqueness() if self.optimal and self._uniqueness else None
+    @property
+    def tied_columns(self) -> tuple[str, ...]:
+        """If the solution is not unique, the names of the columns in which solutions differ."""
+        return self._uniqueness().columns
+
+    @property
+    def support_proven(self) -> bool:
+        """Whether it is proven that there is one exact optimum, with the same zeros as here."""
+        return self._proof.errors is not None
+
+    @property
+    def coef_error(self) -> Array | None:
+        """If the support is proven, a bound on each coefficient's distance from the optimum."""
+        return self._proof.coef_error
+
+    @property
+    def columns_in_doubt(self) -> tuple[str, ...]:
+        """The names of the columns that stand in the way of the support's proof."""
+        return self._with_ties(self._proof, self._uniqueness()).in_doubt
 
     @property
     def feasible(self) -> bool:
@@ -53,15 +90,50 @@ class Certificate:
     def relative_gap(self) -> float:
         return self.gap / self.objective if self.objective > 0 else self.gap
 
-    def __getstate__(self) -> dict[str, Any]:
-        # A pickle holds the answer, not the data that it would be worked out from.
-        return {**self.__dict__, "unique": self._unique_if_known(), "_uniqueness": None}
+    @cached_property
+    def _ties(self) -> Uniqueness:
+        return self._decide() if self._decide else Uniqueness(None)
 
-    def _unique_if_known(self) -> bool | None:
-        try:
-            return self.unique
-        except InputError:
-            return None
+    @cached_property
+    def _quick_proof(self) -> SupportProof:
+        if self._prove is None:
+            return SupportProof("the proof covers only the lasso and the elastic net")
+        return self._prove(QUICK_WORK)
+
+    @cached_property
+    def _proof(self) -> SupportProof:
+        if self._quick_proof.is_postponed and self._prove:
+            vars(self)["_quick_proof"] = replace(self._prove(MOST_WORK), is_postponed=False)
+        return self._quick_proof
+
+    def _uniqueness(self) -> Uniqueness:
+        """A proof overrules the test for ties, which has tolerances, and spares its work."""
+        if not self.optimal:
+            return Uniqueness(None)
+        if "_quick_proof" not in vars(self) and self._ties.verdict:
+            return self._ties
+        return Uniqueness(True) if self._quick_proof.is_unique else self._ties
+
+    @staticmethod
+    def _with_ties(proof: SupportProof, ties: Uniqueness) -> SupportProof:
+        """The proof sees one side of a tie, and the columns on the other are as much in doubt."""
+        if proof.in_doubt and ties.columns:
+            return SupportProof("there are several solutions", ties.columns)
+        return proof
+
+    def _settled(self) -> tuple[SupportProof, Uniqueness]:
+        """What is quick to find, for printing and pickling, which must not fail."""
+        proof = SupportProof("X has changed since the problem was declared")
+        uniqueness = vars(self).get("_ties", Uniqueness(None))
+        with suppress(InputError):
+            proof = self._quick_proof
+            uniqueness = self._uniqueness()
+        return proof, uniqueness
+
+    def __getstate__(self) -> dict[str, Any]:
+        # A pickle holds the answers, not the data that they would be worked out from.
+        proof, ties = self._settled()
+        return {**vars(self), "_quick_proof": proof, "_ties": ties, "_decide": None, "_prove": None}
 
     def __str__(self) -> str:
         worst = f" (worst column: {self.worst_column})" if self.worst_column else ""
@@ -72,8 +144,15 @@ class Certificate:
             f"complementary slackness {self.complementarity:.1e}.",
         ]
         if self.optimal:
-            lines.append(_UNIQUENESS[self._unique_if_known()])
-        return "\n".join(lines)
+            lines.append(str(self._settled()[1]))
+        return "\n".join([*lines, self.support_verdict()])
+
+    def support_verdict(self) -> str:
+        """The support's proof in one sentence, or why there is none."""
+        proof = self._with_ties(*self._settled())
+        if proof.is_postponed and self._prove:
+            return "The support is large, so its proof waits until you read `support_proven`."
+        return str(proof)
 
     def verdict(self) -> str:
         """The finding in one sentence."""
@@ -97,10 +176,3 @@ class Certificate:
             f"NOT certified: all that can be shown is that {distance}, "
             f"and the tolerance is {self.tol:g} of the objective."
         )
-
-
-_UNIQUENESS = {
-    True: "The solution is unique.",
-    False: "The solution is not unique: other coefficients are just as good.",
-    None: "Whether the solution is unique is undecided.",
-}

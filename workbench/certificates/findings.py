@@ -12,6 +12,7 @@ from workbench.certificates.bound.conjugate import FAR
 from workbench.certificates.bound.gap import Dual
 from workbench.certificates.bound.verdicts import Verdicts
 from workbench.certificates.certificate import Certificate
+from workbench.certificates.support.proof import prove_support
 from workbench.certificates.uniqueness import decide_uniqueness
 
 
@@ -95,6 +96,7 @@ class Finding:
         name, error = design.name(worst), verdicts.intercept_error.item(k)
         if error > stationarity:
             stationarity, name = error, "intercept"
+        value, lam = of.values.item(k), of.penalty.item(k)
         return Certificate(
             optimal=self.optimal,
             gap=verdicts.gap.item(k),
@@ -104,16 +106,11 @@ class Finding:
             feasibility=verdicts.feasibility.item(k),
             complementarity=of.complementarity.item(k),
             worst_column=name if stationarity else None,
-            penalty=of.penalty.item(k),
+            penalty=lam,
             radius=of.radius.item(k),
             rounding=min(verdicts.rounding.item(k), verdicts.gap.item(k)),
-            _uniqueness=partial(
-                decide_uniqueness,
-                of.problem,
-                of.values.item(k),
-                of.coefs,
-                k,
-                of.multipliers,
-                of.duals,
+            _decide=partial(
+                decide_uniqueness, of.problem, value, of.coefs, k, of.multipliers, of.duals
             ),
+            _prove=partial(prove_support, of.problem, value, lam, of.coefs, k),
         )

@@ -9,6 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from problems.data.constraints import row_sizes
+from problems.data.design import Design
 from problems.data.inputs import EPS, TIE, Array
 from problems.estimator import StandardEstimator
 from problems.form import Role
@@ -16,11 +17,11 @@ from workbench.certificates.bound.gap import Dual
 from workbench.certificates.bound.limits import Limit
 from workbench.certificates.bound.linear_map import LinearMap
 from workbench.certificates.bound.points import Fitted, Points
-from workbench.certificates.certificate import FEASIBLE
+from workbench.certificates.certificate import FEASIBLE, QUICK_WORK, Uniqueness
 from workbench.certificates.search.duals import best_dual
 from workbench.coefs import Coefs
 
-MOST_WORK = 2e10  # rows times columns squared, in the one factorisation
+LEAST_MOVE = 1e-7  # of a unit move. It is the tolerance of the linear program's solver.
 
 
 def decide_uniqueness(
@@ -30,19 +31,24 @@ def decide_uniqueness(
     k: int,
     hint: Array | None,
     duals: Array | None,
-) -> bool | None:
-    """For point `k`. None if ties cannot be told from near ties, or are too many to factorise."""
+) -> Uniqueness:
+    """For point `k`. Undecided if ties cannot be told from near ties, or are too many."""
     form = problem.measured_again().form
     A = LinearMap(form.design, form.size // form.design.d)
     point = Points(form, A, np.array([value]), Fitted.of(form, A, coefs.at([k])))
     with np.errstate(over="ignore", invalid="ignore"):
         gap, dual, lam = best_dual(point, hint, 64 * EPS, None if duals is None else duals[[k]])
     if form.loss.kinks is not None and gap > TIE**1.5 * point.stake:
-        return None  # without curvature, only an exact answer shows which rows are at a kink
+        return Uniqueness(None)  # without curvature, only an exact answer shows the kinked rows
     return _is_unique(dual, lam.item(), gap.item())
 
 
-def _is_unique(dual: Dual, lam: float, gap: float) -> bool | None:
+def columns_moved(design: Design, moves: Array) -> tuple[str, ...]:
+    """The names of the columns of X that have a coefficient in this mask, laid out like theta."""
+    return tuple(map(design.name, np.unique(moves.nonzero()[0] % design.d).tolist()))
+
+
+def _is_unique(dual: Dual, lam: float, gap: float) -> Uniqueness:
     point, form, A = dual.points, dual.points.form, dual.points.A
     rises, falls, is_sharp = _free_directions(dual, lam, gap)
     moves = _moves(dual, rises, falls)
@@ -50,9 +56,11 @@ def _is_unique(dual: Dual, lam: float, gap: float) -> bool | None:
     height = form.design.n * A.outputs + (0 if coupling is None else coupling.shape[0])
     linear = form.loss.linear_rows(point.fitted.eta[0], dual.z[0], gap)
     if not count and linear is None:
-        return True
-    if max(height, count) * count**2 > MOST_WORK:
-        return False if is_sharp and (rises & falls)[:size].sum() > height else None
+        return Uniqueness(True)
+    if max(height, count) * count**2 > QUICK_WORK:
+        if is_sharp and (loose := (rises & falls)[:size]).sum() > height:
+            return Uniqueness(False, columns_moved(form.design, loose))
+        return Uniqueness(None)
 
     columns = np.unique(moves.nonzero()[0])
     of_eta = (moves[columns].T @ A.centred_columns(columns)).reshape(count, *form.loss.shape)
@@ -82,18 +90,19 @@ def _is_unique(dual: Dual, lam: float, gap: float) -> bool | None:
             on_rows = np.r_[np.zeros(len(rises) - len(up)), np.ones(len(up))]
             effects = sparse.hstack([effects, sparse.csr_array(on_rows[:, None])], "csr")
     null = _null_space(np.vstack(blocks), form.design.rounding)
+    if null.shape[1] and (one_way := rises != falls).any():
+        signed = effects[one_way]
+        signs = np.where(rises, 1.0, -1.0)[one_way] / row_sizes(signed)
+        null = null @ _span_of_cone(signs[:, None] * (signed @ null))
     if not null.shape[1]:
-        return True
-
-    one_way = rises != falls
-    signed = effects[one_way]
-    signs = np.where(rises, 1.0, -1.0)[one_way] / row_sizes(signed)
-    if not _has_direction(signs[:, None] * (signed @ null)):
-        return True
+        return Uniqueness(True)
     just_reaches = point.norm[0] >= point.values[0] * (1 - FEASIBLE)
     if form.role is Role.RADIUS and lam == 0 and just_reaches:
-        return True if point.values[0] == 0 and form.penalty.weights.all() else None
-    return False if is_sharp else None
+        return Uniqueness(True if point.values[0] == 0 and form.penalty.weights.all() else None)
+    if not is_sharp:
+        return Uniqueness(None)
+    is_taken = np.linalg.norm(null[:count], axis=1) > LEAST_MOVE
+    return Uniqueness(False, columns_moved(form.design, abs(moves) @ is_taken) or ("intercept",))
 
 
 def _free_directions(dual: Dual, lam: float, gap: float) -> tuple[Array, Array, bool]:
@@ -158,11 +167,16 @@ def _null_space(matrix: Array, rounding: float) -> Array:
     return basis[(values > rounding * max(values.max(), 1.0)).sum() :].T
 
 
-def _has_direction(signed: Array) -> bool:
-    """Whether some non-zero v has signed @ v >= 0."""
+def _span_of_cone(signed: Array) -> Array:
+    """A basis for the span of all v with signed @ v >= 0: the null space of the rows left at zero.
+
+    One linear program lifts every other row to one (Freund, Roundy and Todd 1985).
+    """
     from scipy.optimize import LinearConstraint, milp
 
-    if len(signed) < signed.shape[1] or np.linalg.svd(signed, compute_uv=False).min() < 1e-7:
-        return True
-    within = LinearConstraint(signed, 0.0, 1.0)
-    return bool(milp(-signed.sum(axis=0), constraints=within, bounds=(-np.inf, np.inf)).fun < -0.5)
+    rows, size = signed.shape
+    lifts = LinearConstraint(sparse.hstack([sparse.csr_array(signed), -sparse.eye_array(rows)]), 0)
+    far = np.full(size, 1 / LEAST_MOVE)
+    bounds = np.r_[-far, np.zeros(rows)], np.r_[far, np.ones(rows)]
+    found = milp(np.r_[np.zeros(size), -np.ones(rows)], constraints=lifts, bounds=bounds)
+    return _null_space(signed[found.x[size:] < 0.5], LEAST_MOVE)

@@ -79,6 +79,10 @@ class Audit(Displayed):
         return self.certificate.gap
 
     @property
+    def support_proven(self) -> bool:
+        return self.certificate.support_proven
+
+    @property
     def wrongly_in(self) -> list[str]:
         return self.problem.names(np.flatnonzero((self.coef != 0) & (self.optimal_coef == 0)))
 
@@ -137,6 +141,7 @@ class Audit(Displayed):
                 f"Largest coefficient error: {100 * self.coef_error:.3g}% of the largest one.",
                 f"Wrongly in: {listed(self.wrongly_in) or 'none'}.",
                 f"Wrongly out: {listed(self.wrongly_out) or 'none'}.",
+                self.certificate.support_verdict(),
                 "",
                 f"The same problem in other tools{where}:",
                 *(f"  {name:<34}{value:.6g}" for name, value in self.scales.items()),

@@ -28,6 +28,7 @@ class LossFunction(ABC):
     is_coercive: ClassVar[bool] = False  # whether a row's loss grows without end on both sides
     has_intercept: ClassVar[bool] = True  # false if a constant added to eta changes nothing
     is_log_odds: ClassVar[bool] = False  # whether it is a two-class likelihood in the log odds eta
+    has_redundant_intercept: ClassVar[bool] = False  # true if only the K intercepts' gaps matter
     # If the loss is a power of the residual's l2 norm, least-squares methods solve it. See `Norm`.
     power: ClassVar[int | None] = None
 

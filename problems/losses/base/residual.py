@@ -14,6 +14,7 @@ from problems.data.inputs import (
 from problems.derived import cached_property
 from problems.errors import InputError
 from problems.losses.base.conjugate import KnownConjugate
+from problems.losses.base.regularity import ErrorBounds
 
 ONE_RESPONSE = (
     "y must be a single column here. Fit its columns one at a time, or all together with the "
@@ -65,6 +66,17 @@ class ResidualLoss(KnownConjugate):
         y -= left[..., None]
         is_rounding = (y * y).dot(self.weights) ** 0.5 <= EPS * abs(rough)
         return rough + left, y * ~is_rounding[..., None] if np.count_nonzero(is_rounding) else y
+
+    def error_bounds(self, eta: Array) -> ErrorBounds:
+        """An error in `response` is one in eta. It is found by centring y again."""
+        y = self.y if self.offset is None else self.y - self.offset
+        centred = y - self.location[..., None]
+        missed = centred - self.response
+        rounding = EPS * (np.abs(y) * (self.offset is not None) + np.abs(centred) + np.abs(missed))
+        if self.intercept:  # which takes up any constant
+            missed -= np.median(missed[..., self.weights > 0], axis=-1, keepdims=True)
+        of_residual = EPS * np.abs(self.residual(eta))
+        return ErrorBounds(np.abs(missed) + rounding, of_residual, self.curvature(eta), 0.0)
 
     @property
     def unit(self) -> float:

@@ -1,0 +1,1 @@
+"""The proof that the exact optimum has an answer's support. `witness` holds the argument."""
