@@ -217,6 +217,7 @@ for problem, coef in pickle.load(open("answers", "rb")):
     right = wb.certify(problem, coef)
     assert right.optimal and str(right), problem
     assert not wb.certify(problem, 1.01 * coef).optimal, problem
+assert wb.certify(wb.Lasso([[1], [-1]], [3, -3], 1), [2]).support_proven
 assert not [name for name in sys.modules if name.startswith("workbench.backends")]
 """
     subprocess.run([sys.executable, "-c", program], cwd=tmp_path, check=True)

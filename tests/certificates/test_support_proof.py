@@ -9,7 +9,7 @@ import pytest
 from regression_truth import draw, largest_penalty
 
 import workbench as wb
-from problems.losses import Poisson
+from problems.losses import Logistic
 from workbench.certificates import certificate as records
 from workbench.certificates import findings
 
@@ -111,15 +111,15 @@ def test_other_models_say_that_they_are_not_covered(problem):
 
 
 def test_a_loss_of_your_own_must_state_its_rate():
-    class Silent(Poisson):
+    class Silent(Logistic):
         def residual(self, eta):
-            return self.y - np.exp(eta)
+            return self.y - 1 / (1 + np.exp(-eta))
 
     class Stated(Silent):
         curvature_rate = 1
 
     silent, stated = (
-        wb.certify(wb.Lasso(X, abs(y), 100, loss=loss()), np.zeros(8)) for loss in (Silent, Stated)
+        wb.certify(wb.Lasso(X, y > 0, 100, loss=loss()), np.zeros(8)) for loss in (Silent, Stated)
     )
     assert stated.support_proven and not silent.support_proven
     assert "does not state its `curvature_rate`" in str(silent)
@@ -128,7 +128,7 @@ def test_a_loss_of_your_own_must_state_its_rate():
 def test_paths_cross_validation_and_audits_have_proofs():
     grid = largest_penalty(X, y) * np.array([0.7, 0.2, 0.01])
     assert all(each.support_proven for each in wb.path(wb.Lasso(X, y), grid=grid).certificates)
-    fit = wb.cross_validate(wb.Lasso(X, y), grid=grid, folds=2).fit
+    fit = wb.cross_validate(wb.Lasso(X, y), grid=grid, folds=2).best
     assert fit.certificate.support_proven
     audit = wb.audit(X, y, fit.coef.round(3))
     assert audit.support_proven and "The support is proven" in str(audit)

@@ -12,6 +12,7 @@ class KnownConjugate(Loss):
     """It needs no tangent. A dual point z is the vector u itself, so u has no rounding."""
 
     def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
         has_gap = any(issubclass(base, Loss) and not isabstract(base) for base in cls.__bases__)
         if has_gap and vars(cls).keys() & {"expression", "value", "residual", "of_norm"}:
             raise InputError(
