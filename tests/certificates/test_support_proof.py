@@ -135,6 +135,11 @@ def test_paths_cross_validation_and_audits_have_proofs():
     assert (abs(audit.coef - audit.optimal_coef) <= audit.certificate.coef_error).all()
 
 
+def test_a_relaxed_fit_does_not_borrow_its_refits_proof():
+    relaxed = wb.relax(wb.solve(wb.Lasso(X, y, 0.3)), 0.5)
+    assert relaxed.refit.certificate.support_proven and relaxed.certificate.coef_error is None
+
+
 def test_solving_proves_nothing(monkeypatch):
     monkeypatch.setattr(findings, "prove_support", lambda *_: pytest.fail("It was not asked for."))
     assert wb.solve(wb.Lasso(X, y, 0.1)).certificate.unique

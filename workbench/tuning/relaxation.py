@@ -1,5 +1,7 @@
 """The relaxed lasso: a fit's shrinkage undone, wholly or in part (Meinshausen 2007)."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from problems.data.inputs import Array, as_share, require_kind
@@ -42,7 +44,7 @@ def relax(
     return RelaxedFit(
         coef,
         as_intercept(gamma * fit.intercept + (1 - gamma) * refit.intercept),
-        refit.certificate,
+        replace(refit.certificate, _prove=None),  # its proof is not about these coefficients
         fit.problem,
         refit.backend,
         refit.raw,
