@@ -56,11 +56,12 @@ def optimum_on(case, value, start, signs, binds):
         ((1 - share) * factors * scales**2)[:, None],
     )
     count = (shape[1] - (case.loss == "multinomial")) * case.intercept
+    fixed = 1e30 * (value == 0) if case.is_constrained else value  # any large one gives radius 0
 
     def unpack(v):
         x, b = exact(start), exact(np.zeros(shape[1]))
         x[free], b[:count] = v[: free.sum()], v[free.sum() :][:count]
-        lam = v[-1] if binds else Decimal(0.0 if case.is_constrained else value)
+        lam = v[-1] if binds else Decimal(fixed)
         r = residual(case, X @ x + b + exact(case.offset)[:, None], w)
         return x, lam, X.T @ r - lam * ridge * x, r.sum(axis=0)[:count]
 

@@ -59,7 +59,7 @@ def _judge(witness: Witness) -> tuple[str | None, Array]:
     """The first part of the argument that fails, if any does, and a mask of what is to blame."""
     x = witness.face.x
     if not witness.is_definite:
-        return "some of its columns can stand in for each other, or nearly", _dependent(witness)
+        return "the answer can change with next to no effect on the loss", _dependent(witness)
     if not np.isfinite(witness.ball[1]):
         return "the radius is too near one at which a column enters or leaves", x != 0
     if not witness.is_steady:
@@ -71,10 +71,7 @@ def _judge(witness: Witness) -> tuple[str | None, Array]:
 def _dependent(witness: Witness) -> Array:
     """The coefficients that take part in a move too flat for the witness."""
     face, mask = witness.face, np.zeros(len(witness.face.x), bool)
-    norms = np.where(witness.norms > 0, witness.norms, 1.0)
-    values, vectors = np.linalg.eigh(
-        np.nan_to_num(witness.hessian / np.outer(norms, norms)).clip(-1, 1)
-    )
+    values, vectors = witness.spectrum
     is_flat = values <= max(values[0], face.size * witness.rounding / LEEWAY)
     shares = np.linalg.norm(vectors[:, is_flat], axis=1)
     mask[face.free] = shares[: len(face.free)] > EPS**0.25  # halfway from the vectors' error to one

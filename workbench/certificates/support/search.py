@@ -27,12 +27,15 @@ def search(
         if not can_afford(face.work):
             return None
         witness = Witness(face, lam)
-        if not witness.is_definite:
-            break
-        if model.radius is not None:  # it has no ridge, so the Hessian is that of any penalty
-            witness.lam = lam = _multiplier(witness)
-        is_far = witness.gradient > witness.gradient_error
-        following = _newton_step(witness) if is_far else _next_face(witness, theta)
+        if witness.is_definite:
+            if model.radius is not None:  # it has no ridge, so the Hessian is that of any penalty
+                witness.lam = lam = _multiplier(witness)
+            is_far = witness.gradient > witness.gradient_error
+            following = _newton_step(witness) if is_far else _next_face(witness, theta)
+        elif can_afford(10 * face.size**3):  # for eigenvectors
+            following = _flat_step(witness)
+        else:
+            return None
         if following is None:
             break
         face = following
@@ -75,12 +78,28 @@ def _at_corner(face: Face) -> float:
 
 
 def _newton_step(witness: Witness) -> Face:
-    """It stops where a coefficient first meets zero or a bound, and holds that one there."""
-    face, model, free = witness.face, witness.model, witness.face.free
+    face, model = witness.face, witness.model
     step = witness.T @ (face.imbalance(witness.lam) @ witness.T)
     largest = np.abs(face.move(step)[..., model.loss.weights > 0]).max()
     if drift := model.loss.curvature_rate * largest:
         step *= np.log1p(drift) / drift  # which is sure to gain (Sun and Tran-Dinh 2019)
+    return _moved(face, step)
+
+
+def _flat_step(witness: Witness) -> Face | None:
+    """Downhill along the flattest move, if that leaves fewer coefficients free."""
+    face, (curvatures, moves) = witness.face, witness.spectrum
+    move = moves[:, 0] / np.where(witness.norms > 0, witness.norms, 1.0)
+    slope = face.imbalance(witness.lam) @ move
+    if not abs(slope) > face.imbalance_errors(witness.lam) @ np.abs(move):
+        return None
+    following = _moved(face, move * slope / max(curvatures[0], witness.rounding))
+    return following if following.size < face.size else None
+
+
+def _moved(face: Face, step: Array) -> Face:
+    """It stops where a coefficient first meets zero or a bound, and holds that one there."""
+    model, free = face.model, face.free
     x, signs, intercepts = face.x.copy(), face.signs.copy(), face.intercepts.copy()
     change, shift = np.split(step, [len(free)])
     low = np.maximum(model.lower[free], np.where(signs[free] > 0, 0.0, -np.inf))

@@ -44,6 +44,12 @@ class Witness:
         of_ridge = self._most(np.sqrt(self.lam * face.on_unknowns(self.model.ridge_errors))) ** 2
         return bool(seen + of_sums + of_ridge <= LEEWAY)
 
+    @cached_property
+    def spectrum(self) -> tuple[Array, Array]:
+        """Of the Hessian of unit columns, flattest first. It shows why one is not definite."""
+        scaled = self.hessian / np.outer(self.norms, self.norms)
+        return np.linalg.eigh(np.nan_to_num(scaled).clip(-1, 1))
+
     @property
     def gradient(self) -> float:
         """Its length in z, as computed."""
