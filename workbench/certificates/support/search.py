@@ -90,8 +90,9 @@ def _flat_step(witness: Witness) -> Face | None:
     """Downhill along the flattest move, if that leaves fewer coefficients free."""
     face, (curvatures, moves) = witness.face, witness.spectrum
     move = moves[:, 0] / np.where(witness.norms > 0, witness.norms, 1.0)
-    slope = face.imbalance(witness.lam) @ move
-    if not abs(slope) > face.imbalance_errors(witness.lam) @ np.abs(move):
+    lam = witness.lam or float(face.model.radius is not None)  # a radius favours the smaller norm
+    slope = face.imbalance(lam) @ move
+    if not abs(slope) > face.imbalance_errors(lam) @ np.abs(move):
         return None
     following = _moved(face, move * slope / max(curvatures[0], witness.rounding))
     return following if following.size < face.size else None
