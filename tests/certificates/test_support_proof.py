@@ -100,6 +100,7 @@ def test_a_residual_on_hubers_threshold_gets_no_proof():
     [
         wb.GroupLasso(X, y, 0.1, groups=np.arange(8) // 2),
         wb.SqrtLasso(X, y, 0.1),
+        wb.BasisPursuit(X, y, noise=1),
         wb.DantzigSelector(X, y, 0.1),
         wb.Lasso(X, y, 0.1, loss=wb.Quantile(0.5)),
         wb.Lasso(X, y, 0.1, equalities=(np.ones((1, 8)), [0])),

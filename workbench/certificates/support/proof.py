@@ -45,8 +45,8 @@ def prove_support(
 
 
 def _not_covered(form: Form) -> str | None:
-    is_l1 = form.penalty.is_polyhedral and (form.penalty.ridge is None or form.role is Role.PENALTY)
-    if not is_l1 or form.role is Role.BAND or form.coupling is not None:
+    roles = (Role.PENALTY, Role.RADIUS) if form.penalty.ridge is None else (Role.PENALTY,)
+    if not form.penalty.is_polyhedral or form.role not in roles or form.coupling is not None:
         return "the proof covers only the lasso and the elastic net, without linear constraints"
     if not form.loss.is_smooth:
         return f"the proof does not cover the {form.loss.name} loss, which is not smooth"
