@@ -1,8 +1,10 @@
 """The few columns that explain the response, which every interval then allows for."""
 
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
+from scipy.special import fdtri
 
 from problems import Lasso
 from problems.data.inputs import Array
@@ -14,19 +16,44 @@ from workbench.inference.refit import Sample, gram, independent
 from workbench.tuning.validation import cross_validate
 
 FOLDS, PENALTIES = 5, 20  # few will do, since the lasso only nominates columns
+F_TEST_LEVEL = 0.999  # a false alarm comes just when the full fit understates the noise
+PLAUSIBLE = 1 / 3  # of the price. In simulation, a half was too much where many effects are strong
+PROBIT_SCALE = 16 * 3**0.5 / (15 * np.pi)  # the logistic curve is nearly the normal's at this scale
+
+
+class NotSparse(InputError):
+    """Too many columns matter for the rows that there are."""
 
 
 def chosen_controls(
     problem: StandardEstimator, sample: Sample, seed: int, n_jobs: int | None
-) -> Array:
+) -> tuple[Array, float]:
+    """Their places in the sample, with the intercept, and how far log odds may shrink on them.
+
+    Least squares takes every column if the rows allow it, unless a few are seen to do as well.
+    """
+    every = sample.with_intercept(np.flatnonzero(problem.design.norms))
+    if sample.loss.is_log_odds or len(every) >= sample.n:
+        return _few_controls(problem, sample, seed, n_jobs)
+    with suppress(NotSparse):
+        few, _ = _few_controls(problem, sample, seed, n_jobs)
+        some, left = len(every) - len(few), sample.n - len(every)
+        restricted, full = (sample.loss.deviance(sample.fitted(each)) for each in (few, every))
+        if (restricted - full) * left < fdtri(some, left, F_TEST_LEVEL) * full * some:
+            return few, 1.0
+    return every, 1.0
+
+
+def _few_controls(
+    problem: StandardEstimator, sample: Sample, seed: int, n_jobs: int | None
+) -> tuple[Array, float]:
     """The support of a cross-validated lasso, less the columns that noise could have put there.
 
-    Those would soak up noise, and so shorten and shift the intervals. The result holds places in
-    the sample, among them the intercept and the unpenalised columns.
+    Those would soak up noise, and so shorten and shift the intervals. Unpenalised ones stay.
     """
     loss, n, d = sample.loss, sample.n, problem.d
     is_penalised, varies = problem.penalty_factors > 0, problem.design.norms > 0
-    forced = np.r_[np.flatnonzero(varies & ~is_penalised), np.arange(d, sample.matrix.shape[1])]
+    forced = sample.with_intercept(np.flatnonzero(varies & ~is_penalised))
     _require_rows(len(forced), n, "The intercept and the unpenalised columns use")
     require_overlap(problem, forced)
     lasso = problem.changed(
@@ -35,21 +62,33 @@ def chosen_controls(
     validation = cross_validate(lasso, PENALTIES, min(FOLDS, n), seed, n_jobs)
     fit, error = validation.best, validation.mean.min()
     nominated = np.union1d(fit.support[varies[fit.support]], forced)
-    # The largest of d null chi-squares is near 2 log d (Foster and George 1994). Log odds shrink
-    # towards zero when a column that matters is left out, so there half of that is asked.
-    price = np.log(varies.sum()) * (1.0 if loss.is_log_odds else 2 * error) / sample.effective_rows
-    theta = fit.theta * problem.design.norms
-    fitted = sample.matrix[:, :d] @ theta
+    fitted = sample.matrix[:, :d] @ (fit.theta * problem.design.norms)
     if problem.intercept:
         fitted += loss.best_intercept(loss.plus_offset(fitted), np.zeros(()))
-    kept = np.union1d(_pruned(sample, nominated, forced, fitted, price), forced)
+    # The largest of d null chi-squares is near 2 log d (Foster and George 1994). The held-out
+    # error stands for the noise, since no choice of columns can talk it down.
+    price = 2 * np.log(varies.sum()) * (1.0 if loss.is_log_odds else error) / sample.effective_rows
+    kept = _pruned(sample, nominated, forced, fitted, price)
     _require_rows(len(kept), n, "The columns that explain y use")
     require_overlap(problem, kept)
-    eta = loss.plus_offset(sample.matrix[:, kept] @ sample.refit(kept).coef)
-    if loss.deviance(eta) * n / (n - len(kept)) > error:  # the few do worse than the many
-        used = len(validation.one_se.support) + problem.intercept
+    if loss.deviance(loss.plus_offset(sample.fitted(kept))) * n / (n - len(kept)) > error:
+        used = len(validation.one_se.support) + problem.intercept  # the few do worse than the many
         _require_rows(used, n, "The cross-validated lasso uses")
-    return kept
+    if not loss.is_log_odds:
+        return kept, 1.0
+    plausible = _pruned(sample, nominated, forced, fitted, PLAUSIBLE * price)
+    return kept, _attenuation(sample, kept, plausible)
+
+
+def _attenuation(sample: Sample, kept: Array, plausible: Array) -> float:
+    """By how much log odds shrink for want of the plausible columns, if those do all matter.
+
+    The factor is that of Zeger, Liang and Albert (1988), for an omitted term that is normal.
+    """
+    root = np.sqrt(sample.loss.weights)
+    fuller, B = root * sample.fitted(plausible), root[:, None] * sample.matrix[:, kept]
+    omitted = fuller - B @ np.linalg.lstsq(B, fuller)[0]
+    return float(np.sqrt(1 + PROBIT_SCALE**2 * (omitted @ omitted)))
 
 
 def require_overlap(problem: StandardEstimator, columns: Array) -> None:
@@ -66,7 +105,7 @@ def require_overlap(problem: StandardEstimator, columns: Array) -> None:
 
 def _require_rows(used: int, n: int, subject: str) -> None:
     if 2 * used > n:
-        raise InputError(
+        raise NotSparse(
             f"{subject} {used:,} of the {n:,} rows' degrees of freedom, which is most of them. "
             "With this many columns, intervals need a model in which only a few matter. Use "
             "more rows or fewer columns."
@@ -93,4 +132,4 @@ def _pruned(sample: Sample, columns: Array, forced: Array, fitted: Array, price:
         share, is_kept[weakest] = inverse[weakest] / inverse[weakest, weakest], False
         x -= share * x[weakest]
         inverse -= np.outer(share, inverse[weakest])
-    return columns[is_kept]
+    return np.union1d(columns[is_kept], forced)

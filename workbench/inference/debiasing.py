@@ -20,7 +20,7 @@ from workbench.certificates.certify import require_estimator
 from workbench.costs import LARGEST_ARRAY
 from workbench.inference.controls import chosen_controls, require_overlap
 from workbench.inference.intervals import Intervals
-from workbench.inference.refit import Sample
+from workbench.inference.refit import Sample, gram, independent
 from workbench.parallel import one_blas_thread, run_all
 from workbench.tuning.curves import HEAVY_CELLS
 
@@ -28,8 +28,8 @@ from workbench.tuning.curves import HEAVY_CELLS
 CLASSICAL_SQUARES = 3 / 4  # exact intervals are then at most twice as long as an oracle's
 CLASSICAL_LOGISTIC = 1 / 3  # Firth's fit keeps its coverage this far, by simulation
 # The nodewise penalty, as a share of the sqrt(2 log d / n) that keeps chance correlations out.
-# By simulation, less lengthens the intervals and covers no better.
-NODEWISE_SHARE = 0.75
+# By simulation, less lengthens the intervals more than it adds to their coverage.
+NODEWISE_SHARE = 2 / 3
 LARGEST_NODEWISE_PENALTY = 0.5  # at one, not even a column's duplicate would enter
 TASKS = 32  # enough for a progress bar and for many cores. Each is sent the whole design
 
@@ -52,22 +52,25 @@ def debias(
     if as_number(level, "level", positive=True) >= 1:
         raise InputError(f"level must lie between 0 and 1, such as 0.95, but it is {level!r}.")
     varying, d = np.flatnonzero(problem.design.norms), problem.d
-    is_classical = len(varying) + problem.intercept <= _most_columns(problem)
-    if (cells := d * (d if is_classical else problem.n)) > LARGEST_ARRAY // 4:
+    has_few_columns = len(varying) + problem.intercept <= _most_columns(problem)
+    if (cells := d * (d if has_few_columns else problem.n)) > LARGEST_ARRAY // 4:
         raise Unsupported(
             f"debias needs dense arrays of {cells:,} numbers for this X, and its limit is "
             f"{LARGEST_ARRAY // 4:,}. Use fewer columns, or stability."
         )
-    sample = Sample.of(problem, as_flag(robust, "robust"), stays_sparse=is_classical)
+    sample = Sample.of(problem, as_flag(robust, "robust"), stays_sparse=has_few_columns)
     found = np.tile([[0.0], [np.inf], [np.inf]], d)  # estimates, variances and degrees of freedom
+    every = sample.with_intercept(varying)
     with one_blas_thread():
-        if is_classical:
-            controls = np.r_[varying, np.arange(d, sample.matrix.shape[1])]
-            require_overlap(problem, controls)
-            coef, variance, found[2] = sample.refit(controls)
+        if has_few_columns:
+            require_overlap(problem, every)
+            controls, attenuation = every, 1.0
+        else:
+            controls, attenuation = chosen_controls(problem, sample, seed, n_jobs)
+        if is_classical := len(controls) == len(every):
+            coef, variance, found[2] = sample.refit(every)
             found[:2, varying] = coef[: len(varying)], variance[: len(varying)]
         else:
-            controls = chosen_controls(problem, sample, seed, n_jobs)
             found[:, varying] = _column_by_column(sample, varying, controls, n_jobs).T
     units = problem.design.units
     return Intervals(
@@ -76,6 +79,7 @@ def debias(
         np.where(np.isfinite(found[1]), found[0] / units, np.nan),
         np.sqrt(found[1]) / units,
         found[2],
+        attenuation,
         controls[controls < d],
         is_classical,
         sample.is_robust,
@@ -132,18 +136,27 @@ def _column_by_column(sample: Sample, varying: Array, controls: Array, n_jobs: i
     parts = spans(len(varying), -(-len(varying) // TASKS))
     tasks = [(sample, nodewise, varying, controls, start, part) for part in parts]
     is_heavy = sample.matrix.size >= 2 * HEAVY_CELLS  # a column is less work than a fold
-    return np.concatenate(run_all(_estimates, tasks, n_jobs, "columns", is_heavy=is_heavy))
+    results = run_all(_estimates, tasks, n_jobs, "columns", is_heavy=is_heavy)
+    found = np.concatenate([found for found, _ in results])
+    reproduced = set().union(*(reproduced for _, reproduced in results))
+    if len(every := sample.with_intercept(varying)) <= sample.n:  # or any column is reproduced
+        reproduced.update(every[independent(gram(sample.matrix[:, every], sample.loss.weights))[2]])
+    found[np.isin(varying, list(reproduced)), 1] = np.inf
+    return found
 
 
 def _estimates(
     sample: Sample, nodewise: Nodewise, varying: Array, controls: Array, start: Array, part: slice
-) -> Array:
+) -> tuple[Array, set[int]]:
+    """Those rows for a part of the columns, and any columns that were seen to be reproduced."""
     chance = (2 * np.log(len(varying)) / sample.effective_rows) ** 0.5
     penalty = min(NODEWISE_SHARE * chance, LARGEST_NODEWISE_PENALTY)
-    most, found = (sample.n - len(controls)) // 3, []  # which leaves rows to estimate the noise
+    most = (sample.n - len(controls)) // 3  # which leaves rows to estimate the noise
+    found, reproduced = [], set()
     for place in range(len(varying))[part]:
         j, neighbours = varying[place], varying[nodewise.support(place, penalty, most)]
         columns = np.array([j, *sorted({*controls.tolist(), *neighbours.tolist()} - {j})])
         coef, variance, freedom = sample.refit(columns, start[columns])
         found.append((coef[0], variance[0], freedom))
-    return np.array(found)
+        reproduced.update(columns[np.isinf(variance)].tolist())
+    return np.array(found), reproduced

@@ -34,6 +34,7 @@ class Intervals(Displayed):
     coef: Array
     standard_error: Array
     degrees_of_freedom: Array  # of Student's t, and infinite for the logistic loss
+    attenuation: float  # by which log odds may have shrunk, so that the intervals reach further
     controls: Array  # the columns that every estimate allows for
     is_classical: bool  # whether those are all, so that sparsity is not assumed
     is_robust: bool  # whether the noise's variance may differ between rows
@@ -50,11 +51,13 @@ class Intervals(Displayed):
 
     @cached_property
     def lower(self) -> Array:
-        return np.nan_to_num(self.coef) - self._half_lengths
+        end = np.nan_to_num(self.coef) - self._half_lengths
+        return np.minimum(end, self.attenuation * end)
 
     @cached_property
     def upper(self) -> Array:
-        return np.nan_to_num(self.coef) + self._half_lengths
+        end = np.nan_to_num(self.coef) + self._half_lengths
+        return np.maximum(end, self.attenuation * end)
 
     @cached_property
     def p_values(self) -> Array:
@@ -101,8 +104,11 @@ class Intervals(Displayed):
                 f"Each allows for the {len(self.controls):,} found to explain y (seed "
                 f"{self.seed}), and for those that explain its own column."
             )
-        if self.problem.loss.is_log_odds and not self.is_classical:
-            stated.append("Effects that were not found shrink the other log odds towards zero.")
+        if round(self.attenuation, 2) > 1:
+            stated.append(
+                "Effects too weak to be sure of may have shrunk the log odds, so each interval "
+                f"reaches {self.attenuation:.2f} times as far from zero as it otherwise would."
+            )
         return stated
 
     @property

@@ -60,6 +60,9 @@ class Sample:
         """As many rows of equal weight would give a mean of the same variance (Kish 1965)."""
         return float(1 / (self.loss.weights @ self.loss.weights))
 
+    def with_intercept(self, columns: Array) -> Array:
+        return np.append(columns, self.matrix.shape[1] - 1) if self.loss.intercept else columns
+
     def refit(self, columns: Array, start: Array | None = None) -> Refit:
         """Least squares, or logistic regression from the `start` that is given for each column."""
         loss, B = self.loss, self.matrix[:, columns]
@@ -81,6 +84,10 @@ class Sample:
             variance[basis] = np.maximum(variance[basis], self._sandwich(B, inverse, eta))
         variance[is_reproduced] = np.inf
         return Refit(coef, variance, freedom)
+
+    def fitted(self, columns: Array) -> Array:
+        """The refit's eta, without the offset."""
+        return self.matrix[:, columns] @ self.refit(columns).coef
 
     def _firth(self, B: Matrix, x: Array) -> tuple[Array, Array]:
         """The fit of Firth (1993), and the inverse Hessian there.

@@ -6,7 +6,7 @@ from problems.data.inputs import Array
 from workbench.backends.native.active_set.steps import solve_lams
 from workbench.backends.native.least_squares import TINY_WIDTH
 
-WIDEST_GRAM = 8  # columns per row, up to which the Gram matrix repays its memory
+WIDEST_GRAM = 5_000  # columns, or 200 MB. Its steps take under half the time of the columns'
 SETTLED = 0.9  # a lambda that falls by less than a tenth changes little
 MOST_ROUNDS = 12  # a column that others reproduce exactly would lower its lambda for ever
 
@@ -16,8 +16,12 @@ class Nodewise:
 
     def __init__(self, columns: Array) -> None:
         self.columns, (d, n) = columns, columns.shape
-        self._holds_columns = d > WIDEST_GRAM * n
-        self._table = columns if self._holds_columns else columns @ columns.T
+        self._holds_columns = d > max(WIDEST_GRAM, 2 * n)
+        table = columns if self._holds_columns else columns @ columns.T
+        self._table = np.require(table, requirements="CWE")  # the one type that numba has compiled
+
+    def __reduce__(self) -> tuple[type, tuple[Array]]:
+        return Nodewise, (self.columns,)  # the table is quicker to make than to send
 
     def support(self, j: int, penalty: float, most: int) -> Array:
         """That of the square-root lasso of column j, or the last on the way with `most` or fewer.
