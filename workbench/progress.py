@@ -1,15 +1,29 @@
-"""A progress bar for long work, shown on a terminal only."""
+"""Signs of life during long work, for a person at a terminal or a notebook."""
 
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from functools import cache
 from typing import Any
+
+
+def _is_terminal() -> bool:
+    return bool(sys.stderr and sys.stderr.isatty())
+
+
+@cache
+def announce(sentence: str) -> None:
+    """Say why there is a wait, once in a process."""
+    if _is_terminal() or "ipykernel" in sys.modules:
+        from tqdm import tqdm
+
+        tqdm.write(sentence, sys.stderr)  # above any bar
 
 
 @contextmanager
 def progress(total: float, label: str) -> Iterator[Callable[[float], object]]:
     """Yield a function that advances the bar. Work that ends within a second shows nothing."""
-    if not (sys.stderr and sys.stderr.isatty()):
+    if not _is_terminal():
         yield lambda amount: None
         return
     from tqdm import tqdm

@@ -69,3 +69,21 @@ def test_a_damaged_cache_is_rebuilt(tmp_path):
             file.write_bytes(damaged(file.read_bytes()))
         assert cache_hits() < 2
     assert cache_hits() == 2
+
+
+def test_compiling_is_announced_once_to_a_person_and_loading_is_not(tmp_path):
+    (tmp_path / "program.py").write_text(SQUARES)
+
+    def said(prelude, cache):
+        environment = {**os.environ, "NUMBA_CACHE_DIR": str(tmp_path / cache)}
+        program = f"import sys, gc; {prelude}; import program; assert gc.isenabled()"
+        command = [
+            sys.executable,
+            "-c",
+            f"import sys; sys.path.append({str(tmp_path)!r}); {program}",
+        ]
+        return subprocess.run(command, env=environment, capture_output=True, check=True).stderr
+
+    assert said("sys.stderr.isatty = lambda: True", "first").count(b"Compiling") == 1
+    assert said("sys.stderr.isatty = lambda: True", "first") == b""
+    assert said("pass", "second") == b""

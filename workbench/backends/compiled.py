@@ -6,7 +6,7 @@ import threading
 import time
 import zlib
 from collections.abc import Callable
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from types import FunctionType
 from typing import Any, ClassVar, TypeVar
@@ -21,7 +21,7 @@ PATIENCE = 2.0  # seconds of interpreting, after which compiling is the better b
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-_unregistered_helpers: list[Callable[..., Any]] = []
+_unregistered_helpers: list[tuple[Callable[..., Any], bool]] = []  # and whether each is inlined
 _registering = threading.Lock()
 
 
@@ -31,7 +31,13 @@ def helper(function: Function) -> Function:
     It cannot allocate: in return its slices cost no reference counting, so it must never
     return one to a kernel.
     """
-    _unregistered_helpers.append(function)
+    _unregistered_helpers.append((function, True))
+    return function
+
+
+def subroutine(function: Function) -> Function:
+    """A long `helper` with several callers. It is compiled once, rather than into each of them."""
+    _unregistered_helpers.append((function, False))
     return function
 
 
@@ -69,16 +75,19 @@ class Kernel:
         from numba.extending import register_jitable
 
         from workbench.backends.cache_files import CheckedFiles
+        from workbench.backends.pipelines import HelperCompiler, KernelCompiler
 
         importlib.import_module(f"{__package__}.{_EXTENSION.stem}")
         with _registering:
             while _unregistered_helpers:
-                function = _unregistered_helpers.pop()
-                register_jitable(_nrt=False, forceinline=True, **_OPTIONS)(function)
+                function, is_inlined = _unregistered_helpers.pop()
+                options = {"forceinline": is_inlined, "pipeline_class": HelperCompiler}
+                register_jitable(_nrt=False, **options, **_OPTIONS)(function)
+        jit = partial(numba.njit, nogil=True, pipeline_class=KernelCompiler, **_OPTIONS)
         try:
-            kernel = numba.njit(self._function, cache=True, nogil=True, **_OPTIONS)
+            kernel = jit(self._function, cache=True)
         except RuntimeError:  # numba found no folder that it can write to
-            return numba.njit(self._function, nogil=True, **_OPTIONS)
+            return jit(self._function)
         if cache := getattr(kernel, "_cache", None):  # there is none under NUMBA_DISABLE_JIT
             cache._cache_file = CheckedFiles(cache._cache_file)
         return kernel

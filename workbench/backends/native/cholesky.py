@@ -6,7 +6,7 @@ The updates are those of Gill, Golub, Murray and Saunders (1974).
 import numpy as np
 
 from problems.data.inputs import Array
-from workbench.backends.compiled import helper
+from workbench.backends.compiled import helper, subroutine
 from workbench.backends.lanes import WIDTH, by_lane
 from workbench.backends.native.vectors import add_four, copy, dot, dot_four
 
@@ -15,7 +15,7 @@ from workbench.backends.native.vectors import add_four, copy, dot, dot_four
 LEAST_PIVOT = 1e-14
 
 
-@helper
+@subroutine
 def solve_lower(factor: Array, m: int, v: Array) -> None:
     for start in range(0, m, 4):
         end = min(start + 4, m)
@@ -44,7 +44,7 @@ def solve_lower_each(factor: Array, m: int, vectors: Array, side_by_side: Array)
             copy(some[lane, :m], side_by_side[:, lane])
 
 
-@helper
+@subroutine
 def solve_upper(factor: Array, m: int, forward: Array, v: Array) -> None:
     for end in range(m, 0, -4):
         a, b, c, d = max(end - 4, 0), max(end - 3, 0), max(end - 2, 0), end - 1

@@ -5,7 +5,7 @@ Callers pass slices, because numba vectorises only loops that count from zero.
 """
 
 from problems.data.inputs import Array
-from workbench.backends.compiled import helper
+from workbench.backends.compiled import helper, subroutine
 
 
 @helper
@@ -43,7 +43,7 @@ def copy(target: Array, source: Array) -> None:
         target[i] = source[i]
 
 
-@helper
+@subroutine
 def combine_rows(target: Array, matrix: Array, rows: Array, scales: Array) -> None:
     """Add scales[i] times the start of matrix[rows[i]] to `target`, for every i."""
     k, count = len(target), len(rows)
@@ -65,7 +65,7 @@ def dot_four(left: Array, rights: tuple[Array, ...]) -> tuple[float, float, floa
     return a, b, c, d
 
 
-@helper
+@subroutine
 def dot_rows(out: Array, matrix: Array, rows: Array, v: Array) -> None:
     """Set out[i] to the product of matrix[rows[i]] and `v`, for every i."""
     count = len(rows)

@@ -6,7 +6,7 @@ They come from a table with a row for each column: that of the Gram matrix, or t
 import numpy as np
 
 from problems.data.inputs import Array
-from workbench.backends.compiled import helper
+from workbench.backends.compiled import helper, subroutine
 from workbench.backends.native.cholesky import solve_lower_each, write_column
 from workbench.backends.native.vectors import (
     add_multiple,
@@ -34,7 +34,7 @@ def write_products(
             out[i] = own[other]
 
 
-@helper
+@subroutine
 def project(
     products: Products, support: Support, m: int, entering: Array, workspace: Workspace
 ) -> None:
@@ -48,7 +48,7 @@ def project(
     solve_lower_each(factor, m, block[: len(entering)], lanes)
 
 
-@helper
+@subroutine
 def complete(
     products: Products, support: Support, m: int, j: int, ridge: float, own: Array, joined: Array
 ) -> float:
@@ -77,7 +77,7 @@ def refactor(
             complete(products, support, before + i, j, ridge[j], block[i], block[: i + 1])
 
 
-@helper
+@subroutine
 def move_correlations(
     products: Products,
     correlations: Array,
