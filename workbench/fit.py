@@ -63,6 +63,7 @@ class Fit(Answer, Displayed):
     raw: Raw = field(repr=False)
     notes: tuple[str, ...] = ()
     multipliers: Array | None = field(default=None, repr=False)  # of the standard form's rows
+    duals: Array | None = field(default=None, repr=False, kw_only=True)  # the backend's z
 
     @property
     def penalty(self) -> float:

@@ -7,6 +7,7 @@ import numpy as np
 from problems.data.inputs import EPS, TIE, Array, as_number
 from problems.formula import Formula, Symbols
 from problems.losses.base.robust import RobustLoss, typical_size, weighted_quantile
+from problems.patterns import LossMatch, NoMatch, Terms, is_close, joined
 from problems.setting import Setting
 
 if TYPE_CHECKING:
@@ -40,6 +41,24 @@ class Huber(RobustLoss):
         import cvxpy as cp
 
         return self.weights @ cp.huber(self.response - eta, self.threshold) / 2
+
+    @classmethod
+    def recognise(cls, terms: Terms) -> LossMatch:
+        """CVXPY's huber(f, M) is twice ours, and equals k^2 huber(f / k, M / k)."""
+        from cvxpy.atoms.elementwise.huber import HuberAtom
+
+        taken = terms.take(HuberAtom)
+        weights, f = joined(taken)
+        if any(term.atom.M.value is None for term in taken):
+            raise NoMatch
+        thresholds = np.concatenate(
+            [np.full(len(term.weights), term.atom.M.value) for term in taken]
+        )
+        threshold = thresholds[0] / abs(f.factors[0])
+        factors = np.sign(f.factors) * thresholds / threshold
+        factors = f.factors if is_close(factors, f.factors) else factors
+        weights = weights * factors**2
+        return LossMatch.of_residual(cls(threshold), f / factors, weights, 2 * weights.sum())
 
     def value(self, eta: Array) -> Array:
         u = self.residual(eta)

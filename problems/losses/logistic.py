@@ -11,6 +11,7 @@ from problems.derived import cached_property
 from problems.errors import InputError
 from problems.formula import Formula, Symbols
 from problems.losses.base.likelihood import Likelihood
+from problems.patterns import LossMatch, Terms, joined, rows_by_class
 
 if TYPE_CHECKING:
     import cvxpy as cp
@@ -34,6 +35,19 @@ class Logistic(Likelihood):
         import cvxpy as cp
 
         return self.weights @ cp.logistic(cp.multiply(-self.signs, eta))
+
+    @classmethod
+    def recognise(cls, terms: Terms) -> LossMatch:
+        """logistic(f) - y f, which is logistic(-f) - (1 - y) (-f). Labels of -1 and 1 are in f."""
+        import cvxpy as cp
+
+        weights, f = joined(terms.take(cp.logistic))
+        y, signs = -terms.take_slopes(f, weights, -1.0, 0.0), np.sign(f.factors)
+        if not y.any() and np.ptp(signs[weights > 0]) == 0:  # the labels were multiplied into X
+            signs[np.flatnonzero(weights)[::2]] *= -1
+        y = np.where(signs > 0, y, 1 - y)
+        rows, labels, weights = rows_by_class(np.c_[1 - y, y], weights)
+        return LossMatch(cls(), (f * signs)[rows], labels, weights, weights.sum())
 
     def value(self, eta: Array) -> Array:
         margins = self.signs * eta

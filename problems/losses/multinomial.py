@@ -13,6 +13,7 @@ from problems.formula import Formula, Symbols
 from problems.losses.base.function import MOST_INTERCEPT_STEPS
 from problems.losses.base.likelihood import Likelihood
 from problems.losses.base.regularity import ErrorBounds
+from problems.patterns import LossMatch, NoMatch, Terms, joined, rows_by_class
 
 if TYPE_CHECKING:
     import cvxpy as cp
@@ -40,6 +41,21 @@ class Multinomial(Likelihood):
 
         own = cp.sum(cp.multiply(self.y, eta), axis=0)
         return self.weights @ (cp.log_sum_exp(eta, axis=0) - own)
+
+    @classmethod
+    def recognise(cls, terms: Terms) -> LossMatch:
+        """log_sum_exp of each row's predictors, less that of its own class."""
+        import cvxpy as cp
+
+        taken = terms.take(cp.log_sum_exp)
+        weights, eta = joined(taken)
+        count = len(eta) // len(weights)
+        if count < 2 or any(len(term.function) != count * len(term.weights) for term in taken):
+            raise NoMatch
+        shares = -terms.take_slopes(eta, weights.repeat(count), -1.0, 0.0).reshape(-1, count)
+        rows, labels, weights = rows_by_class(shares, weights)
+        eta = eta[(count * rows[:, None] + np.arange(count)).ravel()]
+        return LossMatch(cls(), eta, labels, weights, weights.sum(), count)
 
     def value(self, eta: Array) -> Array:
         below = eta - eta.max(axis=-2, keepdims=True)

@@ -11,6 +11,7 @@ from problems.errors import InputError
 from problems.formula import Formula, Symbols
 from problems.losses.base.conjugate import KnownConjugate
 from problems.losses.base.likelihood import Likelihood
+from problems.patterns import LossMatch, Terms, joined
 
 if TYPE_CHECKING:
     import cvxpy as cp
@@ -36,6 +37,16 @@ class Poisson(KnownConjugate, Likelihood):
         rows = self.weights.nonzero()[0]
         eta, y, log_y = eta[rows], self.y[rows], self._log_y[rows]
         return self.weights[rows] @ (cp.exp(eta) - y - cp.multiply(y, eta - log_y))
+
+    @classmethod
+    def recognise(cls, terms: Terms) -> LossMatch:
+        """exp(eta) - y eta. An exposure outside the exponential is a weight, and y a rate."""
+        import cvxpy as cp
+
+        weights, eta = joined(terms.take(cp.exp))
+        y = -terms.take_slopes(eta, weights, high=0.0)
+        terms.add_constant(weights * y, 1 - _log(y))
+        return LossMatch(cls(), eta, y, weights, weights.sum())
 
     def value(self, eta: Array) -> Array:
         return self.average(_half_deviances(self.y, self._log_y, eta))

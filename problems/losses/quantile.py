@@ -8,6 +8,7 @@ from problems.data.inputs import EPS, TIE, Array, as_number
 from problems.errors import InputError
 from problems.formula import Formula, Symbols
 from problems.losses.base.robust import RobustLoss, weighted_quantile
+from problems.patterns import Kind, LossMatch, NoMatch, Term, Terms, joined
 from problems.setting import Setting
 
 if TYPE_CHECKING:
@@ -30,6 +31,23 @@ class Quantile(RobustLoss):
 
         r = self.response - eta
         return self.weights @ cp.maximum(self.level * r, (self.level - 1) * r)
+
+    @classmethod
+    def recognise(cls, terms: Terms) -> LossMatch:
+        """|f| + slope * f is twice the loss of the residual -f at the level (1 - slope) / 2."""
+        distinct: list[Term] = []
+        for term in terms.take(Kind.ABS, lambda term: not term.is_homogeneous):
+            term = terms.unmasked(term, np.abs)
+            factors = term.function.factors
+            weights, f = term.weights * np.abs(factors), term.function / factors
+            if distinct and f.is_same(distinct[-1].function):  # as in pos(r) + neg(r)
+                weights += distinct.pop().weights
+            distinct.append(Term(Kind.ABS, weights, f))
+        weights, f = joined(distinct)
+        slopes = terms.take_slopes(f, weights)[weights > 0]
+        if not len(slopes) or np.ptp(slopes) > 16 * EPS or abs(slopes[0]) > 1 - TIE:
+            raise NoMatch
+        return LossMatch.of_residual(cls((1 - slopes[0]) / 2), f, weights, 2 * weights.sum())
 
     def value(self, eta: Array) -> Array:
         r = self.response - eta

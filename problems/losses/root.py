@@ -7,6 +7,7 @@ import numpy as np
 from problems.data.inputs import Array
 from problems.formula import Formula, Symbols
 from problems.losses.base.norm import Norm
+from problems.patterns import Kind, LossMatch, NoMatch, Terms
 
 if TYPE_CHECKING:
     import cvxpy as cp
@@ -21,6 +22,16 @@ class Root(Norm):
         import cvxpy as cp
 
         return cp.norm2(self.weighted_residual(eta))
+
+    @classmethod
+    def recognise(cls, terms: Terms) -> LossMatch:
+        """One l2 norm of anything but the variables themselves."""
+        taken = terms.take(Kind.LENGTH, lambda term: not term.is_on_variables)
+        if len(taken) != 1 or taken[0].groups.any():
+            raise NoMatch
+        f = taken[0].function
+        weights = (taken[0].weights * f.factors) ** 2
+        return LossMatch.of_residual(cls(), f / f.factors, weights, weights.sum() ** 0.5)
 
     def formula(self, symbols: Symbols) -> Formula:
         return Formula(rf"\sqrt{{{symbols.mean}r_i^2}}", (r"r_i = y_i - \eta_i",))

@@ -9,6 +9,7 @@ from problems.data.matrices import dense
 from problems.errors import InputError
 from problems.formula import Formula, Symbols
 from problems.losses.base.norm import Norm
+from problems.patterns import Affine, Kind, LossMatch, Term, Terms, is_close, joined
 
 if TYPE_CHECKING:
     import cvxpy as cp
@@ -24,6 +25,21 @@ class Squares(Norm):
         import cvxpy as cp
 
         return cp.sum_squares(self.weighted_residual(eta)) / 2
+
+    @classmethod
+    def recognise(cls, terms: Terms) -> LossMatch:
+        """Squares of anything, and linear terms that complete them."""
+        taken = terms.take(Kind.SQUARE)
+        alone = [[term] for term in taken if term.function.entrywise]
+        mixed = [term for term in taken if not term.function.entrywise]
+        completed = []
+        for weights, f in map(joined, alone + [mixed] * bool(mixed)):
+            shift = terms.take_slopes(f, weights) / 2
+            terms.add_constant(-weights, shift**2)
+            completed.append(terms.unmasked(Term(Kind.SQUARE, weights, f + shift), np.square))
+        weights, f = joined(completed)
+        weights, f, outputs = _by_response(weights * f.factors**2, f / f.factors)
+        return LossMatch.of_residual(cls(), f, weights, 2 * weights.sum(), outputs)
 
     def read(self, y: Any, n: int) -> Array:
         """Several columns are several responses, each with its own coefficients."""
@@ -63,3 +79,15 @@ class Squares(Norm):
 
     def gain(self, correlation: Array, value: Array) -> Array:
         return self.of_norm(correlation)
+
+
+def _by_response(weights: Array, f: Affine) -> tuple[Array, Affine, int]:
+    """The whole of X @ B is several responses, if they share the rows' weights."""
+    lead = f.leading
+    if lead.matrix is not None and (outputs := lead.columns.shape[1]) > 1:
+        order = np.argsort(lead.rows)
+        if np.array_equal(lead.rows[order], np.arange(lead.matrix.shape[0] * outputs)):
+            by_row = weights[order].reshape(-1, outputs)
+            if is_close(by_row, by_row[:, :1]):
+                return by_row[:, 0], f[order], outputs
+    return weights, f, 1

@@ -8,6 +8,7 @@ from scipy import sparse
 
 from problems.data.inputs import Array, Matrix
 from problems.derived import cached_property
+from problems.patterns import Kind, NoMatch, Terms
 from problems.penalties.penalty import Penalty
 
 if TYPE_CHECKING:
@@ -32,6 +33,13 @@ class GroupPenalty(Penalty):
             stacked = cp.reshape(weighted[members], (len(members) // size, size), order="C")
             total += cp.sum(cp.norm(stacked, 2, axis=1))
         return total
+
+    @classmethod
+    def recognise(cls, terms: Terms) -> Penalty:
+        weights, groups, l1 = take_groups(terms)
+        if l1.any():
+            raise NoMatch
+        return cls(weights, groups)
 
     def norm(self, x: Array) -> Array:
         return self._by_group(self.weights * x).sum(axis=-1)
@@ -94,3 +102,24 @@ class GroupPenalty(Penalty):
         counts = np.bincount(blocks)[blocks]
         left, starts = np.arange(len(blocks)).repeat(counts), np.append(0, counts.cumsum())
         return left, order[np.arange(len(left)) + (firsts[blocks] - starts[:-1])[left]], starts
+
+
+def take_groups(terms: Terms) -> tuple[Array, Array, Array]:
+    """Each variable's weight in its group, its group, and its weight in an l1 norm beside them.
+
+    CVXPY writes the norm of one entry as its absolute value, which is a group of one here.
+    """
+    taken = terms.take(Kind.LENGTH, lambda term: term.is_on_variables)
+    if not taken:
+        raise NoMatch
+    parts, ends = [t.function.leading for t in taken], np.cumsum([len(t.groups) for t in taken])
+    sizes = np.concatenate([t.weights * p.scale for t, p in zip(taken, parts, strict=True)])
+    labels = np.concatenate([end - 1 - t.groups for t, end in zip(taken, ends, strict=True)])
+    members, labels = np.concatenate([part.rows for part in parts])[sizes != 0], labels[sizes != 0]
+    groups = ends[-1] + np.arange(terms.width)
+    groups[members] = labels
+    if (groups[members] != labels).any():  # the groups overlap
+        raise NoMatch
+    weights = np.sqrt(np.bincount(members, sizes[sizes != 0] ** 2, terms.width))
+    l1 = terms.take_by_variable(Kind.ABS, 1)
+    return np.where(weights > 0, weights, l1), groups, l1 * (weights > 0)

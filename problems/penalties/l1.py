@@ -7,6 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from problems.data.inputs import Array, Matrix
+from problems.patterns import Kind, Terms
 from problems.penalties.penalty import Penalty
 
 if TYPE_CHECKING:
@@ -23,6 +24,10 @@ class L1Penalty(Penalty):
         import cvxpy as cp
 
         return self.weights @ cp.abs(x)
+
+    @classmethod
+    def recognise(cls, terms: Terms) -> Penalty:
+        return cls(terms.take_by_variable(Kind.ABS, 1))
 
     def norm(self, x: Array) -> Array:
         return np.abs(x) @ self.weights

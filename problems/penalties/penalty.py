@@ -9,6 +9,7 @@ import numpy as np
 
 from problems.data.inputs import Array, Matrix, constant
 from problems.derived import cached_property
+from problems.patterns import NoMatch, Terms
 
 if TYPE_CHECKING:
     import cvxpy as cp
@@ -64,6 +65,11 @@ class Penalty(ABC):
     def project_at(self, x: Array, q: Array, lam: Array | float) -> Array:
         """`project` into the subdifferential at x, for the coordinates that are at a kink."""
         return self.project(q, lam)
+
+    @classmethod
+    def recognise(cls, terms: Terms) -> "Penalty":
+        """Take this norm of the variables out of a CVXPY problem's terms, or raise `NoMatch`."""
+        raise NoMatch
 
     def expression(self, x: "cp.Expression") -> "cp.Expression":
         """`value`, in CVXPY."""

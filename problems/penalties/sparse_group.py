@@ -7,8 +7,10 @@ import numpy as np
 
 from problems.data.inputs import EPS, Array, Matrix
 from problems.derived import cached_property
-from problems.penalties.group import GroupPenalty
+from problems.patterns import NoMatch, Terms, is_close
+from problems.penalties.group import GroupPenalty, take_groups
 from problems.penalties.l1 import L1Penalty
+from problems.penalties.penalty import Penalty
 
 if TYPE_CHECKING:
     import cvxpy as cp
@@ -39,6 +41,16 @@ class SparseGroupPenalty(GroupPenalty):
 
     def norm_expression(self, x: "cp.Expression") -> "cp.Expression":
         return self._l1.norm_expression(x) + self._l2.norm_expression(x)
+
+    @classmethod
+    def recognise(cls, terms: Terms) -> Penalty:
+        l2, groups, l1 = take_groups(terms)
+        shares = np.divide(l1, l1 + l2, out=0 * l1, where=l2 > 0)
+        by_group = np.zeros(groups.max() + 1)
+        by_group[groups] = shares
+        if not (is_close(by_group[groups], shares) and shares.max() < 1):
+            raise NoMatch
+        return cls(l1 + l2, groups, by_group[groups])
 
     def norm(self, x: Array) -> Array:
         return self._l1.norm(x) + self._l2.norm(x)

@@ -13,7 +13,7 @@ from sklearn import linear_model
 import workbench.cvxpy  # noqa: F401
 from problems.errors import InputError, NotCertified, Unsupported
 from workbench.backends.conic import installed_solvers
-from workbench.cvxpy.recognition import recognise
+from workbench.recognition.recognise import recognise
 
 N, D = 40, 8
 RNG = np.random.default_rng(0)
@@ -62,7 +62,7 @@ def test_an_elastic_net_matches_scikit_learn():
         0.2, l1_ratio=0.3, fit_intercept=False, positive=True, **EXACT
     )
     assert theta.value.ravel() == pytest.approx(expected.fit(X, Y).coef_, rel=1e-7, abs=0)
-    assert type(recognise(problem).estimator).__name__ == "ElasticNet"
+    assert recognise(problem).estimator.n == N  # the ridge is in the penalty, not in further rows
 
 
 @pytest.mark.parametrize(
@@ -107,7 +107,7 @@ def test_a_column_broadcast_against_a_vector_is_solved_as_written():
 
 def test_a_named_solver_is_used_on_both_routes():
     theta = cp.Variable(D)
-    for loss in (cp.sum_squares, cp.norm1):
+    for loss in (cp.sum_squares, cp.norm_inf):
         problem = solve(loss(X @ theta - Y) + cp.norm1(theta), solver=cp.SCS)
         assert problem.solver_stats.solver_name == "scs"
     with pytest.raises(Unsupported, match="not recognised"):
@@ -119,8 +119,11 @@ def test_a_named_solver_is_used_on_both_routes():
     "objective",
     [
         lambda t, u: cp.sum(cp.huber(X @ t - u * Y, u)) / u**2 + cp.norm1(t) / u,
+        lambda t, u: cp.sum(cp.huber(X @ t - u * Y, u)) / u**2 + cp.norm_inf(t) / u,
         lambda t, u: (cp.norm1(X @ t - u * Y) + cp.tv(t)) / u,
+        lambda t, u: cp.norm_inf(X @ t - u * Y) / u + cp.tv(t) / u,
         lambda t, u: cp.sum(cp.logistic(X / u @ t - Y)) + cp.norm1(t) / u,
+        lambda t, u: cp.sum(cp.logistic(X / u @ t - Y)) + cp.norm_inf(t) / u,
     ],
 )
 def test_other_problems_are_right_in_any_units_and_have_a_bound(objective, unit):
@@ -156,7 +159,7 @@ def test_no_solution_is_reported_as_cvxpy_reports_it(declare, status, value):
 @pytest.mark.parametrize("options", [{"tol": 1e-30}, {"time_limit": 0.5}])
 def test_an_answer_that_fails_its_check_is_an_error_and_leaves_nothing_behind(options, monkeypatch):
     theta = cp.Variable(D)
-    problem = solve(cp.sum(cp.logistic(X @ theta - Y)) + cp.norm1(theta))
+    problem = solve(cp.sum(cp.logistic(X @ theta - Y)) + cp.norm_inf(theta))
     clock = SimpleNamespace(monotonic=itertools.count().__next__)  # a second each reading
     monkeypatch.setattr("workbench.backends.candidate.time", clock)
     with pytest.raises(NotCertified) as raised:
@@ -258,7 +261,7 @@ def test_a_long_parameter_takes_memory_in_proportion_to_its_length():
     def peak(size):
         x, y = cp.Variable(size), cp.Parameter(size, value=np.arange(size) % 2)
         tracemalloc.start()
-        solve(cp.sum_squares(x - y) + 9 * cp.tv(x))
+        solve(cp.sum_squares(x - y) + 9 * cp.tv(x), cp.norm(x) <= size)
         used = tracemalloc.get_traced_memory()[1]
         tracemalloc.stop()
         assert x.value == pytest.approx(0.5, abs=1e-4)

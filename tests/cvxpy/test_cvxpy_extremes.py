@@ -16,6 +16,12 @@ Y = 3 * X[:, 0] - 2 * X[:, 1] + RNG.normal(size=60)
 LOSSES = {"absolute": cp.norm1, "huber": lambda r: cp.sum(cp.huber(r)), "squares": cp.sum_squares}
 
 
+@pytest.fixture(autouse=True)
+def unrecognised(monkeypatch):
+    """Most of these models would take the other route."""
+    monkeypatch.setattr("workbench.cvxpy.method.recognise", lambda problem: None)
+
+
 def solved(objective, *constraints):
     problem = cp.Problem(cp.Minimize(objective), constraints)
     problem.solve(method="workbench")

@@ -26,6 +26,12 @@ def page():
     return namespace
 
 
+@pytest.fixture(params=["recognised", "conic"])
+def either_route(request, monkeypatch):
+    if request.param == "conic":
+        monkeypatch.setattr("workbench.recognition.twin.recognise", lambda problem: None)
+
+
 def objective(coef, intercept, penalty, X=X, y=y, weights=None):
     losses = special.huber(1.0, y - intercept - X @ coef)
     return np.average(losses, weights=weights) + penalty * np.abs(coef).sum()
@@ -73,6 +79,7 @@ def test_bounds_are_inherited_and_a_loose_lower_bound_certifies_nothing(page):
 
 
 @both_classes
+@pytest.mark.usefixtures("either_route")
 def test_a_path_from_the_empty_model_on(page, name):
     path = wb.path(page[name](X, y), 6)
     assert not path.coefs[0].any()
@@ -110,8 +117,13 @@ def test_a_lower_bound_above_the_objective_is_reported(page):
         wb.solve(Boastful(X, y, 0.15))
 
 
-def test_what_needs_more_than_a_declaration_is_refused(page):
-    problem = page["HuberLasso"](X, y, 0.15)
+class Quartic(wb.Estimator):
+    def declare(self, theta, residual, penalty):
+        return cp.Problem(cp.Minimize(self.weights @ residual**4 + penalty * self.l1(theta)))
+
+
+def test_what_needs_more_than_a_declaration_is_refused():
+    problem = Quartic(X, y, 0.15)
     with pytest.raises(wb.Unsupported, match="optimality"):
         wb.certify(problem, np.zeros(8), 0.0)
     with pytest.raises(wb.Unsupported, match="native"):
@@ -159,7 +171,7 @@ class Squares(wb.Estimator):
 
 
 @pytest.mark.parametrize("unit", [1e-6, 1, 1e6])
-@pytest.mark.parametrize("backend", ["auto", "scs"])
+@pytest.mark.parametrize("backend", ["auto", "clarabel", "scs"])
 def test_an_equality_leaves_no_dust_and_keeps_a_small_coefficient(backend, unit):
     wide, truth = np.random.default_rng(3).normal(size=(30, 60)), np.zeros(60)
     truth[[4, 9, 31]] = unit, -2 * unit, 1e-4 * unit
@@ -170,7 +182,7 @@ def test_an_equality_leaves_no_dust_and_keeps_a_small_coefficient(backend, unit)
 
 def test_every_verb_gives_the_lassos_support_to_an_own_lasso():
     grid = [3.0, 0.9, 0.4, 0.1, 0.0]
-    truth, path = wb.path(wb.Lasso(X, y), grid), wb.path(Squares(X, y), grid)
+    truth, path = wb.path(wb.Lasso(X, y), grid), wb.path(Squares(X, y), grid, "clarabel")
     assert_allclose(path.coefs, truth.coefs, rtol=1e-4, atol=0)
     for own, exact in zip(path.certificates, truth.certificates, strict=True):
         assert own.is_bound
@@ -185,13 +197,13 @@ def test_every_verb_gives_the_lassos_support_to_an_own_lasso():
 def test_a_column_of_timestamps_gives_the_centred_optimum():
     ticks = np.c_[np.arange(40.0), X]
     centred = wb.solve(Absolute(ticks, y + ticks[:, 0] / 4, 0.1))
-    stamped = wb.solve(Absolute(ticks + 1e8 * np.eye(9)[0], y + ticks[:, 0] / 4, 0.1))
+    stamped = wb.solve(Absolute(ticks + 1e8 * np.eye(9)[0], y + ticks[:, 0] / 4, 0.1), "clarabel")
     assert stamped.objective == pytest.approx(centred.objective, rel=1e-6)
     assert_array_equal(stamped.support, centred.support)
 
 
 def test_a_tolerance_that_is_asked_for_is_kept():
-    assert wb.solve(Absolute(X, y, 0.1), tol=1e-10).certificate.relative_gap <= 1e-10
+    assert wb.solve(Absolute(X, y, 0.1), "clarabel", 1e-10).certificate.relative_gap <= 1e-10
     with pytest.raises(wb.NotCertified):
         wb.solve(Absolute(X, y, 0.1), "clarabel", tol=1e-30)
 
@@ -205,6 +217,7 @@ def test_without_a_bound_the_fit_says_so(monkeypatch):
 
 @both_classes
 @pytest.mark.parametrize("code", [9_999_999, 999_999_999])
+@pytest.mark.usefixtures("either_route")
 def test_one_huge_response_changes_neither_the_fit_nor_its_zeros(page, name, code):
     coef, _ = by_lbfgs(0.15, y=np.r_[100, y[1:]])
     fit = wb.solve(page[name](X, np.r_[code, y[1:]], 0.15))
@@ -222,3 +235,51 @@ def test_one_huge_response_does_not_let_a_written_bound_pass_anything():
     best, problem = wb.solve(wb.Lasso(*data, intercept=False)), Exact(*data, intercept=False)
     assert wb.certify(problem, best.coef).optimal
     assert not wb.certify(problem, -best.coef).optimal
+
+
+def test_a_declared_huber_lasso_is_the_built_in_one_in_every_verb(page):
+    options = {"weights": np.arange(40) % 3, "standardize": True, "offset": X[:, 3], "upper": 1.0}
+    options["penalty_factors"] = np.r_[0, np.linspace(0.5, 2, 7)]
+    own, grid = page["HuberLasso"](X, y, 0.15, **options), [0.5, 0.1, 0.02]
+    built_in = wb.Lasso(X, y, 0.15, loss=wb.Huber(1.0), **options)
+    fit, truth = wb.solve(own), wb.solve(built_in)
+    assert (fit.backend, fit.problem, fit.certificate.tol) == ("native", own, 1e-8)
+    assert_allclose(
+        [*fit.coef, fit.intercept, fit.objective, fit.penalty, fit.radius],
+        [*truth.coef, truth.intercept, truth.objective, 0.15, truth.radius],
+        rtol=1e-6,
+    )
+    assert wb.certify(own, truth.coef).optimal
+    assert not wb.certify(own, 0.99 * truth.coef).optimal
+    path = wb.path(own, grid)
+    assert (path.backend, path.notes, list(path.penalties)) == ("native", (), grid)
+    assert_allclose(path.coefs, wb.path(built_in, grid).coefs, rtol=1e-6)
+    scores = [wb.cross_validate(each, grid, 3, scoring="mae") for each in (own, built_in)]
+    assert scores[0].best.backend == "native"
+    assert_allclose(scores[0].mean, scores[1].mean, rtol=1e-6)
+
+
+@pytest.mark.parametrize(
+    "write",
+    [
+        lambda t, r, lam: (7 * cp.sum_squares(r) + 90 * lam * cp.norm1(t) + 3,),
+        lambda t, r, lam: (cp.mean(cp.huber(r)) + lam * cp.norm1(t) + cp.sum_squares(t) / 9,),
+        lambda t, r, lam: (cp.mean(cp.square(r)) + lam * (cp.norm(t) + cp.sum_squares(t)),),
+        lambda t, r, lam: ((1 + lam) * cp.mean(cp.square(r)) + lam * cp.norm1(t),),
+        lambda t, r, lam: (cp.mean(cp.huber(r + lam * X[:, 0])) + lam * cp.norm1(t),),
+        lambda t, r, lam: (cp.mean(cp.square(r)) + lam * (cp.norm1(t) + 5),),
+        lambda t, r, lam: (cp.mean(cp.square(r)) + lam * cp.tv(t), [cp.sum(t) <= lam]),
+        lambda t, r, lam: (cp.mean(cp.square(r)), [lam * cp.norm1(t) <= 1]),
+    ],
+)
+def test_a_native_path_follows_the_penalty_wherever_it_stands(write):
+    class Own(wb.Estimator):
+        def declare(self, theta, residual, penalty):
+            objective, *constraints = write(theta, residual, penalty)
+            return cp.Problem(cp.Minimize(objective), *constraints)
+
+    path = wb.path(Own(X, y), [0.7, 0.2])
+    for coef, certificate in zip(path.coefs, path.certificates, strict=True):
+        fit = wb.solve(Own(X, y, certificate.penalty), "clarabel")
+        assert certificate.objective == pytest.approx(fit.objective, rel=1e-6)
+        assert_allclose(coef, fit.coef, atol=1e-4)

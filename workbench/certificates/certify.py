@@ -10,7 +10,7 @@ from problems.errors import InputError
 from problems.estimator import Estimator, StandardEstimator
 from workbench.certificates.certificate import DEFAULT_TOL, Certificate
 from workbench.certificates.checker import Checker
-from workbench.certificates.own_estimator import certify_own
+from workbench.certificates.own_estimator import certify_own, has_conditions
 
 
 def certify(
@@ -25,9 +25,13 @@ def certify(
             f"intercept is {intercept}, but the problem has none. Declare it with intercept=True."
         )
     problem.require_minimiser(value)
-    if not isinstance(problem, StandardEstimator):
+    if isinstance(problem, StandardEstimator):
+        return Checker(problem, tol).certify(value, coef, intercept)
+    if has_conditions(problem):
         return certify_own(problem.measured_again(), value, coef, intercept, tol)
-    return Checker(problem, tol).certify(value, coef, intercept)
+    from workbench.certificates.twin import TwinChecker  # it loads CVXPY
+
+    return TwinChecker(problem, tol).certify(value, coef, intercept)
 
 
 def as_answer(problem: Estimator, coef: Any, intercept: Any) -> tuple[Array, Any]:

@@ -236,8 +236,8 @@ def _attempts(problem: cp.Problem, backend: str) -> list[Attempt]:
         return [a for a in (*first, *_ATTEMPTS) if a.solver in conic.installed_solvers()]
     if backend == "native":
         raise Unsupported(
-            "The native solver takes only the lasso, its constrained form and the elastic net, "
-            "and this problem was not recognised as one. Leave out solver."
+            "The native solver takes a loss with a penalty and linear constraints, and this "
+            "problem was not recognised as one. Leave out solver."
         )
     name = conic.solver_name(backend)
     if name == "clarabel":

@@ -1,66 +1,64 @@
-"""The dual values of a recognised problem's constraints, as the user wrote them."""
+"""The dual values of a recognised problem's constraints, from the dual point of its certificate."""
 
 import cvxpy as cp
 import numpy as np
 
-from problems.data.inputs import Array
-from workbench.cvxpy.recognition import Match
+from problems.data.inputs import TIE, Array
+from workbench.certificates.checker import Checker
+from workbench.certificates.search.duals import best_dual
+from workbench.coefs import Coefs
 from workbench.fit import Fit
+from workbench.recognition.constraints import Rows
+from workbench.recognition.match import Match
 
-_BALANCED = 1e-6  # of the largest gradient that a column could have
 
+def dual_values(match: Match, checker: Checker, fit: Fit, z: Array) -> dict[int, Array] | None:
+    """By constraint id, in the user's scale. None if no dual point proves the fit."""
+    feasible, tilt, order = match.feasible, match.tilt, match.predictor.order
+    if not (feasible.rows or feasible.bounds or match.limit):
+        return {}
+    point = checker.points(np.array([fit.problem.tuning]), Coefs.of(fit.theta[None]))
+    hint, known = (None if each is None else each[None] for each in (fit.multipliers, fit.duals))
+    with np.errstate(all="ignore"):
+        gap, dual, lam = best_dual(point, hint, checker.tol, known)
+    if not np.fmin(gap, point.objective)[0] <= max(
+        checker.tol * fit.objective, fit.certificate.gap
+    ):
+        return None
 
-def multipliers(match: Match, fit: Fit, z: Array) -> dict[int, Array] | None:
-    """By constraint id, with the loss as a sum of squares. None if the fit's hints do not hold."""
-    feasible, l1 = match.feasible, match.terms.l1
-    duals: dict[int, Array] = {}
-    if ball := feasible.ball:
-        duals[ball.constraint.id] = np.array(match.scale * fit.penalty / ball.weights.max())
-        l1 = l1 + duals[ball.constraint.id] * ball.weights
-    if not (feasible.rows or feasible.bounds):
-        return duals
+    values: dict[int, Array] = {}
 
-    gradient, start = _loss_gradient(match, z), 0
+    def add(rows: Rows, multipliers: Array) -> None:
+        gathered = np.bincount(rows.owners, multipliers, rows.constraint.size)
+        values[rows.constraint.id] = values.get(rows.constraint.id, 0.0) + gathered
+
+    if match.limit:
+        constraint, of_dual_point = match.limit
+        values[constraint.id] = match.scale * of_dual_point(lam.item(), dual.z[0])
+    # The constraints come last in q.
+    start = dual.q.shape[1] - sum(len(rows.function) for rows in feasible.rows)
     for rows in feasible.rows:
-        if fit.multipliers is None:
-            return None
-        dual = match.scale * fit.multipliers[start : start + rows.constraint.size]
-        if type(rows.constraint) is not cp.constraints.Equality:
-            dual = np.maximum(dual, 0.0)
-        duals[rows.constraint.id], start = dual, start + dual.size
-        gradient += rows.function.adjoint(dual, z.size)
+        found = match.scale * dual.q[0, start : (start := start + len(rows.function))]
+        is_equality = type(rows.constraint) is cp.constraints.Equality
+        add(rows, found + tilt.multiplier * (rows is tilt.budget) if is_equality else found.clip(0))
 
-    # Bounds take up what the other terms leave of the gradient. Of equal bounds, the first does.
-    excess = -gradient - np.where(z == 0, np.clip(-gradient, -l1, l1), l1 * np.sign(z))
-    for bound in feasible.bounds:
-        columns = bound.columns
-        pushed = np.flatnonzero(_at(z[columns], bound.limit) & (excess[columns] * bound.scale > 0))
-        taken, first = np.unique(columns[pushed], return_index=True)
-        dual = np.zeros(columns.size)
-        dual[pushed[first]] = excess[taken] / bound.scale[pushed[first]]
-        excess[taken] = 0.0
-        # The two sides of a box share its dual, and so do all entries under one infinity norm.
-        dual = dual.reshape(bound.constraint.size, -1).sum(axis=1)
-        duals[bound.constraint.id] = duals.get(bound.constraint.id, 0.0) + dual
-    own_bounds = np.where(excess > 0, feasible.upper, feasible.lower)
-    excess[_at(z, own_bounds)] = 0.0
-    return None if feasible.rows and not _is_balanced(match, excess, gradient) else duals
+    # Bounds take up what the penalty leaves of the correlations.
+    subgradient, excess = np.zeros((2, len(z)))
+    subgradient[order], excess[order] = (match.scale * v[0, : len(order)] for v in dual.excess(lam))
+    # At zero, a linear term that passed for an l1 norm has its whole slope.
+    signs = feasible.signs
+    excess += signs * np.minimum(signs * subgradient - tilt.weights, 0.0) * (tilt.weights > 0)
+    for rows in feasible.bounds:
+        add(rows, _share_of(excess, rows, z))
+    return values
 
 
-def _at(values: Array, limits: Array) -> Array:
-    return np.isclose(values, limits, rtol=1e-9, atol=0)
-
-
-def _loss_gradient(match: Match, z: Array) -> Array:
-    terms = match.terms
-    gradient = terms.linear + 2 * terms.ridge * z
-    for weights, function in terms.squares or [(np.ones(1), terms.norms[0])]:
-        gradient += function.adjoint(2 * weights * function.at(z), z.size)
-    return gradient
-
-
-def _is_balanced(match: Match, excess: Array, gradient: Array) -> bool:
-    problem, columns = match.estimator, match.loss.columns
-    of_loss = match.scale * problem.loss.null_norm * problem.design.norms
-    largest = of_loss + np.abs(gradient[columns])
-    return bool((np.abs(excess[columns]) <= _BALANCED * largest).all())
+def _share_of(excess: Array, bounds: Rows, z: Array) -> Array:
+    """These bounds' multipliers, taken out of `excess`. Of equal bounds, the first has it."""
+    part, multipliers = bounds.function.leading, np.zeros(len(bounds.function))
+    is_active = np.isclose(part.scale * z[part.rows], -bounds.function.offset, rtol=TIE, atol=0)
+    pushed = np.flatnonzero(is_active & (excess[part.rows] * part.scale > 0))
+    taken, first = np.unique(part.rows[pushed], return_index=True)
+    multipliers[pushed[first]] = excess[taken] / part.scale[pushed[first]]
+    excess[taken] = 0.0
+    return multipliers

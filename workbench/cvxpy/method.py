@@ -6,13 +6,14 @@ from typing import Any
 import cvxpy as cp
 
 from problems.data.inputs import as_number
-from problems.errors import InputError
+from problems.errors import InputError, Unsupported, WorkbenchError
 from workbench.backends.candidate import Deadline
 from workbench.certificates.certificate import DEFAULT_TOL
 from workbench.certificates.cone.verdict import CONE_TOL
 from workbench.cvxpy.conic_route import solve_conic
-from workbench.cvxpy.lasso_route import solve_lasso
-from workbench.cvxpy.recognition import recognise
+from workbench.cvxpy.errors import Unsolved
+from workbench.cvxpy.recognised_route import solve_recognised
+from workbench.recognition.recognise import recognise
 
 
 def solve_problem(
@@ -44,8 +45,15 @@ def solve_problem(
     # After an exception CVXPY would otherwise still show the previous solve.
     problem._clear_solution()
     problem._solver_stats = None
-    match = recognise(problem)
-    stats = solve_lasso(problem, match, backend, tol or DEFAULT_TOL, time_limit) if match else None
+    stats = None
+    if match := recognise(problem):
+        try:
+            stats = solve_recognised(problem, match, backend, tol or DEFAULT_TOL, deadline)
+        except WorkbenchError as error:
+            if backend == "native" and isinstance(error, InputError | Unsupported):
+                raise
+            if backend == "native" or deadline.passed:
+                raise Unsolved(str(error), getattr(error, "fit", None)) from error
     if stats is None:
         match, stats = None, solve_conic(problem, backend, tol or CONE_TOL, deadline)
     problem._solver_stats, stats.solve_time = stats, time.perf_counter() - start

@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -18,12 +19,16 @@ from workbench.certificates.checker import Checker
 from workbench.coefs import Coefs
 from workbench.fit import Fit, Raw, as_intercept
 
+if TYPE_CHECKING:
+    from workbench.certificates.twin import TwinChecker
+
 
 class Judge(ABC):
     """It measures the user's data again when it is made, which refuses an edited X."""
 
     problem: Estimator
     deadline: Deadline
+    checker: "Checker | TwinChecker"
     takes_rough = False  # whether refinement makes up for a loose tolerance
 
     def fits(
@@ -48,12 +53,18 @@ class Judge(ABC):
         times = proposal.compile_seconds, proposal.solve_seconds
         raw = Raw(*answer, proposal.status, proposal.iterations, *times)
         hints = None if candidate.multipliers is None else candidate.multipliers[0]
+        duals = None if candidate.duals is None else candidate.duals[0]
         at_value = problem if value == problem.tuning else problem.at(value)
-        return Fit(*answer, at_value, backend, raw, (), hints)
+        return Fit(*answer, at_value, backend, raw, (), hints, duals=duals)
 
-    @abstractmethod
     def _verdict(self, value: float, proposal: Proposal) -> tuple[Array, Certificate]:
         """The intercept, and the certificate."""
+        candidate, given = proposal.candidate, proposal.intercept
+        coefs = Coefs.of(candidate.coefs, candidate.columns)
+        intercepts = None if given is None else np.array([given])
+        hints = candidate.multipliers, candidate.duals
+        (finding,) = self.checker.judge(np.array([value]), coefs, intercepts, *hints)
+        return finding.intercept if given is None else given, finding.certificate()
 
     @abstractmethod
     def _refined(self, value: float, given: Fit, proposal: Proposal) -> Iterator[Fit]: ...
@@ -66,14 +77,6 @@ class StandardJudge(Judge):
         self.problem, self.deadline, self.checker = problem, deadline, Checker(problem, tol)
         self._refiner = refiner_for(problem, tol, deadline)
         self.takes_rough = self._refiner is not None
-
-    def _verdict(self, value: float, proposal: Proposal) -> tuple[Array, Certificate]:
-        candidate, given = proposal.candidate, proposal.intercept
-        coefs = Coefs.of(candidate.coefs, candidate.columns)
-        intercepts = None if given is None else np.array([given])
-        hints = candidate.multipliers, candidate.duals
-        (finding,) = self.checker.judge(np.array([value]), coefs, intercepts, *hints)
-        return finding.intercept if given is None else given, finding.certificate()
 
     def _refined(self, value: float, given: Fit, proposal: Proposal) -> Iterator[Fit]:
         if (refiner := self._refiner) is None:

@@ -17,6 +17,7 @@ from workbench.certificates.certificate import DEFAULT_TOL, Certificate
 from workbench.certificates.cone.repair import proven_bound
 from workbench.certificates.cone.verdict import CONE_TOL, Evidence
 from workbench.certificates.own_estimator import certify_own, has_conditions, typical_response
+from workbench.certificates.twin import TwinChecker
 from workbench.fit import Fit, as_intercept
 from workbench.solving.judges import Judge
 from workbench.solving.reading import read
@@ -36,6 +37,7 @@ class OwnJudge(Judge):
         self.problem, self.tol, self.deadline = problem, tol, deadline
         self._measured, self._value, self._lower = problem.measured_again(), math.nan, -math.inf
         self._evidence: Evidence
+        self.checker = TwinChecker(problem, tol)
 
     def fits(
         self, backend: Backend, value: float, start: Array | None, refine: bool
@@ -44,7 +46,8 @@ class OwnJudge(Judge):
         held: list[Fit] = []
         try:
             for fit in super().fits(backend, value, start, refine):
-                if refine and any(share <= _SUSPECT for share, _ in self._dust(fit.coef)):
+                is_rough = refine and not backend.is_exact
+                if is_rough and any(share <= _SUSPECT for share, _ in self._dust(fit.coef)):
                     held.append(fit)
                 else:
                     yield fit
@@ -54,7 +57,8 @@ class OwnJudge(Judge):
         yield from sorted(held, key=lambda fit: len(fit.support))
 
     def _verdict(self, value: float, proposal: Proposal) -> tuple[Array, Certificate]:
-        assert proposal.conic is not None
+        if proposal.conic is None:  # it is the answer to a recognised loss and penalty
+            return super()._verdict(value, proposal)
         declared, answer = proposal.conic
         if value != self._value:
             self._value, self._lower = value, -math.inf

@@ -12,7 +12,6 @@ from problems.estimator import Estimator, StandardEstimator
 from workbench.backends.candidate import Deadline
 from workbench.backends.choice import backend_name, backends_for
 from workbench.certificates.certificate import DEFAULT_TOL, FEASIBLE
-from workbench.certificates.checker import Checker
 from workbench.fit import Fit
 from workbench.solving.judges import Judge, StandardJudge
 
@@ -104,12 +103,6 @@ class Solver:
     def require_time(self) -> None:
         if self.deadline.passed:
             raise NotCertified(f"Not every point was reached. {self.deadline.advice}")
-
-    @property
-    def checker(self) -> Checker:
-        """For many answers at once, which backends give only to a loss and a penalty."""
-        assert isinstance(self.judge, StandardJudge)
-        return self.judge.checker
 
 
 def _judge_for(problem: Estimator, tol: float, deadline: Deadline) -> Judge:

@@ -137,7 +137,7 @@ def _with_failing_midpoints(points: Points, lams: Array) -> Array:
         above, below = segments[segments.max(axis=1) >= checked].T
         middles = (lams[above] + lams[below]) / 2
         between = dense(coefs[above] + coefs[below]) / 2
-        verdicts = points.solver.checker.judge(middles, Coefs.of(between))
+        verdicts = points.solver.judge.checker.judge(middles, Coefs.of(between))
         fails = np.array([not verdict.optimal for verdict in verdicts])
         if not fails.any():
             return lams

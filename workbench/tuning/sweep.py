@@ -77,7 +77,7 @@ class Points:
         solver = self.solver
         solver.require_time()
         coefs, start = Coefs.of(candidates.coefs, candidates.columns), 0
-        findings = solver.checker.judge(
+        findings = solver.judge.checker.judge(
             values, coefs, None, candidates.multipliers, candidates.duals
         )
         failed = [k for k, finding in enumerate(findings) if not finding.optimal]

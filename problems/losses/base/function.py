@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 import numpy as np
 
 from problems.data.inputs import EPS, Array, Matrix
+from problems.patterns import LossMatch, NoMatch, Terms
 
 if TYPE_CHECKING:
     import cvxpy as cp
@@ -54,6 +55,11 @@ class LossFunction(ABC):
     @abstractmethod
     def curvature(self, eta: Array) -> Array:
         """The Hessian's diagonal per unit of weight. If it has more, a diagonal that bounds it."""
+
+    @classmethod
+    def recognise(cls, terms: Terms) -> LossMatch:
+        """Take this loss out of a CVXPY problem's terms, or raise `NoMatch`."""
+        raise NoMatch
 
     def average(self, terms: Array) -> Array:
         """The weighted mean over the rows, summed over a row's predictors."""

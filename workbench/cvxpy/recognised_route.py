@@ -1,0 +1,53 @@
+"""A recognised problem: solve its estimator, and write the answer back in the user's own scale."""
+
+from dataclasses import replace
+
+import cvxpy as cp
+from cvxpy.problems.problem import SolverStats
+from cvxpy.reductions.solution import Solution
+
+from problems.data.inputs import EPS, Array
+from problems.errors import NotCertified
+from workbench.backends.candidate import Deadline
+from workbench.backends.choice import backend_name
+from workbench.certificates.checker import Checker
+from workbench.cvxpy.duals import dual_values
+from workbench.recognition.expressions import Reader
+from workbench.recognition.match import Match
+from workbench.solving.regression import Solver
+
+
+def solve_recognised(
+    problem: cp.Problem, match: Match, backend: str, tol: float, deadline: Deadline
+) -> SolverStats:
+    """Leave in `problem` an answer and duals that are proved for its own objective, or raise."""
+    estimator, start = match.estimator, None
+    for accuracy in (tol, max(tol * tol, 64 * EPS)):
+        solver = Solver(estimator, backend_name(backend), accuracy, deadline)
+        del solver.backends[2:]  # the conic route has better attempts to follow these
+        fit = solver.fit(estimator.required_tuning(), start)
+        certificate, start = match.restated(replace(fit.certificate, tol=tol)), fit.theta
+        if certificate.optimal:
+            break
+    else:
+        raise NotCertified(f"{fit.backend}: {certificate.verdict()}", fit)
+
+    z = match.predictor.place(fit.theta, fit.intercept)
+    if (duals := dual_values(match, Checker(estimator, tol), fit, z)) is None:
+        raise NotCertified(f"{fit.backend} gave an answer without dual values that prove it.", fit)
+    value = certificate.objective * (-1 if isinstance(problem.objective, cp.Maximize) else 1)
+    _write(problem, float(value), Reader(problem.variables()).values(z), duals)
+    certificate = replace(certificate, objective=value, penalty=match.scale * certificate.penalty)
+    return SolverStats(fit.backend, extra_stats=certificate)
+
+
+def _write(
+    problem: cp.Problem, value: float, values: dict[int, Array], duals: dict[int, Array]
+) -> None:
+    """What `problem.unpack` does, without its pass over the data to find the objective again."""
+    for variable in problem.variables():
+        variable.save_value(values[variable.id])
+    for constraint in problem.constraints:
+        constraint.save_dual_value(duals[constraint.id].reshape(constraint.shape))
+    problem._value, problem._status = value, cp.OPTIMAL
+    problem._solution = Solution(cp.OPTIMAL, value, values, duals, {})

@@ -1,0 +1,40 @@
+"""A quadratic form as a sum of squares."""
+
+import numpy as np
+from scipy import sparse
+from scipy.linalg.lapack import dpstrf
+
+from problems.data.inputs import EPS, Array, Matrix
+from problems.data.matrices import dense
+from problems.patterns import Affine, NoMatch
+
+MOST_FILLED = 500  # the order up to which a sparse matrix is worth a dense factor
+
+
+def as_squares(weight: float, P: Matrix, f: Affine) -> tuple[Array, Affine]:
+    """Weights and g for which weights @ g^2 is weight * f'Pf, if that is convex.
+
+    Cholesky's method with pivots (Higham 1990) gives g as many entries as P has rank.
+    """
+    diagonal, d = weight * P.diagonal(), P.shape[0]
+    stored = P.count_nonzero() if sparse.issparse(P) else np.count_nonzero(P)
+    if len(f) != d:
+        raise NoMatch
+    if not weight or stored == np.count_nonzero(diagonal):
+        return diagonal, f
+    if not (diagonal >= 0).all() or (sparse.issparse(P) and d * d > 6 * stored + MOST_FILLED**2):
+        raise NoMatch
+    units, P = np.sqrt(np.where(diagonal > 0, diagonal, 1.0)), dense(P)
+    scaled = P + P.T
+    scaled *= weight / 2 / units
+    scaled /= units[:, None]
+    if not np.isfinite(scaled.sum()):
+        raise NoMatch
+    rounding = max(d, 16) * EPS
+    factor, pivots, rank, _ = dpstrf(scaled.T, tol=rounding)
+    factor, order = np.triu(factor[:rank]), pivots - 1
+    # The method stops at a small diagonal, which an indefinite remainder can have too.
+    left, rest = order[rank:], factor[:, rank:]
+    if not rank or (np.abs(scaled[left][:, left] - rest.T @ rest) > 4 * rounding).any():
+        raise NoMatch
+    return np.ones(rank), f.after(factor[:, np.argsort(order)] * units)
