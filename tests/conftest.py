@@ -31,3 +31,16 @@ def reference():
     if not folder:
         pytest.skip("WORKBENCH_REFERENCE_DATA is not set")
     return Path(folder)
+
+
+@pytest.fixture
+def unrecognised(monkeypatch):
+    """Every CVXPY problem and every own estimator takes the general conic route."""
+    for module in ("cvxpy.method", "recognition.twin"):
+        monkeypatch.setattr(f"workbench.{module}.recognise", lambda problem: None)
+
+
+@pytest.fixture(params=["recognised", "conic"])
+def either_route(request):
+    if request.param == "conic":
+        request.getfixturevalue("unrecognised")

@@ -25,6 +25,9 @@ S, A = X.T @ X / 30, np.array([0.5, 1.0, 2.0, 3.0, 7.0])
 RSS = np.linalg.lstsq(X, Y)[1].item()
 
 
+pytestmark = pytest.mark.usefixtures("unrecognised")
+
+
 def minimise(objective, *constraints):
     objective = objective if isinstance(objective, cp.Maximize) else cp.Minimize(objective)
     return cp.Problem(objective, constraints)

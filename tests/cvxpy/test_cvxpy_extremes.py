@@ -1,4 +1,4 @@
-"""Outliers, huge constants and awkward atoms give the right answer on the conic route, or none."""
+"""Outliers, huge constants and awkward atoms give the right answer on either route, or none."""
 
 from contextlib import suppress
 
@@ -10,16 +10,12 @@ from numpy.testing import assert_allclose
 import workbench as wb
 import workbench.cvxpy
 
+pytestmark = pytest.mark.usefixtures("either_route")
+
 RNG = np.random.default_rng(0)
 X = RNG.normal(size=(60, 5))
 Y = 3 * X[:, 0] - 2 * X[:, 1] + RNG.normal(size=60)
 LOSSES = {"absolute": cp.norm1, "huber": lambda r: cp.sum(cp.huber(r)), "squares": cp.sum_squares}
-
-
-@pytest.fixture(autouse=True)
-def unrecognised(monkeypatch):
-    """Most of these models would take the other route."""
-    monkeypatch.setattr("workbench.cvxpy.method.recognise", lambda problem: None)
 
 
 def solved(objective, *constraints):

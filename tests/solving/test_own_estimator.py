@@ -26,12 +26,6 @@ def page():
     return namespace
 
 
-@pytest.fixture(params=["recognised", "conic"])
-def either_route(request, monkeypatch):
-    if request.param == "conic":
-        monkeypatch.setattr("workbench.recognition.twin.recognise", lambda problem: None)
-
-
 def objective(coef, intercept, penalty, X=X, y=y, weights=None):
     losses = special.huber(1.0, y - intercept - X @ coef)
     return np.average(losses, weights=weights) + penalty * np.abs(coef).sum()

@@ -27,9 +27,9 @@ def solve_recognised(
         del solver.backends[2:]  # the conic route has better attempts to follow these
         fit = solver.fit(estimator.required_tuning(), start)
         certificate, start = match.restated(replace(fit.certificate, tol=tol)), fit.theta
-        if certificate.optimal:
+        if certificate.optimal or certificate.gap <= 2 * certificate.rounding:
             break
-    else:
+    if not certificate.optimal:
         raise NotCertified(f"{fit.backend}: {certificate.verdict()}", fit)
 
     z = match.predictor.place(fit.theta, fit.intercept)
@@ -37,7 +37,8 @@ def solve_recognised(
         raise NotCertified(f"{fit.backend} gave an answer without dual values that prove it.", fit)
     value = certificate.objective * (-1 if isinstance(problem.objective, cp.Maximize) else 1)
     _write(problem, float(value), Reader(problem.variables()).values(z), duals)
-    certificate = replace(certificate, objective=value, penalty=match.scale * certificate.penalty)
+    penalty = float(match.scale * certificate.penalty)
+    certificate = replace(certificate, objective=value, penalty=penalty)
     return SolverStats(fit.backend, extra_stats=certificate)
 
 

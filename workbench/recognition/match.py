@@ -15,6 +15,9 @@ if TYPE_CHECKING:
 
     from workbench.certificates.certificate import Certificate
 
+MOST_ROUNDING = 1e-6  # of the objective: the conic route's tolerance, which counts all rounding
+EXACT_FIT = 1e-12  # of the empty model's loss, as on that route
+
 
 @dataclass(frozen=True, eq=False)
 class Match:
@@ -32,16 +35,22 @@ class Match:
     limit: "tuple[cp.Constraint, Callable[[float, Array], Array]] | None" = None
 
     def restated(self, certificate: "Certificate") -> "Certificate":
-        """For the user's objective, which a completed square can leave far below ours."""
-        whole, gap = self.scale * certificate.objective, self.scale * certificate.gap
-        value, rounding = whole + self.left.constant, self.scale * certificate.rounding
+        """For the user's objective, beside which the gap must be small too."""
+        scale, left = float(self.scale), self.left
+        whole, gap = scale * certificate.objective, scale * certificate.gap
+        value, rounding = whole + left.constant, scale * certificate.rounding
         size = max(abs(value), abs(value - self.written_constant))
-        is_empty = not certificate.radius and gap <= 2 * rounding  # so that the value is exact
-        is_tight = size >= whole / 2 or gap <= certificate.tol * size or is_empty
+        is_exact = whole <= EXACT_FIT * scale * self.estimator.loss.typical_value
+        is_empty = not certificate.radius and gap <= 2 * rounding
+        if size < whole / 2:  # a completed square has made our objective the larger
+            is_tight = gap <= certificate.tol * size or is_empty
+        else:  # a huge weight on the rounding in D @ z can spoil the objective
+            is_plain = self.estimator.form.is_penalised_fit
+            is_tight = is_plain or is_exact or gap <= max(certificate.tol, MOST_ROUNDING) * size
         return replace(
             certificate,
-            optimal=certificate.optimal and is_tight,
+            optimal=bool(certificate.optimal and is_tight),
             objective=value,
-            gap=gap + self.left.rounding,
-            rounding=rounding + self.left.rounding,
+            gap=gap + left.rounding,
+            rounding=rounding + left.rounding,
         )
