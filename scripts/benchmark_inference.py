@@ -20,9 +20,9 @@ HIDIMSTAT = """
 import sys, time, numpy as np
 from hidimstat import DesparsifiedLasso
 X, y = np.load(sys.argv[1]).values()
-for _ in range(2):
+for columns in (20, None):  # the first only warms it up
     start = time.process_time()
-    DesparsifiedLasso().fit_importance(X, y)
+    DesparsifiedLasso().fit_importance(X[:, :columns], y)
 print(time.process_time() - start)
 """
 
@@ -94,8 +94,10 @@ LOGISTIC = [
     for case in (*SIX, Case("independent", 400, 200, 10), Case("AR 0.9", 500, 50, 10))
 ]
 SUITES = {"six": SIX, "fresh": FRESH, "logistic": LOGISTIC}
-HEADER = "Design", "Rows x columns", "Effects", "True covered", "Null covered", "Length"
-HEADER_END = "Effects found", "Any false finding", "Refused"
+HEADER = (
+    *("Design", "Rows x columns", "Effects", "True covered", "Null covered", "Length"),
+    *("Effects found", "Any false finding", "Refused"),
+)
 
 
 def coverage(case: Case, draws: int, seed: int, genes: Array | None) -> list[str]:
@@ -170,7 +172,7 @@ def main(arguments: Sequence[str]) -> None:
             continue
         cases = [case for case in SUITES[part] if case.design != "riboflavin" or genes is not None]
         rows = (coverage(case, options.draws, options.seed, genes) for case in cases)
-        print_table((*HEADER, *HEADER_END), rows)
+        print_table(HEADER, rows)
 
 
 if __name__ == "__main__":

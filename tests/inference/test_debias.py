@@ -123,6 +123,16 @@ def test_logistic_intervals_reach_outwards_and_agree_with_the_p_values():
     assert found.upper[0] - found.coef[0] > found.coef[0] - found.lower[0]
 
 
+def test_a_rare_column_of_one_class_has_one_end():
+    X, y, _ = data(80, 30)
+    classes = y + 3 * np.sin(np.arange(80)) > 0
+    rare = [np.isin(np.arange(80), np.flatnonzero(rows)[:2]) for rows in (classes, ~classes)]
+    found = wb.debias(wb.Lasso(np.c_[X, *rare], classes, loss="logistic"))
+    assert list(np.flatnonzero(np.isinf(found.upper))) == [30]
+    assert list(np.flatnonzero(np.isinf(found.lower))) == [31]
+    assert (found.p_values[30:] > 0.05).all() and "classes: 'x30', 'x31'" in str(found)
+
+
 def test_an_unpenalised_column_is_always_allowed_for():
     X, y, _ = data(50, 60)
     assert 9 not in wb.debias(wb.Lasso(X, y)).controls

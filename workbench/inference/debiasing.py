@@ -80,6 +80,7 @@ def debias(
         np.sqrt(found[1]) / units,
         found[2],
         attenuation,
+        0 * units if is_classical else sample.separation()[:d],
         controls[controls < d],
         is_classical,
         sample.is_robust,

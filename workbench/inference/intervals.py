@@ -35,6 +35,7 @@ class Intervals(Displayed):
     standard_error: Array
     degrees_of_freedom: Array  # of Student's t, and infinite for the logistic loss
     attenuation: float  # by which log odds may have shrunk, so that the intervals reach further
+    separation: Array  # 1 or -1 where a column separates the classes, so that this side has no end
     controls: Array  # the columns that every estimate allows for
     is_classical: bool  # whether those are all, so that sparsity is not assumed
     is_robust: bool  # whether the noise's variance may differ between rows
@@ -52,12 +53,12 @@ class Intervals(Displayed):
     @cached_property
     def lower(self) -> Array:
         end = np.nan_to_num(self.coef) - self._half_lengths
-        return np.minimum(end, self.attenuation * end)
+        return np.where(self.separation < 0, -np.inf, np.minimum(end, self.attenuation * end))
 
     @cached_property
     def upper(self) -> Array:
         end = np.nan_to_num(self.coef) + self._half_lengths
-        return np.maximum(end, self.attenuation * end)
+        return np.where(self.separation > 0, np.inf, np.maximum(end, self.attenuation * end))
 
     @cached_property
     def p_values(self) -> Array:
@@ -123,6 +124,9 @@ class Intervals(Displayed):
             if len(columns):
                 names = listed(map(repr, problem.names(columns)))
                 notes.append(f"There is no interval for {cause}: {names}.")
+        if self.separation.any():
+            names = listed(map(repr, problem.names(np.flatnonzero(self.separation))))
+            notes.append(f"An interval has one end if its column separates the classes: {names}.")
         if problem.tuning is not None:
             notes.append(f"The problem's {problem.tuning_name} plays no part in the intervals.")
         return notes

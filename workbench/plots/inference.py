@@ -24,6 +24,11 @@ def plot_intervals(intervals: Intervals, ax: "Axes | None" = None) -> "Axes":
     coef, lower, upper = (
         np.array([intervals.coef, intervals.lower, intervals.upper])[:, shown] * scales
     )
+    edge = 1.1 * np.abs(np.nan_to_num([lower, upper, coef], posinf=0, neginf=0)).max(initial=0)
+    lower, upper = np.clip([lower, upper], -edge, edge)
+    for ends, marker in (lower, "<"), (upper, ">"):  # arrows for the sides that have no end
+        endless = np.flatnonzero(np.abs(ends) == edge)
+        ax.plot(ends[endless], endless, marker, color=style.GREY, ms=4)
     is_significant = np.isin(shown, intervals.significant)
     for label, chosen, colour, marker in (
         ("significant", is_significant, style.RED, "D"),
