@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from problems.data.constraints import as_rows
-from problems.data.inputs import Matrix, as_count, as_frame
+from problems.data.inputs import Matrix, as_count, as_frame, constant
 from problems.derived import cached_property
 from problems.errors import InputError
 from problems.estimator import Options, StandardEstimator
@@ -57,7 +57,7 @@ class GeneralizedLasso(StandardEstimator):
 
     def regulariser(self) -> Penalty:
         """As a function of `coupling` times the coefficients."""
-        return L1Penalty(np.ones(self.coupling.shape[0]))
+        return L1Penalty(constant(self.coupling.shape[0], 1.0))
 
     def formula(self, symbols: Symbols, loss: str) -> Formula:
         each = r"\sum_k " * bool(symbols.k)
@@ -65,15 +65,19 @@ class GeneralizedLasso(StandardEstimator):
 
     @cached_property
     def coupling(self) -> Matrix:
-        each = sparse.kron(sparse.eye_array(len(self.loss.outputs) or 1), self.D, format="csr")
-        return sparse.csr_array(each @ sparse.diags_array(self.l1_weights))
+        rows, weights = self.D, self.l1_weights
+        if self.loss.outputs:
+            rows = sparse.kron(sparse.eye_array(len(self.loss.outputs)), rows, format="csr")
+            rows.eliminate_zeros()
+        return rows if (weights == 1).all() else (rows @ sparse.diags_array(weights))
 
     def program(self, theta: "cp.Expression", eta: "cp.Expression", lam: Any) -> Any:
         return super().program(self.coupling @ theta, eta, lam)
 
     def conditions(self) -> Form:
         """X'r/n = D'z, where z meets the lasso's conditions for D theta."""
-        weights = np.r_[np.zeros(self.coupling.shape[1]), self.regulariser().weights]
+        weights = np.zeros(sum(self.coupling.shape))
+        weights[self.coupling.shape[1] :] = self.regulariser().weights
         return Form(self.design, self.loss, L1Penalty(weights), coupling=self.coupling)
 
 

@@ -171,14 +171,16 @@ def as_rows(value: Any, name: str, columns: Names) -> Matrix:
         value = columns.along(value, name, axis=value.ndim - 1)
     if not sparse.issparse(value):
         value = np.atleast_2d(as_array(value, name))
-    matrix = as_matrix(value, name)
+    is_by_row = sparse.issparse(value) and value.ndim == 2 and 0 not in value.shape
+    matrix = as_matrix(value.T, name).T if is_by_row else as_matrix(value, name)
     require_finite(matrix, name)
     if matrix.shape[1] != d:
         raise InputError(
             f"{name} must have one column per column of X ({d}), but its shape is {matrix.shape}."
         )
     rows = sparse.csr_array(matrix, copy=True)
-    rows.eliminate_zeros()
+    if not rows.data.all():
+        rows.eliminate_zeros()
     return rows
 
 

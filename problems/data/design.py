@@ -12,7 +12,7 @@ import numpy as np
 from scipy import sparse
 
 from problems.data.inputs import EPS, Array, Matrix, require_moderate
-from problems.data.matrices import CACHED_CELLS, moments, rows_of, spans
+from problems.data.matrices import CACHED_CELLS, diagonal_of, moments, rows_of, spans
 from problems.derived import cached_property
 from problems.errors import InputError
 
@@ -99,6 +99,11 @@ class Design:
     def has_constant_columns(self) -> bool:
         """Whether some column of A is zero."""
         return not self.norms[self.norms.argmin()]
+
+    @cached_property
+    def diagonal(self) -> Array | None:
+        """That of `matrix`, if it has no other entries."""
+        return diagonal_of(self.matrix)
 
     @cached_property
     def means(self) -> Array:

@@ -27,6 +27,19 @@ def rows_of(X: Matrix, rows: Array) -> Matrix:
     return X.T.take(rows, axis=1).T if is_by_column else X[rows]
 
 
+def diagonal_of(X: Matrix) -> Array | None:
+    """The entries of a diagonal array or CSC array, such as a signal's identity, or else None."""
+    n, d = X.shape
+    if n != d:
+        return None
+    if isinstance(X, np.ndarray):
+        is_diagonal = not X[0, 1:].any() and np.count_nonzero(X) == np.count_nonzero(X.diagonal())
+        return X.diagonal() if is_diagonal else None
+    places = np.arange(d, dtype=X.indices.dtype)
+    is_diagonal = np.array_equal(X.indices, places) and np.array_equal(X.indptr[:-1], places)
+    return X.data if is_diagonal else None
+
+
 def column_blocks(X: Matrix) -> Iterator[tuple[slice, Matrix]]:
     """Runs of a CSC array's columns, each as the rows of a CSR array that shares X's memory."""
     (n, d), blocks = X.shape, X.nnz // SPARSE_BLOCK + 1
@@ -49,7 +62,10 @@ def moments(X: Matrix, vectors: Array, weights: Array | None) -> Array:
     """
     n, d = X.shape
     found = np.zeros((len(vectors) + 1, d))
-    if not isinstance(X, np.ndarray):
+    if (entries := diagonal_of(X)) is not None:
+        np.multiply(vectors, entries, out=found[:-1])
+        np.multiply(entries * entries, 1 / n if weights is None else weights, out=found[-1])
+    elif not isinstance(X, np.ndarray):
         weights = np.full(n, 1 / n) if weights is None else weights
         for span, rows in column_blocks(X):
             found[:-1, span] = (rows @ vectors.T).T

@@ -15,6 +15,7 @@ from workbench.certificates.certificate import FEASIBLE
 from workbench.certificates.search.limits import guesses
 from workbench.certificates.search.moves import MOST_DENSE_CELLS, least_move
 from workbench.certificates.search.program import cheapest_duals
+from workbench.certificates.search.ranges import fitted_multipliers
 
 ROUNDS = 8  # of Newton's method, which doubles the correct digits in each
 NEAR_A_KINK = 1e-5  # in the loss's unit: an answer with a gap of 1e-10 can be its root away
@@ -87,6 +88,8 @@ def _starts(point: Points, hint: Array | None) -> Iterator[Dual]:
     if not is_open and (coupling is None or hint is not None):
         yield Dual.at(point, None, None if hint is None else _admissible(point, hint))
     if is_open or coupling is not None:
+        for found in () if is_open else fitted_multipliers(point):
+            yield Dual.at(point, None, _admissible(point, found))
         unaided = Dual.at(point, None, zeros)
         for rows in _rows_to_move(point):
             for moved, found in cheapest_duals(unaided, rows):

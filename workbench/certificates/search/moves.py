@@ -54,6 +54,8 @@ def least_move(
 
 def _is_too_large(A: LinearMap, chosen: Array, coupling: Matrix) -> bool:
     cells = (A.design.n * A.outputs + coupling.shape[0]) * len(chosen)
+    if A.design.diagonal is not None and not coupling.shape[0]:  # a few iterations will do
+        return cells > MOST_DENSE_CELLS / 100
     return (A.design.is_sparse or A.outputs > 1) and cells > MOST_DENSE_CELLS
 
 

@@ -7,8 +7,6 @@ least cost of the first i terms is piecewise linear in theta_i. Each row clips i
 each point adds a line to it, so that its knots come and go only at the two ends.
 """
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from problems.data.inputs import Array
@@ -17,20 +15,13 @@ from workbench.backends.compiled import Kernel
 TINY_LENGTH = 5_000  # which plain Python solves in a tenth of the time that numba takes to load
 
 
-@dataclass
-class Chain:
-    """Both arrays have an entry for each point. `curvature` is h, and may be zero."""
-
-    curvature: Array
-    targets: Array
-
-    def solve(self, low: Array, high: Array) -> tuple[Array, Array]:
-        """theta and z. The last point has no row, so its range must hold zero alone."""
-        h, n = self.curvature, len(low)
-        theta, z, knots = np.empty(n), np.empty(n), np.empty((2 * n + 2, 3))
-        centre = h @ self.targets / (h.sum() or 1.0)  # which keeps the digits of a distant signal
-        _solve(n <= TINY_LENGTH, h, self.targets, centre, low, high, knots, theta, z)
-        return theta, z
+def fused(h: Array, y: Array, low: Array, high: Array) -> tuple[Array, Array]:
+    """theta and z. An h may be zero. The last point has no row, so its range holds zero alone."""
+    n = len(y)
+    theta, z, knots = np.empty(n), np.empty(n), np.empty((2 * n + 2, 3))
+    centre = h @ y / (h.sum() or 1.0)  # which keeps the digits of a distant signal
+    _solve(n <= TINY_LENGTH, h, y, centre, low, high, knots, theta, z)
+    return theta, z
 
 
 @Kernel

@@ -5,8 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from problems.data.inputs import EPS, Array, Matrix
+from problems.data.matrices import diagonal_of
+from problems.derived import cached_property
 from problems.form import Form
-from workbench.backends.native.hinged.chain import Chain
+from workbench.backends.native.hinged.chain import fused
 from workbench.backends.native.hinged.hessian import sparse_matrix
 from workbench.backends.native.least_squares import LeastSquares
 from workbench.backends.native.penalty import BoundedPenalty
@@ -30,7 +32,7 @@ class Signal:
         if rows.nnz != 2 * rows.shape[0] or (np.diff(rows.indptr) != 2).any():
             return None
         rows = rows if rows.has_sorted_indices else rows.sorted_indices()
-        places, steps = rows.indices[::2], rows.data[1::2]
+        places, steps = rows.indices[::2], rows.data[1::2].copy()
         is_chain = (rows.indices[1::2] - places == 1).all() and (places[1:] > places[:-1]).all()
         if not (is_chain and steps.all() and np.array_equal(rows.data[::2], -steps)):
             return None
@@ -52,28 +54,41 @@ class Signal:
     def solve(self, lam: float) -> tuple[Array, Array]:
         """x, and the rows' multipliers."""
         (_, d), penalty = self.matrix.shape, self.penalty
-        low, high = np.zeros(d), np.zeros(d)
-        high[self.places] = lam * np.abs(penalty.weights[d:] * self.steps)
-        np.negative(high, out=low)
+        high = np.zeros(d)
+        high[self.places] = penalty.weights[d:] * self.steps * lam
+        np.abs(high, out=high)
+        low = -high
         if penalty.is_bounded:
             capped, floored = penalty.upper[d:] == 0, penalty.lower[d:] == 0
             high[self.places] += np.where(np.where(self.steps > 0, capped, floored), np.inf, 0.0)
             low[self.places] -= np.where(np.where(self.steps > 0, floored, capped), np.inf, 0.0)
         theta, z = self._with_best_intercept(low, high)
-        x = np.concatenate([theta, np.diff(theta)[self.places] * self.steps])
+        x = np.empty(d + len(self.steps))
+        x[:d] = theta
+        np.multiply(np.diff(theta)[self.places], self.steps, out=x[d:])
         return x, z[self.places] / self.steps
 
-    def _with_best_intercept(self, low: Array, high: Array) -> tuple[Array, Array]:
+    @cached_property
+    def _points(self) -> tuple[Array, Array, Array]:
+        """Each coefficient's curvature, its best value alone, and that per unit of intercept."""
         loss, matrix = self.loss, self.matrix
-        rows, entries = matrix.indices, matrix.data * loss.root_weights[matrix.indices]
-        columns = np.arange(matrix.shape[1]).repeat(np.diff(matrix.indptr))
-        curvature = np.bincount(columns, entries**2, len(low))
+        if (diagonal := diagonal_of(matrix)) is not None:
+            entries = diagonal * loss.root_weights
+            curvature, sums = entries * entries, entries * loss.response
+        else:
+            curvature = loss.root_weights**2 @ matrix.power(2)
+            sums = (loss.root_weights * loss.response) @ matrix
+        divisors = curvature if curvature.all() else np.where(curvature > 0, curvature, np.inf)
+        shifts = loss.centres / divisors if loss.centres.any() else loss.centres
+        return curvature, np.divide(sums, divisors, out=sums), shifts
+
+    def _with_best_intercept(self, low: Array, high: Array) -> tuple[Array, Array]:
+        loss, (curvature, targets, shifts) = self.loss, self._points
 
         def solve(intercept: float) -> tuple[Array, Array]:
-            response = loss.response - intercept * loss.ones if intercept else loss.response
-            targets = np.bincount(columns, entries * response[rows], len(low))
-            np.divide(targets, curvature, out=targets, where=curvature > 0)
-            return Chain(curvature, targets).solve(low, high)
+            return fused(
+                curvature, targets - intercept * shifts if intercept else targets, low, high
+            )
 
         def excess(intercept: float) -> float:
             """Over the best intercept for its own solution. It rises, by at most as much."""
