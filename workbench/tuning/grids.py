@@ -16,6 +16,7 @@ from workbench.certificates.certificate import DEFAULT_TOL
 from workbench.certificates.checker import Checker
 from workbench.coefs import Coefs
 from workbench.solving.regression import Solver
+from workbench.tuning.fusing import fusing_penalty
 
 POINTS = 100  # as in glmnet
 MOST_POINTS = 100_000  # the limit that the manual states
@@ -104,13 +105,16 @@ def largest_penalty(
 ) -> float:
     """The penalty from which on the fit no longer changes.
 
-    It is exact for a penalty on the coefficients with bounds at most, and else within a factor 2.
+    It is exact for a penalty on the coefficients with bounds at most, and for a generalised lasso
+    with a smooth loss and no constraints. Else it is within a factor 2.
     """
     problem, deadline = penalised(problem), deadline or Deadline(None)
     if isinstance(problem, StandardEstimator) and problem.form.coupling is None:
         if problem.form.band is not None:  # the band then holds the least norm's correlations
             return problem.form.largest_band() or 1.0
         return most_penalised(problem, deadline)[1]
+    if (top := fusing_penalty(problem, deadline)) is not None:
+        return top or 1.0
     return _search_for_largest(problem, backend, deadline)
 
 

@@ -14,6 +14,7 @@ from scipy import sparse
 from scipy.linalg import lapack
 
 from problems.data.inputs import EPS, Array, Matrix
+from workbench.backends.native.hinged import bands
 from workbench.backends.native.hinged.hessian import Hessian
 
 Solve = Callable[[Array], Array]  # for one right-hand side, or a column each
@@ -41,9 +42,9 @@ class System:
         i, j = self._places[self._d + links.row], self._places[links.col]
         self._width = width = int(np.abs(i - j).max(initial=0))
         self.is_banded, self._unpivoted = width <= WIDEST_BAND, None
-        if self.is_banded:  # as LAPACK stores it, with room for the pivots' fill
-            self._band = np.zeros((3 * width + 1, self._size), order="F")
-            self._band[2 * width + i - j, j] = self._band[2 * width + j - i, i] = links.data
+        if self.is_banded:  # with room for the pivots' fill
+            self._band = np.zeros((self._size, 3 * width + 1))
+            self._band[j, 2 * width + i - j] = self._band[i, 2 * width + j - i] = links.data
         else:
             above = sparse.coo_array(
                 (links.data, (links.col, self._d + links.row)), [self._size] * 2
@@ -73,12 +74,10 @@ class System:
         return step
 
     def _banded(self, diagonal: Array) -> Solve:
-        band, width = self._band.copy(order="F"), self._width
-        band[2 * width] = diagonal[self._order]
-        factors, pivots, _ = lapack.dgbtrf(band, width, width, overwrite_ab=True)
-        return lambda b: lapack.dgbtrs(factors, width, width, b[self._order], pivots)[0][
-            self._places
-        ]
+        band = self._band.copy()
+        band[:, 2 * self._width] = diagonal[self._order]
+        solve = bands.factorised(band, self._width, max(len(self.hessian.border), 1))
+        return lambda b: solve(b.take(self._order, axis=0)).take(self._places, axis=0)
 
     def _quasidefinite(self, diagonal: Array) -> Solve:
         import qdldl
