@@ -13,8 +13,10 @@ from scipy import sparse
 from problems.data.constraints import LINEAR_PROGRAM
 from problems.data.inputs import EPS, Array, Matrix
 from problems.data.matrices import dense
+from problems.data.sparse_rows import small_null_space
 from problems.errors import listed
 from problems.form import Form
+from problems.penalties import L1Penalty
 
 ROUNDING = 32 * EPS  # in a margin, per unit of its row's and the direction's sizes
 NOTICEABLE = 1e3 * ROUNDING
@@ -43,6 +45,9 @@ def why_no_minimiser(form: Form, is_penalised: bool) -> str | None:
 
 def separating_columns(form: Form, is_penalised: bool) -> Array:
     """Those of X, the most important first. There are none if a minimiser exists."""
+    pieces = _on_null_space(form, is_penalised)
+    if pieces is not None and not len(separating_columns(pieces, is_penalised=False)):
+        return np.arange(0)
     cone = Cone.of(form, is_penalised)
     if cone is None:
         return np.arange(0)
@@ -63,6 +68,22 @@ def separating_columns(form: Form, is_penalised: bool) -> Array:
             if len(others) and cone.on(others).direction() is not None:
                 needed = others
     return needed
+
+
+def _on_null_space(form: Form, is_penalised: bool) -> Form | None:
+    """Where rows that must stay zero leave few directions, as differences do, the loss on those."""
+    if form.coupling is None or form.size <= QUICK_PROGRAM or form.loss.outputs:
+        return None
+    lower, upper = form.box(0.0)
+    is_held = (is_penalised & (form.penalty.weights > 0)) | (
+        np.isfinite(lower) & np.isfinite(upper)
+    )
+    basis = small_null_space(form.coupling[is_held[form.size :]], QUICK_PROGRAM // 4)
+    if basis is None:
+        return None
+    design = replace(form.design, X=form.design.matrix @ basis, names=None)
+    free = L1Penalty(np.zeros(design.d))
+    return Form(design.measured(form.loss.null_residual), form.loss, free)
 
 
 @dataclass(frozen=True)

@@ -59,9 +59,16 @@ class LinearMap:
         design, by_output = self.design, np.abs(u.reshape(-1, self.design.n)) * self.root_weights
         columns, places = np.unique(chosen % design.d, return_inverse=True)
         sizes = np.empty((len(by_output), len(columns)))
-        for span in spans(len(columns), CACHED_CELLS // design.n):
-            block = np.abs(dense(design.matrix[:, columns[span]]))
-            sizes[:, span] = by_output @ block.clip(block.min(0, initial=FAR, where=block > 0))
+        if design.is_sparse:
+            block = abs(design.matrix[:, columns])
+            block.eliminate_zeros()
+            least = block.min(axis=0, explicit=True).toarray().ravel()
+            block.data -= least.repeat(np.diff(block.indptr))
+            sizes = by_output @ block + np.outer(by_output.sum(1), np.where(least > 0, least, FAR))
+        else:
+            for span in spans(len(columns), CACHED_CELLS // design.n):
+                block = np.abs(design.matrix[:, columns[span]])
+                sizes[:, span] = by_output @ block.clip(block.min(0, initial=FAR, where=block > 0))
         return sizes.reshape(len(u), self.outputs, -1)[:, chosen // design.d, places]
 
     def centred_columns(self, chosen: Array) -> Array:

@@ -11,6 +11,7 @@ from scipy import sparse
 
 from problems.data.constraints import row_sizes
 from problems.data.inputs import EPS, Array, Matrix
+from problems.data.sparse_rows import least_squares_on
 from workbench.certificates.bound.points import Points
 
 MANY_ROWS = 200  # with fewer, the linear program is as quick
@@ -18,8 +19,6 @@ NEAR = (0.0, 1e-7)  # to a kink, of the largest term: for an exact answer, then 
 MOST_STEPS = 40  # twice what an image's grid has needed
 TO_BOUNDARY = 0.9  # of the longest step
 STALLED = 1e3  # a move this many times too long says that the ranges hold no solution
-BALANCE = 1e-8  # keeps the pivots on the rows, so that their condition number is not squared
-RIDGE = 1e-12  # after balancing. It picks the least multipliers where rows are dependent
 
 
 def fitted_multipliers(point: Points) -> Iterator[Array]:
@@ -53,7 +52,7 @@ def _within(rows: Matrix, targets: Array, low: Array, high: Array) -> Array:
     for _ in range(MOST_STEPS * is_free.any()):
         widths = np.minimum(np.minimum(s - low, high - s), far)
         widths /= widths.max()
-        move = widths * _least_squares(rows.multiply(widths[:, None]), targets - s @ rows)
+        move = widths * least_squares_on(rows.multiply(widths[:, None]))(targets - s @ rows)
         overshoot = (move / (np.where(move > 0, high, low) - s)).max()
         goal = s + move
         whole[is_free] = goal.clip(low, high)
@@ -63,15 +62,3 @@ def _within(rows: Matrix, targets: Array, low: Array, high: Array) -> Array:
             break
         s += TO_BOUNDARY / overshoot * move
     return whole
-
-
-def _least_squares(rows: Matrix, targets: Array) -> Array:
-    """The least s that brings s @ rows nearest the targets."""
-    from scipy.sparse.linalg import splu
-
-    m, d = rows.shape
-    blocks = [[BALANCE * sparse.eye_array(d), rows.T], [rows, -RIDGE * sparse.eye_array(m)]]
-    factors, s = splu(sparse.block_array(blocks, format="csc"), panel_size=1, relax=1), np.zeros(m)
-    for _ in range(3):  # each takes out more of the ridge's effect
-        s += factors.solve(np.r_[targets - s @ rows, np.zeros(m)])[d:]
-    return s

@@ -1,12 +1,12 @@
 """Least squares with many coupled rows: the generalised lasso, and monotone fits."""
 
-from problems.form import Form, Role
+from problems.form import Form
 
 FEW_ROWS = 16  # or an eighth of the columns: up to these, a working set of columns gains more
 
 
 def suits(form: Form) -> bool:
     """Whether the penalty is on the rows, or they are too many for the method of multipliers."""
-    if form.coupling is None or form.role is Role.BAND or not form.penalty.is_polyhedral:
+    if form.coupling is None or form.limits_residual or not form.penalty.is_polyhedral:
         return False
     return not form.is_penalised_fit or form.coupling.shape[0] > max(FEW_ROWS, form.size / 8)

@@ -1,7 +1,7 @@
 """Gaussian elimination with partial pivoting on a band (Golub and Van Loan 2013, section 4.3).
 
 `band[j, 2 * width + i - j]` is entry (i, j), as in LAPACK, whose own routines call BLAS for every
-column and so take three times as long on a narrow band. They serve where numba is not worth loading.
+column and so take three times as long on a narrow band. They spare small problems the compiler.
 """
 
 from collections.abc import Callable

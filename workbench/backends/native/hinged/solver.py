@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from problems.data.inputs import Array
-from problems.form import Form, Role
+from problems.form import Form
 from workbench.backends.candidate import Deadline
 from workbench.backends.native.calibration import Solution
 from workbench.backends.native.faces import Lifted, tidied
@@ -30,7 +30,7 @@ class HingedSolver(PenalisedSolver):
         self.signal = Signal.of(form, loss)
         self.x, self.z = start, np.zeros(self.problem.coupling.shape[0])
         self._structures: dict[bool, tuple[Hinges, System]] = {}  # with lambda, and without
-        self._is_calibrated = form.role is Role.RADIUS or form.loss.power == 1
+        self._may_be_calibrated = form.is_penalised_fit  # only `calibrate` reads a face
         self.rounds = 0  # so far
 
     @np.errstate(all="ignore")  # what is not finite is refused afterwards
@@ -40,7 +40,7 @@ class HingedSolver(PenalisedSolver):
             self.x, self.z = self.signal.solve(lam)
         else:
             self.x, self.z = self._solve(lam)
-        face = self.problem.penalty.face(self.x) if self._is_calibrated else np.empty(0)
+        face = self.problem.penalty.face(self.x) if self._may_be_calibrated else np.empty(0)
         return Solution(lam, self.x, self.z, face)
 
     def _solve(self, lam: float) -> tuple[Array, Array]:
