@@ -10,6 +10,7 @@ from scipy.optimize import isotonic_regression, linprog, lsq_linear
 
 import workbench as wb
 from workbench.backends.native.hinged import bands, interior
+from workbench.certificates.bound.signal import SignalBound
 from workbench.certificates.search import duals
 
 
@@ -32,7 +33,7 @@ def grid(side):
 def by_dual(y, D, bound, weights=1.0):
     """The signal's solution, from bounded least squares on its dual."""
     A, root = D.toarray().T, np.sqrt(weights * np.ones(len(y)))
-    z = lsq_linear(A / root[:, None], y * root, (-bound, bound), method="bvls", tol=1e-14).x
+    z = lsq_linear(A / root[:, None], y * root, (-bound, bound), "bvls", 1e-14, max_iter=9999).x
     return y - A @ z / weights
 
 
@@ -147,12 +148,29 @@ def test_a_path_starts_at_the_least_penalty_that_fuses_everything(name):
 
 @pytest.mark.parametrize("D", [wb.differences(400), wb.differences(400, 2), grid(20)])
 def test_anybodys_answer_is_judged_without_a_hint(D):
-    problem = wb.GeneralizedLasso(None, signal(400), 0.002, D)
+    problem = wb.GeneralizedLasso(None, signal(400), 0.0005, D)
     best = wb.solve(problem)
     assert wb.certify(problem, best.coef).optimal
-    wrong = wb.certify(problem, wb.solve(problem.at(0.00201)).coef)
+    wrong = wb.certify(problem, wb.solve(problem.at(0.000505)).coef)
     assert not wrong.optimal
     assert wrong.gap >= wrong.objective - best.objective > 0
+
+
+@pytest.mark.parametrize("order", [1, 3])
+@pytest.mark.parametrize("error", [1e-2, 1e-5])
+def test_no_hint_makes_a_wrong_signal_pass(order, error):
+    X = sparse.diags_array(np.linspace(-2, 1, 50))
+    D, options = wb.differences(50, order), {"weights": signal(50) ** 2, "intercept": False}
+    best = wb.solve(problem := wb.GeneralizedLasso(X, signal(50), 0.003, D, **options))
+    bound, theta = SignalBound(problem.form), best.coef + error * signal(50, 1)
+    q = (problem.weights * (problem.y - X @ theta)) @ X
+    forged = np.linalg.lstsq(D.toarray().T, q)[0]
+    assert bound.certificate(0.003, best.coef, best.multipliers, 1e-8).optimal
+    for hint in (best.multipliers, forged, 1e9 * forged, 0 * forged, np.nan * forged):
+        found = bound.certificate(0.003, theta, hint, 1e-8)
+        assert not found.optimal
+        assert found.objective == pytest.approx(wb.certify(problem, theta).objective, 1e-12)
+        assert not found.gap < found.objective - best.objective - 1e-15
 
 
 def test_a_separated_signal_is_refused():

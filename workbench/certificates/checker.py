@@ -14,9 +14,10 @@ from workbench import costs
 from workbench.certificates.bound.gap import Dual
 from workbench.certificates.bound.linear_map import LinearMap
 from workbench.certificates.bound.points import PROBES, Fitted, Points
+from workbench.certificates.bound.signal import SignalBound
 from workbench.certificates.bound.verdicts import Verdicts
 from workbench.certificates.certificate import FEASIBLE, Certificate
-from workbench.certificates.findings import Finding, Findings
+from workbench.certificates.findings import Finding, Findings, Settled
 from workbench.certificates.search.duals import best_dual, without_unpenalised
 from workbench.coefs import Coefs
 
@@ -36,6 +37,10 @@ class Checker:
     @cached_property
     def A(self) -> LinearMap:
         return LinearMap(self.form.design, self.form.size // self.form.design.d)
+
+    @cached_property
+    def _signal(self) -> SignalBound | None:
+        return SignalBound(self.form) if SignalBound.covers(self.form) else None
 
     def certify(
         self, value: float, theta: Array, intercept: Array | float | None, near: Array | None = None
@@ -70,7 +75,13 @@ class Checker:
             return values[which], coefs.at(which), given
 
         found: dict[int, Finding] = {}
-        left = list(range(count))
+        if multipliers is not None and self._signal is not None:
+            thetas = coefs.on(np.arange(self.form.size))
+            for k, value in enumerate(values.tolist()):
+                certificate = self._signal.certificate(value, thetas[k], multipliers[k], self.tol)
+                if certificate.optimal:
+                    found[k] = Settled(certificate)
+        left = [k for k in range(count) if k not in found]
         is_open = self.form.limits_residual and duals is None  # the answer suggests no dual point
         for source, most_points in [] if is_open else self._sources(count):
             for span in spans(len(left), most_points):

@@ -114,3 +114,17 @@ class Finding:
             ),
             _prove=partial(prove_support, of.problem, value, lam, of.coefs, k),
         )
+
+
+class Settled(Finding):
+    """A decision that came with its whole certificate, on a problem with no intercept."""
+
+    def __init__(self, certificate: Certificate) -> None:
+        self.optimal, self._certificate = certificate.optimal, certificate
+
+    @property
+    def intercept(self) -> Array:
+        return np.zeros(())
+
+    def certificate(self) -> Certificate:
+        return self._certificate

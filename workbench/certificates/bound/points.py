@@ -15,6 +15,7 @@ from workbench.certificates.bound.screening import Correlations
 from workbench.certificates.certificate import OBJECTIVE_FLOOR
 from workbench.coefs import Coefs
 
+KINK_ROUNDING = 64 * EPS  # of its terms: a row this near a kink is taken to be on it
 PROBES = 3  # that all miss a fault by a factor f about once in f^3 tries
 
 
@@ -183,7 +184,7 @@ class Points:
         coupling, size = self.form.coupling, self.form.size
         assert coupling is not None
         values = self.theta @ coupling.T
-        rounding = 64 * EPS * (np.abs(self.theta) @ abs(coupling).T)
+        rounding = KINK_ROUNDING * (np.abs(self.theta) @ abs(coupling).T)
         for kink in (0.0,) if bounds is None else (0.0, bounds[0][size:], bounds[1][size:]):
             values = np.where(np.abs(values - kink) <= rounding, kink, values)
         return values

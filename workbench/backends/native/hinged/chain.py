@@ -76,5 +76,8 @@ def _solve(
         for i in range(start, stop):
             flow += h[i] * ((level - y[i]) + shift)
             theta[i], z[i] = exact, min(max(flow, low[i]), high[i])
-        z[stop - 1] = outflow
+        for i in range(stop - 1, start - 1, -1):  # only a point with weight can take up rounding
+            z[i] = min(max(outflow, low[i]), high[i])
+            if h[i]:
+                break
         stop, value, after, outflow = start, before, exact, inflow

@@ -27,7 +27,7 @@ def finished(program: Program, guess: Guess) -> tuple[Guess, float]:
             if not softnesses:
                 return best, fewest
         theta, z, sides = found.theta, found.z, found.sides
-        values, noise = program.values(theta), ROUNDING * _term_sizes(program, theta)
+        values, noise = program.hinges.values(theta), ROUNDING * _term_sizes(program, theta)
         margin = ROUNDING * (np.abs(z) + np.abs(z).mean() + np.abs(theta).mean()) if len(z) else z
         beyond = (z > high + margin) * 1.0 - (z < low - margin)
         is_crossed = sides * values < -noise
@@ -48,7 +48,7 @@ def _on_face(program: Program, guess: Guess, softness: float) -> Guess | None:
     solve, error = program.factorised(np.where(is_pinned, softness, FREE)), np.inf
     for count in range(REFINEMENTS + 1):
         forces = program.smooth_part(theta)[1] - hinges.columns @ z
-        gaps = -program.values(theta) * is_pinned
+        gaps = -program.hinges.values(theta) * is_pinned
         terms = (
             np.abs(z) @ hinges.sizes + np.abs(theta).max() + program.loss.scale / len(theta) ** 0.5
         )

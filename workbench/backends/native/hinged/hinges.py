@@ -17,11 +17,12 @@ from workbench.backends.native.faces import Lifted
 class Hinges:
     """In `Lifted.units`, where columns and rows have unit size. Finite ranges are at lambda 1."""
 
-    rows: Matrix
-    kinks: Array
+    given_rows: Matrix  # these two are in the data's units
+    given_kinks: Array
     ends: Array  # high, then low
     owners: Array  # the coordinate of x that each belongs to
     weighted: int  # how many are absolute values. They come first
+    units: Array
 
     @classmethod
     def of(cls, problem: Lifted, is_penalised: bool) -> "Hinges":
@@ -37,9 +38,29 @@ class Hinges:
         owners = np.concatenate([mask.nonzero()[0] for mask, *_ in kinds])
         terms = np.hstack([np.array(np.broadcast_arrays(*kind))[1:, kind[0]] for kind in kinds])
         rows = sparse.vstack([sparse.eye_array(problem.d, format="csr"), problem.coupling], "csr")
-        rows = rows[owners]
-        rows.data *= units[owners].repeat(np.diff(rows.indptr)) / units[rows.indices]
-        return cls(rows, terms[0] * units[owners], terms[1:], owners, int(kinds[0][0].sum()))
+        weighted = int(kinds[0][0].sum())
+        return cls(rows[owners], terms[0], terms[1:], owners, weighted, units)
+
+    @cached_property
+    def rows(self) -> Matrix:
+        rows, units = self.given_rows.copy(), self.units
+        rows.data *= units[self.owners].repeat(np.diff(rows.indptr)) / units[rows.indices]
+        return rows
+
+    @cached_property
+    def kinks(self) -> Array:
+        return self.given_kinks * self.units[self.owners]
+
+    def values(self, theta: Array) -> Array:
+        """rows @ theta - kinks, whose rounding a long piece of a high order would magnify.
+
+        Small whole numbers multiply the leading half of theta's digits exactly (Dekker 1971).
+        """
+        theta, rows = theta / self.units[: len(theta)], self.given_rows
+        large = 2.0**26 * np.abs(theta).max()
+        leading = (theta + large) - large
+        values = (rows @ leading - self.given_kinks) + rows @ (theta - leading)
+        return values * self.units[self.owners]
 
     @cached_property
     def columns(self) -> Matrix:

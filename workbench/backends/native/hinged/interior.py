@@ -27,7 +27,7 @@ def guesses(program: Program, deadline: Deadline) -> Iterator[Guess]:
     # Steps are summed apart from this origin, whose size would else round them away.
     origin = np.zeros(rows.shape[1])
     origin, z = program.factorised(np.ones(m))(program.smooth_part(origin)[1], program.hinges.kinks)
-    (height, pull), offsets = program.smooth_part(origin), program.values(origin)
+    (height, pull), offsets = program.smooth_part(origin), program.hinges.values(origin)
     theta, (z, parts, slacks) = 0 * origin, _start(program, offsets)
     count, least = max(np.count_nonzero(is_end), 1), np.inf
     for left in reversed(range(MOST_STEPS)):

@@ -30,9 +30,6 @@ class Program:
     def factorised(self, softness: Array) -> Step:
         return self.system.factorised(softness, self.ridge, self.pivots)
 
-    def values(self, theta: Array) -> Array:
-        return self.hinges.rows @ theta - self.hinges.kinks
-
     def smooth_part(self, theta: Array) -> tuple[float, Array]:
         """The loss with the ridge, and minus its gradient."""
         residual, shrinkage = self.loss.residual(theta / self.units), self.ridge * theta

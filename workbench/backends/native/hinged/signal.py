@@ -20,6 +20,7 @@ class Signal:
 
     loss: LeastSquares
     matrix: Matrix
+    diagonal: Array | None
     penalty: BoundedPenalty
     places: Array | slice
     steps: Array
@@ -41,9 +42,13 @@ class Signal:
             is_limit = np.isfinite(bounds)
             if is_limit[:, :d].any() or bounds[is_limit].any():
                 return None
-        if (matrix := sparse_matrix(loss)) is None or not _has_single_entries(matrix):
+        if (matrix := sparse_matrix(loss)) is None:
             return None
-        return cls(loss, matrix, penalty, slice(d - 1) if len(steps) == d - 1 else places, steps)
+        diagonal = diagonal_of(matrix)
+        if diagonal is None and np.bincount(matrix.indices).max(initial=0) > 1:
+            return None
+        chosen = slice(d - 1) if len(steps) == d - 1 else places
+        return cls(loss, matrix, diagonal, penalty, chosen, steps)
 
     def takes(self, lam: float) -> bool:
         """Whether this lambda leaves the coefficients themselves alone."""
@@ -55,8 +60,7 @@ class Signal:
         """x, and the rows' multipliers."""
         (_, d), penalty = self.matrix.shape, self.penalty
         high = np.zeros(d)
-        high[self.places] = penalty.weights[d:] * self.steps * lam
-        np.abs(high, out=high)
+        high[self.places] = lam * self._reach
         low = -high
         if penalty.is_bounded:
             capped, floored = penalty.upper[d:] == 0, penalty.lower[d:] == 0
@@ -69,12 +73,18 @@ class Signal:
         return x, z[self.places] / self.steps
 
     @cached_property
+    def _reach(self) -> Array:
+        """Of each row's z, at lambda 1."""
+        return np.abs(self.penalty.weights[self.matrix.shape[1] :] * self.steps)
+
+    @cached_property
     def _points(self) -> tuple[Array, Array, Array]:
         """Each coefficient's curvature, its best value alone, and that per unit of intercept."""
         loss, matrix = self.loss, self.matrix
-        if (diagonal := diagonal_of(matrix)) is not None:
-            entries = diagonal * loss.root_weights
-            curvature, sums = entries * entries, entries * loss.response
+        if self.diagonal is not None:
+            sums = self.diagonal * loss.root_weights
+            curvature = sums * sums
+            sums *= loss.response
         else:
             curvature = loss.root_weights**2 @ matrix.power(2)
             sums = (loss.root_weights * loss.response) @ matrix
@@ -106,9 +116,3 @@ class Signal:
         return solve(
             far if left >= 0 else brentq(excess, 0, far, xtol=EPS * loss.scale, disp=False)
         )
-
-
-def _has_single_entries(matrix: Matrix) -> bool:
-    """Whether no row of a CSC array has two entries."""
-    rows = matrix.indices
-    return bool((rows[1:] > rows[:-1]).all() or np.bincount(rows).max() == 1)

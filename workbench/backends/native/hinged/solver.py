@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from problems.data.inputs import Array
+from problems.data.inputs import EPS, Array
 from problems.form import Form
 from workbench.backends.candidate import Deadline
 from workbench.backends.native.calibration import Solution
@@ -56,8 +56,10 @@ class HingedSolver(PenalisedSolver):
         hinges, units, d = program.hinges, problem.units, problem.d
         theta, pinned = best.theta / units[:d], hinges.owners[best.sides == 0]
         x = np.r_[theta, problem.coupling @ theta]
-        x[pinned] = _exact_kinks(problem, pinned, hinges.kinks[best.sides == 0])
-        return tidied(problem, x), (np.bincount(hinges.owners, best.z, len(x)) * units)[d:]
+        x[pinned] = hinges.given_kinks[best.sides == 0]
+        # Beside a column of zeros, even this much rounding would spoil a dual point.
+        z = best.z * (np.abs(best.z) > EPS * np.linalg.norm(problem.loss.residual(theta)))
+        return tidied(problem, x), (np.bincount(hinges.owners, z, len(x)) * units)[d:]
 
     def _guesses(self, program: Program, lam: float) -> Iterator[Guess]:
         if self.x is not None and self.z.any():
@@ -80,13 +82,7 @@ class HingedSolver(PenalisedSolver):
         problem, hinges = self.problem, program.hinges
         theta, z = x[: problem.d] * program.units, self.z
         q = np.r_[program.smooth_part(theta)[1] * program.units - z @ problem.coupling, z]
-        values = program.values(theta)
+        values = program.hinges.values(theta)
         sides = np.sign(values) * (np.abs(values) > 1e-14 * (hinges.sizes @ np.abs(theta)))
         sides *= np.isfinite(np.where(sides > 0, *program.ends))
         return Guess(theta, hinges.shares(q / problem.units, program.ends), sides)
-
-
-def _exact_kinks(problem: Lifted, owners: Array, kinks: Array) -> Array:
-    """The kinks of these coordinates in the data's units, with no rounding from the way back."""
-    lower, upper = problem.penalty.lower[owners], problem.penalty.upper[owners]
-    return np.where(kinks == 0, 0.0, np.where(kinks == lower * problem.units[owners], lower, upper))
