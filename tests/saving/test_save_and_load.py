@@ -179,6 +179,9 @@ def test_unseen_levels_and_gaps_keep_their_rows(path, monkeypatch, is_sparse):
     for unseen, first in [("skip", np.nan), ("reference", base)]:
         found = loaded.predict(new, unseen=unseen)
         np.testing.assert_allclose(found, [first, base + sand, np.nan, base])
+    unused = path.with_name("unused.json")
+    record("fit", csv, "--target", "y", "--penalty", 99, "--save", unused)
+    assert list(np.isnan(wb.load(unused).predict(new, unseen="skip"))) == [1, 0, 0, 0]
     csv.write_text("soil,a,b\nclay,0,0\n,,\nsand,0,0\n")
     np.testing.assert_allclose(loaded.predict(csv), [base, np.nan, base + sand])
 
@@ -212,6 +215,12 @@ def test_another_table_is_refused_and_the_file_stays(path, table, change, option
     with pytest.raises(wb.InputError, match=f"differ in their {part}"):
         wb.save(wb.solve(wb.Lasso(table.X, table.y, 0.1)), path, other)
     assert path.read_text() == "earlier"
+
+
+def test_a_table_that_was_edited_is_refused(path, table):
+    table.X["a"] *= 10
+    with pytest.raises(wb.InputError, match="edited after it was read"):
+        wb.save(wb.solve(wb.Lasso(table.X, table.y, 0.1)), path, table)
 
 
 def test_a_failed_write_leaves_the_earlier_file(path, table, monkeypatch):

@@ -30,7 +30,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         "--unseen",
         choices=("error", "skip", "reference"),
         default="error",
-        help="a level that the fit has not seen is an error (the default), a missing cell, or the "
+        help="a level that the fit has not seen is an error (the default), skips its row, or is the "
         "factor's reference level",
     )
     options.add_output_options(parser, report=False).add_argument(
@@ -60,7 +60,7 @@ def run(arguments: Namespace) -> int:
 
     notes = [*new.notes, *meaning]
     if (unknown := rows.difference(predictions.index)).size:
-        skipped = " or unseen levels" if new.has_unseen and arguments.unseen == "skip" else ""
+        skipped = " or unseen levels" if new.skipped.any() else ""
         which = f"{counted(unknown.size, 'row')} with missing cells{skipped}"
         notes.append(f"There is no prediction for {which}: {listed(map(str, unknown))}.")
     if arguments.output is not None:

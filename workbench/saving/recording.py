@@ -23,6 +23,7 @@ from workbench.saving.record import (
     SavedRelaxation,
 )
 from workbench.tables.declaring import loss_record
+from workbench.tables.design import checksum
 from workbench.tables.encoding import Column, Encoding
 from workbench.tables.limits import MAX_COLUMNS
 from workbench.tables.table import Table
@@ -106,6 +107,11 @@ def _require_source(table: Table, problem: Estimator) -> None:
         raise not_its_table("columns")
     if X.shape != problem.X.shape or (X != problem.X).sum():
         raise not_its_table("rows")
+    if checksum(table.X) != table.checksum:
+        raise InputError(
+            "table.X was edited after it was read, and new rows would not get the same edit. Make "
+            "the change before read_table, or save the fit without the table. Nothing was saved."
+        )
     y = problem.y if loss.classes is None else loss.classes[loss.codes]
     is_misread = table.encoding.event and loss.takes != "times"
     if table.y is not None and (is_misread or not np.array_equal(np.asarray(table.y), y)):

@@ -91,6 +91,7 @@ class SavedFit(Displayed):
     def link(self, new: NewRows, offset: Any = None, X: Any = None) -> Array:
         """The linear predictor of rows read from X, laid out as a loss's eta, with NaN for gaps."""
         eta = (self.intercept + design_times(new.columns, self.coef)).T
+        eta[..., new.skipped] = np.nan
         if offset is not None:
             return predicted(self.record.bare_loss(), eta, "link", X, offset)
         return eta if (shift := new.offset()) is None else eta + shift

@@ -1,12 +1,13 @@
 """Columns of numbers and of levels as a design matrix, dense or sparse."""
 
+import zlib
 from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from problems.data.inputs import Array
+from problems.data.inputs import Array, as_matrix
 from workbench.tables.encoding import Values
 from workbench.tables.limits import MANY_LEVELS, MAX_CELLS, MAX_COLUMNS, require_within
 
@@ -41,6 +42,14 @@ def _sparse_block(read: Values) -> sparse.csc_array:
         entries, places = np.sign(entries), np.nan_to_num(entries, nan=1).astype(int) - 1
     shape = len(read.values), len(read.column.features)
     return sparse.csc_array((entries, (rows, places)), shape)
+
+
+def checksum(X: pd.DataFrame) -> int:
+    """Of a design's cells, to tell whether they have been edited."""
+    matrix = as_matrix(X, "table.X")
+    if sparse.issparse(matrix):
+        return zlib.crc32(matrix.data, zlib.crc32(matrix.indices))
+    return zlib.crc32(np.ascontiguousarray(matrix.T))
 
 
 def design_times(columns: Sequence[Values], coef: Array) -> Array:

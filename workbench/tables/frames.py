@@ -84,8 +84,8 @@ def _array(column: pd.Series | pd.Index, decimal: str) -> Any:
     if not isinstance(column.dtype, pd.IntervalDtype):
         try:
             return pa.array(column, from_pandas=True)
-        except (pa.ArrowException, OverflowError, TypeError):
+        except (pa.ArrowException, OverflowError, TypeError, UnicodeError):
             pass
     # Values of several types are read as they would be from the cells of a spreadsheet.
-    texts = [cell_text(value, decimal) for value in column.tolist()]
+    texts = [cell_text(value, decimal).encode(errors="replace") for value in column.tolist()]
     return pa.array(texts, pa.string(), mask=np.asarray(column.isna()))

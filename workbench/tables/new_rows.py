@@ -26,7 +26,7 @@ class NewRows:
     reader: ColumnReader
     encoding: Encoding
     columns: list[Values]  # the predictors, in the encoding's levels
-    has_unseen: bool  # whether any level was new
+    skipped: Array  # the mask of the rows that an unseen level leaves without a prediction
     notes: tuple[str, ...]
 
     @property
@@ -63,14 +63,16 @@ def read_new_rows(source: Source, encoding: Encoding, form: Format, unseen: str)
             "or --unseen reference to predict them as the first level that the fit knows. In "
             'Python these are unseen="skip" and unseen="reference".',
         )
-    columns = []
+    columns, skipped = [], ~every
     for read, column in zip(reads, encoding.predictors, strict=True):
         values = read.recoded(column)
-        if levels and unseen == "reference" and column.levels:
+        if levels and column.levels and unseen == "reference":
             values[unseen_rows(read, column)] = 0
+        elif levels and column.levels:
+            skipped |= unseen_rows(read, column)
         columns.append(Values(column, values))
     notes = (*cells.notes, _UNSEEN_NOTES[unseen], *levels) if levels else cells.notes
-    return NewRows(reader, encoding, columns, bool(levels), notes)
+    return NewRows(reader, encoding, columns, skipped, notes)
 
 
 def require_unseen_choice(unseen: str) -> None:

@@ -52,7 +52,7 @@ def _blanked(text: Strings, missing: Collection[str]) -> Strings:
 def plain_numbers(column: Strings, missing: Collection[str] = ()) -> Array | None:
     """The column if it holds only numbers as programs write them, with NaN for `missing`."""
     try:
-        if len(column) > _FIRST_CELLS**2:  # a cast that fails still goes through every cell
+        if len(column) > 10 * _FIRST_CELLS:  # a cast that fails still goes through every cell
             column[:_FIRST_CELLS].cast(pa.float64(), safe=False)
         return column.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
     except pa.ArrowInvalid:

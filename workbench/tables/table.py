@@ -12,7 +12,7 @@ from problems.errors import InputError, listed
 from workbench.display import with_and
 from workbench.tables.cells import Format
 from workbench.tables.columns import FEW_LEVELS, LeftOut
-from workbench.tables.design import design_matrix
+from workbench.tables.design import checksum, design_matrix
 from workbench.tables.encoding import Column, ColumnReader, Encoding, Values
 from workbench.tables.names import counted, quoted
 from workbench.tables.new_rows import read_new_rows, reader_for
@@ -42,6 +42,7 @@ class Table:
     encoding: Encoding
     rows_dropped: int
     notes: tuple[str, ...]
+    checksum: int  # of X as it was read, which is what `encoding` describes
 
     @property
     def groups(self) -> tuple[str, ...]:
@@ -215,7 +216,7 @@ def _assemble(
         weights = pd.Series(values[encoding.weights], index, name=encoding.weights.name, copy=True)
     if offset is not None:
         offset = pd.Series(offset, index, name="offset")
-    return Table(X, y, weights, offset, encoding, dropped, tuple(notes))
+    return Table(X, y, weights, offset, encoding, dropped, tuple(notes), checksum(X))
 
 
 def _labelled(column: Column, values: Array) -> Array | pd.Categorical:
