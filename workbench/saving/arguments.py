@@ -65,7 +65,7 @@ class Arguments(Strict):
         systems = filter(None, (self.equalities, self.inequalities))
         rows = [row for system in systems for row in system.rows] + (self.D or [])
         vectors = (self.penalty_factors, self.lower, self.upper, self.groups)
-        return set().union(*rows, *filter(None, vectors))
+        return {name for by_name in (*rows, *vectors) for name in by_name or ()}
 
     def keywords(self, names: Sequence[str]) -> dict[str, Any]:
         given = {name: value for name, value in self if value is not None}
@@ -87,7 +87,7 @@ def own_arguments(problem: Estimator) -> dict[str, Any]:
 
 
 def _by_name(values: Array, names: Sequence[str], default: float) -> dict[str, Any] | None:
-    given = np.flatnonzero(values != default)
+    given = np.flatnonzero(values != default).tolist()
     return {names[j]: "inf" if values[j] == np.inf else float(values[j]) for j in given} or None
 
 

@@ -44,7 +44,8 @@ def record_of(fit: Fit, table: Table | None) -> Record:
     names = encoding.features
 
     estimator = next((name for name, kind in ESTIMATORS.items() if kind is type(problem)), None)
-    settings, arguments = {}, Arguments()
+    settings: dict[str, Any] = {}
+    arguments = Arguments()
     if estimator:
         settings = {name: x for name, x in own_arguments(problem).items() if np.isscalar(x)}
         arguments = Arguments.of(problem, names, as_codes(encoding.groups, "groups", problem.d, ""))
@@ -119,7 +120,7 @@ def _require_source(table: Table, problem: Estimator) -> None:
     shares = as_weights(table.weights, problem.n)
     if table.weights is not None and not np.allclose(shares, problem.weights, 1e-12, 0):
         raise not_its_table("weights")
-    if table.offset is not None and not np.array_equal(table.offset, loss.offset):
+    if table.offset is not None and not np.array_equal(table.offset, np.asarray(loss.offset)):
         raise not_its_table("offsets")
 
 
@@ -131,7 +132,7 @@ def _with_roles(encoding: Encoding, problem: Estimator) -> Encoding:
         return unused(f"{name}_") if name in taken else Column(name)
 
     names = loss.outputs if loss.outputs and loss.classes is None else ["y"]
-    targets = encoding.targets or tuple(map(unused, names))
+    targets = list(encoding.targets or map(unused, names))
     if loss.takes == "times" and len(targets) == 2:
         targets, encoding = targets[:1], replace(encoding, event=targets[1])
     levels = () if loss.classes is None else tuple(map(str, loss.classes.tolist()))

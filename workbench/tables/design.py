@@ -49,7 +49,7 @@ def checksum(X: pd.DataFrame) -> int:
     matrix = as_matrix(X, "table.X")
     if sparse.issparse(matrix):
         return zlib.crc32(matrix.data, zlib.crc32(matrix.indices))
-    return zlib.crc32(np.ascontiguousarray(matrix.T))
+    return zlib.crc32(np.ascontiguousarray(matrix.T).data)
 
 
 def design_times(columns: Sequence[Values], coef: Array) -> Array:

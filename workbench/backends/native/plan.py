@@ -67,6 +67,11 @@ def starts_by_descent(loss: LeastSquares, use: Use) -> bool:
     return loss.is_sparse or (use is Use.ONCE and is_large_and_wide)
 
 
+def gram_dwarfs(loss: LeastSquares, count: int, entries: int) -> bool:
+    """Whether the Gram matrix of sparse columns would take much more memory than they do."""
+    return loss.is_sparse and count**2 > max(costs.BATCH_CELLS, 4 * entries)
+
+
 def affords_qr(loss: LeastSquares) -> bool:
     """It holds up to eight dense copies of X."""
     return 8 * len(loss.response) * len(loss.norms) <= costs.LARGEST_ARRAY

@@ -52,9 +52,14 @@ class Restricted(Subproblem):
 
     def _extend(self, new: Array) -> None:
         loss, columns = self.loss, self.columns
+        was_small = not plan.gram_dwarfs(loss, len(columns), columns.entries)
         columns.extend(new)
         has_columns = self.engine.is_exact and not (loss.is_sparse or columns.reads_data_gram)
-        if has_columns and plan.is_wide_ridge(loss, self.penalty):
+        # Descent may have given up on a few collinear columns, which says little of very many.
+        is_now_large = was_small and plan.gram_dwarfs(loss, len(columns), columns.entries)
+        if (has_columns and plan.is_wide_ridge(loss, self.penalty)) or (
+            self.is_exact and is_now_large
+        ):
             self.engine = Descent(columns, self.deadline)
 
     def solve(self, lams: Array, precision: float) -> Array:

@@ -14,7 +14,7 @@ from workbench.backends.native.descent.state import Blocks, Task, new_state
 from workbench.backends.native.descent.sweeps import descend
 from workbench.backends.native.descent.warm_starts import WarmStarts
 from workbench.backends.native.penalty import BoundedPenalty
-from workbench.backends.native.plan import is_wide_ridge
+from workbench.backends.native.plan import gram_dwarfs, is_wide_ridge
 from workbench.backends.native.working_set import WorkingSet
 
 MOST_FOR_FACTOR = 6_000  # columns, whose factorisation takes ten turns and cannot be interrupted
@@ -133,5 +133,7 @@ class Descent:
         patience = (costs.ROUNDS / 2 * costs.ROUND + gram + costs.cholesky(order)) / sweep + 5
         if not penalty.is_polyhedral:  # a curved norm needs a couple of factors for each lambda
             patience *= 2 * count
+        if penalty.is_polyhedral and gram_dwarfs(self.columns.loss, k, entries):
+            patience = np.inf  # a factor is then the last resort
         patience = min(patience, MOST_SWEEPS / 2) if order <= MOST_FOR_FACTOR else np.inf
         return patience, int(min(max(costs.TURN / sweep, BURST), patience + 1, MOST_SWEEPS))
