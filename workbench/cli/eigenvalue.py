@@ -11,6 +11,7 @@ from problems.errors import InputError, listed
 from workbench.certificates.certificate import DEFAULT_TOL
 from workbench.cli import CERTIFIED, NOT_CERTIFIED, options
 from workbench.cli.output import show, write_report
+from workbench.tables.limits import require_shape
 
 if TYPE_CHECKING:
     from workbench.tables.table import Table
@@ -62,7 +63,9 @@ def run(arguments: Namespace) -> int:
 
     # These are the rows whose X'X/n is the lasso's Gram matrix, in the units that it penalises.
     row_factors = np.sqrt(lasso.n * lasso.weights)[:, None]
-    X = (table.X - lasso.design.means) * row_factors / np.where(lasso.scales > 0, lasso.scales, 1.0)
+    require_shape(*table.X.shape)  # a sparse design is about to be filled in
+    X = (table.X.sparse.to_dense() if lasso.design.is_sparse else table.X) - lasso.design.means
+    X = X * row_factors / np.where(lasso.scales > 0, lasso.scales, 1.0)
     # Centring can leave rounding error in a constant column, which would pass for a predictor.
     X = X * (np.ptp(np.asarray(table.X)[lasso.weights > 0], axis=0) > 0)
     problem = wb.RestrictedEigenvalue(X, support, arguments.alpha, sparsity=arguments.sparsity)

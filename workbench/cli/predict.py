@@ -30,8 +30,8 @@ def add_arguments(parser: ArgumentParser) -> None:
         "--unseen",
         choices=("error", "skip", "reference"),
         default="error",
-        help="a level that the fit has not seen is an error (the default), skips its row, or is the "
-        "factor's reference level",
+        help="a level that the fit has not seen is an error (the default), skips its row, or is "
+        "the factor's reference level",
     )
     options.add_output_options(parser, report=False).add_argument(
         "-o", "--output", metavar="FILE.csv", type=OutputFile, help="write the CSV to a file"
