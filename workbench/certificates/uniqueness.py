@@ -175,6 +175,8 @@ def _span_of_cone(signed: Array) -> Array:
     from scipy.optimize import LinearConstraint, milp
 
     rows, size = signed.shape
+    if rows <= size and not _null_space(signed.T, LEAST_MOVE).size:  # independent rows all lift
+        return np.eye(size)
     lifts = LinearConstraint(sparse.hstack([sparse.csr_array(signed), -sparse.eye_array(rows)]), 0)
     far = np.full(size, 1 / LEAST_MOVE)
     bounds = np.r_[-far, np.zeros(rows)], np.r_[far, np.ones(rows)]

@@ -25,7 +25,7 @@ class SupportProof:
         if self.errors is None:
             return None
         errors = np.zeros(self.shape[::-1])
-        errors.flat[self.used] = self.errors
+        errors.reshape(-1)[self.used] = self.errors
         return errors.T
 
     def __str__(self) -> str:
