@@ -69,11 +69,11 @@ def isotonic(n: int) -> Work:
     return lambda: wb.solve(wb.Lasso(X, y, 0, intercept=False, inequalities=(-D, 0)))
 
 
-def plain_cvxpy(X: Any, y: Any, penalty: float, D: Any) -> None:
+def plain_cvxpy(X: Any, y: Any, penalty: float, D: Any, solver: str | None) -> None:
     coef = cp.Variable(D.shape[1])
     fitted = coef if X is None else X @ coef + cp.Variable()
     objective = cp.sum_squares(y - fitted) / 2 + len(y) * penalty * cp.norm1(D @ coef)
-    cp.Problem(cp.Minimize(objective)).solve(solver=cp.CLARABEL)
+    cp.Problem(cp.Minimize(objective)).solve(solver=solver)
 
 
 def seconds(work: Work, repeats: int) -> float:
@@ -106,13 +106,16 @@ def races(repeats: int) -> Iterator[tuple[str, ...]]:
         times = f"{ours * 1e3:.0f} ms", f"`condat-tv`: {peer * 1e3:.1f} ms"
         result = f"{ours / peer:.1f} times its time, equal to {error:.0e}"
         yield f"Fused signal, {n:,} points", *times, result, "10 times, 1e-9"
-    for name, data, size, target in (
-        ("Trend filter, 20,000 points", trend, 20_000, 5),
-        ("Fused regression, 200 x 600", regression, 600, 10),
+    for name, data, size, solver, target in (
+        ("Trend filter, 20,000 points", trend, 20_000, cp.CLARABEL, 5),
+        ("Fused regression, 200 x 600", regression, 600, None, 10),
     ):
         ours, arguments = seconds(generalised(data)(size), repeats), data(size)
-        peer = seconds(partial(plain_cvxpy, *arguments), 1)
-        times = f"{ours * 1e3:.0f} ms", f"Clarabel: {peer * 1e3:.0f} ms"
+        peer = seconds(partial(plain_cvxpy, *arguments, solver), 1)
+        times = (
+            f"{ours * 1e3:.0f} ms",
+            f"{'Clarabel' if solver else 'Plain CVXPY'}: {peer * 1e3:.0f} ms",
+        )
         yield name, *times, f"{peer / ours:.1f} times as fast", f"{target} times"
 
 

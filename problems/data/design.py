@@ -34,6 +34,7 @@ class Design:
 
     norms: Array = field(init=False, repr=False)
     centres: Array = field(init=False, repr=False)
+    diagonal: Array | None = field(init=False, repr=False)  # of `matrix`, if that is all it has
 
     def __post_init__(self) -> None:
         self.n, self.d = self.X.shape
@@ -65,6 +66,8 @@ class Design:
     def measured_again(self, null_residual: Array) -> "Design":
         """The same, with nothing taken on trust from this one. Refuses an edited X."""
         fresh = self.measured(null_residual, self.matrix)
+        if np.array_equal(fresh._fingerprint, self._fingerprint):
+            return fresh
         rounding = 4 * self.rounding * (fresh.norms + np.abs(fresh.centres))
         if not (np.abs(fresh._fingerprint - self._fingerprint) <= rounding).all():
             raise InputError("X has changed since the problem was declared. Declare it again.")
@@ -72,10 +75,16 @@ class Design:
 
     def _take_moments(self, matrix: Matrix, null_residual: Array) -> tuple[Array, Array]:
         """The means and mean squares of `matrix`, in one pass that also takes its fingerprint."""
+        self.matrix, self.diagonal = matrix, diagonal_of(matrix)
+        if self.diagonal is not None:
+            means = self.weights * self.diagonal
+            self.null_correlations = (null_residual * means).ravel()
+            self._fingerprint = _probes(self.n)[0] * means
+            return means, means * self.diagonal
         vectors = np.concatenate([null_residual.reshape(-1, self.n), _probes(self.n)])
         vectors *= self.weights
         found = moments(matrix, vectors, self.weights if self.is_weighted else None)
-        self.matrix, self.null_correlations = matrix, found[:-3].ravel()
+        self.null_correlations = found[:-3].ravel()
         self._fingerprint, means, squares = found[-3:]
         return means, squares
 
@@ -101,11 +110,6 @@ class Design:
         return not self.norms[self.norms.argmin()]
 
     @cached_property
-    def diagonal(self) -> Array | None:
-        """That of `matrix`, if it has no other entries."""
-        return diagonal_of(self.matrix)
-
-    @cached_property
     def means(self) -> Array:
         return self._centred.means
 
@@ -118,7 +122,7 @@ class Design:
     def _centred(self) -> "Design":
         """Without an intercept, the means and spreads are seldom needed, and cost a pass."""
         centred = replace(self, is_centred=True).measured(np.empty((0, self.n)))
-        centred.matrix = None  # it may be a copy of X
+        centred.matrix = centred.diagonal = None  # it may be a copy of X
         return centred
 
     @cached_property

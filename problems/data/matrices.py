@@ -62,10 +62,7 @@ def moments(X: Matrix, vectors: Array, weights: Array | None) -> Array:
     """
     n, d = X.shape
     found = np.zeros((len(vectors) + 1, d))
-    if (entries := diagonal_of(X)) is not None:
-        np.multiply(vectors, entries, out=found[:-1])
-        np.multiply(entries * entries, 1 / n if weights is None else weights, out=found[-1])
-    elif not isinstance(X, np.ndarray):
+    if not isinstance(X, np.ndarray):
         weights = np.full(n, 1 / n) if weights is None else weights
         for span, rows in column_blocks(X):
             found[:-1, span] = (rows @ vectors.T).T

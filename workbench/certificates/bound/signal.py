@@ -35,9 +35,9 @@ class SignalBound:
 
     def certificate(self, lam: float, theta: Array, hint: Array, tol: float) -> Certificate:
         design, loss, thresholds = self.form.design, self.form.loss, lam * self.weights
-        z = np.minimum(hint, thresholds)
-        np.maximum(z, -thresholds, out=z)
-        residual = loss.response - design.diagonal * theta
+        z = hint if (np.abs(hint) <= thresholds).all() else hint.clip(-thresholds, thresholds)
+        residual = design.diagonal * theta
+        np.subtract(loss.response, residual, out=residual)
         violations = residual * design.weights
         value = violations @ residual / 2
         violations *= design.diagonal
@@ -45,7 +45,7 @@ class SignalBound:
         violations /= design.norms
 
         values = self.D @ (theta if self._is_exact else theta.astype(np.longdouble))
-        moved = values.nonzero()[0]
+        moved = (values != 0).nonzero()[0]
         x, terms = values[moved].astype(float), abs(self.D[moved]) @ np.abs(theta)
         dust = np.abs(x) * (np.abs(x) <= KINK_ROUNDING * terms)
         x[dust > 0] = 0.0

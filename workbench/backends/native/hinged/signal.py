@@ -44,7 +44,7 @@ class Signal:
                 return None
         if (matrix := sparse_matrix(loss)) is None:
             return None
-        diagonal = diagonal_of(matrix)
+        diagonal = diagonal_of(matrix) if loss.design is None else loss.design.diagonal
         if diagonal is None and np.bincount(matrix.indices).max(initial=0) > 1:
             return None
         chosen = slice(d - 1) if len(steps) == d - 1 else places
@@ -60,22 +60,26 @@ class Signal:
         """x, and the rows' multipliers."""
         (_, d), penalty = self.matrix.shape, self.penalty
         high = np.zeros(d)
-        high[self.places] = lam * self._reach
+        high[self.places] = self._reach
+        high *= lam
         low = -high
         if penalty.is_bounded:
             capped, floored = penalty.upper[d:] == 0, penalty.lower[d:] == 0
             high[self.places] += np.where(np.where(self.steps > 0, capped, floored), np.inf, 0.0)
             low[self.places] -= np.where(np.where(self.steps > 0, floored, capped), np.inf, 0.0)
         theta, z = self._with_best_intercept(low, high)
-        x = np.empty(d + len(self.steps))
+        x, z = np.empty(d + len(self.steps)), z[self.places]
         x[:d] = theta
-        np.multiply(np.diff(theta)[self.places], self.steps, out=x[d:])
-        return x, z[self.places] / self.steps
+        np.subtract(theta[1:][self.places], theta[self.places], out=x[d:])
+        x[d:] *= self.steps
+        return x, np.divide(z, self.steps, out=z)
 
     @cached_property
     def _reach(self) -> Array:
         """Of each row's z, at lambda 1."""
-        return np.abs(self.penalty.weights[self.matrix.shape[1] :] * self.steps)
+        reach = np.abs(self.steps)
+        reach *= self.penalty.weights[self.matrix.shape[1] :]
+        return reach
 
     @cached_property
     def _points(self) -> tuple[Array, Array, Array]:

@@ -48,7 +48,7 @@ class HingedSolver(PenalisedSolver):
         best, fewest = None, np.inf
         for guess in self._guesses(program, lam):
             found, wrong = finished(program, guess)
-            if wrong <= fewest or wrong < np.inf:
+            if wrong < np.inf or fewest == np.inf:  # a later guess is a nearer one
                 best, fewest = found, wrong
             if not wrong:
                 break
