@@ -64,9 +64,3 @@ def refiner_for(problem: Estimator, tol: float, deadline: Deadline) -> Backend |
         return Crossover("crossover", problem, tol, deadline)
     native = NativeBackend("native", problem, tol, deadline)
     return native if native.can_refine else None
-
-
-def sweeper_for(name: str, first: Backend) -> Backend:
-    """The backend that sweeps. `auto` lets refinement lead from point to point if that pays."""
-    native = NativeBackend("native", first.problem, first.tol, first.deadline)
-    return native if name == "auto" and not first.is_exact and native.can_continue else first

@@ -20,7 +20,7 @@ from workbench.tuning.headroom import headroom
 from workbench.tuning.path import Path
 from workbench.tuning.relaxation import refits
 from workbench.tuning.scores import SCORES, HeldOut, Score
-from workbench.tuning.sweep import CONTINUED, sweep
+from workbench.tuning.sweep import sweep
 
 HEAVY_CELLS = 100_000  # of X. Below it folds spend their time in Python, where threads only queue
 LEVELLED = 1e-4  # the relative gain in score below which a longer grid is pointless
@@ -187,7 +187,7 @@ def _fold_curve(
         raise InputError(f"Fold {fold} cannot be used. {error}") from error
     last = len(path) - 1
     left = headroom(trained, path.coef(last).T.ravel(), path.intercepts[last]) if looks_ahead else 0
-    notes = tuple(f"Fold {fold}: {note}" for note in path.notes if note != CONTINUED)
+    notes = tuple(f"Fold {fold}: {note}" for note in path.notes)
     if len(notes) > 1:
         notes = (f"{notes[0]} Another backend was needed at {len(notes)} values in all.",)
     return Curve(values, found[0], found[-1], [(fits,)], left, notes)

@@ -8,7 +8,6 @@ from problems.data.inputs import Array
 from problems.estimator import Estimator
 from workbench.backends.backend import Advance
 from workbench.backends.candidate import Candidates
-from workbench.backends.choice import sweeper_for
 from workbench.certificates.certificate import DEFAULT_TOL, Certificate
 from workbench.certificates.certify import require_estimator
 from workbench.certificates.findings import Finding
@@ -18,8 +17,6 @@ from workbench.solving.regression import Solver
 from workbench.tuning.grids import DefaultGrid, grid_for
 from workbench.tuning.path import Path
 from workbench.tuning.storage import stacked
-
-CONTINUED = "Where it could, refinement reached a point from the one before."
 
 
 def path(
@@ -48,14 +45,10 @@ def sweep(solver: Solver, values: Array, advance: Advance = lambda _: None) -> P
     solver.problem.require_minimiser(values.min())
     order = np.argsort(values if solver.problem.tuning_name == "radius" else -values, kind="stable")
     points, ordered, done = Points(solver), values[order], 0
-    sweeper = sweeper_for(solver.backend, solver.backends[0])
-    if continues := sweeper is not solver.backends[0]:
-        points.notes.append(CONTINUED)
-    for part, candidates in sweeper.sweep(ordered):
-        all_passed, done = points.add(part, candidates), done + len(part)
+    for part, candidates in solver.backends[0].sweep(ordered):
+        points.add(part, candidates)
+        done += len(part)
         advance(len(part))
-        if continues and not all_passed:
-            break
     for value in ordered[done:].tolist():
         points.solve(value)
         advance(1)

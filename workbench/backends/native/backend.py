@@ -8,7 +8,6 @@ from itertools import islice
 from problems.data.inputs import Array
 from problems.errors import BackendError
 from problems.estimator import StandardEstimator
-from problems.form import Role
 from workbench.backends.backend import Advance, Backend, Batch, Method, Proposal
 from workbench.backends.candidate import Candidates
 from workbench.backends.native.least_squares import LeastSquares
@@ -16,8 +15,6 @@ from workbench.backends.native.penalty import BoundedPenalty, is_known
 from workbench.backends.native.plan import affords_qr
 from workbench.backends.native.solver import Native, proposals
 from workbench.costs import BATCH_CELLS
-
-SMALL_FORM = 400  # coefficients and coupling rows, up to which a dense factorisation is cheap
 
 
 class NativeBackend(Backend):
@@ -32,14 +29,9 @@ class NativeBackend(Backend):
         is_standard = isinstance(self.problem, StandardEstimator)
         return is_standard and is_known_loss and is_known(self.problem.form.penalty)
 
-    @property
-    def can_continue(self) -> bool:
-        """Whether refining each answer of a sweep into the next should beat a conic solver."""
-        return self.can_refine and len(self.problem.form.penalty.weights) <= SMALL_FORM
-
     def refusal(self) -> str | None:
         problem, what = self.problem, type(self.problem).__name__
-        if isinstance(problem, StandardEstimator) and problem.form.role is not Role.BAND:
+        if isinstance(problem, StandardEstimator) and not problem.form.limits_residual:
             if self.can_refine:
                 return None
             penalty = problem.form.penalty
@@ -62,8 +54,7 @@ class NativeBackend(Backend):
 
     def batches(self, values: Array) -> Iterator[Batch]:
         native = Native(self.problem, self.tol, self.deadline, sweeping=len(values) > 4)
-        # Where it only continues, an answer that fails is no start for the next.
-        step = 1 if self.refusal() else max(BATCH_CELLS // native.width, 1)
+        step = max(BATCH_CELLS // native.width, 1)
         for first in range(0, len(values), step):
             part = values[first : first + step]
             yield part, native.propose(part)

@@ -1,4 +1,4 @@
-"""Problems whose rows couple the coefficients: the method of multipliers, finished on faces.
+"""A few rows that couple the coefficients: the method of multipliers, finished on faces.
 
 The method is that of Hestenes (1969) and Powell (1969).
 Each row gets a variable of its own, v = coupling @ theta, and the mismatch joins the loss as extra
