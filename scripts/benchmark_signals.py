@@ -69,7 +69,7 @@ def isotonic(n: int) -> Work:
     return lambda: wb.solve(wb.Lasso(X, y, 0, intercept=False, inequalities=(-D, 0)))
 
 
-def plain_cvxpy(X: Any, y: Any, penalty: float, D: Any, solver: str | None) -> None:
+def plain_cvxpy(solver: str | None, X: Any, y: Any, penalty: float, D: Any) -> None:
     coef = cp.Variable(D.shape[1])
     fitted = coef if X is None else X @ coef + cp.Variable()
     objective = cp.sum_squares(y - fitted) / 2 + len(y) * penalty * cp.norm1(D @ coef)
@@ -111,7 +111,7 @@ def races(repeats: int) -> Iterator[tuple[str, ...]]:
         ("Fused regression, 200 x 600", regression, 600, None, 10),
     ):
         ours, arguments = seconds(generalised(data)(size), repeats), data(size)
-        peer = seconds(partial(plain_cvxpy, *arguments, solver), 1)
+        peer = seconds(partial(plain_cvxpy, solver, *arguments), 1)
         times = (
             f"{ours * 1e3:.0f} ms",
             f"{'Clarabel' if solver else 'Plain CVXPY'}: {peer * 1e3:.0f} ms",

@@ -31,13 +31,15 @@ class SignalBound:
         if not (form.is_quadratic and penalty.is_polyhedral and penalty.ridge is None):
             return False
         is_signal = not (design.is_centred or design.diagonal is None)
-        return is_signal and design.norms.all() and not penalty.weights[: form.size].any()
+        return (
+            is_signal and not design.has_constant_columns and not penalty.weights[: form.size].any()
+        )
 
     def certificate(self, lam: float, theta: Array, hint: Array, tol: float) -> Certificate:
         design, loss, thresholds = self.form.design, self.form.loss, lam * self.weights
         z = hint if (np.abs(hint) <= thresholds).all() else hint.clip(-thresholds, thresholds)
         residual = design.diagonal * theta
-        np.subtract(loss.response, residual, out=residual)
+        np.subtract(loss.null_residual, residual, out=residual)
         violations = residual * design.weights
         value = violations @ residual / 2
         violations *= design.diagonal

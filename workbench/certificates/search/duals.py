@@ -88,8 +88,8 @@ def _starts(point: Points, hint: Array | None) -> Iterator[Dual]:
     if not is_open and (coupling is None or hint is not None):
         yield Dual.at(point, None, None if hint is None else _admissible(point, hint))
     if is_open or coupling is not None:
-        for found in () if is_open else fitted_multipliers(point):
-            yield Dual.at(point, None, _admissible(point, found))
+        for fitted in () if is_open else fitted_multipliers(point):
+            yield Dual.at(point, None, _admissible(point, fitted))
         unaided = Dual.at(point, None, zeros)
         for rows in _rows_to_move(point):
             for moved, found in cheapest_duals(unaided, rows):

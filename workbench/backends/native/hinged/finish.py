@@ -31,7 +31,7 @@ def finished(program: Program, guess: Guess) -> tuple[Guess, float]:
         margin = ROUNDING * (np.abs(z) + np.abs(z).mean() + np.abs(theta).mean()) if len(z) else z
         beyond = (z > high + margin) * 1.0 - (z < low - margin)
         is_crossed = sides * values < -noise
-        wrong = np.count_nonzero(beyond) + np.count_nonzero(is_crossed)
+        wrong = int(np.count_nonzero(beyond) + np.count_nonzero(is_crossed))
         if wrong >= fewest:
             break
         best, fewest = Guess(theta, z.clip(low, high), sides * (np.abs(values) > noise)), wrong

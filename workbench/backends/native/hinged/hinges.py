@@ -4,6 +4,7 @@ An absolute value has a finite range of z, a bound a half-line, and an equality 
 """
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -29,7 +30,7 @@ class Hinges:
         penalty, units = problem.penalty, problem.units
         lower, upper, weights = penalty.lower, penalty.upper, penalty.weights / units
         is_fixed = lower == upper
-        kinds = [
+        kinds: list[tuple[Any, ...]] = [
             ((weights > 0) & is_penalised, 0.0, weights, -weights),
             (is_fixed, lower, np.inf, -np.inf),
             ((lower > -np.inf) & ~is_fixed, lower, 0.0, -np.inf),

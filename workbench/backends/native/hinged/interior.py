@@ -32,7 +32,7 @@ def guesses(program: Program, deadline: Deadline) -> Iterator[Guess]:
     count, least = max(np.count_nonzero(is_end), 1), np.inf
     for left in reversed(range(MOST_STEPS)):
         values, bent = offsets + rows @ theta, program.curved(theta)
-        forces, gap = pull - bent - columns @ z, np.vdot(parts, slacks)
+        forces, gap = pull - bent - columns @ z, float(np.vdot(parts, slacks))
         objective = abs(height - theta @ (pull - bent / 2)) + abs(z @ values) + EPS * height
         ratios = parts / slacks
         solve = program.factorised(ratios[0] + ratios[1] + floor)

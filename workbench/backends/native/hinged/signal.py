@@ -109,7 +109,7 @@ class Signal:
             return float(intercept + loss.centres @ solve(intercept)[0])
 
         theta, z = solve(0.0)
-        first, rounding = loss.centres @ theta, loss.rounding * loss.scale
+        first, rounding = float(loss.centres @ theta), loss.rounding * loss.scale
         if abs(first) <= rounding:  # as for an identity, where any intercept is as good
             return theta, z
         from scipy.optimize import brentq

@@ -8,6 +8,7 @@ length of a piece to the power of the order of its differences (Bjorck 1996, sec
 """
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -41,7 +42,8 @@ class System:
         self._places[self._order] = np.arange(self._size)
         i, j = self._places[self._d + links.row], self._places[links.col]
         self._width = width = int(np.abs(i - j).max(initial=0))
-        self.is_banded, self._unpivoted = width <= WIDEST_BAND, None
+        self.is_banded = width <= WIDEST_BAND
+        self._unpivoted: Any = None  # qdldl's factors, whose ordering is kept
         if self.is_banded:  # with room for the pivots' fill
             self._band = np.zeros((self._size, 3 * width + 1))
             self._band[j, 2 * width + i - j] = self._band[i, 2 * width + j - i] = links.data
