@@ -45,7 +45,7 @@ def sheet(fit, model="squares"):
     problem, response = fit.problem, np.array(MODELS[model][1], float)
     w = WEIGHTS / WEIGHTS.sum() if problem.design.is_weighted else np.full(30, 1 / 30)
     k = "k" * (fit.coef.ndim - 1)
-    s = Sheet(n=30, R=0.3, sigma=2.0, t=0.4, tau=0.3, rho=0.5, **{"lambda": fit.penalty})
+    s = Sheet(n=30, R=0.3, sigma=1.5, t=0.4, tau=0.3, rho=0.5, **{"lambda": fit.penalty})
     s.let("X", "ij", X).let("theta", "j" + k, fit.coef).let("b", k, fit.intercept)
     s.let("w", "i", w).let("o", "i", OFFSET).let("f", "j", FACTORS)
     s.let("s", "j", np.sqrt(w @ (X - w @ X) ** 2)).let("D", "gj", wb.differences(8).toarray())
@@ -68,7 +68,7 @@ def sheet(fit, model="squares"):
 
 def solved(name, options, model="squares", tuning=0.3):
     kind, (loss, response) = ESTIMATORS[name], MODELS[model]
-    tuning = 2.0 if name == "basis-pursuit" else tuning
+    tuning = 1.5 if name == "basis-pursuit" else tuning
     keywords = {kind.tuning_name: tuning, "loss": loss, **options}
     return wb.solve(kind.from_table(X, response, GROUPS, **keywords))
 

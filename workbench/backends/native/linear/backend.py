@@ -6,6 +6,9 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from problems import Lasso
+from problems.losses import Squares
+from workbench.backends.native.solver import Native
 from problems.data.inputs import Array
 from problems.estimator import Estimator, StandardEstimator
 from problems.form import Role
@@ -18,6 +21,7 @@ from workbench.backends.native.noise import WithinNoise
 if TYPE_CHECKING:
     from workbench.backends.native.linear.programs import Program
 
+WARM, LOW = True, 1e-3
 POINTS_AT_ONCE = 25  # of a path: enough for the checker's matrix products to pay
 
 
@@ -49,7 +53,7 @@ class LinearBackend(NativeBackend):
                 yield found
                 start = found.coefs[0]
             return
-        program = self._program()
+        program = self._program(value)
         yield program.propose(values)
         yield program.propose(values, careful=True)
 
@@ -59,7 +63,7 @@ class LinearBackend(NativeBackend):
             solver = (
                 WithinNoise(self.problem, self.tol, self.deadline, sweeping=len(part) > 4)
                 if is_lasso
-                else self._program()
+                else self._program(part[0])
             )
             for first in range(0, len(part), POINTS_AT_ONCE):
                 batch = part[first : first + POINTS_AT_ONCE]
@@ -68,9 +72,21 @@ class LinearBackend(NativeBackend):
     def _is_lasso(self, value: float) -> bool:
         return self.problem.form.role is Role.NOISE and value > 0
 
-    def _program(self) -> "Program":
+    def _program(self, value: float) -> "Program":
         """The import waits until it is needed, as SciPy's dense algebra is slow to load."""
         from workbench.backends.native.linear.programs import KinkedLoss, LimitedResidual
 
         form = self.problem.form
-        return (LimitedResidual if form.limits_residual else KinkedLoss)(form, self.deadline)
+        if not form.limits_residual:
+            return KinkedLoss(form, self.deadline)
+        return LimitedResidual(form, self.deadline, self._lasso_near(value))
+
+    def _lasso_near(self, value: float) -> Array | None:
+        problem, form = self.problem, self.problem.form
+        if form.coupling is not None or not WARM:
+            return None
+        top = form.penalty.dual_norms(problem.design.null_correlations).max()
+        lasso = problem.changed(Lasso, loss=Squares.like(problem.loss))
+        if form.band is not None:
+            lasso = lasso.changed(Lasso, penalty_factors=np.ones(problem.d))
+        return Native(lasso, 1e-4, self.deadline).propose(np.array([max(value, LOW * top)])).scattered(problem.d)[0]

@@ -22,6 +22,7 @@ from workbench.backends.native.linear.operators import (
 )
 from workbench.backends.native.linear.simplex import ROUNDING, Simplex
 
+SPARE, G = 100, 2
 PERTURBATION = 1e-9  # well above rounding, and below the default tolerance
 Answer = tuple[Array, Array, Array]  # theta, the coupling's multipliers, and the checker's z
 
@@ -88,7 +89,7 @@ class KinkedLoss(Program):
         )
         if self._simplex is None:
             M = self.with_coupling(Predictors(form.design))
-            self._simplex = Simplex(M, kinks, 3000, self.deadline)
+            self._simplex = Simplex(M, kinks, 2000, G, self.deadline)
         v, slopes = self._simplex.solve(kinks, perturbation)
         z = np.zeros(form.design.n)
         z[self.counted] = (-slopes[count : count + rows] / shares).clip(low, high)
@@ -102,8 +103,9 @@ class LimitedResidual(Program):
     That minimises conjugate(P'v) - sum(min(floor v, ceiling v)), and its slopes in P'v are x.
     """
 
-    def __init__(self, form: Form, deadline: Deadline) -> None:
+    def __init__(self, form: Form, deadline: Deadline, near: Array | None = None) -> None:
         super().__init__(form, deadline)
+        self.near = near
         design, predictors = form.design, Predictors(form.design)
         self.centre = form.loss.null_residual[self.counted] / self.unit
         self.widths, self.P = np.zeros(len(self.centre)), predictors
@@ -111,6 +113,24 @@ class LimitedResidual(Program):
             self.centre = predictors.transposed_times(design.weights[self.counted] * self.centre)
             self.widths = np.append(form.band / design.units / self.unit, 0.0)
             self.P = Correlations(design)
+        self.anchor = np.zeros(len(self.centre) + len(self.units) - self.d - 1)
+        if near is not None and form.band is None:
+            # The lasso's dual point, whose scale is the largest that is feasible.
+            r = self.centre - predictors.times(np.append(near / self.units[: self.d], 0.0))
+            u = r * design.weights[self.counted]
+            strength = np.abs(predictors.transposed_times(u)) / np.where(self.weights > 0, self.weights, np.inf)[: self.d + 1]
+            moved = np.append(near != np.clip(0.0, *form.box(0.0))[: self.d], False)
+            if (lam := np.median(strength[moved]) if moved.any() else 0.0) > 0:
+                self.anchor[: len(u)] = u / lam
+
+    def _start_near(self, kinks: Kinks, theta: Array) -> None:
+        x, first = np.append(theta / self.units[: self.d], 1.0), len(self.anchor)
+        count = self.d + 1
+        is_inside = (x != 0) & (self.lower[:count] < x) & (x < self.upper[:count])
+        is_inside[-1] = self.form.design.is_centred
+        columns = is_inside.nonzero()[0]
+        variables = np.arange(len(self.centre)) if self.form.band is None else columns
+        self._simplex.pin(kinks, first + columns + count * (x[columns] > 0), variables)
 
     def answer(self, value: float, perturbation: float) -> Answer:
         design, count, height = self.form.design, self.d + 1, len(self.centre)
@@ -120,13 +140,15 @@ class LimitedResidual(Program):
         size = np.where(weights > 0, weights, weights[weights > 0].min(initial=self.unit))
         own, nearest_zero = len(floor) + np.arange(count), np.clip(0.0, lower, upper)
         kinks = Kinks.of(
-            (np.arange(len(floor)), 0.0, -ceiling, -floor, 1.0),
+            (np.arange(len(floor)), self.anchor, -ceiling, -floor, 1.0),
             (own, -weights, lower - nearest_zero, 0.0, size),
             (own, weights, nearest_zero, upper, size),
         )
         if self._simplex is None:
             M = Transposed(self.with_coupling(self.P))
-            self._simplex = Simplex(M, kinks, 400, self.deadline)
+            self._simplex = Simplex(M, kinks, SPARE, 0.3, self.deadline)
+            if self.near is not None:
+                self._start_near(kinks, self.near)
         v, slopes = self._simplex.solve(kinks, perturbation)
         if self.form.role is Role.BAND:
             z = v[: self.d] / design.units / self.unit
