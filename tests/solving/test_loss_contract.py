@@ -23,7 +23,7 @@ QUADRATIC = {"squares", "responses", "huber", "quantile"}
 
 def is_refused(loss, penalty, backend):
     if backend == "native":
-        return loss == "quantile" and penalty not in ("lasso", "generalised")
+        return loss == "quantile" and penalty not in ("lasso", "constrained", "generalised")
     return backend == "osqp" and (penalty == "group" or loss not in QUADRATIC)
 
 

@@ -1,7 +1,5 @@
 """Basis pursuit with some noise: the lasso at the lambda where its residual is that large."""
 
-from typing import Any
-
 import numpy as np
 
 from problems import Lasso
@@ -16,15 +14,30 @@ CLEARANCE = 64 * EPS  # above the least noise, at which itself the multiplier is
 
 class WithinNoise(Native):
     def __init__(
-        self, problem: StandardEstimator, tol: float, deadline: Deadline, **how: Any
+        self,
+        problem: StandardEstimator,
+        tol: float,
+        deadline: Deadline,
+        start: Array | None = None,
+        careful: bool = False,
     ) -> None:
-        super().__init__(problem.changed(Lasso), tol, deadline, **how, is_calibrated=True)
+        super().__init__(
+            problem.changed(Lasso),
+            tol,
+            deadline,
+            start=start,
+            sweeping=True,
+            careful=careful,
+            is_calibrated=True,
+        )
         self._least_norm = problem.constraints.least_norm(problem.l1_weights)
 
     def _solve(self, value: float) -> Solution:
         solver, scale = self._solver, self.loss.scale
-        first = self._first_lam(0.0) / 2  # where the first column enters
-        start = self._latest or solver.solve(first * min(value / (scale or 1.0), 1.0))
+        first = self._first_lam(0.0) / 4  # half of where the first column enters
+        start = self._latest or solver.solve(
+            first if self._start is None else self._first_lam(value)
+        )
         found = calibrate(solver.solve, self._target(value), start, self.deadline)
         if not found.lam and (least := self._r_norm(found.x)) <= value + CLEARANCE * scale:
             target = self._target(least + CLEARANCE * scale)

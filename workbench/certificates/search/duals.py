@@ -135,7 +135,8 @@ def _on_the_face(dual: Dual, lam: Array) -> Iterator[tuple[Dual, Array]]:
         is_unbalanced = dual.sums.any()
         if attempt and (fresh := violated & ~exact[:size]).any():
             strength = np.abs(excess[0, :size]) / (dual.noise[0, :size] + 1e-300) * fresh
-            exact[:size] |= strength >= strength.max() / 2
+            least = max(strength.max() / 2, np.sort(strength)[-min(most, size)])  # never d by d
+            exact[:size] |= strength >= least
         elif not (is_unbalanced or (violated.any() and exact[:size].any())):
             yield dual, lam
             return

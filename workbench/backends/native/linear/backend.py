@@ -1,28 +1,29 @@
 """`native` for the linear programs, and for basis pursuit with any noise."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import groupby
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from problems import Lasso
-from problems.losses import Squares
-from workbench.backends.native.solver import Native
 from problems.data.inputs import Array
 from problems.estimator import Estimator, StandardEstimator
 from problems.form import Role
+from problems.losses import Squares
 from problems.penalties import L1Penalty
 from workbench.backends.backend import Batch
 from workbench.backends.candidate import Candidates
 from workbench.backends.native.backend import NativeBackend
 from workbench.backends.native.noise import WithinNoise
+from workbench.backends.native.solver import Native
 
 if TYPE_CHECKING:
     from workbench.backends.native.linear.programs import Program
 
-WARM, LOW = True, 1e-3
 POINTS_AT_ONCE = 25  # of a path: enough for the checker's matrix products to pay
+LEAST_START = 1e-3  # of the lasso's first penalty. By there its support is nearly the last one.
 
 
 class LinearBackend(NativeBackend):
@@ -32,12 +33,7 @@ class LinearBackend(NativeBackend):
             return False
         form = problem.form
         is_l1 = type(form.penalty) is L1Penalty and form.penalty.ridge is None
-        has_kinks = form.loss.kinks is not None and form.role is Role.PENALTY
-        return is_l1 and (form.limits_residual or has_kinks)
-
-    @property
-    def can_refine(self) -> bool:
-        return True
+        return is_l1 and (form.limits_residual or form.loss.kinks is not None)
 
     def refusal(self) -> str | None:
         return None
@@ -46,10 +42,9 @@ class LinearBackend(NativeBackend):
         values = np.array([value])
         if self._is_lasso(value):
             for careful in (False, True):
-                lasso = WithinNoise(
-                    self.problem, self.tol, self.deadline, start=start, careful=careful
+                found = WithinNoise(self.problem, self.tol, self.deadline, start, careful).propose(
+                    values
                 )
-                found = lasso.propose(values)
                 yield found
                 start = found.coefs[0]
             return
@@ -58,35 +53,39 @@ class LinearBackend(NativeBackend):
         yield program.propose(values, careful=True)
 
     def batches(self, values: Array) -> Iterator[Batch]:
+        solver: WithinNoise | Program
         for is_lasso, run in groupby(values.tolist(), self._is_lasso):
             part = np.array(list(run))
-            solver = (
-                WithinNoise(self.problem, self.tol, self.deadline, sweeping=len(part) > 4)
-                if is_lasso
-                else self._program(part[0])
-            )
-            for first in range(0, len(part), POINTS_AT_ONCE):
-                batch = part[first : first + POINTS_AT_ONCE]
+            if is_lasso:
+                solver = WithinNoise(self.problem, self.tol, self.deadline)
+            else:
+                solver = self._program(part[0])
+            for batch in np.split(part, range(POINTS_AT_ONCE, len(part), POINTS_AT_ONCE)):
                 yield batch, solver.propose(batch)
 
     def _is_lasso(self, value: float) -> bool:
         return self.problem.form.role is Role.NOISE and value > 0
 
     def _program(self, value: float) -> "Program":
-        """The import waits until it is needed, as SciPy's dense algebra is slow to load."""
+        """The imports wait until they are needed, as SciPy's dense algebra is slow to load."""
         from workbench.backends.native.linear.programs import KinkedLoss, LimitedResidual
+        from workbench.backends.native.linear.radius import WithinRadius
 
         form = self.problem.form
-        if not form.limits_residual:
-            return KinkedLoss(form, self.deadline)
-        return LimitedResidual(form, self.deadline, self._lasso_near(value))
+        if form.limits_residual:
+            return LimitedResidual(form, self.deadline, self._lasso(value))
+        return (WithinRadius if form.role is Role.RADIUS else KinkedLoss)(form, self.deadline)
 
-    def _lasso_near(self, value: float) -> Array | None:
-        problem, form = self.problem, self.problem.form
-        if form.coupling is not None or not WARM:
-            return None
-        top = form.penalty.dual_norms(problem.design.null_correlations).max()
-        lasso = problem.changed(Lasso, loss=Squares.like(problem.loss))
-        if form.band is not None:
-            lasso = lasso.changed(Lasso, penalty_factors=np.ones(problem.d))
-        return Native(lasso, 1e-4, self.deadline).propose(np.array([max(value, LOW * top)])).scattered(problem.d)[0]
+    def _lasso(self, value: float) -> Array:
+        """The one whose correlations lie in the same band, without any linear constraints."""
+        problem, nothing = self.problem, np.empty(0)
+        lasso = problem.changed(
+            Lasso,
+            loss=Squares.like(problem.loss),
+            constraints=replace(problem.constraints, matrix=None, floor=nothing, ceiling=nothing),
+            penalty_factors=problem.penalty_factors ** (problem.form.band is None),
+        )
+        top = lasso.form.penalty.dual_norms(problem.design.null_correlations).max() or 1.0
+        penalties = np.geomspace(max(top, value), max(LEAST_START * top, value), POINTS_AT_ONCE)
+        found = Native(lasso, self.tol, self.deadline, sweeping=True).propose(penalties)
+        return Candidates(found.coefs[-1:], columns=found.columns).scattered(problem.d)[0]

@@ -1,6 +1,6 @@
 """A convex, piecewise linear function of x = (v, M v), as a sum of terms with one kink each."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Protocol
 
 import numpy as np
@@ -40,7 +40,7 @@ class Kinks:
         """Each group has the five fields, which broadcast. A kink at infinity is left out."""
         fields = zip(*(np.broadcast_arrays(*group) for group in groups), strict=True)
         whole = cls(*map(np.concatenate, fields))
-        return whole.take(np.isfinite(whole.at))
+        return whole if (is_finite := np.isfinite(whole.at)).all() else whole.take(is_finite)
 
     def take(self, terms: Array) -> "Kinks":
         return Kinks(*(each[terms] for each in vars(self).values()))
@@ -48,6 +48,18 @@ class Kinks:
     def slopes(self, side: Array) -> Array:
         """`side` is -1 below a kink and 1 above it. A term that is pinned on it has 0 for both."""
         return np.where(side > 0, self.above, np.where(side < 0, self.below, 0.0))
+
+    def breaks(self, side: Array) -> Array:
+        """Which terms are constraints that these sides break."""
+        return np.isinf(np.where(side > 0, self.above, self.below)) & (side != 0)
+
+    def priced(self, side: Array, price: float) -> "Kinks":
+        """With a finite jump in slope at each constraint that is broken."""
+        if not (is_broken := self.breaks(side)).any():
+            return self
+        below = np.where(is_broken & (side < 0), self.above - price, self.below)
+        above = np.where(is_broken & (side > 0), self.below + price, self.above)
+        return replace(self, below=below, above=above)
 
     def perturbed(self, share: float, variables: int) -> Array:
         """`at`, with the rows' kinks moved at random so that none tie (Charnes 1952).

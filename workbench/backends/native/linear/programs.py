@@ -1,17 +1,18 @@
 """A standard form as a sum of kinks, in which the tuning value changes only slopes.
 
 So each vertex is a feasible start for the next value of a path. A loss with kinks is such a sum as
-it stands. A limit on the residual is one in its dual, where zero is feasible.
+it stands. A limit on the residual is one in its dual.
 """
 
 from abc import ABC, abstractmethod
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
 
 from problems.data.constraints import row_sizes
 from problems.data.inputs import Array
-from problems.form import Form, Role
+from problems.form import Form
 from workbench.backends.candidate import Candidates, Deadline
 from workbench.backends.native.linear.kinks import Kinks, Operator
 from workbench.backends.native.linear.operators import (
@@ -20,11 +21,16 @@ from workbench.backends.native.linear.operators import (
     Stacked,
     Transposed,
 )
-from workbench.backends.native.linear.simplex import ROUNDING, Simplex
+from workbench.backends.native.linear.simplex import LEAST_ADMITTED, Simplex
 
-SPARE, G = 100, 2
 PERTURBATION = 1e-9  # well above rounding, and below the default tolerance
-Answer = tuple[Array, Array, Array]  # theta, the coupling's multipliers, and the checker's z
+NEAR_ROWS = 2_000  # to the fit: about as many as can cross it between two points of a path
+
+
+class Answer(NamedTuple):
+    theta: Array
+    multipliers: Array  # of the coupling
+    z: Array  # the checker's dual point
 
 
 class Program(ABC):
@@ -44,115 +50,118 @@ class Program(ABC):
         self.lower = np.insert(lower, self.d, -np.inf) / self.units
         self.upper = np.insert(upper, self.d, np.inf) / self.units
         self.weights = np.insert(form.penalty.weights, self.d, 0.0) * self.units
-        self._simplex: Simplex | None = None
+        self.perturbation = PERTURBATION
 
     @abstractmethod
-    def answer(self, value: float, perturbation: float) -> Answer: ...
+    def answer(self, value: float) -> Answer: ...
 
     def propose(self, values: Array, careful: bool = False) -> Candidates:
-        perturbation = PERTURBATION / 1000**careful
-        answers = [self.answer(value, perturbation) for value in values.tolist()]
-        coefs, multipliers, duals = map(np.array, zip(*answers, strict=True))
+        self.perturbation = PERTURBATION / 1000**careful
+        coefs, multipliers, duals = map(np.array, zip(*map(self.answer, values), strict=True))
         return Candidates(coefs, None if self.coupling is None else multipliers, duals=duals)
 
-    def with_coupling(self, M: Operator) -> Operator:
+    def _with_coupling(self, M: Operator) -> Operator:
         return M if self.coupling is None else Stacked(M, self.coupling)
 
-    def theta(self, x: Array, dust: float) -> Array:
+    def _theta(self, x: Array) -> Array:
         """In the data's units. Ties can leave an entry on a kink that is not pinned there."""
-        x, (lower, upper) = x[: self.d], (each[: self.d] for each in self.form.box(0.0))
-        theta = x * self.units[: self.d]
-        for kink in (0.0, lower, upper):
-            theta = np.where(np.abs(x - kink / self.units[: self.d]) <= dust, kink, theta)
+        x, units = x[: self.d], self.units[: self.d]
+        lower, upper = (each[: self.d] for each in self.form.box(0.0))
+        theta, dust = x * units, self.perturbation / 100 * max(1.0, np.abs(x).max())
+        for kink in (0.0,) if self.form.bounds is None else (0.0, lower, upper):
+            theta = np.where(np.abs(x - kink / units) <= dust, kink, theta)
         return theta.clip(lower, upper)
 
 
 class KinkedLoss(Program):
-    """loss + lam * l1, times n. The variables are theta and the intercept."""
+    """loss + lam * l1, times the number of rows. The variables are theta and the intercept."""
 
-    def answer(self, value: float, perturbation: float) -> Answer:
-        form, count, rows = self.form, self.d + 1, np.count_nonzero(self.counted)
-        assert form.loss.kinks is not None
-        (y, low, high), shares = form.loss.kinks, rows * form.design.weights[self.counted]
-        y, thresholds = y[self.counted] / self.unit, value * rows / self.unit * self.weights
-        own = np.r_[np.arange(count), count + rows + np.arange(len(self.units) - count)]
+    def __init__(self, form: Form, deadline: Deadline) -> None:
+        super().__init__(form, deadline)
+        self.rows = np.count_nonzero(self.counted)
+        self.shares = self.rows * form.design.weights[self.counted]
+        M = self._with_coupling(Predictors(form.design))
+        self.simplex = Simplex(M, self._kinks(0.0), NEAR_ROWS, deadline)
+
+    def answer(self, value: float) -> Answer:
+        count, z = self.d + 1, np.zeros(self.form.design.n)
+        v, slopes = self.simplex.solve(self._kinks(value), self.perturbation)
+        z[self.counted] = -slopes[count : count + self.rows] / self.shares
+        multipliers = slopes[count + self.rows :] * self.unit / self.rows / self.units[count:]
+        return Answer(self._theta(v), multipliers, z)
+
+    def _kinks(self, lam: float) -> Kinks:
+        assert self.form.loss.kinks is not None
+        (y, low, high), count, shares = self.form.loss.kinks, self.d + 1, self.shares
+        thresholds = lam * self.rows / self.unit * self.weights
+        is_variable = np.arange(len(self.units)) < count
+        own = np.arange(len(self.units)) + self.rows * ~is_variable
         # A variable's first kink is where it starts, so it takes in any bound that lies there.
-        start = np.where(own < count, np.clip(0.0, self.lower, self.upper), 0.0)
-        on_lower, on_upper = ((own < count) & (start == each) for each in (self.lower, self.upper))
+        start = np.clip(0.0, self.lower, self.upper) * is_variable
+        on_lower, on_upper = (is_variable & (start == each) for each in (self.lower, self.upper))
         below = np.where(on_lower, -np.inf, np.where(start > 0, thresholds, -thresholds))
         above = np.where(on_upper, np.inf, np.where(start < 0, -thresholds, thresholds))
-        kinks = Kinks.of(
-            (own, np.where((own < count) | (self.weights > 0), start, np.inf), below, above, 1.0),
+        rows = count + np.arange(self.rows)
+        return Kinks.of(
+            (own, np.where(is_variable | (self.weights > 0), start, np.inf), below, above, 1.0),
             (own, np.where(on_lower, np.inf, self.lower), -np.inf, 0.0, 1.0),
             (own, np.where(on_upper, np.inf, self.upper), 0.0, np.inf, 1.0),
-            (count + np.arange(rows), y, -high * shares, -low * shares, 1.0),
+            (rows, y[self.counted] / self.unit, -high * shares, -low * shares, 1.0),
         )
-        if self._simplex is None:
-            M = self.with_coupling(Predictors(form.design))
-            self._simplex = Simplex(M, kinks, 2000, G, self.deadline)
-        v, slopes = self._simplex.solve(kinks, perturbation)
-        z = np.zeros(form.design.n)
-        z[self.counted] = (-slopes[count : count + rows] / shares).clip(low, high)
-        multipliers = slopes[count + rows :] * self.unit / rows / self.units[count:]
-        return self.theta(v, ROUNDING / 100 * max(1.0, np.abs(v).max())), multipliers, z
 
 
 class LimitedResidual(Program):
     """The least l1 norm with floor <= P x <= ceiling, by its dual in a multiplier v for each row.
 
     That minimises conjugate(P'v) - sum(min(floor v, ceiling v)), and its slopes in P'v are x.
+    It starts from the support of a `lasso`'s theta, which is seldom many steps from the answer.
     """
 
-    def __init__(self, form: Form, deadline: Deadline, near: Array | None = None) -> None:
+    def __init__(self, form: Form, deadline: Deadline, lasso: Array) -> None:
         super().__init__(form, deadline)
-        self.near = near
-        design, predictors = form.design, Predictors(form.design)
-        self.centre = form.loss.null_residual[self.counted] / self.unit
-        self.widths, self.P = np.zeros(len(self.centre)), predictors
-        if form.band is not None:
-            self.centre = predictors.transposed_times(design.weights[self.counted] * self.centre)
-            self.widths = np.append(form.band / design.units / self.unit, 0.0)
-            self.P = Correlations(design)
-        self.anchor = np.zeros(len(self.centre) + len(self.units) - self.d - 1)
-        if near is not None and form.band is None:
-            # The lasso's dual point, whose scale is the largest that is feasible.
-            r = self.centre - predictors.times(np.append(near / self.units[: self.d], 0.0))
-            u = r * design.weights[self.counted]
-            strength = np.abs(predictors.transposed_times(u)) / np.where(self.weights > 0, self.weights, np.inf)[: self.d + 1]
-            moved = np.append(near != np.clip(0.0, *form.box(0.0))[: self.d], False)
-            if (lam := np.median(strength[moved]) if moved.any() else 0.0) > 0:
-                self.anchor[: len(u)] = u / lam
-
-    def _start_near(self, kinks: Kinks, theta: Array) -> None:
-        x, first = np.append(theta / self.units[: self.d], 1.0), len(self.anchor)
-        count = self.d + 1
+        design, count, predictors = form.design, self.d + 1, Predictors(form.design)
+        x, y = np.append(lasso, 0.0) / self.units[:count], form.loss.null_residual[self.counted]
         is_inside = (x != 0) & (self.lower[:count] < x) & (x < self.upper[:count])
-        is_inside[-1] = self.form.design.is_centred
-        columns = is_inside.nonzero()[0]
-        variables = np.arange(len(self.centre)) if self.form.band is None else columns
-        self._simplex.pin(kinks, first + columns + count * (x[columns] > 0), variables)
+        is_inside[-1] = design.is_centred
+        support, weights = is_inside.nonzero()[0], design.weights[self.counted]
+        P: Operator
+        if form.band is None:
+            P, self.centre, self.widths = predictors, y / self.unit, np.zeros(len(y))
+            u = weights * (self.centre - predictors.times(x))  # over lambda, the lasso's dual point
+            lam = predictors.transposed_times(u) @ (x * is_inside)
+            lam /= self.weights[:count] @ np.abs(x * is_inside) or np.inf
+            start, variables = u / (lam if lam > 0 else np.inf), np.arange(len(y))
+        else:
+            P, self.centre = (
+                Correlations(design),
+                predictors.transposed_times(weights * y / self.unit),
+            )
+            self.widths = np.append(form.band / design.units / self.unit, 0.0)
+            start, variables = np.zeros(count), support
+        self._start = np.r_[start, np.zeros(len(self.units) - count)]
+        M = Transposed(self._with_coupling(P))
+        self.simplex = Simplex(M, self._kinks(0.0), LEAST_ADMITTED, deadline)
+        self.simplex.pin(len(self._start) + support + count * (x[support] > 0), variables)
 
-    def answer(self, value: float, perturbation: float) -> Answer:
-        design, count, height = self.form.design, self.d + 1, len(self.centre)
-        floor = np.r_[self.centre - value * self.widths, self.lower[count:]]
-        ceiling = np.r_[self.centre + value * self.widths, self.upper[count:]]
+    def answer(self, value: float) -> Answer:
+        design, height = self.form.design, len(self.centre)
+        v, slopes = self.simplex.solve(self._kinks(value), self.perturbation)
+        if self.form.band is None:
+            z = np.zeros(design.n)
+            z[self.counted] = v[:height] / design.weights[self.counted] / self.unit
+        else:
+            z = v[: self.d] / design.units / self.unit
+        return Answer(self._theta(slopes[len(v) :]), -v[height:] / self.units[self.d + 1 :], z)
+
+    def _kinks(self, value: float) -> Kinks:
+        count = self.d + 1
+        floor = np.concatenate([self.centre - value * self.widths, self.lower[count:]])
+        ceiling = np.concatenate([self.centre + value * self.widths, self.upper[count:]])
         weights, lower, upper = self.weights[:count], self.lower[:count], self.upper[:count]
         size = np.where(weights > 0, weights, weights[weights > 0].min(initial=self.unit))
         own, nearest_zero = len(floor) + np.arange(count), np.clip(0.0, lower, upper)
-        kinks = Kinks.of(
-            (np.arange(len(floor)), self.anchor, -ceiling, -floor, 1.0),
+        return Kinks.of(
+            (np.arange(len(floor)), self._start, -ceiling, -floor, 1.0),
             (own, -weights, lower - nearest_zero, 0.0, size),
             (own, weights, nearest_zero, upper, size),
         )
-        if self._simplex is None:
-            M = Transposed(self.with_coupling(self.P))
-            self._simplex = Simplex(M, kinks, SPARE, 0.3, self.deadline)
-            if self.near is not None:
-                self._start_near(kinks, self.near)
-        v, slopes = self._simplex.solve(kinks, perturbation)
-        if self.form.role is Role.BAND:
-            z = v[: self.d] / design.units / self.unit
-        else:
-            z = np.zeros(design.n)
-            z[self.counted] = v[:height] / design.weights[self.counted] / self.unit
-        return self.theta(slopes[own], ROUNDING), -v[height:] / self.units[count:], z

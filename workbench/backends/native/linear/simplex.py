@@ -1,229 +1,163 @@
 """The minimum of a large sum of kinks, by the simplex method on working sets of rows and columns.
 
 A variable outside the working set stays pinned. A row outside it keeps its slope, as in Portnoy and
-Koenker (1997). Each round works out the vertex afresh from M, and admits those that are wrong.
+Koenker (1997). Each round works out the vertex afresh from M, and admits those that it finds wrong.
 """
 
-from dataclasses import replace
+from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg import lapack, lu, qr
-from scipy.linalg.blas import dgemm
+from scipy.linalg import lu, qr
 
 from problems.data.inputs import Array
 from problems.errors import BackendError
 from workbench.backends.candidate import Deadline
+from workbench.backends.native.linear.basis import Basis, WorkingSet
 from workbench.backends.native.linear.kinks import Kinks, Operator
 from workbench.backends.native.linear.tableau import Tableau
 
 ROUNDING = 1e-12  # relative: what a solve with a basis of ordinary condition leaves
-LEAST_ADMITTED = 50  # fewer would not repay a new tableau
-PRICE, FIRST = 1.0, 100
-MOST_ROUNDS = 300  # a guard: a few dozen are the most seen
+LEAST_ADMITTED = 100  # fewer would not repay a new tableau
+GROWTH = 0.5  # of a working set in one round. With more, steps cost more than the rounds saved.
+MOST_ROUNDS = 1_000  # a guard: a few dozen are usual
 PRICE_RISE, HIGHEST_PRICE = 30.0, 1e15  # of breaking a constraint, on the way to meeting it
-MOST_CELLS = 50_000_000  # of a tableau, at which one step takes a tenth of a second
+
+
+@dataclass
+class Duals:
+    """What a vertex's slopes say of it."""
+
+    slopes: Array  # on each entry of x, with those on the pinned ones that balance the rest
+    descent: Array  # for each pin, how fast its release would lower the objective
+    tolerance: float  # the rounding in that
 
 
 class Simplex:
-    """Holds a vertex, from which each solve starts. Only the slopes may change between solves."""
+    """Holds a vertex, from which each solve starts. Only the slopes may change between solves.
 
-    def __init__(self, M: Operator, kinks: Kinks, spare_rows: int, growth: float, deadline: Deadline) -> None:
-        """A new working set has `spare_rows` rows beside those that are pinned."""
-        self.M, self.spare_rows, self.growth, self.deadline = M, spare_rows, growth, deadline
-        self.count, self.entries, self._entry = M.shape[1], sum(M.shape), kinks.entry
+    A working set that is chosen anew has `spare_rows` rows beside those that are pinned.
+    """
+
+    def __init__(self, M: Operator, kinks: Kinks, spare_rows: int, deadline: Deadline) -> None:
+        self.M, self.kinks, self.spare_rows, self.deadline = M, kinks, spare_rows, deadline
+        self.count, self.length = M.shape[1], sum(M.shape)
         x = self._with_rows(kinks.at[: self.count])
         is_above = (x[kinks.entry] > kinks.at) & (kinks.above < np.inf)
         self.side = np.where(is_above | (kinks.below == -np.inf), 1.0, -1.0)
         self.side[: self.count] = 0.0
-        self._select(np.zeros(self.entries, dtype=bool))
+        self.working = WorkingSet(M, np.zeros(self.length, dtype=bool))
+        self._tableau: Tableau | None = None
+        self._perturbation = 0.0
 
-    def pin(self, kinks: Kinks, terms: Array, variables: Array) -> None:
-        """Before any solve: start with these terms of rows pinned, as far as they are independent.
-
-        As many of the `variables` come loose in their place.
-        """
-        terms = terms[kinks.entry[terms].argsort()]
-        block = self.M.block(kinks.entry[terms] - self.count, variables)
-        if not block.size:
+    def pin(self, terms: Array, variables: Array) -> None:
+        """Before any solve, pin these terms of rows, and let as many of the `variables` loose."""
+        terms = terms[self.kinks.entry[terms].argsort()]
+        block = self.M.block(self.kinks.entry[terms] - self.count, variables)
+        if not block.any():
             return
         R, order = qr(block.T, mode="r", pivoting=True, check_finite=False)
         rows = order[: np.count_nonzero(np.abs(R.diagonal()) > ROUNDING**0.5 * abs(R[0, 0]))]
-        if len(rows):
-            loose = variables[lu(block[rows].T, p_indices=True)[0] < len(rows)]
-            self.side[terms[rows]] = 0.0
-            self.side[loose] = np.where(kinks.above[loose] < np.inf, 1.0, -1.0)
-            self._select(np.isin(np.arange(self.entries), np.r_[loose, kinks.entry[terms[rows]]]))
+        loose = variables[lu(block[rows].T, p_indices=True)[0] < len(rows)]
+        self.side[terms[rows]], self.side[loose] = 0.0, 1.0
+        needed = np.r_[loose, self.kinks.entry[terms[rows]]]
+        self.working = WorkingSet(self.M, np.bincount(needed, minlength=self.length) > 0)
 
     def solve(self, kinks: Kinks, perturbation: float) -> tuple[Array, Array]:
         """The best v, and the slope on each entry of x that proves it."""
-        at, side, price = kinks.perturbed(perturbation, self.count), self.side, PRICE
-        ray = None
+        self.kinks, price, ray = kinks, 1.0, None
+        if perturbation != self._perturbation:
+            self._perturbation, self._at = perturbation, kinks.perturbed(perturbation, self.count)
+            self._locate()
         for turn in range(MOST_ROUNDS):
-            basis = Basis(self, kinks)
-            x = self._with_rows(basis.vertex(at))
-            distance = side * (x[kinks.entry] - at)
-            is_wrong = distance < -ROUNDING * np.abs(x[: self.count]).max()
-            is_broken = np.isinf(kinks.slopes(side))
-            if (is_broken & ~is_wrong).any() and (ray is not None or not is_wrong.any()):
+            was_broken = kinks.breaks(self.side) & ~self._is_wrong
+            if was_broken.any() and (ray is not None or not self._is_wrong.any()):
                 price *= PRICE_RISE
-            self._cross(is_wrong, distance)
-            slopes, gradient, descent, tolerance = basis.duals(_priced(kinks, side, price))
-            is_optimal = descent.max() <= tolerance and not is_wrong.any()
-            if (is_optimal and np.isfinite(kinks.slopes(side)).all()) or self.deadline.passed:
-                return basis.vertex(kinks.at), slopes - gradient
-            if price > HIGHEST_PRICE:
+            self._cross()
+            duals, is_broken = self._duals(price), kinks.breaks(self.side)
+            is_endless = ray is not None and self.working.has[self.count :].all()
+            # An edge with no end and next to no slope is the rounding of a redundant constraint.
+            is_flat = duals.descent.max() <= duals.tolerance * (100 if is_endless else 1)
+            if (is_flat and not (self._is_wrong | is_broken).any()) or self.deadline.passed:
+                return self._basis.variables(kinks.at[self._basis.pins]), duals.slopes
+            if price > HIGHEST_PRICE or (is_endless and not is_broken.any()):
                 break
-
-            scores = np.full(self.entries, np.inf)
-            if ray is not None or not self.is_working.any():
-                move = -np.sign(gradient) * np.bincount(basis.entries, descent.clip(0), self.entries)
-                if ray is not None:
-                    move = np.bincount(ray[:1], ray[1:], self.entries)
-                speeds = -side * self._with_rows(basis.vertex(move[kinks.entry]))[kinks.entry]
-                slowest = ROUNDING * np.abs(speeds).max() + 1e-200
-                np.minimum.at(scores, kinks.entry, distance / np.maximum(speeds, slowest))
-            else:
-                np.minimum.at(scores, kinks.entry, distance)
-            scores[basis.entries] = tolerance - descent
-            is_broken = np.isinf(kinks.slopes(side))
-            if ray is not None and self.is_working[self.count :].all() and not is_broken.any():
-                break
-            needed = basis.needed(kinks.entry[is_broken]) if not turn else None
-            self._admit(scores, needed, ray is not None)
-            priced = _priced(kinks, side, price)
-            if self._cross(is_wrong, distance):
-                priced = _priced(kinks, side, price)
-                gradient = basis.duals(priced)[1]
-            ray = self._descend(priced, distance, gradient, tolerance)
+            self._admit(self._scores(duals, ray), is_first=not turn, wants_rows=ray is not None)
+            if self._cross():
+                duals = self._duals(price)
+            ray = self._descend(kinks.priced(self.side, price), duals)
+            self._locate()
         raise BackendError("native's simplex method found no minimum. Try clarabel.")
 
     def _with_rows(self, v: Array) -> Array:
         return np.concatenate([v, self.M.times(v)])
 
-    def _cross(self, is_wrong: Array, distance: Array) -> bool:
+    def _locate(self) -> None:
+        """The vertex, and each term's distance from its kink: negative if its side is wrong."""
+        self._basis = Basis(self.working, self.kinks, self.side)
+        x = self._with_rows(self._basis.variables(self._at[self._basis.pins]))
+        self._distance = self.side * (x[self.kinks.entry] - self._at)
+        self._is_wrong = self._distance < -ROUNDING * np.abs(x[: self.count]).max()
+
+    def _cross(self) -> bool:
         """Put right the side of each wrong term in the working set, and say if there was one."""
-        crossed = is_wrong & self.is_working[self._entry]
+        crossed = np.flatnonzero(self._is_wrong & self.working.has[self.kinks.entry])
         self.side[crossed] *= -1
-        distance[crossed] *= -1
-        is_wrong[crossed] = False
-        return bool(crossed.any())
+        self._distance[crossed] *= -1
+        self._is_wrong[crossed] = False
+        return bool(len(crossed))
 
-    def _select(self, is_working: Array) -> None:
-        self.is_working, self._tableau = is_working, None
-        self.columns, self.rows = (each.nonzero()[0] for each in np.split(is_working, [self.count]))
-        if len(self.rows) * len(self.columns) > MOST_CELLS:
-            raise BackendError("The answer is too dense for native's simplex method. Try clarabel.")
-        self.block = self.M.block(self.rows, self.columns)
+    def _duals(self, price: float) -> Duals:
+        kinks, basis = self.kinks.priced(self.side, price), self._basis
+        slopes = np.bincount(kinks.entry, kinks.slopes(self.side), self.length)
+        gradient = basis.gradient(slopes)
+        own, slopes = gradient[basis.entries], slopes - gradient
+        descent = np.maximum(own + kinks.below[basis.pins], -own - kinks.above[basis.pins])
+        return Duals(slopes, descent, ROUNDING * max(np.abs(slopes).max(), 1.0))
 
-    def _admit(self, scores: Array, needed: Array | None, is_endless: bool) -> None:
-        """Those with the least scores, which are negative where the vertex is wrong.
+    def _scores(self, duals: Duals, ray: tuple[int, float] | None) -> Array:
+        """For each entry, a number that is low if it is likely to matter, and negative if it does.
 
-        The working set only grows within a solve. At the start of one it may be chosen anew.
+        A row's is its distance from a kink: along the `ray`, if the last round found one.
         """
-        count, chosen = self.count, self.is_working.copy()
+        basis, entry, distance = self._basis, self.kinks.entry, self._distance
+        if ray is not None:
+            move = self._with_rows(basis.variables(ray[1] * (basis.entries == ray[0])))
+            speeds = np.maximum(-self.side * move[entry], ROUNDING * np.abs(move).max())
+            distance = np.where(self._is_wrong, distance, distance.clip(0) / speeds)
+        scores = np.full(self.length, np.inf)
+        np.minimum.at(scores, entry, np.where(self._is_wrong, distance, distance.clip(0)))
+        scores[basis.entries] = duals.tolerance - duals.descent
+        return scores
+
+    def _admit(self, scores: Array, is_first: bool, wants_rows: bool) -> None:
+        """The working set only grows within a solve. In its first round it may be chosen anew."""
+        chosen, count = self.working.has.copy(), self.count
         is_waiting = (scores < 0) & ~chosen
-        columns, rows = (
-            max(LEAST_ADMITTED, min(2 * waiting, int(self.growth * len(working)))) * bool(waiting)
-            for working, waiting in (
-                (self.columns, is_waiting[:count].sum()),
-                (self.rows, self.entries if is_endless else is_waiting[count:].sum()),
-            )
-        )
-        if needed is not None and (is_waiting.any() or (needed == chosen).all()):
-            chosen, columns, rows = needed, FIRST, self.spare_rows if needed.any() or self.growth < 1 else self.entries
+        columns = max(LEAST_ADMITTED, int(GROWTH * len(self.working.columns)))
+        rows = max(LEAST_ADMITTED, int(GROWTH * len(self.working.rows)))
+        columns *= is_waiting[:count].any()
+        rows *= is_waiting[count:].any() or wants_rows
+        if is_first and (columns or rows):
+            is_cold, chosen = not chosen.any(), self._basis.needed
+            chosen[self.kinks.entry[self.kinks.breaks(self.side)]] = True
+            columns, rows = LEAST_ADMITTED, self.spare_rows
+            if is_cold and self.kinks.slopes(self.side)[self.kinks.entry >= count].any():
+                rows = self.length  # far from the answer, no row can be trusted to keep its slope
         for part, more in ((slice(count), columns), (slice(count, None), rows)):
             outside = (~chosen[part]).nonzero()[0]
-            if 2 * more < len(outside):  # else the rest would save less than another round
+            if 2 * more < len(outside):  # else the rest would save less than another round costs
                 outside = outside[scores[part][outside].argpartition(more)[:more]]
             chosen[part][outside] = True
-        if (chosen != self.is_working).any():
-            self._select(chosen)
+        if (chosen != self.working.has).any():
+            self.working, self._tableau = WorkingSet(self.M, chosen), None
 
-    def _descend(
-        self, kinks: Kinks, distance: Array, gradient: Array, tolerance: float
-    ) -> tuple[int, float] | None:
-        if self._tableau is None or self._tableau.steps > len(self.columns):
-            self._tableau = Basis(self, kinks).tableau()
-        terms = self.is_working[kinks.entry].nonzero()[0]
-        side, gradient = self.side[terms], gradient[self._tableau.pinned]
-        ray = self._tableau.descend(
-            kinks.take(terms), side, distance[terms], gradient, tolerance, self.deadline
-        )
+    def _descend(self, kinks: Kinks, duals: Duals) -> tuple[int, float] | None:
+        if self._tableau is None or self._tableau.steps > len(self.working.columns):
+            self._tableau = self._basis.tableau(self.working)  # which clears its rounding
+        terms = self.working.has[kinks.entry].nonzero()[0]
+        part, side, pinned = kinks.take(terms), self.side[terms], self._tableau.pinned
+        gradient = (np.bincount(part.entry, part.slopes(side), self.length) - duals.slopes)[pinned]
+        distance = self._distance[terms]
+        ray = self._tableau.descend(part, side, distance, gradient, duals.tolerance, self.deadline)
         self.side[terms] = side
         return ray
-
-
-class Basis:
-    """The square part of M where the pinned rows meet the loose variables, factorised."""
-
-    def __init__(self, simplex: Simplex, kinks: Kinks) -> None:
-        self.of, self.pins = simplex, np.flatnonzero(simplex.side == 0)
-        self.entries = kinks.entry[self.pins]
-        self.is_pinned = np.zeros(simplex.entries, dtype=bool)
-        self.is_pinned[self.entries] = True
-        self.held = self.is_pinned[simplex.count + simplex.rows]  # among the working rows
-        self.free = ~self.is_pinned[simplex.columns]  # among the working columns
-        self.rows, self.columns = simplex.rows[self.held], simplex.columns[self.free]
-        self.held_rows = simplex.block[self.held]
-        if len(self.rows):
-            *self._factors, is_singular = lapack.dgetrf(self.held_rows[:, self.free])
-            if is_singular:
-                raise BackendError("native lost all precision. Try clarabel.")
-
-    def vertex(self, at: Array) -> Array:
-        """The v that puts each pinned term at this point."""
-        x, simplex = np.zeros(self.of.entries), self.of
-        x[self.entries] = at[self.pins]
-        v, wanted = x[: simplex.count], x[simplex.count + self.rows]
-        if v.any():
-            wanted = wanted - simplex.M.times(v)[self.rows]
-        v[self.columns] = self._solve(wanted)
-        return v
-
-    def duals(self, kinks: Kinks) -> tuple[Array, Array, Array, float]:
-        """The slopes, their `gradient`, how fast each pin could descend, and the rounding in it."""
-        slopes = np.bincount(kinks.entry, kinks.slopes(self.of.side), self.of.entries)
-        gradient = self.gradient(slopes)
-        own = gradient[self.entries]
-        descent = np.maximum(own + kinks.below[self.pins], -own - kinks.above[self.pins])
-        return slopes, gradient, descent, ROUNDING * max(np.abs(slopes - gradient).max(), 1.0)
-
-    def gradient(self, slopes: Array) -> Array:
-        """Of slopes @ x in the pinned entries of x, and zero at the others."""
-        simplex, gradient = self.of, np.zeros(self.of.entries)
-        on_v, on_rows = gradient[: simplex.count], gradient[simplex.count :]
-        on_v += slopes[: simplex.count]
-        if slopes[simplex.count :].any():
-            on_v += simplex.M.transposed_times(slopes[simplex.count :])
-        on_rows[self.rows] = self._solve(on_v[self.columns], transposed=True)
-        on_v -= simplex.M.transposed_times(on_rows)
-        on_v[self.columns] = 0.0
-        return gradient
-
-    def needed(self, broken: Array) -> Array:
-        """A mask of the entries that any working set must hold."""
-        mask = self.is_pinned ^ (np.arange(self.of.entries) < self.of.count)
-        mask[broken] = True
-        return mask
-
-    def tableau(self) -> Tableau:
-        simplex, others = self.of, self.of.block[~self.held]
-        of_free = self._solve(np.hstack([np.eye(len(self.rows)), -self.held_rows[:, ~self.free]]))
-        of_others = (
-            dgemm(1.0, of_free.T, others[:, self.free].T).T if len(self.rows) else 0 * others
-        )
-        of_others[:, len(self.rows) :] += others[:, ~self.free]
-        loose = np.r_[self.columns, simplex.count + simplex.rows[~self.held]]
-        pinned = np.r_[simplex.count + self.rows, simplex.columns[~self.free]]
-        return Tableau(np.vstack([of_free, of_others]), loose, pinned, simplex.entries)
-
-    def _solve(self, sides: Array, transposed: bool = False) -> Array:
-        return lapack.dgetrs(*self._factors, sides, int(transposed))[0] if len(sides) else sides
-
-
-def _priced(kinks: Kinks, side: Array, price: float) -> Kinks:
-    """A broken constraint has a finite slope, which rises until it is met."""
-    is_broken = np.isinf(kinks.slopes(side))
-    below = np.where(is_broken & (kinks.below == -np.inf), kinks.above - price, kinks.below)
-    above = np.where(is_broken & (kinks.above == np.inf), kinks.below + price, kinks.above)
-    return replace(kinks, below=below, above=above)

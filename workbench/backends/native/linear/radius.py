@@ -1,0 +1,76 @@
+"""A loss with kinks within a radius, from its penalised solutions.
+
+They jump at one lambda from a norm above the radius to one below it, and the answer is a mixture
+of the two sides. Solving where two solutions tie finds that lambda (Eisner and Severance 1976).
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from problems.data.inputs import Array
+from problems.form import Form
+from workbench.backends.candidate import Deadline
+from workbench.backends.native.linear.programs import Answer, KinkedLoss
+from workbench.backends.native.linear.simplex import ROUNDING
+
+MOST_SOLVES = 200  # a guard: each tie about halves the vertices that are left
+
+
+@dataclass
+class Vertex:
+    lam: float
+    answer: Answer
+    norm: float
+    eta: Array
+
+
+class WithinRadius(KinkedLoss):
+    def __init__(self, form: Form, deadline: Deadline) -> None:
+        super().__init__(form, deadline)
+        weights = self.weights[self.weights > 0] / self.unit
+        self._top, self._floor = (
+            1 / weights.min(initial=np.inf),
+            ROUNDING / weights.max(initial=1.0),
+        )
+        self._known: list[Vertex] = []
+
+    def answer(self, value: float) -> Answer:
+        inside = min((v for v in self._known if v.norm <= value), key=_lam, default=None)
+        outside = max((v for v in self._known if v.norm > value), key=_lam, default=None)
+        for _ in range(MOST_SOLVES):
+            if inside and outside:
+                lam = max(self._rise(outside, inside) / (outside.norm - inside.norm), 0.0)
+            elif inside:
+                lam = inside.lam / 2 if inside.lam > self._floor else 0.0
+            else:
+                lam = max(16 * outside.lam, self._top) if outside else self._top
+            found = self._vertex(lam)
+            if inside and outside and not inside.norm < found.norm < outside.norm:
+                share = (value - inside.norm) / (outside.norm - inside.norm)
+                theta = inside.answer.theta + share * (outside.answer.theta - inside.answer.theta)
+                self._known = [inside, outside]
+                return found.answer._replace(theta=theta)
+            is_on_ball = abs(found.norm - value) <= ROUNDING * value
+            if is_on_ball or (not lam and found.norm <= value) or self.deadline.passed:
+                break
+            inside, outside = (found, outside) if found.norm <= value else (inside, found)
+        self._known = [found]
+        return found.answer
+
+    def _vertex(self, lam: float) -> Vertex:
+        design, loss, answer = self.form.design, self.form.loss, super().answer(lam)
+        eta = design.matrix @ answer.theta - design.centres @ answer.theta
+        eta += loss.best_intercept(eta, np.zeros(())) if loss.intercept else 0.0
+        return Vertex(lam, answer, self.form.penalty.weights[: self.d] @ np.abs(answer.theta), eta)
+
+    def _rise(self, start: Vertex, end: Vertex) -> float:
+        """In the loss, taken row by row, since one huge residual would hide it."""
+        loss, u = self.form.loss, self.form.loss.residual(start.eta)
+        return float(
+            loss.fenchel_gap(end.eta, u, np.ones(())) - loss.average(u * (end.eta - start.eta))
+        )
+
+
+def _lam(vertex: Vertex) -> float:
+    return vertex.lam
