@@ -43,7 +43,8 @@ class BasisPursuit(StandardEstimator):
         return Form(self.design, Zero.like(self.loss), self.regulariser(), Role.NOISE)
 
     def formula(self, symbols: Symbols, loss: str) -> Formula:
-        return Formula(symbols.l1, constraints=(rf"\sqrt{{{symbols.mean}r_i^2}} \le \sigma",))
+        fits = rf"\sqrt{{{symbols.mean}r_i^2}} \le \sigma"
+        return Formula(symbols.l1, meanings=(r"$\sigma$ is the noise",), constraints=(fits,))
 
     @property
     def noise(self) -> float | None:

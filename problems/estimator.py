@@ -59,7 +59,7 @@ class Estimator(Regression):
     """A regression estimator. A subclass writes `declare`, and may write `optimality`."""
 
     equation: ClassVar[str] = "the objective that it declares"  # {loss} stands for the loss's
-    has_twin: ClassVar[bool] = False  # whether penalties map to radii and back
+    has_twin: ClassVar[bool] = False  # whether it is one of the lasso's three forms
     settings: ClassVar[tuple[Setting, ...]] = ()  # keywords of `from_table`
 
     def declare(self, theta: "cp.Variable", residual: "cp.Expression", penalty: Any, /) -> Any:

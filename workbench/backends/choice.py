@@ -56,7 +56,9 @@ def backends_for(name: str, problem: Estimator, tol: float, deadline: Deadline) 
 
 def refiner_for(problem: Estimator, tol: float, deadline: Deadline) -> Backend | None:
     """The backend that gives exact zeros to an answer that is nearly right, if there is one."""
-    if LinearBackend.takes(problem):
+    # A conic solver keeps X sparse, and may reach answers that a dense tableau cannot hold.
+    is_sparse_fit = problem.design.is_sparse and problem.loss.kinks is not None
+    if LinearBackend.takes(problem) and not is_sparse_fit:
         return LinearBackend("native", problem, tol, deadline)
     if problem.loss.kinks is not None:
         from workbench.backends.crossover import Crossover

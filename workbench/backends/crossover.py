@@ -149,7 +149,7 @@ class Start:
         return self.judged(theta)
 
     def judged(self, theta: Array) -> tuple[float, Array] | None:
-        """The loss's change is taken row by row, since one huge residual would hide it."""
+        """The change in the objective, with theta, unless it is infeasible."""
         form, loss, penalty = self.form, self.form.loss, self.form.penalty
         x, (lower, upper) = self.to_x @ theta, form.box(self.value)
         rounding = form.design.rounding * (abs(self.to_x) @ np.abs(theta))
@@ -157,8 +157,7 @@ class Start:
         is_in_ball = form.role is not Role.RADIUS or penalty.norm(x) <= radius
         if not (is_in_ball and ((lower - rounding <= x) & (x <= upper + rounding)).all()):
             return None
-        eta, u = self.predictor(theta)[0], loss.residual(self.eta)
-        change = loss.fenchel_gap(eta, u, np.ones(())) - loss.average(u * (eta - self.eta))
+        change = loss.rise(self.eta, self.predictor(theta)[0])
         change += self.lam * (penalty.value(x) - penalty.value(self.to_x @ self.theta))
         return float(change), theta.clip(lower[: len(theta)], upper[: len(theta)])
 

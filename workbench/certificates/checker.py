@@ -134,7 +134,7 @@ class Checker:
             matters = form.penalty.is_active(matters | violators)
         split = dual.excess(lam)
         gap = projected.gap(lam, split if projected is dual else None)
-        verdicts = Verdicts(points, gap, None, intercepts, self.tol)
+        verdicts = Verdicts(points, gap, projected, intercepts, self.tol)
         return Findings(self.declared, verdicts, dual, lam, split[1], self.tol).each()
 
     def _matters_anyway(self, coefs: Coefs) -> Array:
@@ -159,7 +159,7 @@ class Checker:
         if near is not None:
             _, other, lam = best_dual(self.points(value, Coefs.of(near[None])), hint, 64 * EPS)
             gap = np.fmin(gap, Dual.at(point, other.z, other.multipliers).gap(lam))
-        verdicts = Verdicts(point, gap, dual.multipliers, intercept, self.tol)
+        verdicts = Verdicts(point, gap, dual, intercept, self.tol)
         # At a kink of the loss, the KKT conditions hold for the subgradient that was found.
         eta, whole = point.fitted.eta, np.ones(1) * loss.largest_scale(dual.z)
         if loss.is_smooth or loss.fenchel_gap(eta, dual.z, whole) > point.loss_rounding:

@@ -66,7 +66,10 @@ class Findings:
 
 
 def _matching_penalty(dual: Dual) -> Array:
-    """The lasso's, for a noise. Where that does not bind, it is the least that gives this fit."""
+    """The lasso's, for a noise. Where that does not bind, it is the least that gives this fit.
+
+    Linear constraints hide that least one, and it is then infinite.
+    """
     points, limit = dual.points, dual.points.limit
     assert limit is not None
     q = points.A.correlations(limit.r * points.A.root_weights)
@@ -74,8 +77,10 @@ def _matching_penalty(dual: Dual) -> Array:
     theta = points.fitted.coefs.on(np.arange(points.form.size))
     q[np.where(q > 0, theta >= upper, theta <= lower)] = 0.0
     least = points.form.penalty.take(slice(points.form.size)).dual_norms(q).max(axis=1)
+    if points.form.coupling is not None:
+        least[:] = np.inf
     noise = np.minimum(points.values, limit.size(limit.r))
-    return np.divide(noise, dual.norm, out=least * (noise > 0), where=dual.norm > 0)
+    return np.divide(noise, dual.norm, out=np.where(noise > 0, least, 0.0), where=dual.norm > 0)
 
 
 @dataclass

@@ -61,7 +61,7 @@ class Formulas:
 
     @property
     def conditions(self) -> str:
-        """The KKT conditions of the lasso in either form, with maths between dollar signs."""
+        """The KKT conditions of the lasso in any form, with maths between dollar signs."""
         problem, symbols = self.problem, self.symbols
         theta, threshold = symbols.theta, rf"\lambda {symbols.weight}"
         g = theta.replace(r"\theta", "g")
@@ -72,6 +72,8 @@ class Formulas:
         ]
         if problem.tuning_name == "radius":
             sentences.append(r"The penalty $\lambda$ is the multiplier of the radius.")
+        if problem.tuning_name == "noise":
+            sentences.append(r"The penalty $\lambda$ is that of the lasso with the same answer.")
         if problem.constraints.matrix is not None:
             sentences.append(
                 "That holds once the gradient of each linear constraint, times its multiplier, is "

@@ -104,7 +104,8 @@ def _fit_blocks(fit: Fit) -> Blocks:
     yield heading("Coefficients")
     tuning = f"{problem.tuning_name} {problem.required_tuning():.6g}"
     if problem.has_twin:
-        tuning = f"penalty {fit.penalty:.6g} and radius {fit.radius:.6g}"
+        twins = f"penalty {fit.penalty:.6g} and radius {fit.radius:.6g}"
+        tuning = f"{tuning}, {twins}" if problem.tuning_name == "noise" else twins
     what = "rows of coefficients" if problem.loss.outputs else "coefficients"
     yield f"At {tuning}, {len(support):,} of {problem.d:,} {what} are not zero."
     if len(support):

@@ -41,6 +41,11 @@ class Duality(LossFunction):
         """`fenchel_gap` for the z that eta suggests, where `value` is the loss at eta."""
         return (1 - scale) * value
 
+    def rise(self, start: Array, end: Array) -> float:
+        """From one eta to another, row by row: one huge residual would hide a difference."""
+        above_tangent = self.fenchel_gap(end, self.dual_point(start), np.ones(()))
+        return float(above_tangent - self.average(self.residual(start) * (end - start)))
+
     def intercept_cost(self, eta: Array, value: Array, shift: Array) -> Array:
         """What it adds to `value`, the loss at eta, to move the best intercept by `shift`."""
         return np.maximum(self.value(eta + shift[..., None]) - value, 0.0)

@@ -9,7 +9,7 @@ from workbench.backends.candidate import Candidates, Deadline
 from workbench.backends.native.calibration import Solution, Target, calibrate
 from workbench.backends.native.solver import Native
 
-CLEARANCE = 64 * EPS  # above the least noise, at which itself the multiplier is infinite
+LEAST_LAM = 1e-7  # of the first. Its square is what it adds to the noise, which is then rounding.
 
 
 class WithinNoise(Native):
@@ -31,28 +31,26 @@ class WithinNoise(Native):
             is_calibrated=True,
         )
         self._least_norm = problem.constraints.least_norm(problem.l1_weights)
+        self._top = (
+            self.form.penalty.take(slice(self.d)).dual_norms(self.loss.null_correlations).max()
+            or 1.0
+        )
 
     def _solve(self, value: float) -> Solution:
-        solver, scale = self._solver, self.loss.scale
-        first = self._first_lam(0.0) / 4  # half of where the first column enters
-        start = self._latest or solver.solve(
-            first if self._start is None else self._first_lam(value)
-        )
-        found = calibrate(solver.solve, self._target(value), start, self.deadline)
-        if not found.lam and (least := self._r_norm(found.x)) <= value + CLEARANCE * scale:
-            target = self._target(least + CLEARANCE * scale)
-            found = calibrate(solver.solve, target, solver.solve(first * EPS**0.5), self.deadline)
-        self._latest = found
-        return found
-
-    def _target(self, noise: float) -> Target:
         def excess(at: Solution) -> float:
             """The least norm of all is the answer wherever it fits, so lambda need not rise."""
-            room = noise**2 - self._r_norm(at.x) ** 2
+            room = value**2 - self._r_norm(at.x) ** 2
             is_least = self.penalty.weights @ np.abs(at.x) <= self._least_norm * (1 + 1e-10)
-            return min(room, 0.0) if is_least else room
+            return 0.0 if is_least and room >= -16 * EPS * value * scale else room
 
-        return Target(excess, 2, noise * self.loss.scale / 100, self._floor)
+        solve, scale = self._solver.solve, self.loss.scale or 1.0
+        first = self._top / 2 if self._start is None else self._first_lam(value)
+        target = Target(excess, 2, value * scale / 100, self._floor)
+        found = calibrate(solve, target, self._latest or solve(first, True), self.deadline)
+        # At the least noise lambda is zero, and its dual point infinite. Stay just above it.
+        least = LEAST_LAM * self._top * self._r_norm(found.x) / scale
+        self._latest = found if found.lam >= least else solve(least, True)
+        return self._latest
 
     def _candidates(self, solutions: list[Solution]) -> Candidates:
         """The lasso's dual point, over its lambda."""

@@ -13,12 +13,17 @@ from problems.derived import cached_property
 from problems.form import Form
 from workbench.certificates.bound.linear_map import LinearMap
 
+MOST_EXCUSED = 1e-6  # of the objective. At the least noise itself, a tenth of this is rounding.
+
 
 class Limit(ABC):
     """It answers for a dual point z as a loss does. `rounding` is that in r."""
 
-    def __init__(self, form: Form, A: LinearMap, values: Array, r: Array, rounding: Array) -> None:
+    def __init__(
+        self, form: Form, A: LinearMap, values: Array, objective: Array, r: Array, rounding: Array
+    ) -> None:
         self.form, self.A, self.values, self.r, self.rounding = form, A, values, r, rounding
+        self.objective = objective
         self.unit = form.loss.unit or 1.0
 
     @property
@@ -53,7 +58,16 @@ class Limit(ABC):
         return self.form.design.rounding * self.size(z)
 
     def fenchel_gap(self, eta: Array, z: Array, scale: Array) -> Array:
-        return scale * (self.slackness(z) + self.rounding / 4 * self.size(z))
+        """Less its rounding. A z so large that this could excuse a wrong answer proves nothing."""
+        rounding, weights = self.gap_rounding(z), self.form.penalty.weights[: self.form.size]
+        prices = weights / self.A.units()  # of a move of eta
+        typical = self.objective + self.unit * prices[prices > 0].min(initial=np.inf)
+        return np.where(
+            rounding <= MOST_EXCUSED * typical, scale * (self.slackness(z) - rounding), np.inf
+        )
+
+    def gap_rounding(self, z: Array) -> Array:
+        return self.rounding * self.size(z)
 
 
 class Ball(Limit):
@@ -111,7 +125,7 @@ class Band(Limit):
         return self.A.correlations(moves * self.A.root_weights, entries)
 
     def size(self, z: Array) -> Array:
-        return np.sqrt(z**2 @ self.A.stored_norms() ** 2) + self._norm_of_u(z)
+        return np.abs(z) @ (self.A.stored_norms() * (self.A.norms > 0))
 
     def slackness(self, z: Array) -> Array:
         return np.vecdot(np.abs(z), self.widths) - np.vecdot(z, self.correlations)
@@ -122,6 +136,3 @@ class Band(Limit):
 
     def slacks(self) -> Array:
         return self.widths + [[-1], [1]] * self.correlations
-
-    def _norm_of_u(self, z: Array) -> Array:
-        return np.sqrt(self.form.loss.average(self.dual_residual(z) ** 2))

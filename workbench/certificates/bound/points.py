@@ -123,8 +123,9 @@ class Points:
         if not self.form.limits_residual:
             return None
         kind: type[Limit] = Ball if self.form.role is Role.NOISE else Band
+        r = self.loss.residual(self.fitted.eta)
         rounding = forgiven_rounding(self.form, self.A, self.fitted.coefs)
-        return kind(self.form, self.A, self.values, self.loss.residual(self.fitted.eta), rounding)
+        return kind(self.form, self.A, self.values, self.objective, r, rounding)
 
     @cached_property
     def correlations(self) -> Array:

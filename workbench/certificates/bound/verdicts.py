@@ -5,6 +5,7 @@ from functools import partial
 import numpy as np
 
 from problems.data.inputs import EPS, Array
+from workbench.certificates.bound.gap import Dual
 from workbench.certificates.bound.points import Points, forgiven_rounding, predictor_rounding
 from workbench.certificates.certificate import FEASIBLE
 
@@ -16,13 +17,15 @@ class Verdicts:
     """
 
     def __init__(
-        self, points: Points, gap: Array, multipliers: Array | None, given: Array | None, tol: float
+        self, points: Points, gap: Array, dual: Dual, given: Array | None, tol: float
     ) -> None:
         self.objective, self.gap, self.feasibility = points.objective, gap, points.infeasibility()
         self.rounding = 8 * EPS * points.objective + points.loss_rounding
         if points.loss.power is None:  # the gap is that of eta as it was rounded
             moved = predictor_rounding(points.form, points.A, points.fitted.coefs)
             self.rounding = self.rounding + moved / 4 * points.fitted.dual_norms
+        if points.limit is not None:
+            self.rounding = self.rounding + 2 * points.limit.gap_rounding(dual.z)
         self.intercepts, self.intercept_error = points.fitted.intercepts, np.zeros(len(gap))
         if points.loss.intercept:
             self._count_intercepts(points, given)
@@ -30,7 +33,7 @@ class Verdicts:
         is_close = (gap <= tol * points.stake) & (gap + 4 * EPS * self.objective <= tol * whole)
         self.optimal = is_close & (self.feasibility <= FEASIBLE) & (self.objective < np.inf)
         if points.form.coupling is not None:
-            added, most = points.coupling_rounding(multipliers)
+            added, most = points.coupling_rounding(dual.multipliers)
             self.objective, self.rounding = self.objective + added, self.rounding + most
         self.gap = np.fmin(gap + self.rounding, self.objective)  # no objective is negative
 

@@ -9,6 +9,7 @@ import numpy as np
 
 from problems import Lasso
 from problems.data.inputs import Array
+from problems.errors import BackendError
 from problems.estimator import Estimator, StandardEstimator
 from problems.form import Role
 from problems.losses import Squares
@@ -20,13 +21,16 @@ from workbench.backends.native.noise import WithinNoise
 from workbench.backends.native.solver import Native
 
 if TYPE_CHECKING:
-    from workbench.backends.native.linear.programs import Program
+    from workbench.backends.native.linear.program import Program
 
 POINTS_AT_ONCE = 25  # of a path: enough for the checker's matrix products to pay
 LEAST_START = 1e-3  # of the lasso's first penalty. By there its support is nearly the last one.
 
 
 class LinearBackend(NativeBackend):
+    # An answer too dense for a tableau is so at smaller penalties too, and slow to find out.
+    _failure: tuple[float, BackendError] | None = None
+
     @staticmethod
     def takes(problem: Estimator) -> bool:
         if not isinstance(problem, StandardEstimator):
@@ -48,8 +52,15 @@ class LinearBackend(NativeBackend):
                 yield found
                 start = found.coefs[0]
             return
-        program = self._program(value)
-        yield program.propose(values)
+        if self._failure and self.problem.form.role is Role.PENALTY and value < self._failure[0]:
+            raise self._failure[1]
+        try:
+            program = self._program(value)
+            found = program.propose(values)
+        except BackendError as error:
+            self._failure = value, error
+            raise
+        yield found
         yield program.propose(values, careful=True)
 
     def batches(self, values: Array) -> Iterator[Batch]:
@@ -68,13 +79,16 @@ class LinearBackend(NativeBackend):
 
     def _program(self, value: float) -> "Program":
         """The imports wait until they are needed, as SciPy's dense algebra is slow to load."""
-        from workbench.backends.native.linear.programs import KinkedLoss, LimitedResidual
+        from workbench.backends.native.linear.kinked import KinkedLoss
+        from workbench.backends.native.linear.limited import LimitedResidual
         from workbench.backends.native.linear.radius import WithinRadius
 
         form = self.problem.form
         if form.limits_residual:
             return LimitedResidual(form, self.deadline, self._lasso(value))
-        return (WithinRadius if form.role is Role.RADIUS else KinkedLoss)(form, self.deadline)
+        if form.role is Role.RADIUS:
+            return WithinRadius(form, self.deadline)
+        return KinkedLoss(form, self.deadline, value)
 
     def _lasso(self, value: float) -> Array:
         """The one whose correlations lie in the same band, without any linear constraints."""

@@ -9,7 +9,7 @@ from problems.errors import BackendError
 from workbench.backends.native.linear.kinks import Kinks, Operator
 from workbench.backends.native.linear.tableau import Tableau
 
-MOST_CELLS = 50_000_000  # of a tableau, at which one step takes a tenth of a second
+MOST_CELLS = 10_000_000  # of a tableau larger than the data. Beyond it, sparse factors do better.
 
 
 class WorkingSet:
@@ -18,7 +18,7 @@ class WorkingSet:
     def __init__(self, M: Operator, has: Array) -> None:
         self.M, self.has, self.count = M, has, M.shape[1]
         self.columns, self.rows = has[: self.count].nonzero()[0], has[self.count :].nonzero()[0]
-        if len(self.rows) * len(self.columns) > MOST_CELLS:
+        if len(self.rows) * len(self.columns) > max(MOST_CELLS, 2 * M.stored):
             raise BackendError("The answer is too dense for native's simplex method. Try clarabel.")
         self.block = M.block(self.rows, self.columns)
 

@@ -14,6 +14,10 @@ class Operator(Protocol):
     @property
     def shape(self) -> tuple[int, int]: ...
 
+    @property
+    def stored(self) -> int:
+        """How many numbers it is made from."""
+
     def times(self, v: Array) -> Array: ...
 
     def transposed_times(self, u: Array) -> Array: ...
@@ -26,7 +30,7 @@ class Operator(Protocol):
 class Kinks:
     """Term t is a function of x[entry[t]], with one slope `below` the point `at` and one `above`.
 
-    An infinite slope is a constraint. The first terms are one for each entry of v, in order.
+    An infinite slope is a constraint.
     """
 
     entry: Array
@@ -40,10 +44,18 @@ class Kinks:
         """Each group has the five fields, which broadcast. A kink at infinity is left out."""
         fields = zip(*(np.broadcast_arrays(*group) for group in groups), strict=True)
         whole = cls(*map(np.concatenate, fields))
-        return whole if (is_finite := np.isfinite(whole.at)).all() else whole.take(is_finite)
+        return whole.take(np.isfinite(whole.at))
 
     def take(self, terms: Array) -> "Kinks":
         return Kinks(*(each[terms] for each in vars(self).values()))
+
+    def with_slopes(self, below: Array, above: Array) -> "Kinks":
+        """With these for its first terms."""
+        below, above = (
+            np.concatenate([new, old[len(new) :]])
+            for new, old in ((below, self.below), (above, self.above))
+        )
+        return replace(self, below=below, above=above)
 
     def slopes(self, side: Array) -> Array:
         """`side` is -1 below a kink and 1 above it. A term that is pinned on it has 0 for both."""

@@ -1,7 +1,5 @@
 """The matrices of the linear programs, as products and blocks. None is ever formed."""
 
-from dataclasses import dataclass
-
 import numpy as np
 from scipy import sparse
 
@@ -18,6 +16,7 @@ class Predictors:
         self.design, self.counted = design, design.weights.nonzero()[0]
         self.scales = (design.norms > 0) / design.units
         self.shape = len(self.counted), design.d + 1
+        self.stored = design.matrix.size
 
     def times(self, v: Array) -> Array:
         design, theta = self.design, v[:-1] * self.scales
@@ -33,9 +32,27 @@ class Predictors:
     def block(self, rows: Array, columns: Array) -> Array:
         design, own = self.design, columns[columns < self.design.d]
         block = np.full((len(rows), len(columns)), float(design.is_centred))
-        part = dense(design.matrix[np.ix_(self.counted[rows], own)])
-        block[:, : len(own)] = (part - design.centres[own]) * self.scales[own]
+        is_every_row = len(rows) == design.n
+        part = (
+            design.matrix[:, own]
+            if is_every_row
+            else design.matrix[np.ix_(self.counted[rows], own)]
+        )
+        np.multiply(dense(part) - design.centres[own], self.scales[own], out=block[:, : len(own)])
         return block
+
+    def whole(self, columns: Array) -> tuple[Matrix, Array]:
+        """These columns, of which the last is the intercept's, each plus a constant, and those.
+
+        The constants keep a sparse X sparse.
+        """
+        design, own = self.design, columns[:-1]
+        if not design.is_sparse:
+            return self.block(np.arange(self.shape[0]), columns), np.zeros(len(columns))
+        part = design.matrix[:, own].multiply(self.scales[own])
+        ones = np.full((design.n, 1), float(design.is_centred))
+        constants = np.append(design.centres[own] * self.scales[own], 0.0)
+        return sparse.hstack([part, ones], format="csr")[self.counted], constants
 
 
 class Correlations:
@@ -43,7 +60,7 @@ class Correlations:
 
     def __init__(self, design: Design) -> None:
         self.of, self.weights = Predictors(design), design.weights[design.weights > 0]
-        self.shape = design.d + 1, design.d + 1
+        self.shape, self.stored = (design.d + 1, design.d + 1), self.of.stored
 
     def times(self, v: Array) -> Array:
         return self.of.transposed_times(self.weights * self.of.times(v))
@@ -64,6 +81,7 @@ class Stacked:
     def __init__(self, top: Operator, bottom: Matrix) -> None:
         self.top, self.bottom, self.height = top, sparse.csr_array(bottom), top.shape[0]
         self.shape = self.height + bottom.shape[0], top.shape[1]
+        self.stored = top.stored + bottom.size
 
     def times(self, v: Array) -> Array:
         return np.concatenate([self.top.times(v), self.bottom @ v])
@@ -76,13 +94,9 @@ class Stacked:
         return np.vstack([self.top.block(top, columns), self.bottom[bottom][:, columns].toarray()])
 
 
-@dataclass
 class Transposed:
-    of: Operator
-
-    @property
-    def shape(self) -> tuple[int, int]:
-        return self.of.shape[::-1]
+    def __init__(self, of: Operator) -> None:
+        self.of, self.shape, self.stored = of, of.shape[::-1], of.stored
 
     def times(self, v: Array) -> Array:
         return self.of.transposed_times(v)

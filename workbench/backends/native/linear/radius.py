@@ -11,7 +11,8 @@ import numpy as np
 from problems.data.inputs import Array
 from problems.form import Form
 from workbench.backends.candidate import Deadline
-from workbench.backends.native.linear.programs import Answer, KinkedLoss
+from workbench.backends.native.linear.kinked import KinkedLoss
+from workbench.backends.native.linear.program import Answer
 from workbench.backends.native.linear.simplex import ROUNDING
 
 MOST_SOLVES = 200  # a guard: each tie about halves the vertices that are left
@@ -40,7 +41,9 @@ class WithinRadius(KinkedLoss):
         outside = max((v for v in self._known if v.norm > value), key=_lam, default=None)
         for _ in range(MOST_SOLVES):
             if inside and outside:
-                lam = max(self._rise(outside, inside) / (outside.norm - inside.norm), 0.0)
+                lam = max(self.form.loss.rise(outside.eta, inside.eta), 0.0) / (
+                    outside.norm - inside.norm
+                )
             elif inside:
                 lam = inside.lam / 2 if inside.lam > self._floor else 0.0
             else:
@@ -49,13 +52,13 @@ class WithinRadius(KinkedLoss):
             if inside and outside and not inside.norm < found.norm < outside.norm:
                 share = (value - inside.norm) / (outside.norm - inside.norm)
                 theta = inside.answer.theta + share * (outside.answer.theta - inside.answer.theta)
-                self._known = [inside, outside]
+                self._known = [inside, *(v for v in self._known if v.norm > value)]
                 return found.answer._replace(theta=theta)
+            self._known.append(found)
             is_on_ball = abs(found.norm - value) <= ROUNDING * value
             if is_on_ball or (not lam and found.norm <= value) or self.deadline.passed:
                 break
             inside, outside = (found, outside) if found.norm <= value else (inside, found)
-        self._known = [found]
         return found.answer
 
     def _vertex(self, lam: float) -> Vertex:
@@ -63,13 +66,6 @@ class WithinRadius(KinkedLoss):
         eta = design.matrix @ answer.theta - design.centres @ answer.theta
         eta += loss.best_intercept(eta, np.zeros(())) if loss.intercept else 0.0
         return Vertex(lam, answer, self.form.penalty.weights[: self.d] @ np.abs(answer.theta), eta)
-
-    def _rise(self, start: Vertex, end: Vertex) -> float:
-        """In the loss, taken row by row, since one huge residual would hide it."""
-        loss, u = self.form.loss, self.form.loss.residual(start.eta)
-        return float(
-            loss.fenchel_gap(end.eta, u, np.ones(())) - loss.average(u * (end.eta - start.eta))
-        )
 
 
 def _lam(vertex: Vertex) -> float:

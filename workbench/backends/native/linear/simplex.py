@@ -35,16 +35,19 @@ class Duals:
 class Simplex:
     """Holds a vertex, from which each solve starts. Only the slopes may change between solves.
 
-    A working set that is chosen anew has `spare_rows` rows beside those that are pinned.
+    At the `start` one term of each variable is pinned. A working set that is chosen anew has
+    `spare_rows` rows beside those that are pinned.
     """
 
-    def __init__(self, M: Operator, kinks: Kinks, spare_rows: int, deadline: Deadline) -> None:
+    def __init__(
+        self, M: Operator, kinks: Kinks, start: Array, spare_rows: int, deadline: Deadline
+    ) -> None:
         self.M, self.kinks, self.spare_rows, self.deadline = M, kinks, spare_rows, deadline
         self.count, self.length = M.shape[1], sum(M.shape)
-        x = self._with_rows(kinks.at[: self.count])
+        x = self._with_rows(kinks.at[start])
         is_above = (x[kinks.entry] > kinks.at) & (kinks.above < np.inf)
         self.side = np.where(is_above | (kinks.below == -np.inf), 1.0, -1.0)
-        self.side[: self.count] = 0.0
+        self.side[start], self._start = 0.0, start
         self.working = WorkingSet(M, np.zeros(self.length, dtype=bool))
         self._tableau: Tableau | None = None
         self._perturbation = 0.0
@@ -58,7 +61,7 @@ class Simplex:
         R, order = qr(block.T, mode="r", pivoting=True, check_finite=False)
         rows = order[: np.count_nonzero(np.abs(R.diagonal()) > ROUNDING**0.5 * abs(R[0, 0]))]
         loose = variables[lu(block[rows].T, p_indices=True)[0] < len(rows)]
-        self.side[terms[rows]], self.side[loose] = 0.0, 1.0
+        self.side[terms[rows]], self.side[self._start[loose]] = 0.0, 1.0
         needed = np.r_[loose, self.kinks.entry[terms[rows]]]
         self.working = WorkingSet(self.M, np.bincount(needed, minlength=self.length) > 0)
 
