@@ -12,7 +12,7 @@ from problems.errors import InputError
 from problems.estimator import Estimator, StandardEstimator
 from problems.penalties import L1Penalty
 from workbench.backends.candidate import Deadline
-from workbench.certificates.certificate import DEFAULT_TOL
+from workbench.certificates.certificate import DEFAULT_TOL, FEASIBLE
 from workbench.certificates.checker import Checker
 from workbench.coefs import Coefs
 from workbench.solving.regression import Solver
@@ -21,6 +21,7 @@ from workbench.tuning.fusing import fusing_penalty
 POINTS = 100  # as in glmnet
 MOST_POINTS = 100_000  # the limit that the manual states
 FURTHER_DECADES = 6  # that a grid may grow, beyond what its columns' uneven units call for
+JUST_ABOVE = 1 + 2e-6  # the least penalty of a loss with kinks, at which other fits are as good
 MOST_SEARCH_STEPS = 20  # this many halvings cover those decades
 
 
@@ -135,18 +136,33 @@ def most_penalised(problem: StandardEstimator, deadline: Deadline) -> tuple[Arra
     q[np.abs(q) <= 64 * EPS * size * _norms(problem)] = 0.0
     top = float(form.penalty.dual_norms(q).max())
     if top and loss.kinks is not None:  # q is only one of the subgradients
+        solver = Solver(problem, "auto", DEFAULT_TOL, deadline)
+        if solver.backends[0].is_exact:
+            return coef, _least_by_ties(solver, coef, top)
         return coef, _least_that_holds(problem, coef, top)
     if form.penalty.ridge is not None:  # pure ridge has no top. glmnet, too, starts 1e3 times up
         top = min(top or np.inf, 1e3 * _halving_ridges(problem).max(initial=0.0))
     return coef, float(top) or 1.0
 
 
-def _least_that_holds(problem: StandardEstimator, coef: Array, guess: float) -> float:
-    """Rows at a kink have a choice of slopes, so the least penalty is found by bisection.
+def _least_by_ties(solver: Solver, coef: Array, guess: float) -> float:
+    """Go to where each fit ties with `coef`, until none beats it (Dinkelbach 1967)."""
+    loss, value, has_moved = solver.problem.loss, guess / JUST_ABOVE, False
+    for _ in range(MOST_SEARCH_STEPS):
+        both = Coefs.of(np.stack([solver.point(value).theta, coef]))
+        points = solver.checker.points(np.full(2, value), both)
+        if (growth := points.norm[0] - points.norm[1]) > FEASIBLE * points.norm[1]:
+            value, has_moved = max(loss.rise(*points.fitted.eta) / growth, value) * JUST_ABOVE, True
+        elif has_moved:
+            return value
+        else:
+            value /= 2
+    return guess * JUST_ABOVE
 
-    The result lies a little above it, since at that very penalty other fits are as good.
-    """
-    checker, coefs, near = Checker(problem, DEFAULT_TOL), Coefs.of(coef[None]), 1 + 2e-6
+
+def _least_that_holds(problem: StandardEstimator, coef: Array, guess: float) -> float:
+    """Rows at a kink have a choice of slopes, so the least penalty is found by bisection."""
+    checker, coefs, near = Checker(problem, DEFAULT_TOL), Coefs.of(coef[None]), JUST_ABOVE
     # A ridge moves no threshold, and can make the gain from passing one too small to see.
     checker.form = replace(checker.form, penalty=replace(checker.form.penalty, ridge=None))
     low, high, value = 0.0, np.inf, guess
