@@ -69,8 +69,9 @@ class Form:
         """Whether the loss is half the mean square of one response's residual."""
         return self.loss.power == 2 and not self.loss.outputs
 
-    def box(self, value: float) -> tuple[Array, Array]:
-        """The bounds on x at this tuning value, infinite where there are none."""
+    @property
+    def box(self) -> tuple[Array, Array]:
+        """The bounds on x, infinite where there are none."""
         if self.bounds is None:
             length = len(self.penalty.weights)
             return constant(length, -np.inf), constant(length, np.inf)
@@ -79,7 +80,7 @@ class Form:
     def largest_band(self) -> float:
         """The value from which on a band admits the least norm that the bounds allow."""
         assert self.band is not None
-        design, theta = self.design, np.clip(0.0, *self.box(0.0))
+        design, theta = self.design, np.clip(0.0, *self.box)
         r = self.loss.residual(design.matrix @ theta - design.centres @ theta) * design.weights
         correlations = (r @ design.matrix - r.sum() * design.centres) * (design.norms > 0)
         return float(L1Penalty(self.band).dual_norms(correlations).max())
@@ -88,7 +89,7 @@ class Form:
         """The form with the user's bounds, and with their constraints last in `coupling`."""
         if constraints.matrix is None and not constraints.has_bounds:
             return self
-        size, added, (lower, upper) = self.size, len(constraints.floor), self.box(0.0)
+        size, added, (lower, upper) = self.size, len(constraints.floor), self.box
         blocks = [block for block in (self.coupling, constraints.matrix) if block is not None]
         return replace(
             self,

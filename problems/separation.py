@@ -74,7 +74,7 @@ def _on_null_space(form: Form, is_penalised: bool) -> Form | None:
     """Where rows that must stay zero leave few directions, as differences do, the loss on those."""
     if form.coupling is None or form.size <= QUICK_PROGRAM or form.loss.outputs:
         return None
-    lower, upper = form.box(0.0)
+    lower, upper = form.box
     is_held = (is_penalised & (form.penalty.weights > 0)) | (
         np.isfinite(lower) & np.isfinite(upper)
     )
@@ -102,7 +102,7 @@ class Cone:
         is_held = is_penalised & (
             is_held if penalty.ridge is None else is_held | (penalty.ridge > 0)
         )
-        cannot_fall, cannot_rise = (is_held | np.isfinite(each) for each in form.box(0.0))
+        cannot_fall, cannot_rise = (is_held | np.isfinite(each) for each in form.box)
         is_free = ~(cannot_fall & cannot_rise)[:size].reshape(-1, design.d)
         columns, outputs = np.flatnonzero(is_free.any(axis=0)), len(is_free)
         if not design.norms[columns].any() or (recession := form.loss.recession()) is None:

@@ -40,7 +40,7 @@ def start(problem):
     """An engine whose working set is every column."""
     columns = WorkingSet(LeastSquares.of(problem.form))
     columns.extend(np.arange(problem.d))
-    return engine.Descent(columns, Deadline(None)), BoundedPenalty.of(problem.form, 0).take(
+    return engine.Descent(columns, Deadline(None)), BoundedPenalty.of(problem.form).take(
         columns.columns
     )
 
@@ -151,7 +151,7 @@ def test_sparse_columns_with_large_means_may_join_later():
     problem = wb.Lasso(shifted, y)
     columns, penalty = (
         WorkingSet(LeastSquares.of(problem.form)),
-        BoundedPenalty.of(problem.form, 0.0),
+        BoundedPenalty.of(problem.form),
     )
     descent = engine.Descent(columns, Deadline(None))
     for new in np.arange(80), np.arange(80, 200):

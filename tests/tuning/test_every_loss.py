@@ -169,7 +169,7 @@ def test_compare_scores_those_that_take_the_loss_and_says_why_others_do_not(case
     assert found["clarabel"].given.error < 1e-5
     assert found["clarabel"].refined.false_nonzeros == 0
     assert found["fista"].is_supported == (case == "squares")
-    assert found["native"].is_supported == problem.loss.is_smooth
+    assert found["native"].is_supported
     assert all(line in str(found) for line in problem.loss.describe())
 
 

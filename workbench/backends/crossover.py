@@ -69,7 +69,7 @@ class Start:
         self.to_x = sparse.eye_array(design.d, format="csr")
         if form.coupling is not None:
             self.to_x = sparse.vstack([self.to_x, form.coupling], format="csr")
-        lower, upper = form.box(value)
+        lower, upper = form.box
         # Nothing else settles a constant column that no coupling involves.
         self.is_idle = (design.norms == 0) & (self.to_x.count_nonzero(axis=0) == 1)
         self.theta = theta = np.where(self.is_idle, np.clip(0.0, lower, upper)[: design.d], theta)
@@ -151,7 +151,7 @@ class Start:
     def judged(self, theta: Array) -> tuple[float, Array] | None:
         """The change in the objective, with theta, unless it is infeasible."""
         form, loss, penalty = self.form, self.form.loss, self.form.penalty
-        x, (lower, upper) = self.to_x @ theta, form.box(self.value)
+        x, (lower, upper) = self.to_x @ theta, form.box
         rounding = form.design.rounding * (abs(self.to_x) @ np.abs(theta))
         radius = self.value * (1 + form.design.rounding)
         is_in_ball = form.role is not Role.RADIUS or penalty.norm(x) <= radius

@@ -73,7 +73,7 @@ def _matching_penalty(dual: Dual) -> Array:
     points, limit = dual.points, dual.points.limit
     assert limit is not None
     q = points.A.correlations(limit.r * points.A.root_weights)
-    lower, upper = (each[: points.form.size] for each in points.form.box(0.0))
+    lower, upper = (each[: points.form.size] for each in points.form.box)
     theta = points.fitted.coefs.on(np.arange(points.form.size))
     q[np.where(q > 0, theta >= upper, theta <= lower)] = 0.0
     least = points.form.penalty.take(slice(points.form.size)).dual_norms(q).max(axis=1)

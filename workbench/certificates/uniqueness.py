@@ -123,7 +123,7 @@ def _free_directions(dual: Dual, lam: float, gap: float) -> tuple[Array, Array, 
         ties = np.where(thresholds > 0, reach >= lam, np.abs(q) <= errors)
         is_active = penalty.is_active(x) | (thresholds == 0)
         rises, falls = ties & (is_active | (q >= 0)), ties & (is_active | (q <= 0))
-    lower, upper = form.box(point.values[0])
+    lower, upper = form.box
     is_loose = (thresholds == 0) & (lower < x) & (x < upper)  # whatever rounding has left in q
     rises, falls = rises | is_loose, falls | is_loose
     if penalty.ridge is not None:

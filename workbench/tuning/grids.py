@@ -138,21 +138,22 @@ def most_penalised(problem: StandardEstimator, deadline: Deadline) -> tuple[Arra
     if top and loss.kinks is not None:  # q is only one of the subgradients
         solver = Solver(problem, "auto", DEFAULT_TOL, deadline)
         if solver.backends[0].is_exact:
-            return coef, _least_by_ties(solver, coef, top)
+            return coef, _least_by_ties(problem, solver, coef, top)
         return coef, _least_that_holds(problem, coef, top)
     if form.penalty.ridge is not None:  # pure ridge has no top. glmnet, too, starts 1e3 times up
         top = min(top or np.inf, 1e3 * _halving_ridges(problem).max(initial=0.0))
     return coef, float(top) or 1.0
 
 
-def _least_by_ties(solver: Solver, coef: Array, guess: float) -> float:
+def _least_by_ties(problem: StandardEstimator, solver: Solver, coef: Array, guess: float) -> float:
     """Go to where each fit ties with `coef`, until none beats it (Dinkelbach 1967)."""
-    loss, value, has_moved = solver.problem.loss, guess / JUST_ABOVE, False
+    checker, value, has_moved = Checker(problem, DEFAULT_TOL), guess / JUST_ABOVE, False
     for _ in range(MOST_SEARCH_STEPS):
         both = Coefs.of(np.stack([solver.point(value).theta, coef]))
-        points = solver.checker.points(np.full(2, value), both)
+        points = checker.points(np.full(2, value), both)
         if (growth := points.norm[0] - points.norm[1]) > FEASIBLE * points.norm[1]:
-            value, has_moved = max(loss.rise(*points.fitted.eta) / growth, value) * JUST_ABOVE, True
+            tie = problem.loss.rise(*points.fitted.eta) / growth
+            value, has_moved = max(tie, value) * JUST_ABOVE, True
         elif has_moved:
             return value
         else:

@@ -64,7 +64,7 @@ class NativeBackend(Backend):
         from workbench.backends.native.homotopy.knots import follow_path
 
         form = self.problem.form
-        loss, penalty = LeastSquares.of(form), BoundedPenalty.of(form, 0.0)
+        loss, penalty = LeastSquares.of(form), BoundedPenalty.of(form)
         try:
             yield follow_path(loss, penalty, start, top, self.deadline, advance)
         except BackendError:

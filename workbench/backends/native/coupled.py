@@ -13,7 +13,7 @@ import numpy as np
 from scipy import sparse
 
 from problems.data.inputs import EPS, Array
-from problems.form import Form, Role
+from problems.form import Form
 from workbench.backends.candidate import Deadline
 from workbench.backends.native.calibration import Solution
 from workbench.backends.native.faces import Lifted, descend_faces, released, tidied
@@ -26,7 +26,7 @@ from workbench.backends.native.restricted import Restricted
 from workbench.backends.native.separable import SeparableSolver
 
 STIFFNESS = 1e4  # the weight of a row of unit size, beside the data's total of one
-# It stays at one where there is no loss to outweigh, and where it would slow coordinate descent.
+# It stays at one where it would slow coordinate descent.
 MOST_ROUNDS = 100
 MOST_RELEASES = 300
 
@@ -57,12 +57,11 @@ class CoupledSolver(PenalisedSolver):
         deadline: Deadline,
     ) -> None:
         self.form, self.precision, self.deadline = form, precision, deadline
-        self.problem = problem = Lifted.of(form, loss, 0.0)
+        self.problem = problem = Lifted.of(form, loss)
         theta = np.zeros(problem.d) if start is None else start
         self.x, self.z = np.r_[theta, problem.coupling @ theta], np.zeros(problem.coupling.shape[0])
         descends = not problem.penalty.is_polyhedral or starts_by_descent(loss, Use.REPEATEDLY)
-        is_stiff = problem.has_loss and not descends
-        self._stiffness = (STIFFNESS if is_stiff else 1.0) * problem.units[problem.d :] ** 2
+        self._stiffness = (1.0 if descends else STIFFNESS) * problem.units[problem.d :] ** 2
         # A row must at least be felt through its weakest entry, and a Gram matrix has 16 digits.
         reach = abs(problem.coupling).multiply(1 / problem.units[: problem.d]).tocsr()
         reach.data = 1 / reach.data.clip(1e-150) ** 2
@@ -70,18 +69,6 @@ class CoupledSolver(PenalisedSolver):
         self._stiffest = np.clip(1e4 * weakest, 1e4 * self._stiffness, 1e12 * self._stiffness)
         self._inner: SeparableSolver | None = None
         self.rounds = 0  # so far
-
-    def lam_for(self, value: float) -> float:
-        if self.form.role is not Role.BAND:
-            return value
-        loss = self.problem.loss
-        self.problem, self._inner = Lifted.of(self.form, loss, value), None
-        # With no loss every lambda has the same solution, so take one that suits the data's units.
-        weights = self.problem.penalty.weights[: self.problem.d]
-        counted = weights * loss.norms > 0
-        if not (counted.any() and loss.scale):
-            return 1.0
-        return 1e-4 * loss.scale * float(np.median(loss.norms[counted] / weights[counted]))
 
     def solve(self, lam: float, check: bool = True) -> Solution:
         self._method_of_multipliers(lam)
@@ -170,24 +157,23 @@ def _stacked(problem: Lifted, stiffness: Array) -> LeastSquares:
     loss, m = problem.loss, len(stiffness)
     if not m:
         return replace(loss, design=None)
-    n = len(loss.response) if problem.has_loss else 0
+    n = len(loss.response)
     links = sparse.hstack([problem.coupling, -sparse.eye_array(m)], format="csr")
-    if loss.is_sparse and n:
+    if loss.is_sparse:
         top = sparse.hstack([loss.matrix, sparse.csc_array((n, m))])
         matrix = sparse.vstack([top, links], format="csc")
     else:
         matrix = np.zeros((n + m, problem.d + m), order="F")
         matrix[n:] = links.toarray()
-        if n:
-            matrix[:n, : problem.d] = loss.matrix
+        matrix[:n, : problem.d] = loss.matrix
     zeros = np.zeros(m)
     stacked = LeastSquares(
         matrix,
-        np.r_[loss.root_weights[:n], np.sqrt(stiffness)],
-        np.r_[loss.ones[:n], zeros],
-        np.r_[loss.centres * problem.has_loss, zeros],
-        np.sqrt(np.r_[loss.norms**2 * problem.has_loss, zeros] + stiffness @ links.power(2)),
-        np.r_[loss.response[:n], zeros],
+        np.r_[loss.root_weights, np.sqrt(stiffness)],
+        np.r_[loss.ones, zeros],
+        np.r_[loss.centres, zeros],
+        np.sqrt(np.r_[loss.norms**2, zeros] + stiffness @ links.power(2)),
+        np.r_[loss.response, zeros],
         added_rows=m,
         rounding=loss.rounding,
     )

@@ -30,19 +30,18 @@ MOST_STEPS = 50  # on one face, and from face to face: a guard, as both end soon
 
 @dataclass(frozen=True)
 class Lifted:
-    """loss(theta), if it `has_loss`, + lam * penalty(theta, coupling @ theta)."""
+    """loss(theta) + lam * penalty(theta, coupling @ theta)."""
 
     loss: LeastSquares
-    has_loss: bool
     coupling: Matrix
     penalty: BoundedPenalty
 
     @classmethod
-    def of(cls, form: Form, loss: LeastSquares, value: float) -> "Lifted":
+    def of(cls, form: Form, loss: LeastSquares) -> "Lifted":
         coupling = (
             sparse.csr_array((0, len(loss.norms))) if form.coupling is None else form.coupling
         )
-        return cls(loss, form.loss.power != 0, coupling, BoundedPenalty.of(form, value))
+        return cls(loss, coupling, BoundedPenalty.of(form))
 
     def mismatch(self, x: Array) -> tuple[Array, Array]:
         """coupling @ theta less the rows' own variables, and the size of its terms."""
@@ -97,7 +96,7 @@ def released(problem: Lifted, lam: float, x: Array, z: Array) -> Array | None:
     """x with its worst pinned coordinate set free, or None if x is optimal."""
     penalty, loss = problem.penalty, problem.loss
     correlations = (
-        loss.correlations(loss.residual(x[: problem.d])) * problem.has_loss - z @ problem.coupling
+        loss.correlations(loss.residual(x[: problem.d])) - z @ problem.coupling
     )
     correlations, thresholds = np.r_[correlations, z], lam * penalty.weights
     rise = (correlations - np.where(x >= 0, thresholds, -thresholds)) * (x < penalty.upper)
@@ -153,9 +152,8 @@ def _minimise_on_face(problem: Lifted, lam: float, x: Array, z: Array) -> tuple[
     def residuals() -> tuple[Array, Array, float]:
         """What is left of the face's equations, and the worst of it in units of rounding."""
         correlations = -(z @ problem.coupling) - lam * gradient()[:d]
-        if problem.has_loss:
-            correlations += loss.correlations(loss.residual(x[:d]))
-        terms = (np.abs(z) @ abs(problem.coupling))[columns] * scale + loss.scale * problem.has_loss
+        correlations += loss.correlations(loss.residual(x[:d]))
+        terms = (np.abs(z) @ abs(problem.coupling))[columns] * scale + loss.scale
         mismatch, spans = problem.mismatch(x)
         errors = np.r_[correlations[columns] * scale, mismatch[pinned]]
         with np.errstate(over="ignore"):  # an equation with no terms has no rounding either
@@ -196,8 +194,6 @@ def _minimise_on_face(problem: Lifted, lam: float, x: Array, z: Array) -> tuple[
 def _design_factor(problem: Lifted, columns: Array, scale: Array) -> Matrix:
     """F with F'F the Gram matrix. A sparse one has the intercept's column in place of centring."""
     loss = problem.loss
-    if not problem.has_loss:
-        return sparse.csr_array((0, len(columns)))
     if loss.is_sparse:
         block = loss.sparse_columns(columns).T.multiply(scale)
         ones = [sparse.csr_array(loss.ones[:, None])] if loss.ones.any() else []

@@ -21,10 +21,6 @@ class PenalisedSolver(ABC):
         """The solution at each lambda, for a problem with no coupling."""
         return Candidates(np.array([self.solve(lam).x for lam in lams.tolist()]))
 
-    def lam_for(self, value: float) -> float:
-        """Get ready for this tuning value, and return the lambda to solve at."""
-        return value
-
     def approach(self, radius: float, floor: float) -> Solution | None:
         """A solution whose l1 norm is the radius unless that needs a lambda under `floor`.
 

@@ -37,10 +37,10 @@ class BoundedPenalty:
         self.is_polyhedral, self.block_norms = penalty.is_polyhedral, penalty.block_norms
 
     @classmethod
-    def of(cls, form: Form, value: float) -> "BoundedPenalty":
+    def of(cls, form: Form) -> "BoundedPenalty":
         if not is_known(form.penalty):
             raise Unsupported(f"native does not know the penalty {type(form.penalty).__name__}.")
-        return cls(form.penalty, *form.box(value), form.bounds is not None)
+        return cls(form.penalty, *form.box, form.bounds is not None)
 
     def take(self, chosen: Array | slice) -> "BoundedPenalty":
         bounds = self.lower[chosen], self.upper[chosen]

@@ -52,7 +52,7 @@ def _along_the_path(
     from workbench.backends.native.homotopy import orthogonal
 
     form, loss = problem.form, LeastSquares.of(problem.form)
-    penalty = BoundedPenalty.of(form, 0.0)
+    penalty = BoundedPenalty.of(form)
     is_linear = form.loss.power == 2 and penalty.is_polyhedral and not penalty.has_ridge
     is_least_squares = value == 0 and form.role is Role.PENALTY  # where every penalty's path ends
     if not ((is_linear or is_least_squares) and form.coupling is None and affords_qr(loss)):
@@ -88,7 +88,7 @@ class Native:
         is_calibrated: bool = False,
     ) -> None:
         self.form, self.d = problem.form, problem.form.size
-        self.loss, self.penalty = LeastSquares.of(problem.form), BoundedPenalty.of(self.form, 0.0)
+        self.loss, self.penalty = LeastSquares.of(problem.form), BoundedPenalty.of(self.form)
         if careful:  # beside one huge response, a real coefficient can pass for rounding
             self.loss.rounding = 4 * EPS
         self.deadline, self._start = deadline, start
@@ -139,7 +139,7 @@ class Native:
     def from_starting_face(self, value: float) -> Iterator[Candidates]:
         """The best point with the zeros and active constraints of the start, then a better one."""
         with suppress(np.linalg.LinAlgError, ArithmeticError):
-            for solution in self._solver.from_starting_face(self._solver.lam_for(value)):
+            for solution in self._solver.from_starting_face(value):
                 found = self._candidates([self._in_own_scale(solution, value)])
                 if np.isfinite(found.coefs).all():
                     yield found
@@ -148,7 +148,7 @@ class Native:
         weights = self.penalty.weights[: self.d]
         is_least_squares = self.form.loss.power == 1 and value == 0
         if not self.is_calibrated or is_least_squares or not weights.any():
-            return self._in_own_scale(self._solver.solve(self._solver.lam_for(value)), value)
+            return self._in_own_scale(self._solver.solve(value), value)
         start, solver, floor = self._latest, self._solver, self._floor
         if self.form.role is Role.RADIUS:
             is_linear = self.form.loss.power is not None
@@ -196,10 +196,9 @@ class Native:
 
     def _in_own_scale(self, solution: Solution, value: float) -> Solution:
         """A lasso's multipliers as those of the problem that it stood in for."""
-        if not solution.lam or self.form.loss.power in (2, None):
+        if not solution.lam or self.form.loss.power != 1:
             return solution
-        own_lam = value if self.form.loss.power == 1 else 1.0
-        return replace(solution, multipliers=solution.multipliers * own_lam / solution.lam)
+        return replace(solution, multipliers=solution.multipliers * value / solution.lam)
 
     def _candidates(self, solutions: list[Solution]) -> Candidates:
         coefs = np.array([solution.x[: self.d] for solution in solutions])

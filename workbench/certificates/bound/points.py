@@ -101,7 +101,7 @@ class Points:
         self.columns = np.arange(form.size) if columns is None else columns
         self.theta = x = fitted.coefs.on(self.columns)
         self.stored_norms = A.stored_norms(self.columns)
-        penalty, bounds = form.penalty, None if form.bounds is None else form.box(values[0])
+        penalty, bounds = form.penalty, None if form.bounds is None else form.box
         if columns is not None:
             penalty = penalty.take(columns)
             bounds = bounds and (bounds[0][columns], bounds[1][columns])

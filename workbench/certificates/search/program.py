@@ -149,7 +149,7 @@ class Program:
 
     def _add_penalty(self) -> None:
         point, own, nothing = self.start.points, self.coordinates, 0 * self.eye[:, :1]
-        x, (lower, upper) = point.x[0], point.form.box(point.values[0])
+        x, (lower, upper) = point.x[0], point.form.box
         per_x = (self.to_cost / self.to_q)[own]
         self._add("subgradient", self.eye, -x[own] * per_x, -np.inf, np.inf)
         for sign, slack in ((1, upper - x), (-1, x - lower)):

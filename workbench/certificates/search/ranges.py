@@ -31,7 +31,7 @@ def fitted_multipliers(point: Points) -> Iterator[Array]:
     lengths = row_sizes(rows := rows.tocsr())
     rows.data /= lengths.repeat(np.diff(rows.indptr))
     ridge = 0.0 if penalty.ridge is None else (lam * penalty.ridge * x)[:size]
-    targets, (lower, upper) = (point.correlations[0] - ridge) / units, point.form.box(0.0)
+    targets, (lower, upper) = (point.correlations[0] - ridge) / units, point.form.box
     if not np.isfinite(targets).all():
         return
     for share in NEAR:

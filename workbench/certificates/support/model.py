@@ -27,7 +27,7 @@ class Model:
         self.design, self.loss, self.weights = form.design, form.loss, form.penalty.weights
         self.ridge = np.zeros(form.size) if form.penalty.ridge is None else form.penalty.ridge
         self.radius = value if form.role is Role.RADIUS else None
-        self.lower, self.upper = form.box(value)
+        self.lower, self.upper = form.box
         self._is_scaled = problem.standardize
         # Of a weighted sum over the rows: for the sum, the weights' own sum, and the centring.
         self.rounding = (self.design.n + 16) * EPS

@@ -28,7 +28,7 @@ class Signal:
     @classmethod
     def of(cls, form: Form, loss: LeastSquares) -> "Signal | None":
         """None if the problem is no chain."""
-        rows, penalty, d = form.coupling, BoundedPenalty.of(form, 0.0), len(loss.norms)
+        rows, penalty, d = form.coupling, BoundedPenalty.of(form), len(loss.norms)
         assert rows is not None
         if rows.nnz != 2 * rows.shape[0] or (np.diff(rows.indptr) != 2).any():
             return None

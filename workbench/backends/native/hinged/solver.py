@@ -26,7 +26,7 @@ class HingedSolver(PenalisedSolver):
     def __init__(
         self, form: Form, loss: LeastSquares, start: Array | None, deadline: Deadline
     ) -> None:
-        self.problem, self.deadline = Lifted.of(form, loss, 0.0), deadline
+        self.problem, self.deadline = Lifted.of(form, loss), deadline
         self.signal = Signal.of(form, loss)
         self.x, self.z = start, np.zeros(self.problem.coupling.shape[0])
         self._structures: dict[bool, tuple[Hinges, System]] = {}  # with lambda, and without

@@ -44,7 +44,7 @@ class Program(ABC):
             self.coupling = sparse.csr_array(sparse.diags_array(1 / sizes) @ coupling)
             self.coupling.resize((len(sizes), self.d + 1))
             self.units = np.r_[self.units, sizes]
-        lower, upper = form.box(0.0)
+        lower, upper = form.box
         self.lower = np.insert(lower, self.d, -np.inf) / self.units
         self.upper = np.insert(upper, self.d, np.inf) / self.units
         self.weights = np.insert(form.penalty.weights, self.d, 0.0) * self.units
@@ -67,7 +67,7 @@ class Program(ABC):
     def _theta(self, x: Array) -> Array:
         """In the data's units. Ties can leave an entry on a kink that is not pinned there."""
         x, units = x[: self.d], self.units[: self.d]
-        lower, upper = (each[: self.d] for each in self.form.box(0.0))
+        lower, upper = (each[: self.d] for each in self.form.box)
         theta, dust = x * units, self.perturbation / 100 * max(1.0, np.abs(x).max())
         for kink in (0.0,) if self.form.bounds is None else (0.0, lower, upper):
             theta = np.where(np.abs(x - kink / units) <= dust, kink, theta)

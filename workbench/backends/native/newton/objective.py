@@ -30,7 +30,7 @@ class Objective:
     def __init__(self, form: Form, chosen: Array) -> None:
         self.loss, self.predictors, self._form = form.loss, Predictors(form), form
         count, length = self.predictors.intercepts, len(form.penalty.weights)
-        free, (lower, upper) = np.full(count, np.inf), form.box(0.0)
+        free, (lower, upper) = np.full(count, np.inf), form.box
         bounds = np.concatenate([lower, -free]), np.concatenate([upper, free])
         self._whole = BoundedPenalty(form.penalty.extended(count), *bounds, form.bounds is not None)
         self._members, self._coupled = length + np.arange(count), np.arange(form.size, length)
