@@ -95,9 +95,7 @@ def _vanished(penalty: BoundedPenalty, before: Array, after: Array) -> Array:
 def released(problem: Lifted, lam: float, x: Array, z: Array) -> Array | None:
     """x with its worst pinned coordinate set free, or None if x is optimal."""
     penalty, loss = problem.penalty, problem.loss
-    correlations = (
-        loss.correlations(loss.residual(x[: problem.d])) - z @ problem.coupling
-    )
+    correlations = loss.correlations(loss.residual(x[: problem.d])) - z @ problem.coupling
     correlations, thresholds = np.r_[correlations, z], lam * penalty.weights
     rise = (correlations - np.where(x >= 0, thresholds, -thresholds)) * (x < penalty.upper)
     fall = (np.where(x > 0, thresholds, -thresholds) - correlations) * (x > penalty.lower)
