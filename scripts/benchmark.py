@@ -20,6 +20,7 @@ from shutil import which
 from benchmarks import summary, table
 from benchmarks.formulas import NoData
 from benchmarks.inputs import HUGE_INPUTS, INPUTS, PARTS
+from benchmarks.peers import PEERS
 from benchmarks.processes import Contenders
 from benchmarks.race import Race, Result
 from benchmarks.scale import footprints
@@ -40,6 +41,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--suites", nargs="+", choices=[*SUITES, "scale"], default=SUITES, help="all but scale")
     add("--inputs", nargs="+", choices=inputs, default=inputs, help="all that a suite has")
     add("--parts", nargs="+", choices=PARTS, default=PARTS[1:], help="all but held-out")
+    add("--peers", nargs="+", choices=PEERS, default=PEERS, help="all that are installed")
     add("--seed", type=int, default=0)
     add("--adelie-python", type=program, help="an interpreter that has adelie")
     add("--rscript", type=program, help="an Rscript that has glmnet and jsonlite")
@@ -71,6 +73,8 @@ def main() -> int:
                 print(f"Skipped {suite} on {name}: {reason}.", file=sys.stderr)
 
     with Contenders(options.adelie_python, options.rscript, options.cpu_time) as contenders:
+        for name in set(PEERS) - set(options.peers):
+            contenders.commands.pop(name, None)
         race = Race(contenders, options.seed, options.peer_times, options.retime)
         for (name, suite), part in product(SUITES.items(), options.parts):
             inputs = [

@@ -129,7 +129,7 @@ class Design:
     def gram(self) -> Array:
         """A'A, dense."""
         if self.is_sparse:
-            products = (self.matrix.T @ (sparse.diags_array(self.weights) @ self.matrix)).toarray()
+            products = self.cross_products.toarray()
         elif self.n < self.d:  # X is the smaller of the two to centre
             A = (self.matrix - self.centres) * np.sqrt(self.weights)[:, None]
             return A.T @ A
@@ -143,9 +143,26 @@ class Design:
                 products[span] -= self.centres[span, None] * self.centres
         return products
 
+    @cached_property
+    def cross_products(self) -> Matrix:
+        """For a sparse design, the Gram matrix before centring, which is sparse too."""
+        by_row = self.matrix.tocsr()
+        if self.is_weighted:
+            by_row.data *= self.weights.repeat(np.diff(by_row.indptr))
+        products = (self.matrix.T @ by_row).T
+        if not self.is_weighted:  # last, so that counts add up exactly
+            products.data /= self.n
+        return products
+
     @property
     def has_gram(self) -> bool:
         return "gram" in self.__dict__
+
+    @property
+    def tall_gram(self) -> Matrix | None:
+        """`gram` or `cross_products`, if it has been formed and is quicker to work on than X."""
+        formed = vars(self).get("cross_products" if self.is_sparse else "gram")
+        return formed if self.n >= 2 * self.d else None
 
     @property
     def is_tall(self) -> bool:

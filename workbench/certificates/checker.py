@@ -6,14 +6,15 @@ from functools import partial
 import numpy as np
 
 from problems.data.inputs import EPS, Array
-from problems.data.matrices import spans
+from problems.data.matrices import CACHED_CELLS, spans
 from problems.derived import cached_property
 from problems.estimator import StandardEstimator
 from problems.form import Form, Role
 from workbench import costs
 from workbench.certificates.bound.gap import Dual
+from workbench.certificates.bound.gram import PROBES, ProbedGram
 from workbench.certificates.bound.linear_map import LinearMap
-from workbench.certificates.bound.points import PROBES, Fitted, Points
+from workbench.certificates.bound.points import Fitted, Points
 from workbench.certificates.bound.signal import SignalBound
 from workbench.certificates.bound.verdicts import Verdicts
 from workbench.certificates.certificate import FEASIBLE, Certificate
@@ -21,7 +22,7 @@ from workbench.certificates.findings import Finding, Findings, Settled
 from workbench.certificates.search.duals import best_dual, without_unpenalised
 from workbench.coefs import Coefs
 
-Source = Callable[[Form, LinearMap, Coefs], Fitted]
+Source = Callable[[Coefs], Fitted]
 
 
 class Checker:
@@ -83,7 +84,7 @@ class Checker:
                     found[k] = Settled(certificate)
         left = [k for k in range(count) if k not in found]
         is_open = self.form.limits_residual and duals is None  # the answer suggests no dual point
-        for source, most_points in [] if is_open else self._sources(count):
+        for source, most_points in [] if is_open else self._sources(coefs):
             for span in spans(len(left), most_points):
                 z = None if duals is None else duals[left[span]]
                 findings = self._look_quickly(source, *part(left[span]), z)
@@ -97,27 +98,29 @@ class Checker:
     def points(self, values: Array, coefs: Coefs) -> Points:
         return Points(self.form, self.A, values, Fitted.of(self.form, self.A, coefs))
 
-    def _sources(self, points: int) -> list[tuple[Source, int]]:
+    def _sources(self, coefs: Coefs) -> list[tuple[Source, int]]:
         """Ways to evaluate the loss for the cheap bound, each with how many points it takes."""
         form, design, solvers = self.form, self.form.design, self.declared.design
         if form.coupling is not None:
             return []
+        points, on_rows = len(coefs.values), partial(Fitted.of, form, self.A)
         if points == 1:
-            return [(Fitted.of, 1)]
+            return [(on_rows, 1)]
         # Fewer points use fewer columns and screen better, but each batch passes over X.
         most = max(costs.BATCH_CELLS // form.size, design.n // 8, 1)
         held = max(costs.BATCH_CELLS // (design.n * self.A.outputs), 8)
-        direct = Fitted.of, min(costs.batch(design.matrix) // self.A.outputs or 1, most, held)
-        has_gram = points > 2 * PROBES and solvers.has_gram and design.is_tall  # to repay its test
-        if has_gram and form.is_quadratic:
-            return [(partial(Fitted.from_gram, solvers.gram), most), direct]
+        direct = on_rows, min(costs.batch(design.matrix) // self.A.outputs or 1, most, held)
+        gram = solvers.tall_gram
+        if gram is not None and form.is_quadratic and points > 2 * PROBES:  # to repay its test
+            probed = ProbedGram(gram, form, self.A, coefs.used)
+            return [(probed.fitted, max(CACHED_CELLS // 2 // design.d, 8)), direct]
         return [direct]
 
     def _look_quickly(
         self, source: Source, values: Array, coefs: Coefs, intercepts: Array | None, z: Array | None
     ) -> list[Finding]:
         """With z or else the residual as the dual point, on the columns that matter."""
-        form, fitted = self.form, source(self.form, self.A, coefs)
+        form, fitted = self.form, source(coefs)
         matters = self._matters_anyway(coefs)
         for is_complete in (False, True):  # a right answer seldom needs the second round
             points = Points(form, self.A, values, fitted, matters.nonzero()[0])

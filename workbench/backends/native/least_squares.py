@@ -1,6 +1,7 @@
 """The least-squares loss that the working-set solver sees, and its products with the columns."""
 
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 from scipy import sparse
@@ -30,6 +31,7 @@ class LeastSquares:
     design: Design | None = None  # whose Gram matrix is that of A
     added_rows: int = 0  # at the end, which are not data and so are not centred
     rounding: float = RESOLUTION  # as a share of the response
+    has_rows: ClassVar[bool] = True  # whether a residual has an entry for each row
 
     def __post_init__(self) -> None:
         self.is_sparse = not isinstance(self.matrix, np.ndarray)
@@ -61,6 +63,10 @@ class LeastSquares:
         """The response's norm, which is the scale of rounding in everything else."""
         return float(self.response.dot(self.response)) ** 0.5
 
+    @cached_property
+    def response_mean(self) -> float:
+        return float(self.response @ self.ones)
+
     def resolution(self, chosen: Array) -> Array:
         """The size below which a change to each of these coefficients is rounding."""
         return self.rounding * self.scale / self.norms[chosen]
@@ -83,10 +89,14 @@ class LeastSquares:
     def correlations_at(self, x: Array) -> Array:
         return self.correlations(self.residual(x)) if x.any() else self.null_correlations
 
-    def passes_for(self, residuals: int, chosen: Array | None = None) -> float:
-        """About what `correlations` costs, in passes over the matrix with one residual."""
-        count = None if chosen is None else len(chosen)
-        return costs.products(self.matrix, residuals, count) / costs.products(self.matrix, 1)
+    def measured_at(self, x: Array, chosen: Array) -> tuple[Array, float]:
+        """A'r on the chosen columns from the residual itself, and the residual's norm."""
+        r = self.residual(x)
+        return self.correlations(r, chosen), float(r @ r) ** 0.5
+
+    def price(self, residuals: int, chosen: Array | None = None) -> float:
+        """About what `correlations` costs."""
+        return costs.products(self.matrix, residuals, None if chosen is None else len(chosen))
 
     def correlations(self, residuals: Array, chosen: Array | None = None) -> Array:
         """A'r, for one residual or for a row of them each, on all columns or the chosen."""
@@ -135,6 +145,12 @@ class LeastSquares:
         entries = self.matrix[:, [j]].toarray()[:, 0] if self.is_sparse else self.matrix[:, j]
         return (entries - self.centres[j]) * self.root_weights
 
+    def inner_products(self, left: Array, right: Array) -> Array:
+        """Of these sparse columns of A with those."""
+        products = (self.sparse_columns(left) @ self.sparse_columns(right).T).toarray()
+        products -= np.outer(self.centres[left], self.centres[right])
+        return products
+
     def sparse_columns(self, chosen: Array) -> Matrix:
         """Columns of A before centring, as the rows of a CSR array."""
         columns = sparse.csr_array(self._transposed[chosen])
@@ -153,10 +169,9 @@ class Kronecker(LeastSquares):
         self._one, self._count = one, len(one.response)
         self.is_tiny &= len(norms) <= TINY_WIDTH
 
-    def passes_for(self, residuals: int, chosen: Array | None = None) -> float:
+    def price(self, residuals: int, chosen: Array | None = None) -> float:
         columns = None if chosen is None else np.unique(chosen % len(self.centres))
-        passes = self._one.passes_for
-        return passes(residuals * self._count, columns) / passes(self._count)
+        return self._one.price(residuals * self._count, columns)
 
     def correlations(self, residuals: Array, chosen: Array | None = None) -> Array:
         by_output, points = residuals.reshape(-1, len(self.ones)), residuals.shape[:-1]

@@ -2,11 +2,15 @@
 
 from enum import Enum, auto
 
+import numpy as np
+
 from workbench import costs
 from workbench.backends.native.least_squares import TINY_WIDTH, LeastSquares
 from workbench.backends.native.penalty import BoundedPenalty
 
 FEW_CELLS = costs.ROUND // costs.ROUNDS  # with which the active set can look at all columns
+LONGEST_ROW = 12  # entries; on text with half as many again, a sparse Gram matrix gains nothing
+SWEEPS_PER_LAM = 10  # what descent spends along an elastic net's path, with its lanes counted in
 
 
 class Use(Enum):
@@ -36,6 +40,19 @@ def takes_whole_gram(loss: LeastSquares, use: Use) -> bool:
     return d <= TINY_WIDTH or (is_tall and loss.design.has_gram)
 
 
+def takes_sparse_gram(loss: LeastSquares, use: Use) -> bool:
+    """Whether to sum a sparse design's rows away, at a product for each pair of entries in one."""
+    matrix, (n, d) = loss.matrix, loss.matrix.shape
+    if loss.design is None or not loss.is_sparse or n < 2 * d:
+        return False
+    is_small = d * d <= 2 * matrix.nnz  # however full it turns out
+    longest = LONGEST_ROW * (10 if is_small and use is Use.PATH else 1)
+    if matrix.nnz > longest * n:
+        return False
+    lengths = np.bincount(matrix.indices)
+    return bool(lengths @ lengths <= longest * matrix.nnz)
+
+
 def has_outgrown_columns(loss: LeastSquares, count: int) -> bool:
     """Whether a working set of this many columns had better move to the whole Gram matrix."""
     return loss.design is not None and loss.design.is_tall and 2 * count > loss.design.d
@@ -60,16 +77,20 @@ def is_brief(loss: LeastSquares, penalty: BoundedPenalty, use: Use) -> bool:
 def starts_by_descent(loss: LeastSquares, use: Use) -> bool:
     """A Cholesky factor pays for itself over many lambdas, or where there are few columns."""
     n, d = loss.matrix.shape
-    if costs.cholesky(d) <= 2 * costs.ROUND:
+    if costs.cholesky(d) <= costs.ROUNDS * costs.ROUND:
         return False
     is_large = costs.products(loss.matrix, 1) >= costs.ROUNDS * costs.ROUND
     is_large_and_wide = is_large and 4 * d > n and not takes_whole_gram(loss, use)
     return loss.is_sparse or (use is Use.ONCE and is_large_and_wide)
 
 
-def gram_dwarfs(loss: LeastSquares, count: int, entries: int) -> bool:
-    """Whether the Gram matrix of sparse columns would take much more memory than they do."""
-    return loss.is_sparse and count**2 > max(costs.BATCH_CELLS, 4 * entries)
+def has_outgrown_factor(loss: LeastSquares, in_play: BoundedPenalty) -> bool:
+    """Whether descent should take over from the active set. A ridge needs a factor per lambda."""
+    count = len(in_play.weights)
+    factor, sweep = costs.cholesky(count), costs.sweep(count * len(loss.ones), count, False)
+    if factor <= costs.ROUNDS * costs.ROUND:
+        return False
+    return loss.is_sparse or (in_play.has_ridge and factor > SWEEPS_PER_LAM * sweep)
 
 
 def affords_qr(loss: LeastSquares) -> bool:

@@ -8,6 +8,7 @@ from workbench.backends.native import plan
 from workbench.backends.native.active_set.engine import ActiveSet
 from workbench.backends.native.descent.engine import Descent
 from workbench.backends.native.least_squares import LeastSquares
+from workbench.backends.native.normal_equations import NormalEquations
 from workbench.backends.native.penalty import BoundedPenalty
 from workbench.backends.native.subproblem import Subproblem
 from workbench.backends.native.working_set import WorkingSet
@@ -26,6 +27,8 @@ class Restricted(Subproblem):
         has_groups = not penalty.is_polyhedral
         if takes_all and has_groups and plan.is_worth_compressing(loss):  # descent reads columns
             loss = loss.compressed()
+        if not has_groups and plan.takes_sparse_gram(loss, use):
+            loss = NormalEquations(loss)
         descends = has_groups or plan.starts_by_descent(loss, use)
         is_brief = not descends and plan.is_brief(loss, penalty, use)
         super().__init__(loss, penalty, deadline)
@@ -35,6 +38,7 @@ class Restricted(Subproblem):
             if descends
             else ActiveSet(self.columns, deadline, is_brief)
         )
+        self._crawls_below = 0.0  # columns; with more, sweeps may again be cheaper than a factor
         if takes_all and not has_groups:
             self.columns.use_data_gram()
         self._begin(start, takes_all or (is_brief and n * d <= plan.FEW_CELLS))
@@ -51,15 +55,10 @@ class Restricted(Subproblem):
         return self.columns.residuals(x)
 
     def _extend(self, new: Array) -> None:
-        loss, columns = self.loss, self.columns
-        was_small = not plan.gram_dwarfs(loss, len(columns), columns.entries)
+        columns = self.columns
         columns.extend(new)
-        has_columns = self.engine.is_exact and not (loss.is_sparse or columns.reads_data_gram)
-        # Descent may have given up on a few collinear columns, which says little of very many.
-        is_now_large = was_small and plan.gram_dwarfs(loss, len(columns), columns.entries)
-        if (has_columns and plan.is_wide_ridge(loss, self.penalty)) or (
-            self.is_exact and is_now_large
-        ):
+        may_descend = not columns.reads_data_gram and len(columns) > self._crawls_below
+        if self.is_exact and may_descend and plan.has_outgrown_factor(self.loss, self.penalty):
             self.engine = Descent(columns, self.deadline)
 
     def solve(self, lams: Array, precision: float) -> Array:
@@ -68,6 +67,7 @@ class Restricted(Subproblem):
         solved = self.engine.solve(self.penalty, self.x, lams, precision)
         if solved is None:  # too ill-conditioned for coordinate descent
             self.engine = ActiveSet(self.columns, self.deadline)
+            self._crawls_below = 1.5 * len(self.x)
             return self.solve(lams, precision)
         self.x = solved[-1]
         return solved

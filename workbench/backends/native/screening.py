@@ -47,10 +47,10 @@ class Screen:
         While the answer `is_far` off, earlier passes say too little to be worth asking.
         """
         loss = self.loss
-        if costs.products(loss.matrix, 1) < costs.ROUND or not lam:
+        if loss.price(1) < costs.ROUND or not lam:
             return self.dual_norms(loss.correlations(residual))
         suspects = None if is_far else self._suspects(residual[None], np.array([lam]))
-        if suspects is None or loss.passes_for(1, suspects) > WORTH_A_PASS:
+        if suspects is None or loss.price(1, suspects) > WORTH_A_PASS * loss.price(1):
             return self.dual_norms(self._pass(residual))
         dual_norms = np.zeros(len(loss.norms))
         dual_norms[suspects] = self.dual_norms(loss.correlations(residual, suspects), suspects)
@@ -59,12 +59,12 @@ class Screen:
     def check_each(self, residuals: Array, lams: Array) -> tuple[Array, Array]:
         """Dual norms as shares of their lambdas: the largest at each lambda, and of each column."""
         loss, count, chosen = self.loss, len(lams), None
-        if costs.products(loss.matrix, count) >= costs.ROUND:
+        if loss.price(count) >= costs.ROUND:
             suspects = self._suspects(residuals, lams)
-            if loss.passes_for(count, suspects) > 1:
+            if loss.price(count, suspects) > loss.price(1):
                 self._pass(residuals[-1])
                 suspects = self._suspects(residuals, lams)
-            chosen = suspects if loss.passes_for(count, suspects) < loss.passes_for(count) else None
+            chosen = suspects if loss.price(count, suspects) < loss.price(count) else None
         among, worst = ALL if chosen is None else chosen, np.zeros(len(loss.norms))
         dual_norms = self.dual_norms(loss.correlations(residuals, chosen), among)
         dual_norms /= lams[:, None]

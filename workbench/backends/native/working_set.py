@@ -106,9 +106,7 @@ class WorkingSet:
     def _write_products(self, old: int, out: Array) -> None:
         """The inner products of the columns from `old` on with all of them."""
         if self.is_sparse:
-            rows, centres = self.loss.sparse_columns(self.columns), self.loss.centres[self.columns]
-            out[:] = (rows[old:] @ rows.T).toarray()
-            out -= np.outer(centres[old:], centres)
+            out[:] = self.loss.inner_products(self.columns[old:], self.columns)
         elif self.loss.design is not None and self.reads_data_gram:
             out[:] = self.loss.design.gram[self.columns[old:]].take(self.columns, axis=1)
         else:
@@ -138,5 +136,4 @@ class WorkingSet:
         """x, A'r on these columns from the residual itself, and the residual's norm."""
         whole = np.zeros(len(self.loss.norms))
         whole[self.columns] = x
-        r = self.loss.residual(whole)
-        return x.copy(), self.loss.correlations(r, self.columns), float(r @ r) ** 0.5
+        return x.copy(), *self.loss.measured_at(whole, self.columns)

@@ -16,7 +16,6 @@ from workbench.certificates.certificate import OBJECTIVE_FLOOR
 from workbench.coefs import Coefs
 
 KINK_ROUNDING = 64 * EPS  # of its terms: a row this near a kink is taken to be on it
-PROBES = 3  # that all miss a fault by a factor f about once in f^3 tries
 
 
 @dataclass
@@ -51,29 +50,6 @@ class Fitted:
             z = np.zeros((len(x), form.size))
         norms = np.sqrt(np.vecdot(u, u))
         return cls(coefs, intercepts, values, Correlations(A, u), norms, eta, z)
-
-    @classmethod
-    def from_gram(cls, gram: Array, form: Form, A: LinearMap, coefs: Coefs) -> "Fitted":
-        """For least squares, with no pass over X per point. `gram` is the solver's, so is tested.
-
-        Random probes meet every entry that counts (Freivalds 1977). A matrix that they find off by
-        more than rounding proves nothing.
-        """
-        design, y_norm, used, x = form.design, form.loss.null_norm, coefs.used, coefs.values
-        varies, gram = design.norms > 0, gram[used]
-        probes = np.random.default_rng(0).normal(size=(PROBES, len(used))) / design.units[used]
-        fitted = A.fitted(probes, used) - (probes @ design.centres[used])[:, None]
-        missed = np.abs(probes @ gram - A.correlations(fitted * A.root_weights))
-        seen = (missed[:, varies] / design.norms[varies]).max(initial=0.0)
-        effects = np.abs(x) * design.norms[used]
-        errors = 16 * EPS * (y_norm + effects.sum(1)) + 2 * seen * np.linalg.norm(effects, axis=1)
-        if not seen <= 16 * design.rounding * len(used) ** 0.5:
-            errors += np.inf
-        at_zero = design.null_correlations * varies
-        products = at_zero - x @ gram
-        squares = (y_norm**2 - np.vecdot(x, (at_zero + products)[:, used])).clip(0)
-        intercepts, correlations = -x @ design.centres[used], Correlations(A, None, products)
-        return cls(coefs, intercepts, squares / 2, correlations, squares**0.5, error_bounds=errors)
 
 
 def predictor_rounding(form: Form, A: LinearMap, coefs: Coefs) -> Array:

@@ -14,11 +14,12 @@ from workbench.backends.native.descent.state import Blocks, Task, new_state
 from workbench.backends.native.descent.sweeps import descend
 from workbench.backends.native.descent.warm_starts import WarmStarts
 from workbench.backends.native.penalty import BoundedPenalty
-from workbench.backends.native.plan import gram_dwarfs, is_wide_ridge
+from workbench.backends.native.plan import is_wide_ridge
 from workbench.backends.native.working_set import WorkingSet
 
 MOST_FOR_FACTOR = 6_000  # columns, whose factorisation takes ten turns and cannot be interrupted
-MOST_SWEEPS = 3_000  # per lambda, ten times what the benchmark needs; the rest is for Newton
+MOST_SWEEPS = 30_000  # per lambda, several times what text needs near interpolation
+USUAL_SWEEPS = 200  # that sparse designs take on the benchmark when all goes well
 BURST = 80  # sweeps in one call, which repays its start without momentum
 MOST_TURNS = 60  # between sweeps and Newton steps: a guard, as a face is found in a few
 
@@ -107,12 +108,19 @@ class Descent:
     def _task(self, penalty: BoundedPenalty, x: Array, precision: float) -> Task:
         loss, columns = self.columns.loss, self.columns.arrays()
         norms, response = self.columns.norms, loss.response
+        readers, scaled_readers = columns, (scaled := self._scaled.update(columns, norms))
+        if not loss.has_rows:  # each column reads its own entry
+            own = np.arange(len(x) + 1, dtype=np.uint64), self.columns.columns.astype(np.uint32)
+            readers = *own, norms, columns[3]
+            scaled_readers = *own, np.ones_like(scaled[3]), scaled[3]
         return Task(
             columns,
-            self._scaled.update(columns, norms),
+            scaled,
+            readers,
+            scaled_readers,
             norms,
-            np.append(response, response @ loss.ones),
-            unit=float((response @ response) ** 0.5 + np.abs(x) @ norms) or 1.0,
+            np.append(response, loss.response_mean),
+            unit=float(loss.scale + np.abs(x) @ norms) or 1.0,
             terms=penalty.terms,
             tolerances=precision * (penalty.weights + penalty.ridge * np.abs(x)),
             noise=16 * EPS * loss.scale,
@@ -131,9 +139,11 @@ class Descent:
         else:
             order, gram = m, costs.gram(entries, k, is_sparse)
         patience = (costs.ROUNDS / 2 * costs.ROUND + gram + costs.cholesky(order)) / sweep + 5
+        if is_sparse:  # the support will outgrow what a factor suits, so descent gets its chance
+            patience += USUAL_SWEEPS
         if not penalty.is_polyhedral:  # a curved norm needs a couple of factors for each lambda
             patience *= 2 * count
-        if penalty.is_polyhedral and gram_dwarfs(self.columns.loss, k, entries):
-            patience = np.inf  # a factor is then the last resort
+        elif penalty.has_ridge:  # and a ridge one
+            patience *= count
         patience = min(patience, MOST_SWEEPS / 2) if order <= MOST_FOR_FACTOR else np.inf
         return patience, int(min(max(costs.TURN / sweep, BURST), patience + 1, MOST_SWEEPS))

@@ -15,6 +15,8 @@ Blocks = tuple[Array, Array, Array, Array, Array]
 class Task(NamedTuple):
     columns: Columns
     scaled: Columns
+    readers: Columns  # whose products with a residual are the correlations: as a rule, `columns`
+    scaled_readers: Columns
     norms: Array
     response: Array  # followed by its mean
     unit: float  # in which changes to the residual are counted

@@ -42,7 +42,7 @@ def _drop_anchor(task: Task, state: State) -> None:
             state.velocity[first + j] = 0.0
         if anywhere(size > 0):
             subtract_all(task.columns, first, four, state.residual)
-    correlations(task.columns, 0, state.residual, state.anchor)
+    correlations(task.readers, 0, state.residual, state.anchor)
 
 
 @helper

@@ -33,7 +33,7 @@ def visit_column(task: Task, j: int, lam: Lanes, momentum: Lanes, state: State) 
     ahead = state.x[j] + momentum * state.velocity[j]
     curvature = norm**2 * reciprocal(1 + OVERSHOOT * momentum)
     target = state.anchor[j] + curvature * ahead
-    target += norm * task.unit * correlation(task.scaled, j, state.change)
+    target += norm * task.unit * correlation(task.scaled_readers, j, state.change)
     threshold, curvature = lam * weights[j], curvature + lam * ridge[j]
     new = clip(
         (target - clip(target, -threshold, threshold)) * reciprocal(curvature), lower[j], upper[j]

@@ -1,0 +1,71 @@
+"""Tall, sparse designs are solved and checked on their sparse Gram matrix."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from scipy import sparse
+
+import workbench as wb
+from workbench.backends.candidate import Deadline
+from workbench.backends.native.backend import NativeBackend
+from workbench.certificates.checker import Checker
+from workbench.coefs import Coefs
+
+N = 1500
+
+
+def table(levels):
+    """Crossed and nested factors, a number far from zero, a constant, a zero and a repeat."""
+    rng = np.random.default_rng(0)
+    pupil, teacher = rng.integers(levels, size=(2, N))
+    codes = [pupil, teacher, teacher % 5]
+    one_hot = [sparse.csc_array((np.ones(N), (np.arange(N), code))) for code in codes]
+    others = np.c_[rng.normal(20, 1, N), 1e6 + rng.normal(size=N), np.full(N, 3), np.zeros(N)]
+    X = sparse.hstack([*one_hot, others, one_hot[2][:, [0]]], format="csc")
+    return X, X @ rng.normal(size=X.shape[1]) + rng.normal(size=N)
+
+
+def options(name, d):
+    rng = np.random.default_rng(1)
+    return {
+        "plain": {},
+        "standardised": {"standardize": True, "offset": rng.normal(size=N)},
+        "weights": {"weights": rng.integers(3, size=N), "standardize": True},
+        "factors": {"penalty_factors": np.r_[0, 0, rng.uniform(0.5, 2, d - 2)]},
+        "bounds": {"lower": -0.3, "upper": np.r_[0, np.full(d - 1, 0.5)]},
+    }[name]
+
+
+@pytest.mark.parametrize("levels", [20, 250])  # for the active set, and for descent
+@pytest.mark.parametrize("name", ["plain", "standardised", "weights", "factors", "bounds"])
+def test_a_path_is_that_of_the_dense_design(levels, name):
+    X, y = table(levels)
+    given = options(name, X.shape[1])
+    problem = wb.Lasso(X, y, **given)
+    path, dense = wb.path(problem, 12), wb.Lasso(X.toarray(), y, **given)
+    assert problem.design.tall_gram is not None and not path.notes
+    for k in 3, 11:
+        expected = wb.solve(dense.at(path.grid[k])).certificate.objective
+        assert_allclose(path.certificates[k].objective, expected, rtol=1e-8)
+        assert wb.certify(dense.at(path.grid[k]), path.coef(k)).optimal
+
+
+@pytest.mark.parametrize("scale", [1e-60, 1e60])
+def test_units_do_not_matter(scale):
+    X, y = table(250)
+    usual, scaled = (wb.path(wb.ElasticNet(M, y, standardize=True), 9) for M in (X, X * scale))
+    assert_allclose(scaled.coef(8) * scale, usual.coef(8), atol=1e-5)
+
+
+def test_a_wrong_gram_matrix_vouches_for_nothing():
+    """The answers are exact for a matrix that has one entry too large."""
+    X, y = table(20)
+    problem = wb.Lasso(X[:, :45], y)
+    grid = wb.path(problem, 12).grid[4:]
+    products = problem.design.cross_products
+    products[7, 7] *= 1.001
+    ((_, found),) = NativeBackend(problem, 1e-8, Deadline(None)).sweep(grid)
+    coefs = Coefs.of(found.coefs, found.columns)
+    is_affected = coefs.on(np.arange(45))[:, 7] != 0
+    verdicts = [finding.optimal for finding in Checker(problem, 1e-8).judge(grid, coefs)]
+    assert is_affected.any() and verdicts == (~is_affected).tolist()

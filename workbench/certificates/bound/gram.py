@@ -1,0 +1,59 @@
+"""Least squares at many points from a Gram matrix, with no pass over X for each."""
+
+import numpy as np
+
+from problems.data.inputs import EPS, Array, Matrix
+from problems.form import Form
+from workbench.certificates.bound.linear_map import LinearMap
+from workbench.certificates.bound.points import Fitted
+from workbench.certificates.bound.screening import Correlations
+from workbench.coefs import Coefs
+
+PROBES = 3  # that all miss a fault by a factor f about once in f^3 tries
+
+
+class ProbedGram:
+    """The matrix is the solver's, so its rows `used` are tested. A sparse one is not centred.
+
+    Random probes meet every entry that counts (Freivalds 1977). A matrix that they find off by
+    more than rounding proves nothing.
+    """
+
+    def __init__(self, gram: Matrix, form: Form, A: LinearMap, used: Array) -> None:
+        self.gram, self.form, self.A = gram, form, A
+        design = form.design
+        self.varies = varies = design.norms > 0
+        probes = np.random.default_rng(0).normal(size=(PROBES, len(used))) / design.units[used]
+        fitted = A.fitted(probes, used) - (probes @ design.centres[used])[:, None]
+        missed = np.abs(self._times(probes, used) - A.correlations(fitted * A.root_weights))
+        self.seen = (missed[:, varies] / design.norms[varies]).max(initial=0.0)
+        self.is_sound = self.seen <= 16 * design.rounding * len(used) ** 0.5
+        # Centring after a product magnifies its rounding, once for each of the two columns.
+        self.stored = A.stored_norms() if design.is_sparse else design.norms
+        self.magnified = (self.stored[varies] / design.norms[varies]).max(initial=1.0)
+
+    def fitted(self, coefs: Coefs) -> Fitted:
+        design, y_norm = self.form.design, self.form.loss.null_norm
+        used, x = coefs.used, coefs.values
+        sizes = np.abs(x)
+        errors = 16 * EPS * self.magnified * (y_norm + sizes @ self.stored[used])
+        errors += 2 * self.seen * np.sqrt(sizes**2 @ design.norms[used] ** 2)
+        if not self.is_sound:
+            errors += np.inf
+        at_zero = design.null_correlations * self.varies
+        products = np.subtract(at_zero, self._times(x, used), order="C")
+        explained = x @ at_zero[used] + np.vecdot(x, products.take(used, axis=1))
+        squares = (y_norm**2 - explained).clip(0)
+        intercepts, correlations = -x @ design.centres[used], Correlations(self.A, None, products)
+        return Fitted(
+            coefs, intercepts, squares / 2, correlations, squares**0.5, None, None, errors
+        )
+
+    def _times(self, x: Array, used: Array) -> Array:
+        design = self.form.design
+        if not design.is_sparse:
+            return x @ self.gram[used]
+        products = self.gram[:, used] @ x.T
+        products -= design.centres[:, None] * (x @ design.centres[used])
+        products[~self.varies] = 0.0
+        return products.T
