@@ -64,8 +64,9 @@ def test_a_wrong_gram_matrix_vouches_for_nothing():
     grid = wb.path(problem, 12).grid[4:]
     products = problem.design.cross_products
     products[7, 7] *= 1.001
-    ((_, found),) = NativeBackend(problem, 1e-8, Deadline(None)).sweep(grid)
+    ((_, found),) = NativeBackend("native", problem, 1e-8, Deadline(None)).sweep(grid)
     coefs = Coefs.of(found.coefs, found.columns)
-    is_affected = coefs.on(np.arange(45))[:, 7] != 0
     verdicts = [finding.optimal for finding in Checker(problem, 1e-8).judge(grid, coefs)]
-    assert is_affected.any() and verdicts == (~is_affected).tolist()
+    dense, thetas = wb.Lasso(X[:, :45].toarray(), y), coefs.on(np.arange(45))
+    truth = [wb.certify(dense.at(lam), x).optimal for lam, x in zip(grid, thetas, strict=True)]
+    assert verdicts == truth and not all(truth)

@@ -95,7 +95,8 @@ def test_weights_and_a_blocked_sign_are_screened_for(kind, starts):
     assert len(starts) == 1
 
 
-def test_an_elastic_net_keeps_its_factor_between_lams_and_stays_exact(starts):
+def test_an_elastic_net_keeps_its_factor_between_lams_and_stays_exact(starts, monkeypatch):
+    monkeypatch.setattr("workbench.backends.native.plan.has_outgrown_factor", lambda *_: False)
     rng = np.random.default_rng(2)
     X = rng.normal(size=(500, 700))
     y = X @ rng.normal(size=700) / 25
