@@ -17,7 +17,6 @@ from problems.form import Form
 from workbench.backends.candidate import Deadline
 from workbench.backends.native.calibration import Solution
 from workbench.backends.native.faces import Lifted, descend_faces, released, tidied
-from workbench.backends.native.hinged import suits
 from workbench.backends.native.hinged.solver import HingedSolver
 from workbench.backends.native.least_squares import RESOLUTION, LeastSquares
 from workbench.backends.native.penalised import PenalisedSolver
@@ -37,10 +36,10 @@ def row_solver(
     start: Array | None,
     precision: float,
     deadline: Deadline,
-    careful: bool,
+    is_hinged: bool,
 ) -> "CoupledSolver | HingedSolver":
     """For least squares with the form's penalty, bounds and coupling."""
-    if suits(form) and not careful:
+    if is_hinged:
         return HingedSolver(form, loss, start, deadline)
     return CoupledSolver(form, loss, start, precision, deadline)
 

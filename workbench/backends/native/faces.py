@@ -71,7 +71,8 @@ def descend_faces(
         ends = np.where(step > 0, penalty.upper, penalty.lower)
         if penalty.is_polyhedral:
             ends[(lam * penalty.weights > 0) & (x * step < 0) & (np.sign(x) != np.sign(ends))] = 0.0
-        lengths = np.divide(ends - x, step, out=np.full(len(x), np.inf), where=step != 0)
+        with np.errstate(over="ignore"):  # a step of mere dust is blocked nowhere
+            lengths = np.divide(ends - x, step, out=np.full(len(x), np.inf), where=step != 0)
         length = lengths.min()
         if length > 1:
             if not (vanished := _vanished(penalty, x, goal)).any():

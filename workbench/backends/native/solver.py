@@ -29,18 +29,18 @@ def proposals(
     problem: StandardEstimator, value: float, tol: float, deadline: Deadline, start: Array | None
 ) -> Iterator[Candidates]:
     """Answers of growing care, each from the one before. `start` may be rough, with no zeros."""
-    native, values = Native(problem, tol, deadline, start=start), np.array([value])
-    refines = start is not None and not native.is_calibrated
-    if refines and not native.is_hinged:
+    values, size = np.array([value]), problem.form.size
+    if suits(problem.form):
+        found = Native(problem, tol, deadline, start=start).propose(values)
+        yield found
+        start = found.scattered(size)[0] if start is None else start
+    native = Native(problem, tol, deadline, start=start, hinged=False)
+    if start is not None and not native.is_calibrated:
         yield from native.from_starting_face(value)
     found = native.propose(values)
     yield found
-    if not (refines and native.is_hinged):
-        start = found.scattered(problem.form.size)[0]
-    careful = Native(problem, tol, deadline, start=start, careful=True)
-    if native.is_hinged and not native.is_calibrated:
-        yield from careful.from_starting_face(value)
-    yield careful.propose(values)
+    start = found.scattered(size)[0]
+    yield Native(problem, tol, deadline, start=start, careful=True).propose(values)
     if problem.form.is_least_squares:
         yield from _along_the_path(problem, value, tol, deadline)
 
@@ -85,6 +85,7 @@ class Native:
         start: Array | None = None,
         sweeping: bool = False,
         careful: bool = False,
+        hinged: bool = True,  # whether many rows may go to the solver that is made for them
         is_calibrated: bool = False,
     ) -> None:
         self.form, self.d = problem.form, problem.form.size
@@ -95,7 +96,7 @@ class Native:
         self.is_calibrated = (
             is_calibrated or self.form.role is Role.RADIUS or self.form.loss.power == 1
         )
-        self.is_hinged = suits(self.form)
+        self._is_hinged = hinged and not careful and suits(self.form)
         self._latest: Solution | None = None
         precision = min(tol, 1e-8) / (400 if careful else 4)
         use = Use.ONCE if start is None and not self.is_calibrated else Use.REPEATEDLY
@@ -107,11 +108,11 @@ class Native:
         if form.is_least_squares and (careful or form.coupling is not None):
             from workbench.backends.native.coupled import row_solver
 
-            return row_solver(form, loss, start, precision, deadline, careful)
+            return row_solver(form, loss, start, precision, deadline, self._is_hinged)
         if form.coupling is not None:
             from workbench.backends.native.newton.coupled import CoupledNewton
 
-            return CoupledNewton(form, start, precision, deadline, careful)
+            return CoupledNewton(form, start, precision, deadline, self._is_hinged)
         if start is not None:
             start = self.penalty.rounded(start, loss.norms, form.loss.unit)
         if form.is_least_squares:

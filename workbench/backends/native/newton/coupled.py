@@ -24,11 +24,11 @@ class CoupledNewton(PenalisedSolver):
     """Holds a point and its multipliers, which each solve starts from and moves."""
 
     def __init__(
-        self, form: Form, start: Array | None, precision: float, deadline: Deadline, careful: bool
+        self, form: Form, start: Array | None, precision: float, deadline: Deadline, is_hinged: bool
     ) -> None:
         assert form.coupling is not None
         self.objective = Objective(form, np.arange(form.size))
-        self.precision, self.deadline, self.careful = precision, deadline, careful
+        self.precision, self.deadline, self.is_hinged = precision, deadline, is_hinged
         theta = np.zeros(form.size) if start is None else start
         self.x = np.r_[self.objective.best_intercepts(theta), theta, form.coupling @ theta]
         self.multipliers, self._is_feasible = np.zeros(form.coupling.shape[0]), False
@@ -42,7 +42,7 @@ class CoupledNewton(PenalisedSolver):
     def _minimise(self, lam: float, method: Callable[[PenalisedSolver], Solution]) -> Solution:
         def solve(loss: LeastSquares, lam: float, x: Array) -> Solution:
             solver = row_solver(
-                objective.form, loss, x, self.precision, self.deadline, self.careful
+                objective.form, loss, x, self.precision, self.deadline, self.is_hinged
             )
             solver.z = model.multipliers
             solution = method(solver)
