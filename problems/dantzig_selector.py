@@ -6,6 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from problems.data.constraints import Constraints
+from problems.data.inputs import as_number
 from problems.derived import cached_property
 from problems.estimator import StandardEstimator
 from problems.form import Form, Role
@@ -15,6 +16,9 @@ from problems.penalties import L1Penalty, Penalty
 
 if TYPE_CHECKING:
     import cvxpy as cp
+
+
+QUICK_CELLS = 20_000  # of X, up to which `least_tuning` takes a fraction of a second
 
 
 class DantzigSelector(StandardEstimator):
@@ -50,6 +54,11 @@ class DantzigSelector(StandardEstimator):
     def describe(self) -> str:
         scaled = " * the column's standard deviation" * self.standardize
         return super().describe() + scaled + " and mean(r) = 0" * self.intercept
+
+    def checked_tuning(self, value: Any) -> float:
+        """For a large X it costs less to try the value than to find the least one."""
+        is_small = self.X.size <= QUICK_CELLS
+        return super().checked_tuning(value) if is_small else as_number(value, self.tuning_name)
 
     @cached_property
     def least_tuning(self) -> float:

@@ -71,10 +71,18 @@ def test_a_dantzig_selector_with_a_copied_column_is_not_unique():
     assert wb.solve(wb.DantzigSelector(np.c_[X, X[:, 2]], y, 0.1)).certificate.unique is False
 
 
+def test_a_large_dantzig_selector_finds_its_bounds_infeasible_when_it_is_solved():
+    X = np.eye(3).repeat(2_400, axis=0)
+    problem = wb.DantzigSelector(X, X @ [3.0, 0, 0], 0.1, intercept=False, upper=1.5)
+    with pytest.raises(wb.InputError, match=r"infeasible.* is 0\.5000"):  # (3 - 1.5) / 3
+        wb.solve(problem)
+
+
 @pytest.mark.parametrize("kind", KINDS)
-def test_a_named_conic_backend_gets_the_same_zeros(kind):
+@pytest.mark.parametrize("backend", ["clarabel", "highs"])
+def test_a_named_conic_backend_gets_the_same_zeros(kind, backend):
     X, y, _, _ = awkward(2, kind, "gaussian", 14, 30)
     problem = declared(kind, X, y, {"pursuit": 0, "radius": 2}.get(kind, 0.1), {})
-    native, conic = wb.solve(problem), wb.solve(problem, "clarabel")
+    native, conic = wb.solve(problem), wb.solve(problem, backend)
     assert list(conic.support) == list(native.support)
     assert_allclose(conic.raw.coef, native.coef, atol=1e-5)

@@ -77,7 +77,7 @@ class ConicBackend(Backend):
 
     def as_given(self, value: float) -> Iterator[Proposal]:
         began = time.perf_counter()
-        self._declared(rescale=False)
+        self._declared(False, value)
         declaring = time.perf_counter() - began
         found = self._run(value, rescale=False)
         yield replace(found, compile_seconds=declaring + found.compile_seconds)
@@ -98,7 +98,7 @@ class ConicBackend(Backend):
                 return
 
     def _run(self, value: float, rescale: bool, **settings: Any) -> Proposal:
-        declared = self._declared(rescale)
+        declared = self._declared(rescale, value)
         answer = declared.solve(value, time_limit=self.deadline.remaining, **settings)
         run = answer.run
         claims = run.status, run.iterations, run.compile_seconds, run.solve_seconds
@@ -106,14 +106,17 @@ class ConicBackend(Backend):
             Candidates(answer.coef[None]), *claims, answer.intercept, (declared, answer)
         )
 
-    def _declared(self, rescale: bool) -> "Declared":
+    def _declared(self, rescale: bool, value: float | None = None) -> "Declared":
         from workbench.backends.declared import Declared  # slow to load, and `auto` seldom needs it
 
-        if rescale not in self._declarations:
+        only_zero = value == 0 and self.problem.tuning_name == "noise"  # a linear program
+        if (key := (rescale, only_zero)) not in self._declarations:
             measured = self.problem.measured_again()
-            self._declarations[rescale] = Declared(measured, self.name, rescale=rescale)
-        return self._declarations[rescale]
+            self._declarations[key] = Declared(
+                measured, self.name, rescale=rescale, only_zero=only_zero
+            )
+        return self._declarations[key]
 
     @cached_property
-    def _declarations(self) -> "dict[bool, Declared]":
+    def _declarations(self) -> "dict[tuple[bool, bool], Declared]":
         return {}

@@ -41,7 +41,10 @@ class Rescaling:
 class Declared:
     """One compiled problem, which is solved again at any tuning value."""
 
-    def __init__(self, problem: Estimator, backend: str, *, rescale: bool = True) -> None:
+    def __init__(
+        self, problem: Estimator, backend: str, *, rescale: bool = True, only_zero: bool = False
+    ) -> None:
+        """`only_zero` declares it at the tuning value zero alone, where it may need fewer cones."""
         import cvxpy as cp
 
         self.backend = conic.solver_name(backend)
@@ -50,7 +53,7 @@ class Declared:
         if rescale and isinstance(problem, StandardEstimator):  # nothing says how another scales
             self._scaling = to_unit_size(problem)
         self._tuning = cp.Parameter(nonneg=True)
-        self._model = self._scaling.problem.model(self._tuning)
+        self._model = self._scaling.problem.model(0.0 if only_zero else self._tuning)
 
     def solve(self, value: float, **settings: Any) -> Answer:
         """The `settings` are those of `conic.run`."""

@@ -101,7 +101,7 @@ def _checked(problem: Any) -> StandardEstimator:
             "debias takes no bounds or linear constraints, since an estimate near one is far from "
             "normal. Declare the problem without them, or use stability."
         )
-    if not isinstance(problem, StandardEstimator) or problem.form.coupling is not None:
+    if not (isinstance(problem, StandardEstimator) and problem.form.is_penalised_fit):
         raise Unsupported(
             f"debias cannot take {type(problem).__name__}. It needs a penalty on the "
             "coefficients themselves, so declare a Lasso."

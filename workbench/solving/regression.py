@@ -91,13 +91,17 @@ class Solver:
         )
 
     def _require_attainable(self, value: float) -> None:
-        if self.problem.tuning_name != "noise" or self.deadline.passed:
+        """After a failure: a limit on the residual may be one that nothing meets."""
+        problem = self.problem
+        is_limited = isinstance(problem, StandardEstimator) and problem.form.limits_residual
+        if not is_limited or self.deadline.passed:
             return
         with suppress(NotCertified, BackendError):
-            if (least := self.least_tuning) > value + FEASIBLE * self.problem.loss.unit:
+            rounding = FEASIBLE * (problem.loss.unit if problem.has_twin else value)
+            if (least := self.least_tuning) > value + rounding:
                 raise InputError(
-                    f"noise {value:g} is infeasible: the least that any allowed coefficients leave "
-                    f"is {least!r}. Raise it, or let cross_validate choose one."
+                    f"{problem.tuning_name} {value:g} is infeasible: the least that any allowed "
+                    f"coefficients meet is {least!r}. Raise it, or let cross_validate choose one."
                 ) from None
 
     def require_time(self) -> None:

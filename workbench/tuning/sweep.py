@@ -28,7 +28,7 @@ def path(
 ) -> Path:
     """A certified solution at every value of `grid`, in its order, or `NotCertified`.
 
-    `grid` holds penalties, or radii for a constrained problem. A whole number asks for that many
+    `grid` holds the problem's tuning values, such as penalties. A whole number asks for that many
     default values, which run from the empty model down to a hundredth of its penalty, or to a
     thousandth with more rows than columns.
     """

@@ -73,11 +73,11 @@ def _attempts(point: Points, hint: Array | None, z: Array | None) -> Iterator[tu
 
 
 def _hinted(point: Points, hint: Array | None, z: Array | None) -> Iterator[Dual]:
-    """From a solver's z, and then from guesses at that of a limit on the residual."""
-    coupling, limit = point.form.coupling, point.limit
+    """From a solver's z, and then from guesses, where the answer leaves z open."""
+    coupling = point.form.coupling
     if coupling is not None:
         hint = np.zeros((1, coupling.shape[0])) if hint is None else _admissible(point, hint)
-    for each in chain([] if z is None else [z], [] if limit is None else guesses(point, limit)):
+    for each in chain([] if z is None else [z], guesses(point)):
         yield Dual.at(point, each, hint)
 
 
@@ -104,6 +104,8 @@ def _rows_to_move(point: Points) -> list[Array]:
     loss, design = point.loss, point.form.design
     if not np.isfinite(point.objective * point.stake).all():
         return []
+    if point.limit is not None and point.limit.infeasibility()[0] > NEAR_A_KINK:
+        return []  # no gap can help an answer so far outside
     if loss.kinks is None:
         return [np.arange(0)]
     kinks, counted = loss.kinks[0], design.weights.nonzero()[0]

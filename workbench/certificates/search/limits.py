@@ -1,4 +1,4 @@
-"""Where to look for the dual point of a limit on the residual. All is for one answer."""
+"""Where to look for a dual point that one answer leaves open: at kinks, or on a limit."""
 
 from collections.abc import Iterator
 
@@ -8,10 +8,15 @@ from problems.data.inputs import TIE, Array
 from problems.form import Role
 from workbench.certificates.bound.limits import Limit
 from workbench.certificates.bound.points import Points
+from workbench.certificates.certificate import FEASIBLE
 
 
-def guesses(point: Points, limit: Limit) -> Iterator[Array]:
-    """With some noise, z is the residual over the lambda of the lasso that has this answer."""
+def guesses(point: Points) -> Iterator[Array]:
+    """Rows at a kink get no slope. With noise, z is the residual over the lasso's lambda."""
+    if (kinks := point.loss.kinks) is not None:
+        yield point.fitted.z * (np.abs(kinks[0] - point.fitted.eta) > FEASIBLE * point.loss.unit)
+    if (limit := point.limit) is None:
+        return
     if point.form.role is Role.NOISE and point.values[0] > 0:
         q = point.A.correlations(limit.r * point.A.root_weights)
         fitting = np.vecdot(q, point.theta)[0] / (point.norm[0] or np.inf)

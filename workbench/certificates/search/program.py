@@ -21,6 +21,7 @@ from workbench.certificates.search.limits import nearest_entries
 
 PRICE_OF_DEFECT = 10.0  # per unit of the largest coefficient
 DEAREST = 1e6  # times the solver's tolerance of 1e-10, it leaves four digits
+LEAST_JOINING = 100  # in a round. A rough dual point calls for far more than the best one needs.
 MOST_ROUNDS = 60
 # Shares of the objective at which a broken line meets a quadratic cost. It stays within 4 times it.
 BREAKS = 10.0 ** np.arange(-14, 1, 2)
@@ -45,8 +46,10 @@ def cheapest_duals(start: Dual, rows: Array) -> Iterator[tuple[Array | None, Arr
         if not program.solve():
             return
         q = Dual.at(point, program.z, program.multipliers).q[0]
-        if (missing := ~included & (penalty.dual_norms(q) > program.lam)).any():
-            included |= missing
+        strength = penalty.dual_norms(q) * ~included
+        if (missing := strength > program.lam).any():
+            most = min(max(LEAST_JOINING, included.sum() // 2), len(strength))
+            included |= missing & (strength >= np.sort(strength)[-most])
             continue
         yield program.z, program.multipliers
         beyond = program.subgradient - penalty.project(program.subgradient, lam)

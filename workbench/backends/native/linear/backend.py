@@ -37,7 +37,8 @@ class LinearBackend(NativeBackend):
             return False
         form = problem.form
         is_l1 = type(form.penalty) is L1Penalty and form.penalty.ridge is None
-        return is_l1 and (form.limits_residual or form.loss.kinks is not None)
+        is_limited = form.limits_residual and not form.penalty.weights[form.size :].any()
+        return is_l1 and (is_limited or form.loss.kinks is not None)
 
     def refusal(self) -> str | None:
         return None

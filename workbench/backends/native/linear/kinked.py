@@ -32,8 +32,8 @@ class KinkedLoss(Program):
             Predictors(form.design),
         )
         self._thresholds = self.rows / self.unit * self.weights
-        of_rows = count + np.arange(self.rows), y[self.counted] / self.unit
-        of_rows += -high * self.shares, -low * self.shares, 1.0
+        slopes = -high * self.shares, -low * self.shares
+        of_rows = count + np.arange(self.rows), y[self.counted] / self.unit, *slopes, 1.0
         v, tied = self._start(predictors, Kinks.of(of_rows), lam)
         moved = v.nonzero()[0]
         kinks = Kinks.of(*self._penalty_kinks(), of_rows, (moved, v[moved], 0.0, 0.0, 1.0))

@@ -65,7 +65,9 @@ class WithinRadius(KinkedLoss):
         design, loss, answer = self.form.design, self.form.loss, super().answer(lam)
         eta = design.matrix @ answer.theta - design.centres @ answer.theta
         eta += loss.best_intercept(eta, np.zeros(())) if loss.intercept else 0.0
-        return Vertex(lam, answer, self.form.penalty.weights[: self.d] @ np.abs(answer.theta), eta)
+        form, theta = self.form, answer.theta
+        x = theta if form.coupling is None else np.r_[theta, form.coupling @ theta]
+        return Vertex(lam, answer, float(form.penalty.norm(x)), eta)
 
 
 def _lam(vertex: Vertex) -> float:

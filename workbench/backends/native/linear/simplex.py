@@ -138,8 +138,8 @@ class Simplex:
         is_waiting = (scores < 0) & ~chosen
         columns = max(LEAST_ADMITTED, int(GROWTH * len(self.working.columns)))
         rows = max(LEAST_ADMITTED, int(GROWTH * len(self.working.rows)))
-        columns *= is_waiting[:count].any()
-        rows *= is_waiting[count:].any() or wants_rows
+        columns *= bool(is_waiting[:count].any())
+        rows *= bool(is_waiting[count:].any()) or wants_rows
         if is_first and (columns or rows):
             is_cold, chosen = not chosen.any(), self._basis.needed
             chosen[self.kinks.entry[self.kinks.breaks(self.side)]] = True

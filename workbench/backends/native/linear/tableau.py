@@ -60,7 +60,7 @@ class Tableau:
             speeds = (edge * -direction)[rows] * side  # towards each kink
             np.maximum(distance, NEAREST, out=distance)
             slowest = LEAST_PIVOT * (edge @ edge) ** 0.5
-            met = _kinks_met(speeds, distance, jumps, descent[p] - tolerance / 2, slowest)
+            met = _kinks_met(speeds, distance, jumps, descent.item(p) - tolerance / 2, slowest)
             if met is None:
                 rates[spare, p], row_of[released] = 0.0, spare + 1
                 return released, direction
@@ -102,7 +102,7 @@ def _kinks_met(
 ) -> Array | None:
     """The terms along an edge in order, up to the one that ends its descent, if any does."""
     nearness = speeds / distance
-    first = nearness.argmax(keepdims=True)
+    first = nearness.argmax(0, keepdims=True)
     if (speed := speeds[first[0]]) > slowest and speed * jumps[first[0]] >= descent:
         return first
     ahead = (speeds > slowest).nonzero()[0]
