@@ -19,6 +19,7 @@ from problems.data.inputs import (
     require_finite,
 )
 from problems.data.labels import Names
+from problems.data.matrices import dense
 from problems.derived import cached_property
 from problems.errors import InputError
 
@@ -123,6 +124,8 @@ class Constraints:
         nearest_zero = np.clip(0.0, self.lower, self.upper)
         if self.matrix is None or self._rows_allow(nearest_zero):
             return float(weights @ np.abs(nearest_zero))
+        if len(self.floor) == 1 and (cost := self._cheapest_move(weights, nearest_zero)) < np.inf:
+            return float(weights @ np.abs(nearest_zero)) + cost
         from scipy.optimize import linprog
 
         # The linear program's tolerances are absolute, so it is given numbers near one.
@@ -148,6 +151,18 @@ class Constraints:
                 "lower and upper together. Remove or relax one of them."
             )
         return float(size * np.tile(weights, 2) @ program.x) if program.success else 0.0
+
+    def _cheapest_move(self, weights: Array, start: Array) -> float:
+        """What it adds to the norm to meet the only row: a continuous knapsack (Dantzig 1957)."""
+        row = dense(self.matrix)[0]
+        needed = (np.clip(row @ start, self.floor, self.ceiling) - row @ start).item()
+        (used,) = row.nonzero()
+        ends = np.where(row * needed > 0, self.upper, self.lower)
+        prices = weights[used] / np.abs(row[used])
+        order = prices.argsort()
+        reached = np.abs(row[used] * (ends - start)[used])[order].cumsum().clip(max=abs(needed))
+        is_met = len(used) and reached[-1] == abs(needed)
+        return float(prices[order] @ np.diff(reached, prepend=0.0)) if is_met else np.inf
 
     def _rows_allow(self, theta: Array) -> bool:
         values = self.matrix @ theta

@@ -33,7 +33,8 @@ def solve_recognised(
         raise NotCertified(f"{fit.backend}: {certificate.verdict()}", fit)
 
     z = match.predictor.place(fit.theta, fit.intercept)
-    if (duals := dual_values(match, Checker(estimator, tol), fit, z)) is None:
+    assert isinstance(solver.judge.checker, Checker)
+    if (duals := dual_values(match, solver.judge.checker, fit, z)) is None:
         raise NotCertified(f"{fit.backend} gave an answer without dual values that prove it.", fit)
     value = certificate.objective * (-1 if isinstance(problem.objective, cp.Maximize) else 1)
     _write(problem, float(value), Reader(problem.variables()).values(z), duals)
