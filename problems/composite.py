@@ -8,6 +8,7 @@ from scipy import sparse
 from problems.data.constraints import Constraints
 from problems.data.inputs import Matrix
 from problems.derived import cached_property
+from problems.errors import InputError
 from problems.estimator import Options, StandardEstimator
 from problems.form import Form, Role
 from problems.penalties import Penalty
@@ -19,11 +20,14 @@ if TYPE_CHECKING:
 class Composite(StandardEstimator):
     """`norm` is a penalty on theta followed by D @ theta, and `constraints` are on theta.
 
-    They are taken as valid, and may treat each entry of a matrix of coefficients differently.
+    They may treat each entry of a matrix of coefficients differently.
     """
 
     equation = "{loss} with the penalty as it was written"
     own_loss = None
+    norm: Penalty
+    D: Matrix | None
+    role: Role
 
     def __init__(
         self,
@@ -38,6 +42,9 @@ class Composite(StandardEstimator):
     ) -> None:
         super().__init__(X, y, tuning, **options)
         vars(self).update(norm=norm, D=D, role=role, constraints=constraints)
+        least = constraints.least_norm(norm.weights[: len(self.scales)])  # or there is no point
+        if role is Role.RADIUS and tuning < least * (1 - 1e-12):
+            raise InputError(f"The radius {tuning:g} is infeasible: it must reach {least:g}.")
 
     def regulariser(self) -> Penalty:
         """The factors and scales are ones until a conic backend changes the units."""

@@ -77,11 +77,12 @@ class Part:
         if self.matrix is None and (scale == scale[:, :1]).all():
             matrix = matrix @ sparse.diags_array(scale[:, 0])
             return Part(ones, rows, matrix, self.rows.reshape(d, count))
+        inner, cells = self.explicit(width), m * count * width
+        if count > 1 or sparse.issparse(matrix):  # each of its entries brings in a row of inner
+            cells = min(cells, matrix.size * inner.size // d)
+        _require_room(cells, matrix)
         if count > 1:
             matrix = sparse.kron(matrix, sparse.eye_array(count), format="csr")
-        inner = self.explicit(width)
-        if not (sparse.issparse(matrix) and sparse.issparse(inner)):
-            _require_room(m * count * width, matrix)
         return Part(ones, rows, matrix @ inner, np.arange(width)[:, None])
 
 
@@ -110,15 +111,16 @@ class Affine:
                     break
             else:
                 others.append(part)
+        first, *offsets = (each.offset for each in functions)
         parts = tuple(part for others in alike.values() for part in others)
-        return cls(parts, np.sum([each.offset for each in functions], 0), functions[0].width)
+        return cls(parts, sum(offsets, first), functions[0].width)
 
     @classmethod
     def stacked(cls, functions: Sequence["Affine"]) -> "Affine":
         """Their entries, end to end."""
-        first, offset = functions[0], np.concatenate([each.offset for each in functions])
         if len(functions) == 1:
-            return first
+            return functions[0]
+        first, offset = functions[0], np.concatenate([each.offset for each in functions])
         if all(len(each.parts) == len(first.parts) for each in functions):
             parts = [_stacked(alike) for alike in zip(*(f.parts for f in functions), strict=True)]
             if None not in parts:
@@ -165,10 +167,7 @@ class Affine:
         """A mask of the variables that it may depend on."""
         mask = np.zeros(self.width, dtype=bool)
         for part in self.parts:
-            if part.matrix is None:
-                mask[part.rows] = True
-            else:
-                mask[part.columns[np.ravel(abs(part.matrix).sum(axis=0)) != 0]] = True
+            mask[part.rows if part.matrix is None else part.columns] = True
         return mask
 
     def is_same(self, other: "Affine") -> bool:

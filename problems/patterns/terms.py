@@ -35,7 +35,7 @@ class Term:
 
     @property
     def is_homogeneous(self) -> bool:
-        return not self.function.offset.any()
+        return not np.count_nonzero(self.function.offset)
 
     @property
     def is_on_variables(self) -> bool:
@@ -147,6 +147,8 @@ class Terms:
     def gradient(self) -> Array:
         """Of the linear terms. It is zero where they cancel."""
         gradient, sizes = np.zeros((2, self.width))
+        if not self.linear:
+            return gradient
         for weights, part in self.linear:
             gradient += part.adjoint(weights, self.width)
             sizes += part.adjoint(weights, self.width, magnitudes=True)

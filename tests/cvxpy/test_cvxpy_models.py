@@ -3,6 +3,7 @@
 import cvxpy as cp
 import numpy as np
 import pytest
+from cvxpy.transforms.partial_optimize import partial_optimize
 from numpy.testing import assert_allclose
 from scipy import sparse
 
@@ -112,6 +113,7 @@ def test_a_weight_that_magnifies_rounding_gives_no_false_optimum():
         lambda b: cp.quad_form(b, X.T @ X) + (Y @ X + 1e-9) @ b + cp.norm1(b),
         lambda b: cp.quad_form(b, X.T @ X - 1e-9 * np.eye(20)) + cp.norm1(b),
         lambda b: cp.sum_squares(X @ b - Y) + 0 * cp.sum(-cp.log(b)),
+        lambda b: cp.norm1(b) + partial_optimize(problem_of(cp.norm(X @ b + cp.Variable())), [b]),
         lambda b: cp.sum_squares(X @ b - Y) + cp.transforms.indicator([b >= 0]),
     ],
 )
@@ -136,3 +138,14 @@ def test_what_the_estimator_refuses_or_cannot_prove_goes_to_the_conic_route(monk
     assert problem.solver_stats.solver_name == "clarabel"
     with pytest.raises(cp.SolverError, match="dual values"):
         problem.solve(method="workbench", solver="native")
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_the_least_norm_under_one_row_is_that_of_the_linear_program(seed):
+    rng, b = np.random.default_rng(seed), cp.Variable(20)
+    lower, row, factors = rng.uniform(-0.5, 0.1, 20), X[seed] * (X[0] < 1), rng.uniform(size=20)
+    upper, norm = np.where(X[1] > 1, np.inf, lower + 0.5), factors @ cp.abs(b)
+    limits = [b >= lower, b[upper < np.inf] <= upper[upper < np.inf], row @ b == Y[seed] / 4]
+    least, loss = problem_of(norm, *limits).solve(cp.CLARABEL), cp.sum_squares(X @ b - Y)
+    assert recognise(problem_of(loss, *limits, norm <= least * (1 + 1e-6)))
+    assert not recognise(problem_of(loss, *limits, norm <= least * (1 - 1e-6)))

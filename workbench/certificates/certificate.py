@@ -88,7 +88,7 @@ class Certificate:
 
     @property
     def relative_gap(self) -> float:
-        return self.gap / self.objective if self.objective > 0 else self.gap
+        return self.gap / abs(self.objective) if self.objective else self.gap
 
     @cached_property
     def _ties(self) -> Uniqueness:
@@ -163,7 +163,7 @@ class Certificate:
                 f"{self.tol:g}. They are residuals, not a bound on the error."
             )
         distance = f"the objective {self.objective:.10g} is within {self.gap:.1e} of the optimum"
-        if self.optimal and self.gap > self.tol * self.objective < 2 * self.rounding:
+        if self.optimal and self.gap > self.tol * abs(self.objective) < 2 * self.rounding:
             return (
                 f"Certified optimal but for rounding: {distance}, and {self.rounding:.1e} of that "
                 "comes from storing the coefficients in double precision."

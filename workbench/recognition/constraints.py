@@ -9,10 +9,8 @@ from scipy import sparse
 from problems.data.constraints import Constraints
 from problems.data.inputs import EPS, Array
 from problems.patterns import Affine, Kind, NoMatch, Term, Terms
-from workbench.recognition.expressions import Reader, owners
+from workbench.recognition.expressions import Reader, attributes_of, owners
 from workbench.recognition.summands import terms_of
-
-_BOUNDING_ATTRIBUTES = {"nonneg", "nonpos", "bounds"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,6 +90,8 @@ class FeasibleSet:
 
         Under a budget such as sum(z) == 1 any does, since a multiple of the budget is a constant.
         """
+        if not gradient.any():
+            return Tilt(gradient)
         signs = self.signs
         if not gradient[signs == 0].any() and (signs * gradient >= 0).all():
             return Tilt(signs * gradient)
@@ -115,10 +115,7 @@ class FeasibleSet:
         return tilt
 
     def _add_attributes(self, variable: cp.Variable) -> None:
-        given = {k for k, v in variable.attributes.items() if v is not None and v is not False}
-        if type(variable) is not cp.Variable or not given <= _BOUNDING_ATTRIBUTES:
-            raise NoMatch
-        columns = self._reader.columns[variable.id]
+        given, columns = attributes_of(variable), self._reader.columns[variable.id]
         if "bounds" in given:
             lower, upper = map(cp.Expression.cast, variable.bounds)
             self.lower[columns] = self._reader.entries(lower, variable.shape)

@@ -1,5 +1,6 @@
 """Affine CVXPY expressions, read as functions of the problem's variables."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -23,6 +24,7 @@ from problems.data.inputs import Array, Matrix
 from problems.data.matrices import dense
 from problems.patterns import Affine, NoMatch
 
+_BOUNDING_ATTRIBUTES = {"nonneg", "nonpos", "bounds"}
 # Types are compared exactly, here and elsewhere: a subclass may mean something else.
 _REARRANGEMENTS = {
     *(index, special_index, diag_mat, cp.reshape, cp.transpose),
@@ -37,6 +39,8 @@ class Reader:
         self.variables, self.width = variables, 0
         self.columns: dict[int, Array] = {}
         for variable in variables:
+            if type(variable) is not cp.Variable or attributes_of(variable) - _BOUNDING_ATTRIBUTES:
+                raise NoMatch
             self.columns[variable.id] = self.width + np.arange(variable.size)
             self.width += variable.size
         self._is_data: dict[int, bool] = {}
@@ -111,6 +115,10 @@ class Reader:
             return Affine.picking(self.columns[expression.id], self.width)
         if self.is_data(expression):
             return Affine((), self.entries(expression, shape), self.width)
+        if kind in (index, special_index) and type(source := expression.args[0]) is cp.Variable:
+            # At a cost that does not grow with the variable, as each of many groups has one.
+            picked = expression.numeric([self.columns[source.id].reshape(source.shape)])
+            return Affine.picking(np.ravel(picked), self.width)
         if (entries := source_entries(expression)) is not None:
             return Affine.stacked([self.read(each) for each in expression.args])[entries]
         if kind is AddExpression:
@@ -131,6 +139,11 @@ class Reader:
         raise NoMatch
 
 
+def attributes_of(variable: cp.Variable) -> set[str]:
+    given = variable.attributes.items()
+    return {name for name, value in given if value is not None and value is not False}
+
+
 def as_real(value: Any) -> Matrix:
     if value is None or np.iscomplexobj(value):
         raise NoMatch
@@ -139,7 +152,7 @@ def as_real(value: Any) -> Matrix:
 
 def broadcast(shape: tuple[int, ...], to: tuple[int, ...]) -> Array | None:
     """Where each entry comes from, or None if the entries stay as they are."""
-    if shape == to or (size := int(np.prod(shape))) == np.prod(to):
+    if shape == to or (size := math.prod(shape)) == math.prod(to):
         return None
     return np.broadcast_to(np.arange(size).reshape(shape if size > 1 else ()), to).ravel()
 
@@ -157,14 +170,16 @@ def source_entries(expression: cp.Expression) -> Array | None:
 
 def owners(atom: cp.Expression) -> Array:
     """For each entry of its first argument, the entry of `atom` that it goes into."""
-    shape, axis = atom.args[0].shape, getattr(atom, "axis", None)
-    if atom.size == 1 or atom.size == atom.args[0].size:
-        return np.arange(atom.args[0].size) % atom.size
+    shape, axis, size = atom.args[0].shape, getattr(atom, "axis", None), atom.size
+    if size == 1:
+        return np.zeros(math.prod(shape), dtype=int)
+    if size == math.prod(shape):
+        return np.arange(size)
     if axis is None:
         raise NoMatch
     kept = np.array(shape)
     kept[np.array(axis)] = 1
-    return np.broadcast_to(np.arange(atom.size).reshape(kept), shape).ravel()
+    return np.broadcast_to(np.arange(size).reshape(kept), shape).ravel()
 
 
 def _transposed(rows: int, columns: int) -> Array:

@@ -64,6 +64,7 @@ def match_pursuit(reader: Reader, terms: Terms, constraints: list[cp.Constraint]
         penalty_factors=l1[predictor.order] / l1.max(),
     )
     estimator = estimator.changed(fitting.kind, constraints=feasible.on(predictor.order))
+    estimator.constraints.least_norm(estimator.l1_weights)  # refuses an empty feasible set
     limit = fitting.constraint, lambda lam, z: fitting.dual(z)
     return Match(estimator, l1.max(), terms, written_constant, predictor, feasible, tilt, limit)
 

@@ -24,6 +24,9 @@ from workbench.recognition.predictor import predictor_of
 from workbench.recognition.pursuit import match_pursuit
 from workbench.recognition.summands import terms_of
 
+_LOSSES: tuple[type[Loss], ...] = (*LOSSES.values(), Root)
+# Rows of D beside a loss with kinks. With more, the simplex method is far slower than a conic one.
+MOST_KINKED_ROWS = 1_000
 # Bad data and empty feasible sets are no match either. The conic route says what is wrong.
 _NO_MATCH = NoMatch, InputError, np.linalg.LinAlgError
 
@@ -50,7 +53,7 @@ def _readings(problem: cp.Problem) -> Iterator[Callable[[], Match]]:
         return
     feasible, without_ridge = FeasibleSet(reader, constraints), terms.copy()
     ridge = without_ridge.take_by_variable(Kind.SQUARE, 2)
-    for loss in (*LOSSES.values(), Root):
+    for loss in _LOSSES:
         yield partial(_match, loss, without_ridge.copy(), ridge, feasible)
         if ridge.any():  # least squares can take it as further rows
             yield partial(_match, loss, terms.copy(), 0 * ridge, feasible)
@@ -72,11 +75,6 @@ def _match(kind: type[Loss], terms: Terms, ridge: Array, feasible: FeasibleSet) 
         penalty = _ball(limits[0])
         role, unit = Role.RADIUS, penalty.weights.max()
         tuning = -limits[0].terms.constant / unit
-        if (
-            not tuning
-            >= penalty.weights @ np.abs(np.clip(0, feasible.lower, feasible.upper)) / unit
-        ):
-            raise NoMatch
         limit = limits[0].constraint, lambda lam, z: np.array(lam / unit)
 
     free = feasible.unconstrained() & (penalty.weights[: terms.width] == 0) & (ridge == 0)
@@ -101,6 +99,8 @@ def _match(kind: type[Loss], terms: Terms, ridge: Array, feasible: FeasibleSet) 
         weights=found.given_weights,
         offset=offset.reshape(len(found.y), -1).squeeze() if offset.any() else None,
     )
+    if D is not None and D.shape[0] > MOST_KINKED_ROWS and estimator.loss.kinks is not None:
+        raise NoMatch
     return Match(estimator, found.scale, terms, written_constant, predictor, feasible, tilt, limit)
 
 

@@ -5,6 +5,7 @@ import numpy as np
 from cvxpy.atoms.affine.add_expr import AddExpression
 from cvxpy.atoms.affine.sum import Sum
 from cvxpy.atoms.affine.trace import Trace
+from cvxpy.atoms.atom import Atom
 from cvxpy.atoms.elementwise.power import Power, PowerApprox
 from cvxpy.atoms.pnorm import Pnorm, PnormApprox
 from cvxpy.atoms.quad_form import QuadForm
@@ -80,7 +81,7 @@ class _Walk:
 
     def _add_convex(self, weights: Array, atom: cp.Expression) -> None:
         kind, reader = type(atom), self.reader
-        if not (atom.args and (weights >= 0).all()):
+        if not (isinstance(atom, Atom) and (weights >= 0).all()):
             raise NoMatch
         inner, groups = atom.args[0], owners(atom)
         weights_inside = weights[groups]
@@ -113,9 +114,9 @@ class _Walk:
             raise NoMatch
 
     def _keep(self, kind: Kind, weights: Array, f: Affine, groups: Array | None = None) -> None:
-        if not 0 <= weights.min() <= weights.max() < np.inf:
+        if not 0 <= weights.min() <= (largest := weights.max()) < np.inf:
             raise NoMatch
-        if weights.any():
+        if largest:
             self.terms.convex.append(Term(kind, weights, f, groups=groups))
 
 

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import replace
+from typing import Any
 
 import cvxpy as cp
 import numpy as np
@@ -80,7 +81,8 @@ class Twin:
 
 
 def _share_a_loss(first: StandardEstimator, second: StandardEstimator) -> bool:
-    a, b = first.loss, second.loss
-    pairs = (a.y, b.y), (a.weights, b.weights), (a.offset, b.offset)
-    pairs += ((first.design.norms, second.design.norms),)
-    return repr(a) == repr(b) and all(np.array_equal(*pair) for pair in pairs)
+    def facts(problem: StandardEstimator) -> tuple[Any, ...]:
+        loss = problem.loss
+        return repr(loss), loss.y, loss.weights, loss.offset, problem.design.norms
+
+    return all(map(np.array_equal, facts(first), facts(second)))

@@ -148,7 +148,7 @@ class Native:
     def _solve(self, value: float) -> Solution:
         weights = self.penalty.weights[: self.d]
         is_least_squares = self.form.loss.power == 1 and value == 0
-        if not self.is_calibrated or is_least_squares or not weights.any():
+        if not self.is_calibrated or is_least_squares or not self.penalty.weights.any():
             return self._in_own_scale(self._solver.solve(value), value)
         start, solver, floor = self._latest, self._solver, self._floor
         if self.form.role is Role.RADIUS:
