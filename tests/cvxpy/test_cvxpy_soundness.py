@@ -43,7 +43,7 @@ def check(seed):
     return problem.solver_stats.solver_name == "native"
 
 
-@pytest.mark.filterwarnings("ignore:Solution may be inaccurate")
+@pytest.mark.filterwarnings("ignore:Solution may be inaccurate", "ignore:The problem includes")
 @pytest.mark.parametrize("first", range(0, 200, 40))
 def test_random_problems_agree_with_clarabel(first):
     is_native = [check(seed) for seed in range(first, first + 40)]
