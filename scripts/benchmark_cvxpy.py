@@ -1,6 +1,7 @@
 """Time `problem.solve(method="workbench")` against `problem.solve()` on models in plain CVXPY.
 
-Every timing is of a problem that has not been solved before. The two answers must agree.
+Every timing is of a problem that has not been solved before. Our value must agree with Clarabel's,
+since OSQP, which CVXPY picks for a quadratic program, stops early.
 """
 
 import argparse
@@ -14,7 +15,7 @@ import numpy as np
 
 import workbench.cvxpy  # noqa: F401
 
-AGREEMENT = 1e-3  # of the objective. For a quadratic program CVXPY picks OSQP, which stops early
+AGREEMENT = 1e-6  # of the objective
 
 
 def models(n: int, d: int) -> dict[str, Callable[[], cp.Problem]]:
@@ -105,14 +106,16 @@ def main() -> None:
     parser.add_argument("--columns", type=int, default=600, help="a multiple of 30")
     parser.add_argument("--repeats", type=int, default=3)
     arguments, ratios = parser.parse_args(), []
-    print("| Model | `solve()`, ms | Its solver | Ours, ms | Backend | Ratio | Values differ by |")
+    print("| Model | `solve()`, ms | Its solver | Ours, ms | Backend | Ratio | From Clarabel |")
     print("|---|--:|---|--:|---|--:|--:|")
     for name, build in models(arguments.rows, arguments.columns).items():
         ours, answer = timed(build, arguments.repeats + 1, method="workbench")  # one loads kernels
         theirs, peer = timed(build, arguments.repeats)
-        difference = abs(answer.value / peer.value - 1)
+        is_accurate = peer.solver_stats.solver_name == cp.CLARABEL
+        expected = peer.value if is_accurate else build().solve(cp.CLARABEL, tol_gap_abs=1e-12)
+        difference = abs(answer.value / expected - 1)
         if not (answer.status == cp.OPTIMAL and difference <= AGREEMENT):
-            raise SystemExit(f"{name}: we found {answer.value}, and CVXPY {peer.value}.")
+            raise SystemExit(f"{name}: we found {answer.value}, and Clarabel {expected}.")
         ratios.append(theirs / ours)
         print(
             f"| {name} | {1e3 * theirs:,.0f} | {peer.solver_stats.solver_name.lower()} "

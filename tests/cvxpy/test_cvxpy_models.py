@@ -149,3 +149,14 @@ def test_the_least_norm_under_one_row_is_that_of_the_linear_program(seed):
     least, loss = problem_of(norm, *limits).solve(cp.CLARABEL), cp.sum_squares(X @ b - Y)
     assert recognise(problem_of(loss, *limits, norm <= least * (1 + 1e-6)))
     assert not recognise(problem_of(loss, *limits, norm <= least * (1 - 1e-6)))
+
+
+@pytest.mark.parametrize("stored", [np.asarray, sparse.csr_array])
+def test_the_dantzig_selector_has_clarabels_duals(stored):
+    b, data = cp.Variable(20), stored(X)
+    band = cp.abs(data.T @ (Y - data @ b) / 12) <= 0.3
+    problem = natively(3 * cp.norm1(b), band)
+    assert isinstance(recognise(problem).estimator, wb.DantzigSelector)
+    value, duals = problem.value, band.dual_value
+    assert value == pytest.approx(problem.solve(cp.CLARABEL))
+    assert_allclose(duals, band.dual_value, atol=1e-5)

@@ -75,9 +75,9 @@ def _attempts(point: Points, hint: Array | None, z: Array | None) -> Iterator[tu
 def _hinted(point: Points, hint: Array | None, z: Array | None) -> Iterator[Dual]:
     """From a solver's z, and then from guesses, where the answer leaves z open."""
     coupling = point.form.coupling
-    if coupling is not None:
-        hint = np.zeros((1, coupling.shape[0])) if hint is None else _admissible(point, hint)
     for each in chain([] if z is None else [z], guesses(point)):
+        if coupling is not None:
+            hint = np.zeros((1, coupling.shape[0])) if hint is None else _admissible(point, hint)
         yield Dual.at(point, each, hint)
 
 
