@@ -140,10 +140,11 @@ class Simplex:
         rows = max(LEAST_ADMITTED, int(GROWTH * len(self.working.rows)))
         columns *= bool(is_waiting[:count].any())
         rows *= bool(is_waiting[count:].any()) or wants_rows
-        if is_first and (columns or rows):
+        spare = len(self.working.rows) - len(self._basis.rows)
+        if is_first and (columns or rows or spare > 4 * self.spare_rows):
             is_cold, chosen = not chosen.any(), self._basis.needed
             chosen[self.kinks.entry[self.kinks.breaks(self.side)]] = True
-            columns, rows = LEAST_ADMITTED, self.spare_rows
+            columns, rows = LEAST_ADMITTED, max(self.spare_rows, spare // 3)
             if is_cold and self.kinks.slopes(self.side)[self.kinks.entry >= count].any():
                 rows = self.length  # far from the answer, no row can be trusted to keep its slope
         for part, more in ((slice(count), columns), (slice(count, None), rows)):

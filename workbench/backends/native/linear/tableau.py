@@ -13,6 +13,7 @@ from workbench.backends.candidate import Deadline
 from workbench.backends.native.linear.kinks import Kinks
 
 LEAST_PIVOT = 1e-10  # of an edge's length. A slower rate may be only the rounding of a zero.
+DUST = 1e-13  # of a pivot: what rounding leaves of a rate of zero
 NEAREST = 1e-100  # stands in for a distance of zero
 NEAR_KINKS = 64  # that are sorted first, since few steps pass more
 
@@ -86,9 +87,14 @@ class Tableau:
         """Pin the entry of this row, and put the pinned entry p in its place."""
         rates, lengths, pivot = self.rates, self.squared_lengths, edge[row]
         ratios, own = rates[row] / pivot, 1 + edge @ edge
-        lengths += ratios * (own * ratios - dgemv(2.0, rates.T, edge))
+        moving = (np.abs(edge) > DUST * abs(pivot)).nonzero()[0]
+        is_sparse = 4 * len(moving) < len(edge)  # as with one-hot columns
+        part, speeds = (rates[moving], edge[moving]) if is_sparse else (rates, edge)
+        lengths += ratios * (own * ratios - dgemv(2.0, part.T, speeds))
         np.maximum(lengths, 1 + ratios * ratios, out=lengths)
-        dger(-1.0, ratios, edge, a=rates.T, overwrite_a=True)
+        dger(-1.0, ratios, speeds, a=part.T, overwrite_a=True)
+        if is_sparse:
+            rates[moving] = part
         slope = gradient[p]
         gradient -= slope * ratios
         rates[row], rates[:, p] = -ratios, edge / pivot
