@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose
 from scipy import sparse
 
 import workbench as wb
-from workbench.backends.native.linear import kinked, limited, simplex
+from workbench.backends.native.linear import basis, kinked, limited, simplex
 
 CASES = [(seed, *case) for seed, case in enumerate(product(KINDS, SHAPES, [(30, 8), (14, 30)]))]
 
@@ -50,6 +50,19 @@ def test_each_point_of_a_path(kind, shape):
     for k in (1, 6, 11):
         best = optimum(kind, X, y, path.grid[k], {})
         assert path.certificates[k].objective == pytest.approx(best, rel=1e-8, abs=1e-10)
+
+
+def test_a_sparse_fit_too_dense_for_a_tableau_moves_on_and_keeps_exact_zeros(monkeypatch):
+    X = sparse.eye_array(12, format="csr")[np.arange(60) % 12]
+    y = X @ np.r_[5.0, -5.0, np.zeros(10)] + np.sin(np.arange(60))
+    problem = declared("quantile", X, y, 0.012, {})
+    usual = wb.solve(problem)
+    monkeypatch.setattr(basis, "MOST_CELLS", 0)
+    monkeypatch.setattr(kinked, "MOST_COLUMNS", 0)
+    fit = wb.solve(problem)
+    assert (usual.backend, fit.backend) == ("native", "clarabel")
+    assert list(fit.support) == list(usual.support)
+    assert "clarabel had to take over" in wb.path(problem, [0.012, 0.01]).notes[-1]
 
 
 def test_the_dantzig_selector_holds_no_gram_matrix():

@@ -60,8 +60,8 @@ class Tableau:
             edge, rows = rates[:, p].copy(), row_of[kinks.entry]
             speeds = (edge * -direction)[rows] * side  # towards each kink
             np.maximum(distance, NEAREST, out=distance)
-            slowest = LEAST_PIVOT * (edge @ edge) ** 0.5
-            met = _kinks_met(speeds, distance, jumps, descent.item(p) - tolerance / 2, slowest)
+            slowest = LEAST_PIVOT * float(edge @ edge) ** 0.5
+            met = _kinks_met(speeds, distance, jumps, descent[p] - tolerance / 2, slowest)
             if met is None:
                 rates[spare, p], row_of[released] = 0.0, spare + 1
                 return released, direction
