@@ -76,7 +76,7 @@ class Sample:
         if loss.is_log_odds:
             noise, freedom = 1 / self.effective_rows, np.inf
         else:
-            noise = max(loss.deviance(eta), (LEAST_NOISE * loss.unit) ** 2) / left
+            noise = max(float(loss.deviance(eta)), (LEAST_NOISE * loss.unit) ** 2) / left
             freedom = max(left * self.effective_rows / self.n, 1.0)
         coef, variance = np.zeros(len(columns)), np.zeros(len(columns))
         coef[basis], variance[basis] = x, noise * inverse.diagonal()

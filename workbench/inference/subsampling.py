@@ -52,7 +52,7 @@ def stability(
     parts = spans(draws, -(-draws // TASKS))
     tasks = [(lasso, strata, is_candidate, size, seed, range(draws)[part]) for part in parts]
     is_heavy = problem.X.size >= 2 * HEAVY_CELLS  # a half has half of them
-    frequency = sum(run_all(_tally, tasks, n_jobs, "halves", is_heavy=is_heavy)) / np.float64(draws)
+    frequency = np.sum(run_all(_tally, tasks, n_jobs, "halves", is_heavy=is_heavy), axis=0) / draws
     # Groups and ties can take a support past `size`, and the bound must count that.
     at_certainty = max(size, round(frequency.sum(), 9)) ** 2 / count
     for_one = np.ceil(1000 * (1 + at_certainty) / 2) / 1000  # rounded as frequencies are shown

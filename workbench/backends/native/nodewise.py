@@ -18,7 +18,7 @@ class Nodewise:
         self.columns, (d, n) = columns, columns.shape
         self._holds_columns = d > max(WIDEST_GRAM, 2 * n)
         table = columns if self._holds_columns else columns @ columns.T
-        self._table = np.require(table, requirements="CWE")  # the one type that numba has compiled
+        self._table = np.require(np.asarray(table), None, ("C", "W"))  # as numba has compiled it
 
     def __reduce__(self) -> tuple[type, tuple[Array]]:
         return Nodewise, (self.columns,)  # the table is quicker to make than to send
