@@ -9,9 +9,14 @@ from problems.lasso import Lasso
 from problems.losses import Squares
 
 
-def require_relaxable(problem: Estimator) -> None:
+def selects_columns(problem: Estimator) -> bool:
+    """Whether the penalty is known to be on the coefficients themselves."""
     form = problem.form if isinstance(problem, StandardEstimator) else None
-    if form is None or form.penalty.weights[form.size :].any():
+    return form is not None and not form.penalty.weights[form.size :].any()
+
+
+def require_relaxable(problem: Estimator) -> None:
+    if not selects_columns(problem):
         raise Unsupported(
             f"{type(problem).__name__} cannot be relaxed. That takes one of the library's "
             "estimators that selects columns, such as Lasso, ElasticNet or GroupLasso."

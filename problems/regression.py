@@ -1,6 +1,6 @@
 """What all regression estimators are given: their data, their options and their tuning value."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from typing import Any, ClassVar, Self, TypeVar
 
@@ -43,6 +43,8 @@ class Regression:
 
     tuning_name: ClassVar[str] = "penalty"
     own_loss: ClassVar[type[Loss] | None] = Squares  # None if it takes any, as `loss=`
+    # If the penalty factors were estimated from the rows, this estimates them again for a part.
+    adaptation: Callable[[Any], Any] | None = None
 
     def __init__(
         self,
@@ -212,7 +214,8 @@ class Regression:
         design = part.measured(loss.null_residual)
         if design.X is self.X:
             self.design.lend_gram(design)
-        return self._with(design, loss)
+        problem = self._with(design, loss)
+        return self.adaptation(problem) if self.adaptation else problem
 
     def on_columns(self, columns: Array) -> "Regression":
         """The data and options of these columns, with the others at zero. It is no estimator."""
@@ -225,6 +228,7 @@ class Regression:
             scales=self.scales[places],
             penalty_factors=self.penalty_factors[places],
             excluded=self.excluded[columns],
+            adaptation=None,
             constraints=self.constraints.take(places),
         )
 

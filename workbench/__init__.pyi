@@ -42,6 +42,8 @@ from .plots import plot_intervals as plot_intervals
 from .plots import plot_kkt as plot_kkt
 from .plots import plot_mapping as plot_mapping
 from .plots import plot_path as plot_path
+from .plots import plot_predictions as plot_predictions
+from .plots import plot_residuals as plot_residuals
 from .plots import plot_stability as plot_stability
 from .saving.saved_fit import SavedFit as SavedFit
 from .saving.saved_fit import load as load
@@ -51,6 +53,9 @@ from .tables.table import Table as Table
 from .tables.table import read_table as read_table
 from .teaching import run_lecture as run_lecture
 from .teaching.result import Lecture as Lecture
+from .tuning.adaptation import adapt as adapt
+from .tuning.assessment import Assessment as Assessment
+from .tuning.assessment import assess as assess
 from .tuning.exact import ExactPath as ExactPath
 from .tuning.exact import exact_path as exact_path
 from .tuning.mapping import Mapping as Mapping

@@ -1,9 +1,11 @@
 """How results show themselves: as text in a terminal, and as HTML in Jupyter and in reports."""
 
+import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from html import escape
 
+LINE = 100  # the characters to which a terminal's paragraphs are wrapped
 # These classes keep Jupyter from typesetting a column named $x_1$.
 _NO_MATHS = "tex2jax_ignore mathjax_ignore"
 
@@ -68,6 +70,15 @@ class Displayed:
 def as_html(content: object) -> str:
     """Text is escaped. Only what says that it is HTML, through `__html__`, passes as it is."""
     return content.__html__() if hasattr(content, "__html__") else escape(str(content))
+
+
+def rounded(number: float) -> str:
+    """To three significant digits, as people write numbers."""
+    if number == 0 or math.isinf(number):
+        return f"{number:zg}".replace("inf", "∞")
+    if not 1e-5 <= abs(number := float(f"{number:.3g}")) < 1e12:
+        return f"{number:.3g}"
+    return f"{number:,.{max(2 - math.floor(math.log10(abs(number))), 0)}f}"
 
 
 def with_and(words: Iterable[str]) -> str:

@@ -135,6 +135,11 @@ class Fit(Answer, Displayed):
         table = [f"  {name:<{width}}" + "".join(f"  {c:>12}" for c in row) for name, *row in cells]
         if len(support) > MOST_PRINTED:
             table.append(f"  ... and {len(support) - MOST_PRINTED:,} with smaller effects")
+        return self.text_around(table)
+
+    def text_around(self, table: list[str]) -> str:
+        """The problem, these lines of coefficients, and the certificate."""
+        problem, support = self.problem, self.support
         what = "rows of coefficients" if problem.loss.outputs else "coefficients"
         tunings = [f"penalty {self.penalty:.6g}", f"radius {self.radius:.6g}"]
         if problem.tuning_name == "radius":
@@ -192,6 +197,7 @@ def statement(problem: Estimator) -> list[str]:
     clauses = {
         f"where the norm counts {scale}": problem.standardize,
         "with a penalty factor for each column": (problem.penalty_factors != 1).any(),
+        "where the factors come from a first fit": problem.adaptation is not None,
         "without the columns whose penalty factor is infinite": problem.excluded.any(),
         "with an offset": problem.loss.offset is not None,
         "with weighted rows": problem.design.is_weighted,

@@ -32,6 +32,7 @@ class Cox(Loss):
     """
 
     name, equation = "cox", "-log(partial likelihood) / n"
+    measures, ratio = ("concordance",), "hazard ratio"
     takes = "times"
     curvature_rate = 2.0  # the Hessian is a sum of variances, and no share of risk changes faster
     has_intercept, scorings = False, ("deviance", "concordance")

@@ -26,6 +26,7 @@ class Huber(RobustLoss):
     """
 
     name, equation = "huber", "mean(huber(y - eta))"
+    measures = ("mae", "rmse", "r2")
     settings = (
         Setting("threshold", float, "where Huber's loss turns linear (default: from the response)"),
     )

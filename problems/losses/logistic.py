@@ -27,6 +27,7 @@ class Logistic(Likelihood):
 
     name, equation = "logistic", "mean(log(1 + exp(eta)) - y eta)"
     scorings = ("deviance", "auc", "error", "mse", "mae")
+    measures, ratio = ("auc", "error", "deviance"), "odds ratio"
     takes, is_log_odds = "classes", True
     curvature_rate = 1.0  # the slope of log(p (1 - p)) is 1 - 2p
     classes: Array

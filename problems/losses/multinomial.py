@@ -31,6 +31,7 @@ class Multinomial(Likelihood):
 
     name, equation = "multinomial", "mean(log(sum over classes of exp(eta)) - eta of y's class)"
     scorings = ("deviance", "error", "mse", "mae")
+    measures = ("error", "deviance")
     takes = "classes"
     has_redundant_intercept = True
     curvature_rate = 2.0  # the Hessian is a variance, and no probability changes faster

@@ -28,6 +28,7 @@ class Poisson(KnownConjugate, Likelihood):
     """
 
     name, equation = "poisson", "mean(exp(eta) - y - y (eta - log(y)))"
+    measures, ratio = ("deviance", "rmse", "r2"), "rate ratio"
     takes = "counts"
     curvature_rate = 1.0
 

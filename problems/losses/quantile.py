@@ -19,6 +19,7 @@ class Quantile(RobustLoss):
     """The mean of max(level r, (level - 1) r) over the residuals r. Level 0.5 fits the median."""
 
     name, equation, is_smooth = "quantile", "mean(pinball(y - eta))", False
+    measures = ("loss", "below")
     settings = (Setting("level", float, "the quantile to fit, between 0 and 1 (default 0.5)"),)
 
     def __init__(self, level: float = 0.5) -> None:

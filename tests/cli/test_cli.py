@@ -150,7 +150,7 @@ def test_eigenvalue_on_a_fitted_support_says_so():
         (["fit", *TABLE, "--penalty", -1], "penalty must be"),
         (["fit", *TABLE, "--penalty", "nan"], "penalty must be"),
         (["fit", *TABLE, "--penalty", 1, "--radius", 1], "not allowed with"),
-        (["fit", *TABLE, "--penalty", 1, "--folds", 5], "one or the other"),
+        (["fit", *TABLE, "--penalty", 1, "--choose", "one-se"], "one or the other"),
         (["fit", *TABLE, "--folds", 1], "folds must be"),
         (["fit", *TABLE, "--time-limit", 0], "--time-limit must be"),
         (["fit", *TABLE, "--estimator", "ridge"], "elastic-net"),

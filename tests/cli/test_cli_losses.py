@@ -164,7 +164,7 @@ def test_cross_validation_by_a_score_that_is_maximised(tmp_path):
     fit = record("fit", *arguments, "--report", tmp_path / "r.html")
     curve = fit["cross_validation"]
     assert curve["mean"][curve["grid"].index(fit["penalty"])] == max(curve["mean"]) > 0.5
-    assert "fit at the maximum" in (tmp_path / "r.html").read_text()
+    assert "maximum (this page)" in (tmp_path / "r.html").read_text()
 
 
 def test_the_path_of_a_matrix_of_coefficients(tmp_path):

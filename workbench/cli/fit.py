@@ -1,36 +1,28 @@
 """Fit a sparse regression to a table and certify it. Without a penalty, cross-validate for one."""
 
 from argparse import ArgumentParser, Namespace
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
 import workbench as wb
-from problems.errors import InputError, NotCertified
-from problems.estimator import Estimator
-from workbench.cli import CERTIFIED, models, options
+from problems.errors import NotCertified
+from workbench.cli import CERTIFIED, evidence, models, options
 from workbench.cli.output import OutputFile, show, write_report
-from workbench.tuning.scores import SCORES
+from workbench.cli.tuning import Tuned, Tuning, add_tuning_options
+from workbench.tuning.assessment import Assessment
 
 if TYPE_CHECKING:
     from workbench.tables.table import Table
 
-FOLDS = 10
+MOST_IN_FULL = 25  # coefficients. Of more, the terminal shows the most important
+MOST_VARIABLES, MOST_LEVELS = 15, 3
 
 
 def add_arguments(parser: ArgumentParser) -> None:
     options.add_table_options(parser, every_loss=True)
-    models.add_problem_options(parser)
-    add = parser.add_argument_group("cross-validation").add_argument
-    add("--scoring", choices=SCORES, help="what to measure (by default the loss's own deviance)")
-    add(
-        "--choose",
-        choices=("minimum", "one-se"),
-        help="the best score (the default, and a maximum for auc and concordance), or the simplest "
-        "fit within one standard error of it",
-    )
-    add("--folds", metavar="K", type=int, help=f"how many folds (default {FOLDS})")
-    add("--seed", type=int, help="of the assignment of rows to folds (default 0)")
+    models.add_problem_options(parser, lists=("l1_ratio",))
+    add_tuning_options(parser)
+    evidence.add_evidence_options(parser)
     options.add_solver_options(parser)
     options.add_output_options(parser).add_argument(
         "--save", metavar="FILE.json", type=OutputFile, help="save the fit for predict and verify"
@@ -38,63 +30,62 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> int:
-    keywords = options.solver_keywords(arguments)
-    given = {arguments.choose, arguments.folds, arguments.seed, arguments.scoring}
-    asks_for_folds = given != {None}
-    if asks_for_folds and {arguments.penalty, arguments.radius} != {None}:
-        raise InputError(
-            "--choose, --folds, --scoring and --seed are for cross-validation, which --penalty or "
-            "--radius turns off. Give one or the other."
-        )
-    table, problem = models.load_problem(arguments)
-
-    if asks_for_folds or (problem.tuning is None and problem.default_tuning() is None):
-        seed, choice = arguments.seed or 0, arguments.choose or "minimum"
-        folds = _default_folds(problem) if arguments.folds is None else arguments.folds
-        validation = wb.cross_validate(
-            problem, folds=folds, seed=seed, scoring=arguments.scoring, **keywords
-        )
-        fit = validation.best if choice == "minimum" else validation.one_se
-        chosen = validation.extreme if choice == "minimum" else choice
-        note = f"The fit uses the {chosen} choice (--choose), with folds from seed {seed}."
-        _write(arguments, table, fit, validation if choice == "minimum" else fit, note)
-        record = {**_record(arguments, table, fit), "cross_validation": _curve(validation, choice)}
-        show(arguments, record, table, f"{validation}\n{note}", fit)
-        return CERTIFIED
-
+    keywords, ratios = options.solver_keywords(arguments), arguments.l1_ratio or []
+    arguments.l1_ratio = max(ratios, default=None)
+    evidence.check(arguments)
+    table, problem = models.load_problem(
+        arguments, fold_by=arguments.fold_by, order_by=arguments.order_by
+    )
+    tuning = Tuning(arguments, table, problem, ratios)
+    found = evidence.gather(arguments, problem)  # first, since it refuses some problems
     try:
-        fit = wb.solve(problem, **keywords)
+        tuned = tuning.run(keywords)
     except NotCertified as error:  # shown for what it is, but never saved
-        show(arguments, _record(arguments, table, error.fit), table, error.fit)
+        if not (tuning.tunes or arguments.adaptive or tuning.gammas):
+            show(arguments, _record(arguments, table, error.fit), table, error.fit)
         raise
-    _write(arguments, table, fit, fit)
-    show(arguments, _record(arguments, table, fit), table, fit)
+
+    fit, validation = tuned.fit, tuned.validation
+    if arguments.save is not None:
+        wb.save(fit, arguments.save, table)
+    name = "standard input" if arguments.table == "-" else Path(arguments.table).name
+    parts = filter(None, [tuned.assessment, validation, *found.values()])
+    write_report(arguments, fit, *parts, title=f"{name}: predicting {table.target}", table=table)
+
+    record = {**_record(arguments, table, fit), **_tuning_record(arguments, tuned)}
+    record |= evidence.record(found)
+    choice = "\n".join([str(validation or ""), *tuned.notes])
+    text = "" if arguments.json else _text(table, fit)
+    show(arguments, record, tuned.assessment, table, choice, text, *found.values())
     return CERTIFIED
 
 
-def _default_folds(problem: Estimator) -> int:
-    rows = int(np.count_nonzero(problem.weights))
-    if rows < 3:
-        raise InputError(
-            f"Cross-validation needs three rows or more. Give --{problem.tuning_name}."
-        )
-    return min(FOLDS, rows)
+def _text(table: "Table", fit: wb.Fit) -> str:
+    from workbench.tables.importance import INDENT, Coefficients
 
-
-def _write(arguments: Namespace, table: "Table", fit: wb.Fit, result: Any, *notes: str) -> None:
-    if arguments.save is not None:
-        wb.save(fit, arguments.save, table)
-    write_report(arguments, result, title=f"Fit of {table.target}", notes=[*table.notes, *notes])
+    if len(fit.support) <= MOST_IN_FULL:
+        return str(fit)
+    coefficients = Coefficients(fit, table.encoding.predictors)
+    used = coefficients.used
+    lines = str(coefficients.grid(used[:MOST_VARIABLES], MOST_LEVELS)).splitlines()
+    shown = min(len(used), MOST_VARIABLES)
+    lines.append(f"These are {shown} of {len(used):,} predictors, by importance. --json has all.")
+    return fit.text_around([f"  {line}".replace(INDENT, " ") for line in lines])
 
 
 def _record(arguments: Namespace, table: "Table", fit: wb.Fit) -> dict[str, Any]:
+    problem = fit.problem
     return {
-        **models.problem_record(arguments, table, fit.problem),
+        **models.problem_record(arguments, table, problem),
         "penalty": fit.penalty,
         "radius": fit.radius,
+        "noise": getattr(problem, "noise", None),
+        "l1_ratio": getattr(problem, "l1_ratio", None),
+        "gamma": getattr(fit, "gamma", None),
+        "adaptive": arguments.adaptive,
         "intercept": fit.intercept,
         "coef": dict(zip(fit.names, fit.coef.tolist(), strict=True)),
-        "support": fit.problem.names(fit.support),
+        "support": problem.names(fit.support),
         "objective": fit.objective,
         "backend": fit.backend,
         "certificate": fit.certificate,
@@ -102,13 +93,26 @@ def _record(arguments: Namespace, table: "Table", fit: wb.Fit) -> dict[str, Any]
     }
 
 
-def _curve(validation: "wb.CrossValidation", choice: str) -> dict[str, Any]:
-    return {
-        "choice": choice,
-        "scoring": validation.scoring,
-        "minimum": validation.grid[validation.best_index],
-        "one_se": validation.grid[validation.one_se_index],
-        "grid": validation.grid,
-        "mean": validation.mean,
-        "standard_error": validation.standard_error,
-    }
+def _tuning_record(arguments: Namespace, tuned: Tuned) -> dict[str, Any]:
+    found, validation = tuned.assessment, tuned.validation
+    record: dict[str, Any] = {"held_out": {"measures": [], "method": str(found)}}
+    if isinstance(found, Assessment):
+        record["held_out"] = {
+            "measures": found.measures,
+            "method": found.method(),
+            "folds": found.folds,
+            "rows": len(found.rows),
+            "chosen": found.chosen,
+        }
+    if validation is not None:
+        record["cross_validation"] = {
+            "choice": arguments.choose or "minimum",
+            "scoring": validation.scoring,
+            "minimum": validation.grid[validation.best_index],
+            "one_se": validation.grid[validation.one_se_index],
+            "grid": validation.grid,
+            "mean": validation.mean,
+            "standard_error": validation.standard_error,
+            "curves": validation.curves if validation.tuned else [],
+        }
+    return record

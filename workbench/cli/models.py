@@ -1,12 +1,12 @@
 """The options that choose an estimator and a loss, and the problem that they make of a table."""
 
 from argparse import ArgumentParser, Namespace
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from problems import ESTIMATORS, BasisPursuit, ConstrainedLasso, Lasso
-from problems.errors import InputError
+from problems.errors import InputError, listed
 from problems.estimator import Estimator, StandardEstimator
 from problems.losses import LOSSES
 from problems.setting import Setting
@@ -17,8 +17,13 @@ if TYPE_CHECKING:
     from workbench.tables.table import Table
 
 
-def add_problem_options(parser: ArgumentParser, *, tuning: bool = True) -> None:
-    """The estimator and its loss, with a tuning value unless the command sweeps it."""
+def add_problem_options(
+    parser: ArgumentParser, *, tuning: bool = True, lists: Collection[str] = ()
+) -> None:
+    """The estimator and its loss, with a tuning value unless the command sweeps it.
+
+    The settings in `lists` take several values, for the command to choose from.
+    """
     group = parser.add_argument_group("problem")
     add = group.add_argument
     add(
@@ -42,12 +47,22 @@ def add_problem_options(parser: ArgumentParser, *, tuning: bool = True) -> None:
     else:
         parser.set_defaults(penalty=None, radius=None, noise=None)
     for setting, owners in [*_settings(ESTIMATORS), *_settings(LOSSES)]:
-        add(_flag(setting), type=setting.parse, help=f"for {', '.join(owners)}: {setting.help}")
+        is_list, meaning = setting.name in lists, f"for {', '.join(owners)}: {setting.help}"
+        meaning += ", or several to choose from (A,B,C)" * is_list
+        add(_flag(setting), type=options.numbers if is_list else setting.parse, help=meaning)
+    add(
+        "--unpenalised",
+        "--unpenalized",
+        metavar="COLUMNS",
+        action="append",
+        default=[],
+        help="keep these in the model, with no penalty; a factor stands for all its levels",
+    )
     options.add_standardize_option(group)
     add("--no-intercept", dest="intercept", action="store_false", help="fit no intercept")
 
 
-def load_problem(arguments: Namespace) -> tuple["Table", StandardEstimator]:
+def load_problem(arguments: Namespace, **roles: Any) -> tuple["Table", StandardEstimator]:
     """The table's notes also say which loss was chosen for it, and why."""
     name = estimator_name(arguments)
     kind = ESTIMATORS[name]
@@ -61,10 +76,16 @@ def load_problem(arguments: Namespace) -> tuple["Table", StandardEstimator]:
         offset=arguments.offset,
         exposure=arguments.exposure,
         classes=LOSSES[loss].takes == "classes" if loss else None,
+        **roles,
     )
     if not loss:
         loss, notes = _suitable_loss(table)
         table = replace(table, notes=(*table.notes, *notes))
+    keywords = estimator_settings(arguments)
+    if free := _unpenalised(arguments, table):
+        keywords["penalty_factors"] = dict.fromkeys(free, 0.0)
+        note = f"Not penalised: {listed(map(repr, free))}."
+        table = replace(table, notes=(*table.notes, note))
     problem = declare(
         table,
         name,
@@ -72,7 +93,7 @@ def load_problem(arguments: Namespace) -> tuple["Table", StandardEstimator]:
         _given(arguments, LOSSES, loss, "--loss"),
         intercept=arguments.intercept,
         standardize=arguments.standardize,
-        **estimator_settings(arguments),
+        **keywords,
         **{kind.tuning_name: None},
     )
     tuning = getattr(arguments, kind.tuning_name)
@@ -105,14 +126,31 @@ def problem_record(arguments: Namespace, table: "Table", problem: Estimator) -> 
         "outputs": problem.loss.outputs,
         "problem": problem.describe(),
         "standardize": problem.standardize,
+        "unpenalised": _unpenalised(arguments, table),
     }
+
+
+def _unpenalised(arguments: Namespace, table: "Table") -> list[str]:
+    """The columns of X that --unpenalised names, by themselves or by their factor."""
+    from workbench.tables.names import Names
+
+    if not arguments.unpenalised:
+        return []
+    meant = {column.name: column.features for column in table.encoding.predictors}
+    meant |= {feature: [feature] for feature in table.encoding.features}
+    known, features = (
+        Names(list(meant), "A column that was left out needs --keep."),
+        [*meant.values()],
+    )
+    places = known.positions(arguments.unpenalised, "among the predictors, for --unpenalised")
+    return list(dict.fromkeys(feature for place in places for feature in features[place]))
 
 
 def _suitable_loss(table: "Table") -> tuple[str, list[str]]:
     """The loss for a user who names none, and what to tell them."""
     encoding, classes = table.encoding, table.encoding.classes
     if encoding.event:
-        return "cox", ["There is an --event, so the loss is cox."]
+        return "cox", ["The target is a time to an event, so the loss is cox."]
     if len(classes) > 2:
         return "multinomial", [
             f"The target has {len(classes)} classes, so the loss is multinomial."
@@ -121,7 +159,7 @@ def _suitable_loss(table: "Table") -> tuple[str, list[str]]:
         positive = f"The positive class is {classes[-1]!r}."
         return "logistic", [f"The target has two classes, so the loss is logistic. {positive}"]
     if encoding.exposure:
-        return "poisson", ["There is an --exposure, so the loss is poisson."]
+        return "poisson", ["There is an exposure, so the loss is poisson."]
     if table.y.ndim == 1 and table.y.isin([0, 1]).all():
         hint = "The target is 0 or 1, and gets least squares. For probabilities: --loss logistic."
         return LEAST_SQUARES, [hint]

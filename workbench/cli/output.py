@@ -4,7 +4,7 @@ import json
 import math
 import os
 from argparse import Namespace
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import asdict, fields, is_dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -70,14 +70,12 @@ def as_text(cell: str) -> str:
     return ";".join(f"'{p}" if p.lstrip(' "').startswith(_FORMULA_STARTS) else p for p in parts)
 
 
-def write_report(
-    arguments: Namespace, *results: Any, title: str, notes: Sequence[str] = ()
-) -> None:
-    """Write the page that --report asks for, if it does."""
+def write_report(arguments: Namespace, *results: Any, **keywords: Any) -> None:
+    """Write the page that --report asks for, if it does. The arguments are those of `render`."""
     if arguments.report is not None:
         from workbench.reports import render
 
-        write_file(arguments.report, render(*results, title=title, notes=notes))
+        write_file(arguments.report, render(*results, **keywords))
 
 
 def show(arguments: Namespace, record: Mapping[str, Any], *sections: object) -> None:

@@ -12,13 +12,12 @@ from scipy.special import stdtr, stdtrit
 from problems.data.inputs import Array
 from problems.errors import listed
 from problems.estimator import Estimator
-from workbench.display import Displayed, Grid
+from workbench.display import LINE, Displayed, Grid
 
 if TYPE_CHECKING:
     import pandas as pd
 
 MOST_PRINTED = 20
-LINE = 100  # characters
 
 
 @dataclass(frozen=True, eq=False, repr=False)

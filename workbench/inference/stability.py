@@ -10,8 +10,8 @@ import numpy as np
 from problems.data.inputs import Array
 from problems.errors import listed
 from problems.estimator import Estimator
-from workbench.display import Displayed, Grid
-from workbench.inference.intervals import LINE, MOST_PRINTED
+from workbench.display import LINE, Displayed, Grid
+from workbench.inference.intervals import MOST_PRINTED
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -53,6 +53,14 @@ def log_ticks(ax: "Axes", values: Any) -> None:
     ax.set_xticks([], minor=True)
 
 
+def separate_thousands(axis: Any) -> None:
+    """Label an axis as in 250,000, if its numbers are of a size that people write so."""
+    low, high = axis.get_view_interval()
+    if high - low > 5_000 and max(-low, high) < 1e9:
+        axis.set_major_formatter("{x:,.0f}")
+        axis.get_major_locator().set_params(nbins=5)
+
+
 def legend_below(ax: "Axes", columns: int) -> "Axes":
     """Put the legend of `ax` under its whole figure, which needs the constrained layout."""
     entries = ax.get_legend_handles_labels()

@@ -13,15 +13,16 @@ from workbench.eigenvalue.certificates.error_bounds import ErrorBounds
 from workbench.eigenvalue.diagnosis import Diagnosis
 from workbench.eigenvalue.result import EigenvalueResult
 from workbench.fit import Fit
-from workbench.reports import comparison, eigenvalue, lecture, regression
+from workbench.reports import comparison, eigenvalue, finding, lecture, regression
 from workbench.reports.blocks import Blocks
+from workbench.tables.table import Table
 from workbench.teaching.result import Lecture
 from workbench.tuning.path import Path
 from workbench.tuning.validation import CrossValidation
 
 _PAGES: dict[type, Any] = {
-    Fit: regression.fit_page,
-    CrossValidation: regression.validation_page,
+    Fit: finding.page,
+    CrossValidation: finding.page,
     Path: regression.path_page,
     EigenvalueResult: eigenvalue.page,
     Diagnosis: eigenvalue.diagnosis_page,
@@ -35,26 +36,34 @@ _PACKAGES = (
 )
 
 
-def render(result: Any, *further: Any, title: str, notes: Iterable[str] = ()) -> str:
+def render(
+    result: Any, *further: Any, title: str, notes: Iterable[str] = (), table: Table | None = None
+) -> str:
     """The page for a fit, cross-validation, path, bracket, diagnosis, comparison or lecture.
 
-    `further` results, such as a bracket's error bounds, follow on the same page. `title` and
-    `notes` are plain text.
+    `further` results, such as a bracket's error bounds, follow on the same page. A fit's
+    assessment, intervals and stability become part of its own, and its `table` names the target and
+    the factors. `title` and `notes` are plain text.
     """
+    parts = []
+    if isinstance(result, Fit | CrossValidation):
+        parts = [each for each in further if finding.is_part(each, result)]
+        further = tuple(each for each in further if not finding.is_part(each, result))
+    pages = [_blocks(result, parts, table), *(_blocks(each, [], table) for each in further)]
     templates = jinja2.Environment(loader=jinja2.PackageLoader(__name__, "."), autoescape=True)
     return templates.get_template("page.html").render(
         title=title,
         notes=[notes] if isinstance(notes, str) else list(notes),
-        blocks=[block for shown in (result, *further) for block in _blocks(shown)],
+        blocks=[block for page in pages for block in page],
         seed=getattr(result, "seed", None),
         versions=[f"Python {platform.python_version()}", *_versions()],
     )
 
 
-def _blocks(result: Any) -> Blocks:
+def _blocks(result: Any, parts: list[Any], table: Table | None) -> Blocks:
     for kind, page in _PAGES.items():
         if isinstance(result, kind):
-            return page(result)
+            return page(result, parts, table) if page is finding.page else page(result)
     kinds = ", ".join(kind.__name__ for kind in _PAGES)
     raise InputError(f"There is no report for a {type(result).__name__}, only for: {kinds}.")
 

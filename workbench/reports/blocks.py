@@ -4,7 +4,7 @@ import base64
 import io
 import re
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import TypeAlias
 
 import matplotlib
@@ -30,6 +30,28 @@ def heading(text: str, level: int = 2) -> Markup:
 
 def verdict(text: str, is_good: bool) -> Markup:
     return Markup('<p class="verdict{}">{}</p>').format("" if is_good else " failed", text)
+
+
+def lead(text: str) -> Markup:
+    return Markup('<p class="lead">{}</p>').format(text)
+
+
+def small(text: str) -> Markup:
+    return Markup('<p class="notes">{}</p>').format(text)
+
+
+def bullets(texts: Iterable[str]) -> Markup:
+    items = Markup().join(Markup("<li>{}</li>").format(text) for text in texts)
+    return Markup('<ul class="notes">{}</ul>').format(items)
+
+
+def wide(grid: Grid) -> Markup:
+    return Markup('<div class="scroll wide">{}</div>').format(Markup(grid))
+
+
+def folded(summary: str, content: Markup) -> Markup:
+    """What the reader opens with a click."""
+    return Markup("<details><summary>{}</summary>{}</details>").format(summary, content)
 
 
 def verbatim(text: str) -> Markup:

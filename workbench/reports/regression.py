@@ -1,15 +1,14 @@
-"""The pages for a fit, a cross-validation and a path."""
+"""The page for a path, and the technical half of the page for a fit."""
 
 from itertools import pairwise
 
 from problems.errors import Unsupported, listed
 from problems.estimator import Estimator, StandardEstimator
 from workbench import plots
-from workbench.display import Grid
-from workbench.fit import Fit, statement
+from workbench.display import Grid, rounded, with_and
+from workbench.fit import Fit, RelaxedFit, statement
 from workbench.reports.blocks import (
     Blocks,
-    bar_axes,
     formula,
     heading,
     new_axes,
@@ -42,34 +41,34 @@ def problem_blocks(problem: Estimator) -> Blocks:
         yield f"In this fit, {'; '.join(clauses)}."
 
 
-def fit_page(fit: Fit) -> Blocks:
-    yield verdict(fit.certificate.verdict(), fit.certificate.optimal)
-    yield from problem_blocks(fit.problem)
-    yield from _fit_blocks(fit)
-
-
-def validation_page(validation: CrossValidation) -> Blocks:
-    best, name = validation.best, validation.best.problem.tuning_name
-    label, extreme = validation.score_label, validation.extreme
-    yield verdict(best.certificate.verdict(), best.certificate.optimal)
-    yield from problem_blocks(best.problem)
-    yield heading(f"Choosing the {name}")
-    yield picture(
-        plots.plot_cross_validation(validation, new_axes()),
-        f"Held-out {label} in {len(validation.fold_errors)} folds. The grey line lies one standard "
-        f"error from the {extreme}, and the square is the most regularised fit that reaches it.",
-    )
-    numbers = validation.grid, validation.mean, validation.standard_error
-    yield Grid(
-        ("choice", name, label, "standard error", "not zero"),
-        [
-            (choice, *(f"{column[k]:.6g}" for column in numbers), f"{len(fit.support):,}")
-            for choice, k, fit in validation.choices
-        ],
-    )
+def choice_blocks(validation: CrossValidation, fit: Fit) -> Blocks:
+    """How cross-validation led to `fit`."""
+    name, label = fit.problem.tuning_name, validation.score_label
+    if len(validation.curves) > 1:
+        tuned = with_and(f"{each} {value:g}" for each, value in validation.tuned.items())
+        yield heading("Choosing the kind of fit", 3)
+        yield f"Of {len(validation.curves)} that were tried, the best held-out {label} has {tuned}."
+    if len(validation.grid) > 1:
+        yield heading(f"Choosing the {name}", 3)
+        yield picture(
+            plots.plot_cross_validation(validation, new_axes(3.5)),
+            f"Held-out {label} in {len(validation.fold_errors)} folds. The grey line lies one "
+            f"standard error from the {validation.extreme}, and the square is the most "
+            "regularised fit that reaches it.",
+        )
+        numbers = validation.grid, validation.mean, validation.standard_error
+        yield Grid(
+            ("choice", name, label, "standard error", "not zero"),
+            [
+                (
+                    choice + " (this page)" * (each is fit),
+                    *(rounded(column[k]) for column in numbers),
+                    f"{len(each.support):,}",
+                )
+                for choice, k, each in validation.choices
+            ],
+        )
     yield from validation.notes
-    yield f"The rest of this page describes the fit at the {extreme}, on all rows."
-    yield from _fit_blocks(best)
 
 
 def path_page(path: Path) -> Blocks:
@@ -99,25 +98,29 @@ def path_page(path: Path) -> Blocks:
     yield from _changes(path)
 
 
-def _fit_blocks(fit: Fit) -> Blocks:
-    problem, support, certificate = fit.problem, fit.support, fit.certificate
-    yield heading("Coefficients")
-    tuning = f"{problem.tuning_name} {problem.required_tuning():.6g}"
-    if problem.has_twin:
-        twins = f"penalty {fit.penalty:.6g} and radius {fit.radius:.6g}"
-        tuning = f"{tuning}, {twins}" if problem.tuning_name == "noise" else twins
+def certificate_blocks(fit: Fit) -> Blocks:
+    """The problem that was solved, and the whole certificate."""
+    relaxed = fit if isinstance(fit, RelaxedFit) else None
+    fit = relaxed.penalised if relaxed else fit
+    problem = fit.problem
+    yield heading("The problem", 3)
+    yield from problem_blocks(problem)
+    tunings = {problem.tuning_name: problem.required_tuning()}
+    tunings |= {"penalty": fit.penalty, "radius": fit.radius} if problem.has_twin else {}
+    tuning = with_and(f"{name} {value:.6g}" for name, value in tunings.items())
     what = "rows of coefficients" if problem.loss.outputs else "coefficients"
-    yield f"At {tuning}, {len(support):,} of {problem.d:,} {what} are not zero."
-    if len(support):
-        bars = bar_axes(fit.theta)
-        yield picture(plots.plot_coefficients(fit, bars), "The non-zero coefficients, by size.")
-    header = "column", *(problem.loss.outputs or ["coefficient, in the data's units"])
-    yield Grid(header, fit.table_rows(MOST_ROWS))
-    if len(support) > MOST_ROWS:
-        yield f"{len(support) - MOST_ROWS:,} {what} with smaller effects are not listed."
+    yield f"At {tuning}, {len(fit.support):,} of {problem.d:,} {what} are not zero."
+    if problem.adaptation is not None:
+        yield "It is adaptive: each penalty factor is divided by the size of a first estimate."
 
-    yield heading("The certificate")
-    yield " ".join([f"Solved by {fit.backend}.", *fit.notes, *str(certificate).splitlines()])
+    yield heading("The check in full", 3)
+    yield " ".join([f"Solved by {fit.backend}.", *fit.notes, *str(fit.certificate).splitlines()])
+    if relaxed:
+        yield (
+            f"The fit is relaxed: it is {relaxed.gamma:g} times that solution, plus "
+            f"{1 - relaxed.gamma:g} times a refit of the same columns with no penalty. The refit "
+            f"has its own certificate. {relaxed.certificate.verdict()}"
+        )
     try:
         kkt = plots.plot_kkt(fit, new_axes())
     except Unsupported:

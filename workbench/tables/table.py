@@ -1,7 +1,7 @@
 """`read_table`, and the table that it gives."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -14,6 +14,7 @@ from workbench.tables.cells import Format
 from workbench.tables.columns import FEW_LEVELS, LeftOut
 from workbench.tables.design import checksum, design_matrix
 from workbench.tables.encoding import Column, ColumnReader, Encoding, Values
+from workbench.tables.folding import read_groups, read_times
 from workbench.tables.names import counted, quoted
 from workbench.tables.new_rows import read_new_rows, reader_for
 from workbench.tables.roles import (
@@ -29,6 +30,7 @@ from workbench.tables.sources import DIABETES, Source, is_path, read_cells
 from workbench.tables.unseen import unseen_error, unseen_levels
 
 Texts = str | Iterable[str]
+MOST_FACTORS = 6  # that a note describes: those with the most levels
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,6 +45,8 @@ class Table:
     rows_dropped: int
     notes: tuple[str, ...]
     checksum: int  # of X as it was read, which is what `encoding` describes
+    fold_by: pd.Series | None = None  # a code for each row's group, for cross-validation
+    order_by: pd.Series | None = None  # a number that rises with each row's time
 
     @property
     def groups(self) -> tuple[str, ...]:
@@ -83,6 +87,8 @@ def read_table(
     weights: str | None = None,
     offset: str | None = None,
     exposure: str | None = None,
+    fold_by: str | None = None,
+    order_by: str | None = None,
     classes: bool | None = None,
     drop: Texts = (),
     keep: Texts = (),
@@ -118,6 +124,12 @@ def read_table(
         for option, given in (("drop", drop), ("keep", keep), ("factor", factor))
     )
     count, taken = len(places) - len(names), [place for _, place in places]
+    group, time = (
+        None if name is None else cells.index.position(str(name), f"for --{option}")
+        for option, name in (("fold-by", fold_by), ("order-by", order_by))
+    )
+    if {group, time} & set(taken[:count]):
+        raise InputError("The target cannot make the folds, as it would be no test of a new row.")
     if (event is not None or classes) and count != 1:
         raise InputError(f"With {'classes' if classes else '--event'}, --target takes one column.")
     if event is not None or count > 1:
@@ -137,7 +149,7 @@ def read_table(
         else:
             responses.append(read_role(reader, role, place))
 
-    others = sorted(set(range(len(cells.names))) - dropped - set(taken))
+    others = sorted(set(range(len(cells.names))) - dropped - set(taken) - {group})
     predictors, left_out, complete = select(reader, others, kept, factors, responses)
     notes = [
         f"Left out as {reason}: {listed(map(quoted, columns))}."
@@ -157,7 +169,11 @@ def read_table(
         missing=missing,
         not_missing=not_missing,
     )
-    return _assemble(reader, encoding, [*responses, *predictors], complete, notes)
+    return replace(
+        _assemble(reader, encoding, [*responses, *predictors], complete, notes),
+        fold_by=None if group is None else read_groups(reader, group, complete),
+        order_by=None if time is None else read_times(reader, time, complete),
+    )
 
 
 def read_again(path: Source, encoding: Encoding, form: Format) -> Table:
@@ -231,9 +247,9 @@ def _column_notes(encoding: Encoding) -> Iterator[str]:
     if factors := [column for column in encoding.predictors if column.levels]:
         described = (
             f"{quoted(c.name)} ({len(c.levels):,} levels, reference {quoted(c.levels[0])})"
-            for c in factors
+            for c in sorted(factors, key=lambda c: -len(c.levels) * (len(factors) > MOST_FACTORS))
         )
-        yield f"Factors: {', '.join(described)}."
+        yield f"Factors: {listed(described, MOST_FACTORS)}."
     terms = [quoted(encoding.offset.name)] if encoding.offset else []
     terms += [f"the logarithm of {quoted(encoding.exposure.name)}"] if encoding.exposure else []
     if terms:

@@ -50,6 +50,11 @@ class FoldFits:
         fitted += self.intercepts[..., None]
         return fitted
 
+    def at(self, point: int) -> "FoldFits":
+        size = self.intercepts[0].size
+        coefs = self.coefs[point * size : (point + 1) * size]
+        return FoldFits(self.columns, coefs, self.intercepts[point : point + 1])
+
     def refitted(self, trained: Estimator, *settings: Any) -> tuple["FoldFits", Array]:
         """Each point's unpenalised refit, and which have one. The others are left as they are."""
         coefs = self.coefs.reshape(len(self.intercepts), self.intercepts[0].size, -1).copy()

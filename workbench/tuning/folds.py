@@ -43,6 +43,26 @@ def splits_of(
     return splits
 
 
+def forward_splits(times: Array, weights: Array, count: int) -> list[tuple[Array, Array]]:
+    """Folds that each test a stretch of time, and train on all that came before it.
+
+    The `count` + 1 stretches are as even as they can be without parting rows of the same time.
+    """
+    count, counted = as_count(count, "folds", 2), np.flatnonzero(weights)
+    _, place, sizes = np.unique(times[counted], return_inverse=True, return_counts=True)
+    if count >= len(sizes):
+        raise InputError(
+            f"{count} folds in time order need {count + 1} different times, and there are only "
+            f"{len(sizes)}. Use fewer folds, or a finer measure of time."
+        )
+    before, starts = np.r_[0, sizes.cumsum()], [0]
+    for left in range(count, 0, -1):
+        even = before[starts[-1]] + (len(counted) - before[starts[-1]]) / (left + 1)
+        starts.append(np.clip(np.abs(before - even).argmin(), starts[-1] + 1, len(sizes) - left))
+    stretch = np.searchsorted(starts, place, side="right") - 1
+    return [(counted[stretch < k], counted[stretch == k]) for k in range(1, count + 1)]
+
+
 def _require_in_training(kind: str, is_of_kind: Array, splits: list[tuple[Array, Array]]) -> None:
     for fold, (train, _) in enumerate(splits):
         if not is_of_kind[train].any():

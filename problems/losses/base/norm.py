@@ -21,6 +21,7 @@ class Norm(ResidualLoss):
     """
 
     power: ClassVar[int]
+    measures = ("rmse", "r2", "mae")
     default_scoring = "mse"
 
     @classmethod

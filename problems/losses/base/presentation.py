@@ -20,6 +20,8 @@ class Presentation(LossOnRows):
     equation: ClassVar[str] = "the mean loss"
     default_scoring: ClassVar[str] = "deviance"
     scorings: ClassVar[tuple[str, ...]] = ("deviance", "mse", "mae")  # those that make sense
+    measures: ClassVar[tuple[str, ...]] = ("loss", "rmse", "mae")  # that a report opens with
+    ratio: ClassVar[str] = ""  # the name of exp(coefficient), if it has one
 
     def mean(self, eta: Array) -> Array:
         """The response that this predictor expects."""
