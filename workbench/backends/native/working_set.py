@@ -121,7 +121,10 @@ class WorkingSet:
             return loss.response - x @ self.dense
         residuals = np.zeros((*x.shape[:-1], len(loss.ones) + 1))  # and last, their means
         subtract_fitted(loss.is_tiny, self.arrays(), *np.atleast_2d(x, residuals))
-        return residuals[..., :-1] + loss.response - residuals[..., -1:] * loss.ones
+        whole = residuals[..., -1:] * -loss.ones
+        whole += residuals[..., :-1]
+        whole += loss.response
+        return whole
 
     def null_correlations(self) -> Array:
         """A' response on these columns."""
