@@ -84,7 +84,7 @@ class CrossValidation(Displayed):
     @cached_property
     def path(self) -> Path:
         """The penalised fits on all rows at every value of `grid`. They are solved on first use."""
-        return path(self.best.problem.measured_again(), self.grid, *self._settings)
+        return path(self.best.problem, self.grid, *self._settings)
 
     @cached_property
     def predictions(self) -> Array:

@@ -102,7 +102,7 @@ class LeastSquares:
         """A'r, for one residual or for a row of them each, on all columns or the chosen."""
         weighted, centres = residuals * self.root_weights, self.centres
         if chosen is not None:
-            products, centres = self._products_with(weighted, chosen), centres[chosen]
+            products, centres = weighted @ self.matrix[:, chosen], centres[chosen]
         elif self.is_sparse:
             products = (self._transposed @ weighted.T).T
         else:
@@ -111,23 +111,12 @@ class LeastSquares:
         products -= (means if residuals.ndim == 1 else means[:, None]) * centres
         return products
 
-    def _products_with(self, vectors: Array, chosen: Array) -> Array:
-        """Columns that lie whole in memory are read where they are."""
-        matrix = self.matrix
-        if self.is_sparse or matrix.size < costs.ROUND or not matrix.flags.f_contiguous:
-            return vectors @ matrix[:, chosen]
-        products, columns = np.empty((*vectors.shape[:-1], len(chosen))), _read_only(matrix.T)
-        picking.dense_products(False, columns, chosen, *np.atleast_2d(vectors, products))
-        return products
-
     @cached_property
     def _layout(self) -> Array:
-        return _read_only(self.matrix.ravel(order="K"))
-
-    @cached_property
-    def compressed_columns(self) -> picking.Compressed:
-        matrix = self.matrix
-        return _read_only(matrix.indptr), _read_only(matrix.indices), _read_only(matrix.data)
+        """Read-only, so that numba has one type whether or not the user's array is."""
+        view = self.matrix.ravel(order="K").view()
+        view.flags.writeable = False
+        return view
 
     @cached_property
     def _transposed(self) -> Matrix:
@@ -181,10 +170,3 @@ class Kronecker(LeastSquares):
         columns, places = np.unique(columns, return_inverse=True)
         products = self._one.correlations(by_output, columns)
         return products.reshape(*points, self._count, len(columns))[..., outputs, places]
-
-
-def _read_only(array: Array) -> Array:
-    """One type for numba, whether or not the user's array can be written to."""
-    view = array.view()
-    view.flags.writeable = False
-    return view

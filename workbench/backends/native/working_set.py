@@ -5,7 +5,6 @@ import numpy as np
 from problems.data.inputs import Array
 from problems.errors import BackendError
 from workbench import costs
-from workbench.backends.native import picking
 from workbench.backends.native.descent.products import subtract_fitted
 from workbench.backends.native.least_squares import LeastSquares
 
@@ -62,16 +61,12 @@ class WorkingSet:
             self.loss.write_columns(new, self._dense[old : len(self)])
 
     def _extend_sparse(self, new: Array) -> None:
-        loss, (starts, rows, values) = self.loss, self._sparse
-        matrix = loss.compressed_columns
-        added = (matrix[0][new + 1] - matrix[0][new]).cumsum(dtype=np.uint64)
-        self._sparse = starts, rows, values = (
-            np.concatenate([starts, starts[-1] + added]),
-            np.concatenate([rows, np.empty(added[-1], np.uint32)]),
-            np.concatenate([values, np.empty(added[-1])]),
+        (starts, rows, values), added = self._sparse, self.loss.sparse_columns(new)
+        self._sparse = (
+            np.concatenate([starts, starts[-1] + added.indptr[1:].astype(np.uint64)]),
+            np.concatenate([rows, added.indices], dtype=np.uint32, casting="unsafe"),
+            np.concatenate([values, added.data]),
         )
-        target = starts[-len(new) - 1 :], rows, values
-        picking.copy_sparse(loss.is_tiny, matrix, new, loss.root_weights, target)
 
     def arrays(self) -> tuple[Array, Array, Array, Array]:
         """The columns as coordinate descent reads them, and their means."""
