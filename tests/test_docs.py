@@ -7,17 +7,32 @@ import pytest
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+GALLERY = ROOT / "docs" / "gallery.md"
 
 
 def blocks(page, language):
     return re.findall(rf"^```{language}\n(.*?)^```", page.read_text("utf-8"), re.S | re.M)
 
 
-@pytest.mark.parametrize("page", [p for p in PAGES if blocks(p, "python")], ids=lambda p: p.name)
+EXAMPLES = [page for page in PAGES if blocks(page, "python") and page != GALLERY]
+
+
+@pytest.mark.parametrize("page", EXAMPLES, ids=lambda page: page.name)
 def test_examples_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("MPLBACKEND", "agg")
     exec(compile("\n".join(blocks(page, "python")), page.name, "exec"), {"__name__": "example"})
+
+
+def test_every_model_in_the_gallery_is_solved_natively_and_proved():
+    (setting, *models), names = blocks(GALLERY, "python"), {}
+    exec(setting, names)
+    assert len(models) == GALLERY.read_text("utf-8").count("\n![") > 0
+    for code in models:
+        exec(code, names)
+        stats = names.pop("problem").solver_stats
+        assert stats.solver_name == "native", code
+        assert stats.extra_stats.optimal and stats.extra_stats.is_bound, code
 
 
 def test_the_readme_shows_what_its_example_prints(capsys):

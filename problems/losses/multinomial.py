@@ -53,8 +53,8 @@ class Multinomial(Likelihood):
         count = len(eta) // len(weights)
         if count < 2 or any(len(term.function) != count * len(term.weights) for term in taken):
             raise NoMatch
-        shares = -terms.take_slopes(eta, weights.repeat(count), -1.0, 0.0).reshape(-1, count)
-        rows, labels, weights = rows_by_class(shares, weights)
+        shares = -terms.take_slopes(eta, weights.repeat(count), -1.0, 0.0, run=count)
+        rows, labels, weights = rows_by_class(shares.reshape(-1, count), weights)
         eta = eta[(count * rows[:, None] + np.arange(count)).ravel()]
         return LossMatch(cls(), eta, labels, weights, weights.sum(), count)
 

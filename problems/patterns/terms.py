@@ -157,17 +157,19 @@ class Terms:
         return np.where(np.abs(gradient) <= ROUNDING * sizes, 0.0, gradient)
 
     def take_slopes(
-        self, f: Affine, weights: Array, low: float = -np.inf, high: float = np.inf
+        self, f: Affine, weights: Array, low: float = -np.inf, high: float = np.inf, run: int = 0
     ) -> Array:
         """Remove linear terms that are (weights * slopes) @ f, and return the slopes.
 
         Where the way they were written does not give the slopes, as in `y @ X @ b`, any will do
-        that have the same gradient and lie between `low` and `high`.
+        that have the same gradient and lie between `low` and `high`. Each `run` of them, if that is
+        given, must add up to `low`.
         """
         divisors = np.where(weights > 0, weights, np.inf)
         slopes = self._take_written(f, weights > 0) / divisors
         if not self.can_stay(gradient := self.gradient()):
-            found = slopes_giving(gradient, f, weights, low - slopes, high - slopes)
+            sums = low - slopes.reshape(-1, run).sum(axis=1) if run else None
+            found = slopes_giving(gradient, f, weights, low - slopes, high - slopes, sums)
             self.add_linear(-weights * found, f)
             slopes += found
         return slopes

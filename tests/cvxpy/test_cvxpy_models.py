@@ -70,6 +70,54 @@ def test_labels_are_recovered_from_their_product_with_a_wide_matrix():
     assert_allclose(recognise(problem).estimator.y, LABELS)
 
 
+@pytest.mark.parametrize("n", [12, 150])
+def test_a_multinomial_may_have_its_labels_multiplied_into_the_data(n):
+    rng = np.random.default_rng(2)
+    data, B, shift = rng.normal(size=(n, 15)), cp.Variable((15, 3)), cp.Variable((1, 3))
+    classes, w = np.eye(3)[np.arange(n) % 3], rng.uniform(1, 2, n) * (np.arange(n) > 0)
+    eta, weighted = data @ B + shift, w[:, None] * classes
+    rest = w @ cp.log_sum_exp(eta, axis=1) + 2 * cp.sum(cp.abs(B))
+    expected = natively(rest - cp.sum(cp.multiply(weighted, eta))).value
+    own = cp.sum(cp.multiply(data.T @ weighted, B)) + cp.sum(shift @ weighted.sum(axis=0))
+    assert natively(rest - own).value == pytest.approx(expected, rel=1e-8)
+    assert recognise(problem_of(rest - 1.01 * own)) is None  # no shares that sum to one give it
+
+
+@pytest.mark.parametrize(
+    "sides",
+    [
+        lambda b: [X.T @ (Y - X @ b) <= 3, X.T @ (Y - X @ b) >= -3],
+        lambda b: [X.T @ (X @ b - Y) / 12 <= 0.25, b <= 1, (Y - X @ b) @ X <= 3],
+        lambda b: [-X.T @ (Y - X @ b) >= -3, -(X.T @ (Y - X @ b)) <= 3],
+        lambda b: [X.T @ Y - X.T @ X @ b <= 3, X.T @ X @ b - X.T @ Y <= 3],
+    ],
+)
+def test_the_dantzig_selectors_band_may_be_two_inequalities(sides):
+    b = cp.Variable(20)
+    problem = natively(3 * cp.norm1(b), *sides(b))
+    assert isinstance(recognise(problem).estimator, wb.DantzigSelector)
+    value, duals = problem.value, [each.dual_value for each in problem.constraints]
+    assert value == pytest.approx(problem.solve(cp.CLARABEL))
+    assert_allclose(duals, [each.dual_value for each in problem.constraints], atol=1e-5)
+
+
+@pytest.mark.parametrize(
+    "other",
+    [
+        lambda b: X.T @ (Y - X @ b) >= -2,
+        lambda b: X.T @ (Y - X @ b) >= 3,
+        lambda b: X.T @ (X @ b - Y) >= -3,
+        lambda b: X.T @ (2 * Y - X @ b) >= -3,
+        lambda b: X.T @ (Y - X @ b[::-1]) >= -3,
+        lambda b: X.T @ cp.multiply(np.linspace(0.5, 1.5, 12), Y - X @ b) >= -3,
+        lambda b: cp.multiply(np.r_[-1, np.ones(19)], X.T @ (X @ b - Y)) <= 3,
+    ],
+)
+def test_two_inequalities_that_are_no_band_are_not_taken_for_one(other):
+    b = cp.Variable(20)
+    assert recognise(problem_of(cp.norm1(b), X.T @ (Y - X @ b) <= 3, other(b))) is None
+
+
 def test_a_long_only_portfolio_with_a_singular_covariance_meets_its_conditions():
     w, covariance, means = cp.Variable(20), np.cov(X.T), X.mean(axis=0)
     budget, long = cp.sum(w) == 1, w >= 0

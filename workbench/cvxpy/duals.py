@@ -33,8 +33,8 @@ def dual_values(match: Match, checker: Checker, fit: Fit, z: Array) -> dict[int,
         values[rows.constraint.id] = values.get(rows.constraint.id, 0.0) + gathered
 
     if match.limit:
-        constraint, of_dual_point = match.limit
-        values[constraint.id] = match.scale * of_dual_point(lam.item(), dual.z[0])
+        for key, value in match.limit(lam.item(), dual.z[0]).items():
+            values[key] = match.scale * value
     # The constraints come last in q.
     start = dual.q.shape[1] - sum(len(rows.function) for rows in feasible.rows)
     for rows in feasible.rows:

@@ -11,8 +11,6 @@ from workbench.recognition.constraints import FeasibleSet, Tilt
 from workbench.recognition.predictor import Predictor
 
 if TYPE_CHECKING:
-    import cvxpy as cp
-
     from workbench.certificates.certificate import Certificate
 
 MOST_ROUNDING = 1e-6  # of the objective: the conic route's tolerance, which counts all rounding
@@ -30,9 +28,9 @@ class Match:
     predictor: Predictor
     feasible: FeasibleSet
     tilt: Tilt
-    # The constraint that holds the tuning value. Its dual value, over `scale`, is a function of
+    # If constraints hold the tuning value: their dual values over `scale`, by id, as a function of
     # the certificate's lambda and its dual point z.
-    limit: "tuple[cp.Constraint, Callable[[float, Array], Array]] | None" = None
+    limit: Callable[[float, Array], dict[int, Array]] | None = None
 
     def restated(self, certificate: "Certificate") -> "Certificate":
         """For the user's objective, beside which the gap must be small too."""

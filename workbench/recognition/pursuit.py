@@ -1,43 +1,39 @@
 """The least l1 norm under a limit on a residual: basis pursuit and the Dantzig selector."""
 
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import dataclass
 
 import cvxpy as cp
 import numpy as np
-from scipy import sparse
 
 from problems.basis_pursuit import BasisPursuit
 from problems.dantzig_selector import DantzigSelector
-from problems.data.inputs import Array, Matrix
-from problems.data.matrices import dense
+from problems.data.inputs import Array
 from problems.estimator import StandardEstimator
 from problems.losses.root import Root
 from problems.losses.squares import Squares
-from problems.patterns import Affine, Kind, LossMatch, NoMatch, Terms, is_close
-from workbench.recognition.constraints import FeasibleSet, Limit, Rows, as_band
+from problems.patterns import Kind, LossMatch, NoMatch, Terms
+from workbench.recognition.band import Side, find_band
+from workbench.recognition.constraints import FeasibleSet, Limit, Rows
 from workbench.recognition.expressions import Reader
 from workbench.recognition.match import Match
 from workbench.recognition.predictor import predictor_of
-from workbench.recognition.quadratic import as_squares
 
 
 @dataclass(frozen=True, eq=False)
 class Fitting:
-    """A constraint that ties the coefficients to the data, as an estimator's tuning value."""
+    """Constraints that tie the coefficients to the data, as an estimator's tuning value."""
 
-    constraint: cp.Constraint
     kind: type[StandardEstimator]
     residual: LossMatch
     tuning: float
-    dual: Callable[[Array], Array]  # of the certificate's dual point z
+    duals: dict[int, Callable[[Array], Array]]  # by constraint id, of the certificate's z
 
 
 def match_pursuit(reader: Reader, terms: Terms, constraints: list[cp.Constraint]) -> Match:
     """For an objective that has no loss."""
-    fitting = _find_band(reader, constraints)
-    others = [each for each in constraints if not fitting or each is not fitting.constraint]
+    fitting = _band(sides) if (sides := find_band(reader, constraints)) else None
+    others = [each for each in constraints if not fitting or each.id not in fitting.duals]
     feasible, written_constant = FeasibleSet(reader, others), terms.constant
     if feasible.limits and not fitting:
         fitting = _noise(feasible.limits.pop())
@@ -65,14 +61,19 @@ def match_pursuit(reader: Reader, terms: Terms, constraints: list[cp.Constraint]
     )
     estimator = estimator.changed(fitting.kind, constraints=feasible.on(predictor.order))
     estimator.constraints.least_norm(estimator.l1_weights)  # refuses an empty feasible set
-    limit = fitting.constraint, lambda lam, z: fitting.dual(z)
+
+    def limit(lam: float, z: Array) -> dict[int, Array]:
+        return {key: dual(z) for key, dual in fitting.duals.items()}
+
     return Match(estimator, l1.max(), terms, written_constant, predictor, feasible, tilt, limit)
 
 
 def _exact_fit(rows: Rows) -> Fitting:
     f, n = rows.function, len(rows.function)
     residual = LossMatch.of_residual(Squares(), f / f.factors, np.ones(n), 1.0)
-    return Fitting(rows.constraint, BasisPursuit, residual, 0.0, lambda u: -u / (n * f.factors))
+    return Fitting(
+        BasisPursuit, residual, 0.0, {rows.constraint.id: lambda u: -u / (n * f.factors)}
+    )
 
 
 def _noise(limit: Limit) -> Fitting:
@@ -89,71 +90,10 @@ def _noise(limit: Limit) -> Fitting:
     def dual(u: Array) -> Array:
         return np.sqrt(np.average(u * u, weights=found.weights)) / slope
 
-    return Fitting(limit.constraint, BasisPursuit, found, noise, dual)
+    return Fitting(BasisPursuit, found, noise, {limit.constraint.id: dual})
 
 
-def _find_band(reader: Reader, constraints: list[cp.Constraint]) -> Fitting | None:
-    for constraint in constraints:
-        if band := as_band(reader, constraint):
-            with suppress(NoMatch):
-                return _band(reader, constraint, *band)
-    return None
-
-
-def _band(
-    reader: Reader, constraint: cp.Constraint, inner: cp.Expression, widths: Array, into: Array
-) -> Fitting:
-    """|factors * X'r| <= widths, where r is a weighted residual of the same X."""
-    factors = np.ones(len(widths))
-    while (scaled := reader.scaling(inner)) and scaled[1].shape == inner.shape:
-        factors, inner = factors * scaled[0], scaled[1]
-    product = reader.product(inner)
-    if product and (r := reader.read(product[1])).leading.matrix is not None:
-        factors = factors * _ratio(product[0], r.leading.matrix.T)
-    else:
-        r = _from_gram(reader.read(inner))
-    weights = r.factors * np.sign(r.factors[0])
-    factors = np.abs(factors) * weights.sum()
-    limits = widths / factors
-    is_plain = len(r.parts) == 1 and r.leading.columns.shape == (len(widths), 1)
-    if not (is_plain and (weights > 0).all() and is_close(limits, limits[0])):
-        raise NoMatch
-    residual = LossMatch.of_residual(Squares(), r / r.factors, weights, 1.0)
-
-    def dual(z: Array) -> Array:
-        return np.bincount(into, np.abs(z) / factors, constraint.size)
-
-    return Fitting(constraint, DantzigSelector, residual, limits[0], dual)
-
-
-def _ratio(M: Matrix, transpose: Matrix) -> float:
-    """The number that M is `transpose` times."""
-    if M.shape != transpose.shape or sparse.issparse(M) != sparse.issparse(transpose):
-        raise NoMatch
-    place = np.unravel_index(transpose.argmax(), M.shape)
-    ratio = M[place] / transpose[place]
-    if not sparse.issparse(M):
-        is_multiple = (ratio == 1 and np.array_equal(M, transpose)) or is_close(
-            M, ratio * transpose
-        )
-    else:
-        is_multiple = not (abs(M - ratio * transpose) > 1e-15 * abs(M)).nnz
-    if not is_multiple:
-        raise NoMatch
-    return ratio
-
-
-def _from_gram(f: Affine) -> Affine:
-    """A residual r = X z - y for which f is X'r, where NumPy has multiplied X'X and X'y out."""
-    lead, sign = f.leading, np.sign(f.factors[0])
-    if lead.matrix is None or len(f) != f.width or sparse.issparse(G := f.explicit()):
-        raise NoMatch
-    if not np.allclose(G, G.T, rtol=0, atol=1e-14 * np.sqrt(np.outer(G.diagonal(), G.diagonal()))):
-        raise NoMatch
-    z, terms = Affine.picking(np.arange(f.width), f.width), Terms(f.width)
-    weights, fitted = as_squares(sign, dense(G), z)
-    terms.add_linear(sign * f.offset, z)
-    shift = terms.take_slopes(fitted, weights)
-    if fitted.leading.matrix is None or terms.gradient().any():
-        raise NoMatch
-    return fitted + shift
+def _band(sides: list[Side]) -> Fitting:
+    first, duals = sides[0], {side.constraint.id: side.dual for side in sides}
+    residual = LossMatch.of_residual(Squares(), first.residual, first.weights, 1.0)
+    return Fitting(DantzigSelector, residual, first.limit, duals)

@@ -75,7 +75,7 @@ def _match(kind: type[Loss], terms: Terms, ridge: Array, feasible: FeasibleSet) 
         penalty = _ball(limits[0])
         role, unit = Role.RADIUS, penalty.weights.max()
         tuning = -limits[0].terms.constant / unit
-        limit = limits[0].constraint, lambda lam, z: np.array(lam / unit)
+        limit = partial(_dual_of_ball, limits[0], unit)
 
     free = feasible.unconstrained() & (penalty.weights[: terms.width] == 0) & (ridge == 0)
     if D is not None:
@@ -142,6 +142,10 @@ def _ball(limit: Limit) -> Penalty:
     if limit.terms.gradient().any() or D is not None or not penalty.is_polyhedral:
         raise NoMatch
     return penalty
+
+
+def _dual_of_ball(ball: Limit, unit: float, lam: float, z: Array) -> dict[int, Array]:
+    return {ball.constraint.id: np.array(lam / unit)}
 
 
 def _over(penalty: Penalty, unit: float) -> Penalty:
