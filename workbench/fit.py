@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from problems.data.survival import Baseline
+    from workbench.tuning.curves import Trial
 
 MOST_PRINTED = 50
 
@@ -64,6 +65,7 @@ class Fit(Answer, Displayed):
     notes: tuple[str, ...] = ()
     multipliers: Array | None = field(default=None, repr=False)  # of the standard form's rows
     duals: Array | None = field(default=None, repr=False, kw_only=True)  # the backend's z
+    trial: "Trial | None" = field(default=None, repr=False, kw_only=True)  # if it was tuned
 
     @property
     def penalty(self) -> float:

@@ -102,7 +102,7 @@ def test_the_report_opens_with_the_finding(table, tmp_path, write):
         "new.csv",
         "How well can we predict y",
         f"RMSE is {rmse(fit):#.3g}",
-        "<b>soil</b>, against <i>$loam$",
+        "<b>soil</b>, against the level <i>$loam$",
         "the effects of a, twin",
         "Certified optimal",
     ]

@@ -52,6 +52,14 @@ def test_a_classifier_on_the_folds_that_tuned_it():
     assert "penalty was chosen on the same folds" in found.method()
 
 
+def test_a_tuned_fit_keeps_its_folds():
+    validation = wb.cross_validate(wb.Lasso(X, y), 8, 3, groups=np.arange(60) // 10)
+    found, k = wb.assess(validation.one_se), validation.one_se_index
+    assert figures(found)["rmse"][0] ** 2 == pytest.approx(validation.mean[k])
+    relaxed = wb.assess(wb.relax(validation.one_se))
+    assert list(relaxed.rows) == list(found.rows) and relaxed.chosen == ("penalty",)
+
+
 def test_the_empty_model_keeps_the_offset_and_sees_no_test_row():
     years, counts = 1.0 + np.arange(60) % 3, np.random.default_rng(1).poisson(3, 60)
     fit = wb.solve(wb.Lasso(X, counts, 0.1, loss="poisson", offset=np.log(years)))

@@ -8,6 +8,7 @@ from problems.data.inputs import as_count
 from problems.errors import InputError
 from problems.estimator import Estimator
 from workbench.cli.tuning import has_dependent_rows
+from workbench.tuning.grids import penalised
 
 
 def add_evidence_options(parser: ArgumentParser) -> None:
@@ -37,7 +38,8 @@ def check(arguments: Namespace) -> None:
 
 def gather(arguments: Namespace, problem: Estimator) -> dict[str, Any]:
     """The results by option. They are of the plain problem, so no choice by y has biased them."""
-    problem, found = problem.changed(type(problem), tuning=None), dict[str, Any]()
+    problem = penalised(problem.changed(type(problem), tuning=None))
+    found: dict[str, Any] = {}
 
     def given(**keywords: Any) -> dict[str, Any]:
         keywords.update(seed=arguments.seed, n_jobs=arguments.jobs)

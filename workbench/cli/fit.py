@@ -68,8 +68,9 @@ def _text(table: "Table", fit: wb.Fit) -> str:
     coefficients = Coefficients(fit, table.encoding.predictors)
     used = coefficients.used
     lines = str(coefficients.grid(used[:MOST_VARIABLES], MOST_LEVELS)).splitlines()
-    shown = min(len(used), MOST_VARIABLES)
-    lines.append(f"These are {shown} of {len(used):,} predictors, by importance. --json has all.")
+    if len(used) > MOST_VARIABLES:
+        lines.append(f"These are the {MOST_VARIABLES} most important of {len(used):,} predictors.")
+    lines.append("--json has every coefficient, unrounded.")
     return fit.text_around([f"  {line}".replace(INDENT, " ") for line in lines])
 
 
@@ -105,6 +106,7 @@ def _tuning_record(arguments: Namespace, tuned: Tuned) -> dict[str, Any]:
             "chosen": found.chosen,
         }
     if validation is not None:
+        record |= validation.tuned  # a gamma of 1 leaves no trace in the fit
         record["cross_validation"] = {
             "choice": arguments.choose or "minimum",
             "scoring": validation.scoring,

@@ -98,7 +98,8 @@ class Tuning:
             )
         if self.tunes and np.count_nonzero(problem.weights) < 3:
             raise InputError(f"Cross-validation needs three rows or more. Give --{name}.")
-        self.folds, self.folding = None, assessment.at_random(self.seed)
+        self.folds: Any = None
+        self.folding = assessment.at_random(self.seed)
         if needs_folds:
             self._make_folds(table)
 
@@ -126,12 +127,12 @@ class Tuning:
 
         grid, relax = None if self.value is None else [self.value], self.gammas or arguments.relax
         validation = wb.cross_validate(problem, grid, relax=relax, **tuning, **solving())
-        name, index, fit = validation.choices[arguments.choose == "one-se"]
+        name, _, fit = validation.choices[arguments.choose == "one-se"]
         choice = "one-se" if arguments.choose == "one-se" else name
         note = f"The fit uses the {choice} choice (--choose), with folds from seed {self.seed}."
         if arguments.order_by is not None or arguments.in_order:
             note = f"The fit uses the {choice} choice (--choose)."
-        found = assessment.assess_choice(validation, index, fit)
+        found = assessment.assess_if_possible(fit)
         return Tuned(fit, self._described(found), validation, (note,))
 
     def _described(self, found: Assessment | Unassessed) -> Assessment | Unassessed:

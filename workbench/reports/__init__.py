@@ -63,7 +63,7 @@ def render(
 def _blocks(result: Any, parts: list[Any], table: Table | None) -> Blocks:
     for kind, page in _PAGES.items():
         if isinstance(result, kind):
-            return page(result, parts, table) if page is finding.page else page(result)
+            return page(result, *((parts, table) if kind in (Fit, CrossValidation) else ()))
     kinds = ", ".join(kind.__name__ for kind in _PAGES)
     raise InputError(f"There is no report for a {type(result).__name__}, only for: {kinds}.")
 

@@ -31,7 +31,7 @@ from workbench.tables.encoding import Column
 from workbench.tables.importance import Coefficients
 from workbench.tables.names import counted
 from workbench.tables.table import Table
-from workbench.tuning.assessment import Assessment, Unassessed, assess_choice, assess_if_possible
+from workbench.tuning.assessment import Assessment, Unassessed, assess_if_possible
 from workbench.tuning.measures import KINDS
 from workbench.tuning.validation import CrossValidation
 
@@ -40,14 +40,10 @@ MOST_RESPONSES = 4  # that get pictures
 
 
 def page(result: Fit | CrossValidation, parts: Sequence[Any], table: Table | None) -> Blocks:
-    given = {type(part): part for part in (*parts, result)}
+    given: dict[type, Any] = {type(part): part for part in (*parts, result)}
     fit = result.best if isinstance(result, CrossValidation) else result
     _require_same_data(fit, parts, table)
-    validation, found = given.get(CrossValidation), given.get(Assessment) or given.get(Unassessed)
-    if found is None and validation:
-        index = validation.best_index if fit is validation.best else validation.one_se_index
-        found = assess_choice(validation, index, fit)
-    found = found or assess_if_possible(fit)
+    found = given.get(Assessment) or given.get(Unassessed) or assess_if_possible(fit)
     columns = table.encoding.predictors if table else [Column(name) for name in fit.names]
     coefficients = Coefficients(fit, columns, given.get(Intervals), given.get(Stability))
 
@@ -65,7 +61,7 @@ def page(result: Fit | CrossValidation, parts: Sequence[Any], table: Table | Non
     yield heading("The certificate")
     yield verdict(_plain_certificate(fit), fit.certificate.optimal)
     yield from regression.certificate_blocks(fit)
-    if validation:
+    if validation := given.get(CrossValidation):
         yield from regression.choice_blocks(validation, fit)
 
 
@@ -183,7 +179,8 @@ def _coefficients(coefficients: Coefficients) -> Blocks:
     scale = (
         f"the log of the {loss.ratio.removesuffix(' ratio')}" if loss.ratio else "the prediction"
     )
-    scale = "a class's log odds" if loss.classes is not None and loss.outputs else scale
+    if loss.classes is not None and loss.outputs:
+        scale = "a class's score (two classes' scores differ by their log odds)"
     if sizes := [variable.importance for variable in used[:MOST_VARIABLES]]:
         names = [variable.column.name for variable in used]
         bars = plot_bars(np.array(sizes), names, bar_axes(np.array(sizes)))
@@ -247,7 +244,9 @@ def _plain_certificate(fit: Fit) -> str:
     share = np.format_float_positional(100 * certificate.tol, 3, fractional=False, trim="-")
     first = (
         f"A check that is independent of the solver proves that {what} solve the stated problem, "
-        f"to within {share}% of its optimum."
+        f"to within {share}% of its optimum"
+        + ", rounding aside" * (certificate.gap > certificate.tol * certificate.objective)
+        + "."
     )
     try:
         verdicts = [part.certificate.unique for part in parts]

@@ -78,7 +78,7 @@ class Coefficients:
 
     @cached_property
     def _is_notable(self) -> Array:
-        is_notable = self._coef.any(axis=1)
+        is_notable = np.count_nonzero(self._coef, axis=1) > 0
         is_notable[self.intervals.significant if self.intervals else []] = True
         is_notable[self.stability.selected if self.stability else []] = True
         return is_notable
@@ -93,7 +93,7 @@ class Coefficients:
             name = f"{column.name}: {column.levels[1]}, against {column.levels[0]}"
             yield [name, *self._cells(places[0])]
             return
-        yield [f"{column.name}, against {column.levels[0]}"]
+        yield [f"{column.name}, against the level {column.levels[0]}"]
         sizes = np.abs(self._coef[places]).max(axis=1) * self.fit.problem.design.spreads[places]
         order = places[np.argsort(-sizes, kind="stable")]
         shown = order if len(order) <= most + 1 else order[self._is_notable[order]][:most]

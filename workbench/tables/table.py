@@ -128,7 +128,7 @@ def read_table(
         None if name is None else cells.index.position(str(name), f"for --{option}")
         for option, name in (("fold-by", fold_by), ("order-by", order_by))
     )
-    if {group, time} & set(taken[:count]):
+    if {group, time} & set(taken[: count + (event is not None)]):
         raise InputError("The target cannot make the folds, as it would be no test of a new row.")
     if (event is not None or classes) and count != 1:
         raise InputError(f"With {'classes' if classes else '--event'}, --target takes one column.")

@@ -13,7 +13,7 @@ from problems.estimator import Estimator
 from problems.losses import Loss
 from workbench.display import LINE, Displayed, Grid, with_and
 from workbench.fit import Fit, RelaxedFit
-from workbench.tuning.curves import FoldFits
+from workbench.tuning.curves import FoldFits, Trial
 from workbench.tuning.measures import Measure, measures_of
 from workbench.tuning.scores import HeldOut
 from workbench.tuning.validation import CrossValidation, cross_validate
@@ -30,8 +30,9 @@ class Assessment(Displayed):
     rows: Array  # those that were tested, fold after fold
     link: Array  # for each of them, by the fit that held it out. It is laid out as a loss's eta
     folds: int
-    chosen: tuple[str, ...]  # what was tuned on these same folds
+    chosen: tuple[str, ...]  # what was tuned
     folding: str = ""  # how the folds were made, as a sentence
+    chosen_on: str = "folds"  # or "rows", if other folds of them did the tuning
 
     @property
     def loss(self) -> Loss:
@@ -51,7 +52,7 @@ class Assessment(Displayed):
         if self.chosen:
             tuning = (
                 f"; the {with_and(self.chosen)} {'were' if self.chosen[1:] else 'was'} chosen on "
-                "the same folds, which flatters the figures a little"
+                f"the same {self.chosen_on}, which flatters the figures a little"
             )
         sentences = [
             f"Each of {tested:,} rows was predicted by a fit made without it, in {self.folds} "
@@ -88,31 +89,32 @@ class Unassessed:
 def assess(
     result: Fit | CrossValidation, folds: Any = None, seed: int = 0, **options: Any
 ) -> Assessment:
-    """A cross-validation's best fit on its own folds, or any fit at its own tuning value.
+    """Held-out measures of a fit, or of a cross-validation's best one.
 
-    For a fit, `folds`, `seed` and the `options` are those of `cross_validate`.
+    A fit that was chosen by cross-validation is judged on the same folds, unless you give others.
+    Any other is cross-validated at its own tuning value, with the arguments of `cross_validate`.
     """
-    if isinstance(result, CrossValidation):
-        if folds is not None or seed or options:
-            raise InputError("A cross-validation is assessed on its own folds, so give no others.")
-        return assess_choice(result, result.best_index, result.best)
-    require_kind(result, Fit, "assess")
+    fit = result.best if isinstance(result, CrossValidation) else result
+    require_kind(fit, Fit, "assess")
     if tuning := {"grid", "scoring", "relax", "l1_ratio"} & options.keys():
         raise InputError(f"assess tunes nothing. Give {min(tuning)} to cross_validate instead.")
-    problem = result.problem.measured_again()  # which refuses an X that was edited since
-    validation = cross_validate(
-        problem,
-        [problem.required_tuning()],
-        default_folds(np.count_nonzero(problem.weights)) if folds is None else folds,
-        seed,
-        scoring=problem.loss.default_scoring,
-        relax=[result.gamma] if isinstance(result, RelaxedFit) else False,
-        **options,
-    )
-    found = assess_choice(validation, 0, result)
-    if folds is None and options.get("groups") is None:
-        return replace(found, folding=at_random(seed))
-    return found
+    problem = fit.problem.measured_again()  # which refuses an X that was edited since
+    gammas = [fit.gamma] if isinstance(fit, RelaxedFit) else []
+    trial = fit.trial or (fit.penalised.trial if isinstance(fit, RelaxedFit) else None)
+    chosen, groups, folding = trial.chosen if trial else (), options.get("groups"), ""
+    if folds is None and trial and not seed and groups is None:
+        if fit.trial:
+            return _measured(fit, problem, trial)
+        folds = trial.splits
+    elif folds is None:
+        folds = default_folds(int(np.count_nonzero(problem.weights)))
+        folding = at_random(seed) if groups is None else ""
+    options |= {"scoring": problem.loss.default_scoring, "relax": gammas or False}
+    validation = cross_validate(problem, [problem.required_tuning()], folds, seed, **options)
+    assert validation.best.trial is not None
+    found = _measured(fit, problem, replace(validation.best.trial, chosen=chosen))
+    chosen_on = "folds" if trial and folds is trial.splits else "rows"
+    return replace(found, folding=folding, chosen_on=chosen_on)
 
 
 def at_random(seed: int) -> str:
@@ -132,21 +134,17 @@ def default_folds(units: int) -> int:
     return max(min(FOLDS, units), 2)
 
 
-def assess_choice(validation: CrossValidation, index: int, fit: Fit) -> Assessment:
-    """The assessment of `fit`, which is the fit on all rows at this place in the grid."""
-    problem = fit.problem.measured_again()
-    if validation.gamma < 1 and np.isinf(validation.mean[index]):
+def _measured(fit: Fit, problem: Estimator, trial: Trial) -> Assessment:
+    if isinstance(fit, RelaxedFit) and fit.gamma < 1 and np.isinf(trial.score):
         raise InputError("In one of the folds, the support has no unpenalised refit.")
     folds = [
         HeldOut(problem, train, test[problem.weights[test] > 0], _with_empty(problem, train, fits))
-        for train, test, fits in validation.folds_at(index)
+        for (train, test), fits in zip(trial.splits, trial.fits, strict=True)
     ]
     links = np.concatenate([_links(fold) for fold in folds], axis=-1)
     rows = np.concatenate([fold.test for fold in folds])
-    chosen = [problem.tuning_name] * (len(validation.grid) > 1)
-    chosen += [n for n in validation.tuned if len({c.tuned[n] for c in validation.curves}) > 1]
     measures = measures_of(problem.loss.among(rows), links, folds)
-    return Assessment(fit, measures, rows, links[0], len(folds), tuple(chosen))
+    return Assessment(fit, measures, rows, links[0], len(folds), trial.chosen)
 
 
 def _with_empty(problem: Estimator, train: Array, fits: FoldFits) -> FoldFits:

@@ -52,7 +52,7 @@ class FoldFits:
 
     def at(self, point: int) -> "FoldFits":
         size = self.intercepts[0].size
-        coefs = self.coefs[point * size : (point + 1) * size]
+        coefs = self.coefs[point * size : (point + 1) * size].copy()  # so that the rest can go
         return FoldFits(self.columns, coefs, self.intercepts[point : point + 1])
 
     def refitted(self, trained: Estimator, *settings: Any) -> tuple["FoldFits", Array]:
@@ -81,6 +81,14 @@ class Curve:
     headroom: float | None  # at the last value
     notes: tuple[str, ...]
 
+    def fits_at(self, index: int) -> list[FoldFits]:
+        """Each fold's fit at one of the values."""
+        points = [
+            (i, k) for i, fits in enumerate(self.fits[0]) for k in range(len(fits.intercepts))
+        ]
+        stretch, point = points[index]
+        return [stretches[stretch].at(point) for stretches in self.fits]
+
     def followed_by(self, more: "Curve") -> "Curve":
         return Curve(
             np.r_[self.values, more.values],
@@ -90,6 +98,16 @@ class Curve:
             more.headroom,
             self.notes + more.notes,
         )
+
+
+@dataclass(frozen=True)
+class Trial:
+    """What a fit keeps of the cross-validation that chose it."""
+
+    splits: list[tuple[Array, Array]]
+    fits: list[FoldFits]  # each fold's, at the fit's tuning value
+    score: float
+    chosen: tuple[str, ...]  # the names of what was tuned
 
 
 class Folds:

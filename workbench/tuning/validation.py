@@ -1,7 +1,6 @@
 """`cross_validate`: choosing the tuning value by a score on held-out rows."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -17,7 +16,7 @@ from workbench.fit import Fit
 from workbench.parallel import one_blas_thread
 from workbench.solving.regression import Solver
 from workbench.tuning import relaxation
-from workbench.tuning.curves import Curve, FoldFits, Folds
+from workbench.tuning.curves import Curve, FoldFits, Folds, Trial
 from workbench.tuning.folds import folds_per_pass, splits_of
 from workbench.tuning.grids import DefaultGrid, grid_for
 from workbench.tuning.path import Path
@@ -66,7 +65,7 @@ class CrossValidation(Displayed):
     scoring: str  # the score's name, such as "mse"
     score_label: str  # the same in words
     larger_is_better: bool
-    _folds: list[tuple[Array, Array, tuple[FoldFits, ...]]] = field(repr=False)  # train, test, fits
+    _folds: list[tuple[Array, tuple[FoldFits, ...]]] = field(repr=False)  # test rows and fits
     _settings: tuple[str, float, float | None]  # backend, tol and time limit
     curves: tuple[ScoreCurve, ...] = field(repr=False)
     tuned: dict[str, float]  # the chosen `l1_ratio` and `gamma`, of those that were tuned
@@ -94,7 +93,7 @@ class CrossValidation(Displayed):
         """
         problem = self.best.problem.measured_again()
         total, times = np.zeros((len(self.grid), *problem.loss.shape)), np.zeros(problem.n)
-        for _, test, stretches in self._folds:
+        for test, stretches in self._folds:
             test, start = np.unique(test), 0
             for fits in stretches:
                 loss, link = HeldOut(problem, test[:0], test, fits).tested()
@@ -103,13 +102,6 @@ class CrossValidation(Displayed):
             times[test] += 1
         total /= np.where(times, times, np.nan)
         return total.T
-
-    def folds_at(self, index: int) -> Iterator[tuple[Array, Array, FoldFits]]:
-        """Each fold's training rows, its test rows, and its fit at one place in the grid."""
-        for train, test, stretches in self._folds:
-            points = [(fits, k) for fits in stretches for k in range(len(fits.intercepts))]
-            fits, k = points[index]
-            yield train, test, fits.at(k)
 
     @property
     def extreme(self) -> str:
@@ -203,6 +195,11 @@ def cross_validate(
     assert least is not None
     solver, curve, summary = chosen
     best, one_se, fits, notes = _choices(solver, summary, least, score)
+    tuned_here = [problem.tuning_name] * (len(summary.grid) > 1)
+    tuned_here += [name for name in summary.tuned if len({c.tuned[name] for c in curves}) > 1]
+    for k in {best, one_se}:
+        trial = Trial(splits, curve.fits_at(k), summary.mean[k], tuple(tuned_here))
+        fits[k] = replace(fits[k], trial=trial)
     return CrossValidation(
         summary.grid,
         summary.mean,
@@ -216,7 +213,7 @@ def cross_validate(
         score.name,
         score.label,
         score.larger_is_better,
-        [(*split, each) for split, each in zip(splits, curve.fits, strict=True)],
+        [(test, each) for (_, test), each in zip(splits, curve.fits, strict=True)],
         (solver.backend, solver.tol, solver.deadline.seconds),
         tuple(curves),
         summary.tuned,
