@@ -2,6 +2,8 @@
 
 import numpy as np
 import pytest
+from matplotlib.figure import Figure
+from scipy import stats
 from sklearn import metrics
 from sklearn.dummy import DummyRegressor
 from sklearn.linear_model import Lasso, LinearRegression
@@ -99,3 +101,12 @@ def test_folds_in_time_order_train_only_on_the_past(seed):
     for train, test in splits:
         assert set(train) == set(np.flatnonzero((times < times[test].min()) & (weights > 0)))
     assert len(splits[0][0]) + sum(len(test) for _, test in splits) == np.count_nonzero(weights)
+
+
+def test_survival_by_risk_is_kaplan_and_meiers():
+    time, event = np.ceil(5 * np.exp(-y / 3)), np.arange(60) % 4 > 0
+    found = wb.assess(wb.solve(wb.Lasso(X, np.c_[time, event], 0.1, loss="cox")), FOLDS)
+    highest = wb.plot_predictions(found, Figure().add_subplot()).lines[-1]
+    rows = found.rows[np.argsort(found.link)[40:]]
+    expected = stats.ecdf(stats.CensoredData.right_censored(time[rows], ~event[rows])).sf
+    np.testing.assert_allclose(highest.get_ydata(), expected.evaluate(highest.get_xdata()))

@@ -50,8 +50,10 @@ class Assessment(Displayed):
         has += ["the offset"] * (problem.loss.offset is not None)
         tuning = f", at the given {problem.tuning_name}"
         if self.chosen:
+            words = {"gamma": "amount of relaxing", "l1_ratio": "l1 ratio"}
+            chosen = with_and(words.get(name, name) for name in self.chosen)
             tuning = (
-                f"; the {with_and(self.chosen)} {'were' if self.chosen[1:] else 'was'} chosen on "
+                f"; the {chosen} {'were' if self.chosen[1:] else 'was'} chosen on "
                 f"the same {self.chosen_on}, which flatters the figures a little"
             )
         sentences = [
