@@ -1,37 +1,22 @@
-"""How tight the restricted eigenvalue's bracket gets on fresh Gaussian designs, and how soon.
+"""How tight the restricted eigenvalue's bracket gets at research size, and how soon.
 
-Run it as `python scripts/benchmark_eigenvalue.py [--quick] [--seed N]`.
-It exits with 1 if a target is missed.
+Run it as `python scripts/benchmark_eigenvalue.py [--quick] [--seed N] [--riboflavin FILE.npz]`.
+It takes under three minutes, and exits with 1 if a target is missed.
 """
 
 import argparse
-import os
 import sys
 import time
 from dataclasses import dataclass
-from itertools import product
 
 import numpy as np
-from scipy.linalg import toeplitz
+import pandas as pd
 
 import workbench as wb
 
-CORRELATIONS = {
-    "independent": lambda lags: 1.0 * (lags == 0),
-    "Toeplitz 0.5": lambda lags: 0.5**lags,
-    "equicorrelated 0.5": lambda lags: np.where(lags == 0, 1, 0.5),
-}
-SCS_PATIENCE = 5  # SCS gets this many times the target's seconds
-HEADINGS = (
-    "n, d, k",
-    "Design",
-    "alpha",
-    "Target",
-    "lower / upper",
-    "Seconds to target",
-    "On SCS",
-    "Speed-up",
-)
+GENES = ("LYSC_at", "YOAB_at", "YXLD_at")
+VERDICT_SECONDS = 60
+HEADINGS = ("n, d, k", "Constant", "Target", "Reached", "Seconds", "Met")
 
 
 @dataclass(frozen=True)
@@ -41,81 +26,73 @@ class Target:
     size: int
     ratio: float
     seconds: float
+    is_compatibility: bool = False
 
 
-TARGETS = (Target(60, 80, 3, 0.95, 2), Target(100, 200, 3, 0.92, 4), Target(200, 400, 5, 0.85, 20))
+TARGETS = (
+    Target(200, 400, 5, 0.99, 5),
+    Target(400, 1000, 5, 0.95, 60),
+    Target(600, 1000, 12, 0.9, 60, is_compatibility=True),
+)
+QUICK = Target(60, 80, 3, 0.95, 2)
 
 
-def draw(
-    target: Target, design: str, alpha: float, random: np.random.Generator
-) -> wb.RestrictedEigenvalue:
-    """A design on which the condition holds, since otherwise there is no ratio to reach."""
-    root = np.linalg.cholesky(toeplitz(CORRELATIONS[design](np.arange(target.columns))))
-    while True:
-        X = random.standard_normal((target.rows, target.columns)) @ root.T
-        support = random.choice(target.columns, target.size, replace=False)
-        problem = wb.RestrictedEigenvalue(X, support, alpha)
-        if wb.decide_eigenvalue(problem).verdict != "fails":
-            return problem
-
-
-def race(
-    problem: wb.RestrictedEigenvalue, backend: str, ratio: float, limit: float
-) -> tuple[float, float]:
-    """The seconds spent on the way to `ratio`, and the ratio reached."""
+def race(target: Target, seed: int) -> bool:
+    """One Gaussian design with alpha 3, until the ratio is reached or the time is up."""
+    X = np.random.default_rng(seed).standard_normal((target.rows, target.columns))
+    # The compatibility constant is found first and whatever `tol` is, so ask nothing of the other.
+    tol = 1 if target.is_compatibility else 1 - target.ratio
     start = time.perf_counter()
-    reached = wb.solve(problem, backend, tol=1 - ratio, time_limit=limit).ratio
-    return time.perf_counter() - start, reached
+    problem = wb.RestrictedEigenvalue(X, range(target.size))
+    result = wb.solve(problem, tol=tol, time_limit=target.seconds)
+    seconds = time.perf_counter() - start
+    ratio = result.compatibility.ratio if target.is_compatibility else result.ratio
+    met = ratio >= target.ratio and seconds <= target.seconds
+    show(
+        f"{target.rows}, {target.columns:,}, {target.size}",
+        "compatibility" if target.is_compatibility else "restricted eigenvalue",
+        f"{target.ratio} in {target.seconds:g} s",
+        f"{np.floor(ratio * 1000) / 1000:.3f}",
+        f"{seconds:.1f}",
+        "yes" if met else "no",
+    )
+    return met
 
 
-def against_scs(problem: wb.RestrictedEigenvalue, target: Target, native: float) -> list[str]:
-    seconds, reached = race(problem, "scs", target.ratio, SCS_PATIENCE * target.seconds)
-    if reached >= target.ratio:
-        return [f"{seconds:.1f}", f"{seconds / native:.0f}x"]
-    return [f"only {reached:.2f} after {seconds:.1f}", f"over {seconds / native:.0f}x"]
+def riboflavin(file: str) -> bool:
+    """The verdict for three genes among all the standardised columns."""
+    data = np.load(file)
+    X = pd.DataFrame(data["X"], columns=data["feature_names"])
+    start = time.perf_counter()
+    problem = wb.RestrictedEigenvalue((X - X.mean()) / X.std(ddof=0), GENES)
+    verdict = wb.solve(problem, time_limit=VERDICT_SECONDS).verdict
+    seconds = time.perf_counter() - start
+    met = verdict != "undecided" and seconds <= VERDICT_SECONDS
+    shape, goal = f"{len(X)}, {X.shape[1]:,}, {len(GENES)}", f"a verdict in {VERDICT_SECONDS} s"
+    show(shape, "riboflavin", goal, verdict, f"{seconds:.1f}", "yes" if met else "no")
+    return met
 
 
-def show(cells: list[str] | tuple[str, ...]) -> None:
+def show(*cells: str) -> None:
     print("|", " | ".join(cells), "|", flush=True)
 
 
 def main(arguments: list[str] | None = None) -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--quick", action="store_true", help="one design, at the smallest size")
+    parser.add_argument("--quick", action="store_true", help="one small design instead")
     parser.add_argument("--seed", type=int, help="by default a fresh one, which is printed")
+    parser.add_argument("--riboflavin", help="a file with the arrays X and feature_names")
     options = parser.parse_args(arguments)
     seed = int(np.random.default_rng().integers(10**6)) if options.seed is None else options.seed
-    random = np.random.default_rng(seed)
+    wb.solve(wb.RestrictedEigenvalue(np.eye(3), [0]))  # so that no row pays for imports
 
-    # SCS runs in a child process, which gets one thread as the native solver does.
-    os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1", MKL_NUM_THREADS="1")
-    for backend in ("native", "scs"):  # so that no row pays for imports
-        wb.solve(wb.RestrictedEigenvalue(np.eye(3), [0]), backend)
-
-    print(f"Restricted eigenvalue, seed {seed}. SCS runs on the independent designs.\n")
-    show(HEADINGS)
-    show(["---"] * len(HEADINGS))
-    count = 1 if options.quick else None
-    all_met = True
-    for target, design, alpha in product(TARGETS[:count], list(CORRELATIONS)[:count], (1, 3)):
-        problem = draw(target, design, alpha, random)
-        seconds, reached = race(problem, "native", target.ratio, target.seconds)
-        met = reached >= target.ratio and seconds <= target.seconds
-        all_met &= met
-        best = wb.solve(problem, time_limit=target.seconds).ratio
-        compared = met and design == "independent"
-        show(
-            [
-                f"{target.rows}, {target.columns}, {target.size}",
-                design,
-                str(alpha),
-                f"{target.ratio} in {target.seconds:g} s",
-                f"{np.floor(best * 1000) / 1000:.3f}",
-                f"{seconds:.2f}" if met else "missed",
-                *(against_scs(problem, target, seconds) if compared else ["", ""]),
-            ]
-        )
-    return 0 if all_met else 1
+    print(f"Restricted eigenvalue, seed {seed}.\n")
+    show(*HEADINGS)
+    show(*["---"] * len(HEADINGS))
+    met = [race(target, seed) for target in ([QUICK] if options.quick else TARGETS)]
+    if options.riboflavin:
+        met.append(riboflavin(options.riboflavin))
+    return 0 if all(met) else 1
 
 
 if __name__ == "__main__":

@@ -1,7 +1,7 @@
 """Brackets against exact values, on every backend."""
 
 import json
-from itertools import combinations
+from itertools import combinations, product
 
 import numpy as np
 import pandas as pd
@@ -132,6 +132,24 @@ def test_a_large_support_starts_from_the_single_program():
     assert result.compatibility.lower == result.lower
     with pytest.raises(wb.Unsupported, match="every sign pattern"):
         wb.solve(problem, "osqp")
+
+
+def test_the_compatibility_constant_among_thousands_of_patterns():
+    # With alpha 0 it is k over the largest s' Sigma_SS^-1 s.
+    X = gaussian(20, 30)
+    inverse = np.linalg.inv(X[:, :12].T @ X[:, :12] / 20)
+    signs = np.array(list(product((1, -1), repeat=12)))
+    phi2 = 12 / np.vecdot(signs @ inverse, signs).max()
+    bracket = wb.solve(wb.RestrictedEigenvalue(X, range(12), 0), tol=0.9).compatibility
+    assert (1 - 1e-6) * phi2 < bracket.lower <= phi2 <= bracket.upper < (1 + 1e-6) * phi2
+
+
+def test_riboflavin_gets_a_verdict_on_all_its_columns(reference):
+    data = np.load(reference / "riboflavin.npz")
+    X = (data["X"] - data["X"].mean(0)) / data["X"].std(0)
+    result = wb.decide_eigenvalue(wb.RestrictedEigenvalue(X, [623, 2563, 4002]))
+    assert result.verdict == "fails"
+    assert np.abs(X @ result.witness).max() < 1e-6
 
 
 def test_a_large_support_that_fails():

@@ -87,12 +87,17 @@ class Cone:
         share = min(self.alpha, rest / k)
         return (1 + share) ** 2 / (1 / k + share**2 / rest)
 
+    @property
+    def patterns(self) -> int:
+        """How many sign patterns one support has, counting D and -D as one."""
+        return 2 ** (self.size - 1)
+
     def count(self, relaxation: Relaxation) -> int:
         """How many pieces `cover` yields."""
         if relaxation is Relaxation.ALL_SUPPORTS:
             return 1
         supports = 1 if self.support else math.comb(self.columns, self.size)
-        return supports if relaxation is Relaxation.SINGLE else supports * 2 ** (self.size - 1)
+        return supports if relaxation is Relaxation.SINGLE else supports * self.patterns
 
     def cover(self, relaxation: Relaxation) -> Iterator[Piece]:
         """Pieces that between them hold D or -D, for every D in the cone."""

@@ -68,7 +68,7 @@ def diagnose_problem(
         cosines = coherence(checker, support, lambda: not early.expired)
         for_signs = irrepresentability(checker, support, signs)
         for_all = for_signs if signs is None else irrepresentability(checker, support, None)
-        narrow = decide(problem.with_alpha(1), tol, clock.share(SHARE))
+        narrow = decide(problem.with_alpha(1), clock.share(SHARE), compatibility=True)
         bracket = tighten(problem, backend, tol, clock)
 
     wider = bracket.verdict is Verdict.HOLDS and problem.alpha >= 1

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from problems.errors import listed
 from workbench.display import Displayed, Grid
 from workbench.eigenvalue.certificates.certificate import Verdict
+from workbench.eigenvalue.certificates.error_bounds import CONE_CONSTANTS
 from workbench.eigenvalue.result import EigenvalueResult, interval
 
 if TYPE_CHECKING:
@@ -86,7 +87,8 @@ class Diagnosis(Displayed):
             Verdict.FAILS: "It cannot be relied on to select exactly these columns",
             Verdict.UNDECIDED: "Whether it can select exactly these columns is undecided",
         }[self.irrepresentable.verdict]
-        if self.restricted_eigenvalue.verdict is Verdict.HOLDS:
+        covers_lasso = self.bracket.problem.alpha >= CONE_CONSTANTS["penalised"]
+        if covers_lasso and self.restricted_eigenvalue.verdict is Verdict.HOLDS:
             return f"{selects}. Its error in the coefficients has a proven bound."
         if self.nullspace.verdict is Verdict.FAILS:
             return f"{selects}. Some coefficients on them cannot be recovered, even without noise."

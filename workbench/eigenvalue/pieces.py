@@ -1,13 +1,14 @@
 """Best-first branch and bound (Land and Doig 1960): advance or halve the lowest piece."""
 
 import heapq
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from time import perf_counter
 from typing import Self
 
 import numpy as np
 
+from problems.data.inputs import Array
 from workbench.eigenvalue.backends.admm import Admm
 from workbench.eigenvalue.backends.clock import Clock
 from workbench.eigenvalue.backends.declared import DeclaredSdp
@@ -17,7 +18,9 @@ from workbench.eigenvalue.problem import MAX_ENTRIES, MAX_PIECES
 
 PATIENCE = 16  # rounds on one piece before it can be said to have stalled
 WORTHWHILE = 2e-3  # the least gain, as a share of the upper bound, that is worth as long again
-ROUND_OVERHEAD = 8  # the shortest possible round and its final check, counted in checks
+ROUND_OVERHEAD = 3  # the shortest possible round, counted in checks
+OVERSHOOT = 0.1  # of the upper bound, at first, so that easy pieces pass it and do not creep to it
+CLOSE = 1.25  # times the upper bound: a piece with such a vector cannot reach that far past it
 BRISK = 0.3  # a piece whose last round closed less of its gap than this is halved
 
 PieceSolver = Admm | DeclaredSdp
@@ -55,7 +58,10 @@ def _stalled(history: Sequence[float], upper: float) -> bool:
 class BranchAndBound:
     """Raises the least of the pieces' checked bounds towards `upper`."""
 
-    def __init__(self, checker: Checker, upper: float, check_seconds: float) -> None:
+    def __init__(
+        self, checker: Checker, upper: float, check_seconds: float, guides: Mapping[Piece, Array]
+    ) -> None:
+        self.guides = guides
         self.checker, self.upper, self.check_seconds = checker, upper, check_seconds
         self.nodes: list[Node] = []
         self.most_pieces = min(MAX_PIECES, MAX_ENTRIES // checker.cone.columns**2)
@@ -69,7 +75,7 @@ class BranchAndBound:
         nodes = self.nodes
         heapq.heapify(nodes)
         overall = [nodes[0].bound]
-        while nodes[0].bound < target and not self._before_final_check(clock).expired:
+        while nodes[0].bound < target and not self._before_last_check(clock).expired:
             lowest, halves = nodes[0], nodes[0].solver.piece.halves()
             if halves and len(nodes) < self.most_pieces and lowest.slowing(self.upper):
                 heapq.heappop(nodes)
@@ -81,7 +87,7 @@ class BranchAndBound:
             all_had_turns = len(overall) > 4 * (PATIENCE + len(others)) + 2 * len(nodes)
             if lowest.stalled(self.upper) or (all_had_turns and _stalled(overall, self.upper)):
                 break
-            self._advance(lowest, self._before_final_check(clock))
+            self._advance(lowest, self._before_last_check(clock))
             heapq.heapreplace(nodes, lowest)
             overall.append(nodes[0].bound)
         return {each.solver.piece: each.dual for each in nodes if each.dual}, nodes[0].bound
@@ -92,15 +98,15 @@ class BranchAndBound:
             solver = self.nodes[-1].solver.branch(others[-waiting]) if self.nodes else first
             node = Node(solver)
             overheads = (waiting - 1) * ROUND_OVERHEAD * self.check_seconds
-            spare = self._before_final_check(clock).earlier(overheads)
+            spare = self._before_last_check(clock).earlier(overheads)
             self._advance(node, spare.share(1 / waiting))
             self.nodes.append(node)
-            if node.dual is None or (waiting > 1 and self._before_final_check(clock).expired):
+            if node.dual is None or (waiting > 1 and self._before_last_check(clock).expired):
                 return False
         return True
 
     def _advance(self, node: Node, clock: Clock) -> None:
-        dual = node.solver.advance(self.upper - max(node.bound, 0), clock)
+        dual = node.solver.advance(self.upper - max(node.bound, 0), self._ceiling(node), clock)
         if dual is None:
             node.exhausted = True
             return
@@ -113,6 +119,13 @@ class BranchAndBound:
         if bound > node.bound:
             node.dual, node.bound = dual, bound
 
-    def _before_final_check(self, clock: Clock) -> Clock:
-        """The last round and the certificate's check of every piece must fit in as well."""
-        return clock.earlier((len(self.nodes) + 3) * self.check_seconds)
+    def _ceiling(self, node: Node) -> float:
+        """The most to aim for: past the upper bound, unless that is known to be out of reach."""
+        D = self.guides.get(node.solver.piece)
+        if D is not None and D @ self.checker.Sigma @ D < CLOSE * self.upper * (D @ D):
+            return self.upper
+        return self.upper * (1 + OVERSHOOT * BRISK ** len(node.history))
+
+    def _before_last_check(self, clock: Clock) -> Clock:
+        """The last step and its check cannot be cut short."""
+        return clock.earlier(ROUND_OVERHEAD * self.check_seconds)

@@ -35,7 +35,7 @@ if TYPE_CHECKING:
 MAX_COLUMNS = 2000  # wherever Sigma is formed, and the most rows of a design with more columns
 MAX_WIDE_COLUMNS = 25_000
 MAX_ALPHA = 1e8
-MAX_PATTERNS = 2**9
+MAX_PATTERNS = 2**9  # of one support, where each is a program of its own
 MAX_PIECES = 10_000
 MAX_ENTRIES = 2**24  # pieces times d^2, at 16 bytes each in a certificate
 MAGNITUDES = (1e-120, 1e120)  # of Sigma's diagonal, so that squares of it are still doubles
@@ -117,17 +117,16 @@ class RestrictedEigenvalue:
         cone = self.cone
 
         def fits(relaxation: Relaxation, entries: int) -> bool:
-            pieces = cone.count(relaxation)
-            patterns = pieces // cone.count(Relaxation.SINGLE)
-            small = pieces <= MAX_PIECES and pieces * entries <= MAX_ENTRIES
-            return small and patterns <= MAX_PATTERNS
+            return cone.count(relaxation) <= min(MAX_PIECES, MAX_ENTRIES // entries)
 
-        small = cone.columns <= MAX_COLUMNS
+        small, few = cone.columns <= MAX_COLUMNS, cone.patterns <= MAX_PATTERNS
         allowed = {
             Relaxation.QP: fits(Relaxation.QP, cone.columns),
             Relaxation.ALL_SUPPORTS: cone.support is None,
             Relaxation.SINGLE: small and fits(Relaxation.SINGLE, cone.columns**2),
-            Relaxation.SIGN_PATTERNS: small and fits(Relaxation.SIGN_PATTERNS, cone.columns**2),
+            Relaxation.SIGN_PATTERNS: small
+            and few
+            and fits(Relaxation.SIGN_PATTERNS, cone.columns**2),
         }
         return [relaxation for relaxation, fit in allowed.items() if fit]
 

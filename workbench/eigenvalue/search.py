@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import cached_property, partial
+from itertools import count
 from time import perf_counter
 
 import numpy as np
@@ -11,6 +12,7 @@ from problems.data.inputs import Array
 from workbench.eigenvalue.backends.admm import Admm
 from workbench.eigenvalue.backends.clock import Clock
 from workbench.eigenvalue.backends.declared import Declared, DeclaredSdp
+from workbench.eigenvalue.backends.patterns import Patterns
 from workbench.eigenvalue.backends.shift import search_shift
 from workbench.eigenvalue.backends.witness import WitnessSearch
 from workbench.eigenvalue.certificates.certificate import Checker
@@ -20,6 +22,9 @@ from workbench.eigenvalue.problem import MAX_COLUMNS, RestrictedEigenvalue
 from workbench.eigenvalue.result import EigenvalueResult
 
 FEW = 16  # pieces, which there is surely time to visit
+MANY = 64  # sign patterns, past which a tree that shares bounds among them does better
+ROUND = 14  # the cost of ADMM's first round on a piece, counted in spectra of Sigma
+ROUGH_ROUNDS = 4  # after these FISTA has done what it does well, and exact solves take over
 SMALL = 100  # columns, up to which that holds for a conic solver too
 SAME_DIRECTION = 0.99  # the cosine past which two vectors would polish to the same witness
 WEAK = 0.3  # below this ratio the shift may beat a semidefinite relaxation that went badly
@@ -39,7 +44,7 @@ class Search:
         self.relaxation = Relaxation.SPECTRUM
         self.lower, self.upper, self.phi2 = self.checker.spectrum_bound, np.inf, 0.0
         self.witnesses: tuple[Array, ...] = ()
-        self.fails = False
+        self.fails, self.compatibility_upper = False, np.inf
         self._offer([])
 
     @property
@@ -66,17 +71,47 @@ class Search:
         self, minimise: Callable[[Piece, Clock], Array | None], clock: Clock
     ) -> None:
         """One QP for each sign pattern. Together they give phi2, and so decide the question."""
-        if Relaxation.QP not in self.relaxations:
-            return
-        self.relaxation = Relaxation.QP
         for piece in self.cone.cover(Relaxation.QP):
-            if clock.expired or (point := minimise(piece, clock)) is None:
+            if self.fails or clock.expired or (point := minimise(piece, clock)) is None:
                 break
-            self.points[piece] = point
-            if self.lower == 0 and self.checker.cancels(point):
-                self._offer([point])
-            if self.fails:
+            self._accept(piece, point)
+        self._conclude_patterns()
+
+    def prune_patterns(self, clock: Clock, *, until_decided: bool = False) -> None:
+        """The same natively. Rough points show that most patterns are not the least.
+
+        Each round improves all those that still may be, and solves the likeliest exactly.
+        """
+        if Relaxation.QP not in self.relaxations or clock.expired:
+            return
+        rough = Patterns(self.Sigma, self.cone, self.local.step)
+        for round_ in count():
+            points = rough.advance(clock)
+            self.points.update(zip(rough.pieces, map(np.copy, points), strict=True))
+            bounds = self.checker.point_bounds(rough.pieces, points)
+            likeliest = np.argsort(rough.values)[: 2 ** max(0, round_ - ROUGH_ROUNDS)]
+            for row in likeliest:
+                if bounds[row] <= self._ceiling(until_decided) and not (
+                    self.fails or clock.expired
+                ):
+                    piece = rough.pieces[row]
+                    self._accept(piece, self.local.quadratic.minimise(piece, clock))
+                    bounds[row] = np.inf
+            rough.keep(bounds <= self._ceiling(until_decided))
+            if self.fails or clock.expired or not rough.pieces:
                 break
+        self._conclude_patterns()
+
+    def _ceiling(self, until_decided: bool) -> float:
+        """A pattern whose bound is above this needs no more work."""
+        return 0.0 if until_decided else self.compatibility_upper
+
+    def _accept(self, piece: Piece, point: Array) -> None:
+        self.points[piece] = point
+        self._offer([point])
+
+    def _conclude_patterns(self) -> None:
+        self.relaxation = Relaxation.QP
         self._offer(self.points.values())
         self.phi2 = self.checker.compatibility_bound(self.points)
         self.lower = max(self.lower, self.checker.qp_bound(self.phi2))
@@ -112,11 +147,22 @@ class Search:
             self.relaxation, self.lower = Relaxation.SHIFT, max(self.lower, bound)
 
     def relax_natively(self, clock: Clock, *, until_decided: bool = False) -> None:
-        """From the single SDP of each support, fixing signs where that raises the bound."""
-        for relaxation, share in self._schedule(Relaxation.SINGLE):
-            if not (self.settled or (until_decided and self.decided)) and self._has_time(clock):
+        """From the single SDP of each support, fixing signs where that raises the bound.
+
+        Where Sigma is singular few signs can stay free, so all are fixed at once if there is time.
+        """
+        if self.settled or (until_decided and self.decided) or not self._has_time(clock):
+            return
+        patterns = self.cone.count(Relaxation.SIGN_PATTERNS)
+        affordable = patterns <= MANY and patterns * ROUND * self.spectrum_seconds < clock.left
+        allowed = self.cone.support and Relaxation.SIGN_PATTERNS in self.relaxations
+        at_once = allowed and affordable and self.checker.spectrum_bound == 0
+        solver = partial(Admm, self.problem.Sigma, self.cone, self.points, upper=self.upper)
+        for relaxation, share in self._schedule(
+            Relaxation.SIGN_PATTERNS if at_once else Relaxation.SINGLE
+        ):
+            if not (self.settled or (until_decided and self.decided)):
                 target = (1e-3 if until_decided else 1 - self.tol) * self.upper
-                solver = partial(Admm, self.problem.Sigma, self.cone, upper=self.upper)
                 self._relax(relaxation, solver, target, clock.share(share))
 
     def relax_as_declared(self, solver: Declared, clock: Clock) -> None:
@@ -132,7 +178,7 @@ class Search:
         """Which relaxations to start from, each with its share of the time that is then left."""
         if wanted not in self.relaxations:
             return [(Relaxation.ALL_SUPPORTS, 1.0)]
-        if self.cone.count(wanted) <= FEW:
+        if self.cone.support or self.cone.count(wanted) <= FEW:
             return [(wanted, 1.0)]
         return [(Relaxation.ALL_SUPPORTS, 0.1), (wanted, 1.0)]
 
@@ -146,7 +192,7 @@ class Search:
         if not self._has_time(clock):
             return
         first, *others = self.cone.cover(relaxation)
-        tree = BranchAndBound(self.checker, self.upper, 2 * self.spectrum_seconds)
+        tree = BranchAndBound(self.checker, self.upper, 2 * self.spectrum_seconds, self.points)
         duals, bound = tree.run(solver(first), others, target, clock)
         if duals:
             self.relaxation = Relaxation.of(list(duals))

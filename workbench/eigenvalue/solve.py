@@ -36,7 +36,7 @@ def decide_eigenvalue(
     """
     require_kind(problem, RestrictedEigenvalue, "decide_eigenvalue")
     with countdown(time_limit) as clock:
-        return decide(problem, None, clock)
+        return decide(problem, clock)
 
 
 def tighten(
@@ -45,7 +45,7 @@ def tighten(
     if backend not in ("auto", "native"):
         return _tighten_as_declared(problem, backend, tol, clock)
     search = Search(problem, tol)
-    search.solve_patterns(search.local.quadratic.minimise, clock.share(0.5))
+    search.prune_patterns(clock.share(0.5))
     search.find_witnesses(clock.share(0.3))
     search.relax_natively(clock)
     if not search.settled:
@@ -53,11 +53,13 @@ def tighten(
     return search.result("native")
 
 
-def decide(problem: RestrictedEigenvalue, tol: float | None, clock: Clock) -> EigenvalueResult:
-    """The verdict and, if there is a `tol`, the compatibility constant to that relative width."""
-    search = Search(problem, tol or DEFAULT_TOL)
-    if tol or not search.decided:
-        search.solve_patterns(search.local.quadratic.minimise, clock.share(0.8))
+def decide(
+    problem: RestrictedEigenvalue, clock: Clock, *, compatibility: bool = False
+) -> EigenvalueResult:
+    """The verdict and, if asked for, a tight bracket on the compatibility constant."""
+    search = Search(problem, DEFAULT_TOL)
+    if compatibility or not search.decided:
+        search.prune_patterns(clock.share(0.8), until_decided=not compatibility)
     if not search.decided:
         search.find_witnesses(clock.share(0.5))
         search.relax_natively(clock, until_decided=True)
@@ -68,7 +70,8 @@ def _tighten_as_declared(
     problem: RestrictedEigenvalue, backend: str, tol: float, clock: Clock
 ) -> EigenvalueResult:
     solver = Declared(problem.gram, problem.cone, backend)
-    if not solver.semidefinite and Relaxation.QP not in problem.relaxations():
+    listable = Relaxation.QP in problem.relaxations() and problem.cone.patterns <= MAX_PATTERNS
+    if not (solver.semidefinite or listable):
         raise Unsupported(
             f"{backend} has no semidefinite cone, so it needs a QP for every sign pattern of every "
             f"support. The limits are {MAX_PATTERNS} patterns and {MAX_PIECES:,} QPs, and this "
@@ -76,7 +79,8 @@ def _tighten_as_declared(
         )
     search = Search(problem, tol)
     search.find_witnesses(clock.share(0.2))
-    search.solve_patterns(solver.point, clock.share(0.4 if solver.semidefinite else 0.9))
+    if listable:
+        search.solve_patterns(solver.point, clock.share(0.4 if solver.semidefinite else 0.9))
     if solver.semidefinite:
         search.relax_as_declared(solver, clock.share(0.9))
     search.add_shift(clock)

@@ -26,12 +26,13 @@ _DEFINITIONS = (
     r"Coherence is the largest cosine between two columns. With $k$ columns in the support $S$, "
     r"and all of one length, its limit is $1/(2k-1)$.",
     r"The irrepresentable condition asks that no column $j$ outside $S$ be imitated too well by "
-    r"those inside: $|\Sigma_{jS}\Sigma_{SS}^{-1}s| < 1$, for the signs $s$ of the coefficients.",
-    r"The restricted nullspace property asks that no $\Delta$ with $X\Delta = 0$ have half of its "
-    r"$\ell_1$ norm on $S$. Its value here is the compatibility constant with $\alpha = 1$, which "
-    r"is positive exactly when it holds.",
-    r"The restricted eigenvalue is the least that the design shows of any error that the lasso "
-    r"can make. The next section has its bracket.",
+    r"those inside. With $\Sigma = X^\top X / n$, it is "
+    r"$|\Sigma_{jS}\Sigma_{SS}^{-1}s| < 1$, for the signs $s$ of the coefficients.",
+    r"The restricted nullspace property asks that no $\Delta \ne 0$ with $X\Delta = 0$ have half "
+    r"or more of its $\ell_1$ norm on $S$. Its value here is the compatibility constant with "
+    r"$\alpha = 1$, which is positive exactly when it holds.",
+    r"The restricted eigenvalue says how little the fitted values can change when the coefficients "
+    r"err in the way that the lasso's do. The next section defines it.",
 )
 
 
@@ -96,7 +97,7 @@ def page(result: EigenvalueResult) -> Blocks:
 
 def bounds_page(bounds: ErrorBounds) -> Blocks:
     yield heading("Error bounds")
-    yield f"{bounds.claim} these sizes. They are worst cases, and the real error is often far less."
+    yield f"{bounds.claim} these bounds. They are worst cases, and it is often far smaller."
     yield Grid(("size of the error", "bound"), list(bounds.shown.items()), words=(0, 1))
     yield Grid(("provided that",), [(hypothesis,) for hypothesis in bounds.hypotheses])
 

@@ -84,7 +84,7 @@ class DeclaredSdp:
     def branch(self, piece: Piece) -> Self:
         return type(self)(self.solver, piece)
 
-    def advance(self, gap: float, clock: Clock) -> Dual | None:
+    def advance(self, gap: float, ceiling: float, clock: Clock) -> Dual | None:
         """None once there is nothing more to try."""
         tol = next(self.tolerances, None)
         return None if tol is None else self.solver.dual(self.piece, tol, clock)

@@ -4,11 +4,12 @@ docs/restricted-eigenvalue.md proves each bound. They are computed in floating p
 allowance for rounding, not in interval arithmetic.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from functools import cached_property
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -89,6 +90,7 @@ class Checker:
         self.lengths = np.sqrt(np.abs(Sigma.diagonal()))
         # A relative error that covers a sum of d terms, and the rounding in X'X/n itself.
         self.rounding = 4 * (cone.columns + 64) * EPS
+        self._checked: WeakKeyDictionary[Dual, dict[Piece, float]] = WeakKeyDictionary()
 
     def certify(self, evidence: Evidence) -> EigenvalueCertificate:
         cone = self.cone
@@ -160,10 +162,32 @@ class Checker:
 
     def compatibility_bound(self, points: Mapping[Piece, Array]) -> float:
         """A lower bound on phi2 from one point for each sign pattern."""
-        cover = self.cone.cover
-        if not all(piece in points for piece in cover(Relaxation.QP)):
+        pieces = list(self.cone.cover(Relaxation.QP)) if points else []
+        if not pieces or not all(piece in points for piece in pieces):
             return 0.0
-        return min(self._point_bound(piece, points[piece]) for piece in cover(Relaxation.QP))
+        return float(self.point_bounds(pieces, [points[piece] for piece in pieces]).min())
+
+    def point_bounds(self, pieces: Sequence[Piece], points: Iterable[Array]) -> Array:
+        """For each sign pattern, a lower bound on its part of phi2 from its point."""
+        alpha, zero = self.cone.alpha, np.zeros(self.cone.columns)
+        D = np.array([each if _usable(each, zero.shape) else zero for each in points], np.float64)
+        largest = np.abs(D).max(axis=1, keepdims=True)
+        np.divide(D, largest, out=D, where=largest > 0)
+        inside = np.arange(len(D))[:, None], np.array([piece.support for piece in pieces])
+        # Cauchy-Schwarz needs a semidefinite matrix: add a ridge, and pay for it at the end.
+        ridge = max(0.0, -self._least_correlation_eigenvalue) * self.scales**2
+        g = D @ self.Sigma + ridge * D
+        reach = np.abs(D) @ self.lengths
+        error = self.rounding * np.outer(reach, self.lengths)
+        on_support = (np.array([piece.signs for piece in pieces]) * g[inside] - error[inside]).min(
+            1
+        )
+        off_support, costs = np.abs(g) + error, np.tile(ridge, (len(D), 1))
+        off_support[inside] = costs[inside] = 0
+        m = np.maximum(on_support - alpha * off_support.max(axis=1), 0)
+        Q = np.vecdot(g, D) + self.rounding * reach**2
+        cost = ridge[inside[1]].max(axis=1) + alpha**2 * costs.max(axis=1)
+        return self.cone.size * np.maximum(np.divide(m, Q, out=0 * m, where=m > 0) * m - cost, 0)
 
     def qp_bound(self, phi2: float) -> float:
         """The lower bound on kappa that one on phi2 implies by itself."""
@@ -171,6 +195,12 @@ class Checker:
 
     def dual_bound(self, piece: Piece, dual: Dual) -> float:
         """A lower bound on the quotient over one piece. It may be negative."""
+        bounds = self._checked.setdefault(dual, {})
+        if piece not in bounds:
+            bounds[piece] = self._dual_bound(piece, dual)
+        return bounds[piece]
+
+    def _dual_bound(self, piece: Piece, dual: Dual) -> float:
         d = self.cone.columns
         usable = _usable(dual.G, (d, d)) and _usable(dual.H, (d, d))
         if not (usable and _usable(dual.weights, (d if piece.support else 1,))):
@@ -204,23 +234,6 @@ class Checker:
         w[list(cone.support or ())] = a
         rho = float(np.abs(E / np.outer(w, w)).max())
         return self._smallest_eigenvalue(E) / (1 + rho * (a + cone.alpha) ** 2 * cone.size / phi2)
-
-    def _point_bound(self, piece: Piece, point: Array) -> float:
-        if not (_usable(point, self.lengths.shape) and np.any(point)):
-            return 0.0
-        D, alpha = np.asarray(point, dtype=np.float64) / np.abs(point).max(), self.cone.alpha
-        inside = np.zeros(len(D), dtype=bool)
-        inside[list(piece.support)] = True
-        # Cauchy-Schwarz needs a semidefinite matrix: add a ridge, and pay for it at the end.
-        ridge = max(0.0, -self._least_correlation_eigenvalue) * self.scales**2
-        g = D @ self.Sigma + ridge * D
-        error = self.rounding * self.lengths * (self.lengths @ np.abs(D))
-        on_support = (piece.signs * g[inside] - error[inside]).min()
-        m = on_support - alpha * (np.abs(g) + error)[~inside].max(initial=0)
-        if m <= 0:
-            return 0.0
-        cost = ridge[inside].max() + alpha**2 * ridge[~inside].max(initial=0)
-        return max(0.0, float(self.cone.size * (m / (g @ D + error @ np.abs(D)) * m - cost)))
 
     def _smallest_eigenvalue(self, G: Array) -> float:
         """A lower bound on the smallest eigenvalue of Sigma + G."""
