@@ -63,13 +63,16 @@ class Coefficients:
     def grid(self, variables: Sequence[Variable], most_levels: int, intercept: bool = True) -> Grid:
         """A factor's levels stand under its name, those with the largest effects first."""
         loss = self.fit.problem.loss
-        header = ["predictor", *(loss.outputs or ["coefficient"]), *filter(None, [loss.ratio])]
+        ratio = [loss.ratio] * bool(loss.ratio)  # first, or the intervals would seem to be its own
+        header = ["predictor", *ratio, *(loss.outputs or ["coefficient"])]
         if self.intervals:
             header += ["unshrunk", f"{100 * self.intervals.level:g}% interval", "adjusted p"]
         header += ["stability"] * bool(self.stability)
         rows = [row for each in variables for row in self._rows(each, most_levels)]
         if intercept and self.fit.problem.intercept:
-            rows.append(["(intercept)", *map(rounded, np.ravel(self.fit.intercept))])
+            rows.append(
+                ["(intercept)", *[""] * len(ratio), *map(rounded, np.ravel(self.fit.intercept))]
+            )
         return Grid(header, [row + [""] * (len(header) - len(row)) for row in rows])
 
     @cached_property
@@ -106,9 +109,9 @@ class Coefficients:
             yield [f"{INDENT}{counted(len(others), 'other level')} {span}"]
 
     def _cells(self, j: int) -> Iterator[str]:
-        yield from map(rounded, self._coef[j])
         if self.fit.problem.loss.ratio:
             yield _ratio(self._coef[j, 0])
+        yield from map(rounded, self._coef[j])
         if (found := self.intervals) and np.isnan(found.coef[j]):
             yield from ("", "none", "")
         elif found:
