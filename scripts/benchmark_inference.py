@@ -51,6 +51,8 @@ class Case:
         weights = rng.lognormal(size=self.n) if "weights" in self.twist else None
         if self.twist == "t3 noise":
             noise = rng.standard_t(3, self.n) / 3**0.5
+        if self.twist == "noise in proportion to a true column":
+            noise *= X[:, theta.nonzero()[0][0]]
         if self.twist == "precision weights":
             noise /= np.sqrt(np.asarray(weights))
         y = X @ theta + noise if self.loss == "squares" else X @ theta > rng.logistic(size=self.n)
@@ -88,6 +90,10 @@ FRESH = [
     Case("independent", 200, 300, 5, "sampling weights"),
     Case("independent", 200, 300, 5, "precision weights"),
     Case("AR 0.9", 500, 50, 10),
+    Case("independent", 200, 20, 1, "noise in proportion to a true column"),
+    Case("independent", 100, 110, 1, "noise in proportion to a true column"),
+    Case("independent", 100, 110, 30),
+    Case("independent", 100, 110, 50),
 ]
 LOGISTIC = [
     replace(case, loss="logistic")

@@ -1,6 +1,7 @@
 """`debias` against the classical formulas, under harmless changes, and in simulation."""
 
 import pickle
+from contextlib import suppress
 
 import numpy as np
 import pandas as pd
@@ -22,23 +23,27 @@ def data(n, d, seed=0, correlation=0.0):
 
 
 def least_squares(X, y, w):
-    """Estimates, classical standard errors and those of HC2."""
+    """Estimates, classical standard errors, those of HC2, and the rows that each rests on."""
     inverse = np.linalg.pinv(X * w[:, None] ** 0.5)
     coef, leverage = inverse @ (y * w**0.5), np.diag(X * w[:, None] ** 0.5 @ inverse)
     squares = w * (y - X @ coef) ** 2
     classical = squares.sum() / (len(y) - X.shape[1]) * (inverse**2).sum(axis=1)
-    return coef, classical**0.5, (inverse**2 @ (squares / (1 - leverage))) ** 0.5
+    rows = (inverse**2 @ w) ** 2 / (inverse**4 @ w**2)
+    return coef, classical**0.5, (inverse**2 @ (squares / (1 - leverage))) ** 0.5, rows
 
 
 @pytest.mark.parametrize("layout", [np.asarray, sparse.csc_array])
 @pytest.mark.parametrize("intercept", [True, False])
-def test_few_columns_give_the_classical_intervals(layout, intercept):
+def test_few_columns_give_the_classical_intervals_or_wider(layout, intercept):
     X, y, _ = data(40, 6, correlation=0.5)
     X, offset = X + 3, np.linspace(0, 5, 40)
     found = wb.debias(wb.Lasso(layout(X), y + offset, offset=offset, intercept=intercept), 0.9)
-    coef, error, _ = least_squares(np.c_[X, np.ones((40, int(intercept)))], y, np.ones(40))
-    t, coef, error = stats.t(34 - intercept), coef[:6], error[:6]
+    B, left = np.c_[X, np.ones((40, int(intercept)))], 34 - intercept
+    coef, classical, sandwich, rows = np.array(least_squares(B, y, np.ones(40)))[:, :6]
     assert found.is_classical
+    error = np.maximum(classical, sandwich)
+    share = (classical / error) ** 2
+    t = stats.t(1 / (share / left + (1 - share) / rows))
     np.testing.assert_allclose(found.lower, coef - t.ppf(0.95) * error, rtol=1e-9)
     np.testing.assert_allclose(found.upper, coef + t.ppf(0.95) * error, rtol=1e-9)
     np.testing.assert_allclose(found.p_values, 2 * t.sf(abs(coef) / error), rtol=1e-8)
@@ -46,13 +51,13 @@ def test_few_columns_give_the_classical_intervals(layout, intercept):
 
 @pytest.mark.parametrize("layout", [np.asarray, sparse.csc_array])
 @pytest.mark.parametrize("is_weighted", [True, False])
-def test_weights_or_robust_take_the_larger_standard_error(layout, is_weighted):
+def test_uneven_noise_takes_the_larger_standard_error(layout, is_weighted):
     X, y, _ = data(80, 6)
     y += 3 * X[:, 0] * np.random.default_rng(1).normal(size=80)
     w = np.linspace(1, 9, 80) if is_weighted else np.ones(80)
-    found = wb.debias(wb.Lasso(layout(X), y, weights=w), robust=not is_weighted)
-    coef, classical, sandwich = least_squares(np.c_[X, np.ones(80)], y, w)
-    assert sandwich[0] > classical[0]
+    found = wb.debias(wb.Lasso(layout(X), y, weights=w))
+    coef, classical, sandwich, _ = least_squares(np.c_[X, np.ones(80)], y, w)
+    assert sandwich[0] > classical[0] and (sandwich < classical).any()
     np.testing.assert_allclose(found.coef, coef[:6])
     np.testing.assert_allclose(found.standard_error, np.maximum(classical, sandwich)[:6])
 
@@ -95,6 +100,24 @@ def test_many_correlated_columns_are_covered():
     assert np.mean(covered, axis=0)[:3].mean() > 0.9
     assert 0.93 < np.mean(covered) < 0.97
     assert np.mean(lengths) < 1.5 * 2 * 1.96 / (0.2 * 60) ** 0.5  # against an oracle's
+
+
+def test_a_small_noisy_group_is_covered():
+    """The classical interval covers about 0.6 here."""
+    rng, X = np.random.default_rng(0), np.c_[np.arange(100) < 10, data(100, 3)[0]]
+    draws = [wb.debias(wb.Lasso(X, rng.normal(0, 1 + 2 * X[:, 0]))) for _ in range(200)]
+    assert np.mean([found.p_values[0] > 0.05 for found in draws]) > 0.9
+
+
+def test_effects_that_the_search_can_barely_find_are_covered():
+    """Counting only the controls' degrees of freedom covers about 0.9 here."""
+    covered, theta = [], 1.0 * (np.arange(64) < 17)
+    for seed in range(25):
+        X, y, first = data(60, 64, seed)
+        with suppress(wb.InputError):
+            found = wb.debias(wb.Lasso(X, y + X @ (theta - first)))
+            covered.append(((found.lower <= 1) & (found.upper >= 1))[:17])
+    assert len(covered) > 15 and np.mean(covered) > 0.92
 
 
 @pytest.mark.parametrize("loss", ["squares", "logistic"])
@@ -170,7 +193,7 @@ def test_refusals_name_the_cause():
         (wb.Lasso(X[:, :3], X[:, 1] > 0, loss="logistic"), "separated.*'x1'"),
         (wb.Lasso(X, y, penalty_factors=np.arange(70) > 40), "unpenalised columns use 42"),
         (wb.Lasso(X, y, lower=0), "bounds"),
-        (wb.Lasso(X, y, penalty_factors=np.r_[np.inf, np.ones(69)]), "infinite"),
+        (wb.Lasso(X, y, penalty_factors=np.r_[np.inf, np.ones(69)]), "infinite.*'x0'"),
         (wb.Lasso(X, y, loss=wb.Huber(1.0)), "huber loss"),
         (wb.Lasso(X, np.c_[y, y]), "matrix of coefficients"),
         (wb.GeneralizedLasso(X, y, D=wb.differences(70)), "GeneralizedLasso"),
@@ -185,7 +208,7 @@ def test_refusals_name_the_cause():
 
 def test_frame_and_plot():
     X, y, _ = data(60, 4)
-    found = wb.debias(wb.Lasso(pd.DataFrame(X, columns=["$a$", "<b>", "c", "d"]), y))
+    found = wb.debias(wb.Lasso(pd.DataFrame(X, columns=["$a$", "<b>", "c", "d"]), y + X[:, 0]))
     assert found.to_frame().loc["c", "upper"] == found.upper[2]
     assert "&lt;b&gt;" in found._repr_html_()
     ax = wb.plot_intervals(found, Figure().add_subplot())

@@ -15,13 +15,12 @@ def add_evidence_options(parser: ArgumentParser) -> None:
     add = parser.add_argument_group("how sure").add_argument
     add("--debias", action="store_true", help="an interval and a p-value for every coefficient")
     add("--confidence", metavar="P", type=float, help="of those intervals (default 0.95)")
-    add("--robust", action="store_true", default=None, help="let the noise vary between rows")
     add("--stability", action="store_true", help="how often halves of the rows select each column")
     add("--draws", metavar="N", type=int, help="how many halves (default 500)")
 
 
 def check(arguments: Namespace) -> None:
-    for option, owner in ("confidence", "debias"), ("robust", "debias"), ("draws", "stability"):
+    for option, owner in ("confidence", "debias"), ("draws", "stability"):
         if getattr(arguments, option) is not None and not getattr(arguments, owner):
             raise InputError(f"--{option} needs --{owner}.")
     if arguments.confidence is not None and not 0 < arguments.confidence < 1:
@@ -46,8 +45,7 @@ def gather(arguments: Namespace, problem: Estimator) -> dict[str, Any]:
         return {name: value for name, value in keywords.items() if value is not None}
 
     if arguments.debias:
-        keywords = given(level=arguments.confidence, robust=arguments.robust)
-        found["debias"] = wb.debias(problem, **keywords)
+        found["debias"] = wb.debias(problem, **given(level=arguments.confidence))
     if arguments.stability:
         found["stability"] = wb.stability(problem, **given(draws=arguments.draws))
     return found

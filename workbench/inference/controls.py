@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import fdtri
@@ -18,6 +19,8 @@ from workbench.tuning.validation import cross_validate
 FOLDS, PENALTIES = 5, 20  # few will do, since the lasso only nominates columns
 F_TEST_LEVEL = 0.999  # a false alarm comes just when the full fit understates the noise
 PLAUSIBLE = 1 / 3  # of the price. In simulation, a half was too much where many effects are strong
+NEAR = 1.5  # columns within this factor of the price are close calls. In simulation 2 did as well
+MOST_INFLATION = 3.0  # beyond it, the count of close calls is too rough to divide by
 PROBIT_SCALE = 16 * 3**0.5 / (15 * np.pi)  # the logistic curve is nearly the normal's at this scale
 
 
@@ -25,28 +28,32 @@ class NotSparse(InputError):
     """Too many columns matter for the rows that there are."""
 
 
+class Controls(NamedTuple):
+    columns: Array  # their places in the sample, with the intercept
+    attenuation: float = 1.0  # by which log odds may shrink on them
+    inflation: float = 1.0  # of each variance, for the noise that their choice has hidden
+
+
 def chosen_controls(
     problem: StandardEstimator, sample: Sample, seed: int, n_jobs: int | None
-) -> tuple[Array, float]:
-    """Their places in the sample, with the intercept, and how far log odds may shrink on them.
-
-    Least squares takes every column if the rows allow it, unless a few are seen to do as well.
-    """
+) -> Controls:
+    """Least squares takes every column if the rows allow, unless a few are seen to do as well."""
     every = sample.with_intercept(np.flatnonzero(problem.design.norms))
     if sample.loss.is_log_odds or len(every) >= sample.n:
         return _few_controls(problem, sample, seed, n_jobs)
     with suppress(NotSparse):
-        few, _ = _few_controls(problem, sample, seed, n_jobs)
+        controls = _few_controls(problem, sample, seed, n_jobs)
+        few = controls.columns
         some, left = len(every) - len(few), sample.n - len(every)
         restricted, full = (sample.loss.deviance(sample.fitted(each)) for each in (few, every))
         if (restricted - full) * left < fdtri(some, left, F_TEST_LEVEL) * full * some:
-            return few, 1.0
-    return every, 1.0
+            return controls
+    return Controls(every)
 
 
 def _few_controls(
     problem: StandardEstimator, sample: Sample, seed: int, n_jobs: int | None
-) -> tuple[Array, float]:
+) -> Controls:
     """The support of a cross-validated lasso, less the columns that noise could have put there.
 
     Those would soak up noise, and so shorten and shift the intervals. Unpenalised ones stay.
@@ -68,16 +75,23 @@ def _few_controls(
     # The largest of d null chi-squares is near 2 log d (Foster and George 1994). The held-out
     # error stands for the noise, since no choice of columns can talk it down.
     price = 2 * np.log(varies.sum()) * (1.0 if loss.is_log_odds else error) / sample.effective_rows
-    kept = _pruned(sample, nominated, forced, fitted, price)
+
+    def kept_at(share: float) -> Array:
+        return _pruned(sample, nominated, forced, fitted, share * price)
+
+    kept = kept_at(1.0)
     _require_rows(len(kept), n, "The columns that explain y use")
     require_overlap(problem, kept)
     if loss.deviance(loss.plus_offset(sample.fitted(kept))) * n / (n - len(kept)) > error:
         used = len(validation.one_se.support) + problem.intercept  # the few do worse than the many
         _require_rows(used, n, "The cross-validated lasso uses")
-    if not loss.is_log_odds:
-        return kept, 1.0
-    plausible = _pruned(sample, nominated, forced, fitted, PLAUSIBLE * price)
-    return kept, _attenuation(sample, kept, plausible)
+    if loss.is_log_odds:
+        return Controls(kept, attenuation=_attenuation(sample, kept, kept_at(PLAUSIBLE)))
+    # A search spends degrees of freedom beyond the columns that it keeps: the bar, times the
+    # density of the columns' t statistics there (Tibshirani 2015, "Degrees of freedom and model
+    # search"). That is next to nothing if the effects stand clear of the noise.
+    spent = (len(kept_at(1 / NEAR)) - len(kept_at(NEAR))) / (NEAR**0.5 - NEAR**-0.5)
+    return Controls(kept, inflation=1 / max(1 - spent / (n - len(kept)), 1 / MOST_INFLATION))
 
 
 def _attenuation(sample: Sample, kept: Array, plausible: Array) -> float:

@@ -11,14 +11,14 @@ from typing import Any
 
 import numpy as np
 
-from problems.data.inputs import Array, as_count, as_flag, as_number
+from problems.data.inputs import Array, as_count, as_number
 from problems.data.matrices import spans
-from problems.errors import InputError, Unsupported
+from problems.errors import InputError, Unsupported, listed
 from problems.estimator import Estimator, StandardEstimator
 from workbench.backends.native.nodewise import Nodewise
 from workbench.certificates.certify import require_estimator
 from workbench.costs import LARGEST_ARRAY
-from workbench.inference.controls import chosen_controls, require_overlap
+from workbench.inference.controls import Controls, chosen_controls, require_overlap
 from workbench.inference.intervals import Intervals
 from workbench.inference.refit import Sample, gram, independent
 from workbench.parallel import one_blas_thread, run_all
@@ -35,18 +35,13 @@ TASKS = 32  # enough for a progress bar and for many cores. Each is sent the who
 
 
 def debias(
-    problem: Estimator,
-    level: float = 0.95,
-    *,
-    robust: bool = False,
-    seed: int = 0,
-    n_jobs: int | None = None,
+    problem: Estimator, level: float = 0.95, *, seed: int = 0, n_jobs: int | None = None
 ) -> Intervals:
     """Intervals for the true coefficients of a linear or logistic model, in the data's units.
 
-    The problem's penalty plays no part. With few columns these are the classical intervals. With
-    many, a lasso that is cross-validated from `seed` chooses the columns to allow for. `robust`
-    allows for noise whose variance differs between rows, as unequal weights always do.
+    The problem's penalty plays no part. With few columns all are refitted. With many, a lasso that
+    is cross-validated from `seed` chooses the columns to allow for. The noise's variance may differ
+    between rows.
     """
     problem, seed = _checked(problem), as_count(seed, "seed", 0)
     if as_number(level, "level", positive=True) >= 1:
@@ -58,18 +53,17 @@ def debias(
             f"debias needs dense arrays of {cells:,} numbers for this X, and its limit is "
             f"{LARGEST_ARRAY // 4:,}. Use fewer columns, or stability."
         )
-    sample = Sample.of(problem, as_flag(robust, "robust"), stays_sparse=has_few_columns)
+    sample = Sample.of(problem, stays_sparse=has_few_columns)
     found = np.tile([[0.0], [np.inf], [np.inf]], d)  # estimates, variances and degrees of freedom
     every = sample.with_intercept(varying)
     with one_blas_thread():
         if has_few_columns:
             require_overlap(problem, every)
-            controls, attenuation = every, 1.0
-        else:
-            controls, attenuation = chosen_controls(problem, sample, seed, n_jobs)
+        controls, attenuation, inflation = (
+            Controls(every) if has_few_columns else chosen_controls(problem, sample, seed, n_jobs)
+        )
         if is_classical := len(controls) == len(every):
-            coef, variance, found[2] = sample.refit(every)
-            found[:2, varying] = coef[: len(varying)], variance[: len(varying)]
+            found[:, varying] = np.array(sample.refit(every))[:, : len(varying)]
         else:
             found[:, varying] = _column_by_column(sample, varying, controls, n_jobs).T
     units = problem.design.units
@@ -77,13 +71,12 @@ def debias(
         problem,
         float(level),
         np.where(np.isfinite(found[1]), found[0] / units, np.nan),
-        np.sqrt(found[1]) / units,
+        np.sqrt(inflation * found[1]) / units,
         found[2],
         attenuation,
         0 * units if is_classical else sample.separation()[:d],
         controls[controls < d],
         is_classical,
-        sample.is_robust,
         seed,
     )
 
@@ -92,9 +85,11 @@ def _checked(problem: Any) -> StandardEstimator:
     require_estimator(problem, "debias")
     if problem.excluded.any():
         raise Unsupported(
-            "debias takes no infinite penalty factors. If y chose those columns, as in the "
-            "adaptive lasso, the intervals would be too short, so leave the factors out. If the "
-            "columns are no part of the model, drop them from X."
+            "debias cannot tell why infinite penalty factors exclude "
+            f"{listed(map(repr, problem.names(np.flatnonzero(problem.excluded))))}. If y chose "
+            "them, as in the adaptive lasso, intervals without them would be too short, so "
+            "declare the problem without the factors. If they are no part of the model, drop "
+            "them from X."
         )
     if problem.constraints.has_bounds or problem.constraints.matrix is not None:
         raise Unsupported(
@@ -158,6 +153,6 @@ def _estimates(
         j, neighbours = varying[place], varying[nodewise.support(place, penalty, most)]
         columns = np.array([j, *sorted({*controls.tolist(), *neighbours.tolist()} - {j})])
         coef, variance, freedom = sample.refit(columns, start[columns])
-        found.append((coef[0], variance[0], freedom))
+        found.append((coef[0], variance[0], freedom[0]))
         reproduced.update(columns[np.isinf(variance)].tolist())
     return np.array(found), reproduced

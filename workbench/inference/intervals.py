@@ -32,12 +32,11 @@ class Intervals(Displayed):
     level: float
     coef: Array
     standard_error: Array
-    degrees_of_freedom: Array  # of Student's t, and infinite for the logistic loss
+    degrees_of_freedom: Array  # of Student's t, which may be infinite
     attenuation: float  # by which log odds may have shrunk, so that the intervals reach further
     separation: Array  # 1 or -1 where a column separates the classes, so that this side has no end
     controls: Array  # the columns that every estimate allows for
     is_classical: bool  # whether those are all, so that sparsity is not assumed
-    is_robust: bool  # whether the noise's variance may differ between rows
     seed: int
 
     @property
@@ -93,8 +92,7 @@ class Intervals(Displayed):
     @property
     def assumptions(self) -> list[str]:
         """What must hold for the intervals to cover as they say, in whole sentences."""
-        noise = "noise of any variance" if self.is_robust else "noise of the same variance"
-        model = f"that y is linear in the columns, with {noise} in each row"
+        model = "that y is linear in the columns. The noise's variance may differ between rows"
         if self.problem.loss.is_log_odds:
             model = "that the log odds are linear in the columns"
         stated = [f"The intervals assume that the rows are independent, and {model}."]

@@ -1,4 +1,4 @@
-"""Unpenalised fits on some of the columns, with the classical variance of each coefficient."""
+"""Unpenalised fits on some of the columns, with the variance of each coefficient."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -27,7 +27,7 @@ class Refit(NamedTuple):
 
     coef: Array
     variance: Array
-    freedom: float  # of Student's t
+    freedom: Array  # of Student's t
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,10 +36,9 @@ class Sample:
 
     matrix: Matrix
     loss: Loss
-    is_robust: bool  # whether to allow for noise whose variance differs between rows
 
     @classmethod
-    def of(cls, problem: Estimator, is_robust: bool, stays_sparse: bool) -> "Sample":
+    def of(cls, problem: Estimator, stays_sparse: bool) -> "Sample":
         design, rows = problem.design, np.flatnonzero(problem.weights)
         weights, ones = problem.weights[rows], np.ones((len(rows), int(problem.intercept)))
         scales = (design.norms > 0) / design.units
@@ -48,8 +47,7 @@ class Sample:
         else:
             matrix = np.ones((len(rows), design.d + ones.shape[1]), order="F")
             matrix[:, : design.d] = (dense(design.matrix[rows]) - design.centres) * scales
-        loss = problem.loss.on_rows(rows, weights, problem.intercept)
-        return cls(matrix, loss, is_robust or bool(np.ptp(weights)))
+        return cls(matrix, problem.loss.on_rows(rows, weights, problem.intercept))
 
     @property
     def n(self) -> int:
@@ -78,12 +76,18 @@ class Sample:
         else:
             noise = max(float(loss.deviance(eta)), (LEAST_NOISE * loss.unit) ** 2) / left
             freedom = max(left * self.effective_rows / self.n, 1.0)
-        coef, variance = np.zeros(len(columns)), np.zeros(len(columns))
-        coef[basis], variance[basis] = x, noise * inverse.diagonal()
-        if self.is_robust:
-            variance[basis] = np.maximum(variance[basis], self._sandwich(B, inverse, eta))
-        variance[is_reproduced] = np.inf
-        return Refit(coef, variance, freedom)
+        variance = noise * inverse.diagonal()
+        if not loss.is_log_odds or np.ptp(loss.weights):  # or the model states each row's variance
+            sandwich, rows = self._sandwich(B, inverse, eta)
+            # Any excess is known only from the rows that bear on the coefficient, which may be few.
+            excess = 1 - variance / np.maximum(variance, sandwich)
+            with np.errstate(divide="ignore"):
+                freedom = 1 / ((1 - excess) / freedom + excess / np.minimum(rows, freedom))
+            variance = np.maximum(variance, sandwich)
+        found = Refit(*np.tile([[0.0], [np.inf], [np.inf]], len(columns)))
+        found.coef[basis], found.variance[basis], found.freedom[basis] = x, variance, freedom
+        found.variance[is_reproduced] = np.inf
+        return found
 
     def fitted(self, columns: Array) -> Array:
         """The refit's eta, without the offset."""
@@ -122,14 +126,20 @@ class Sample:
             "are no intervals. Look for extreme rows or offsets, or use stability instead."
         )
 
-    def _sandwich(self, B: Matrix, inverse: Array, eta: Array) -> Array:
-        """The variances HC2 of MacKinnon and White (1985), from each row's own residual."""
-        weights, total = self.loss.weights, np.zeros(len(inverse))
-        squares, curvature = (weights * self.loss.residual(eta)) ** 2, self.loss.curvature(eta)
+    def _sandwich(self, B: Matrix, inverse: Array, eta: Array) -> tuple[Array, Array]:
+        """The variances HC2 of MacKinnon and White (1985), from each row's own residual.
+
+        With them, how many rows of equal influence each is worth (Satterthwaite 1946).
+        """
+        weights, (total, second, fourth) = self.loss.weights, np.zeros((3, len(inverse)))
+        squares, curvature = self.loss.residual(eta) ** 2, self.loss.curvature(eta)
         for span, influence, reach in _influences(B, inverse):
             unexplained = 1 - weights[span] * curvature[span] * reach
-            total += squares[span] / np.maximum(unexplained, DEPENDENT**0.5) @ influence**2
-        return total
+            shares = (weights[span, None] * influence) ** 2
+            total += squares[span] / np.maximum(unexplained, DEPENDENT**0.5) @ shares
+            second += shares.sum(axis=0)
+            fourth += (shares**2).sum(axis=0)
+        return total, second**2 / fourth
 
 
 def gram(B: Matrix, weights: Array) -> Array:
