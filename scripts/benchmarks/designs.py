@@ -21,7 +21,7 @@ TUNING = {
     "ames": Dense("numbers and factors", "modeldata/ames", "De Cock (2011)",
         "log:Sale_Price ~ .", depth=1e-3),
     "diamonds": Dense("interactions", "ggplot2/diamonds", "Wickham (2016)",
-        "log:price ~ .", degree=2, every=3),
+        "log:price ~ .", depth=1 / 20, degree=2, every=3),
     "tweets": Sparse("text", "dslabs/trump_tweets", "Trump Twitter Archive",
         "log:retweet_count ~ words:text", depth=1 / 20),
     "few-tweets": Sparse("wide text", "dslabs/trump_tweets", "Trump Twitter Archive",

@@ -47,8 +47,9 @@ def prepared(name: str, folder: Path) -> Task:
 
 
 def cpu_seconds() -> float:
-    children = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return time.process_time() + children.ru_utime + children.ru_stime
+    """With its children's. `process_time` would move only in ticks while an alarm counts it."""
+    usages = map(resource.getrusage, (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN))
+    return sum(usage.ru_utime + usage.ru_stime for usage in usages)
 
 
 def best_time(
@@ -65,8 +66,8 @@ def best_time(
             answer = call()
             times.append(clock() - start)
         finally:
-            signal.setitimer(alarm, 0)
-        if min(times) > limit:  # adelie swallows the alarm, and returns what it has
+            time_left, _ = signal.setitimer(alarm, 0)
+        if not time_left:  # adelie swallows the alarm, and returns what it has
             raise OutOfTime
     return min(times), answer
 
