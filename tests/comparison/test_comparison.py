@@ -12,8 +12,10 @@ from teaching_support import Huber, Page, regression
 
 import workbench as wb
 from workbench.backends.backend import Method
+from workbench.backends.conic_backend import ConicBackend
 from workbench.comparison import experiments
 from workbench.reports import render
+from workbench.reports.comparison import _course
 
 FEW = ["native", "clarabel", "scs", "fista"]
 X, y = regression()
@@ -143,6 +145,40 @@ def test_convergence_curves_fall_as_the_limits_grow():
         assert (np.diff(curve.iterations) >= 0).all()
 
 
+def test_a_solver_that_fails_once_rescaled_is_traced_as_given(monkeypatch):
+    found, run = wb.compare(wb.Lasso(X, y, 0.2), ["clarabel"]), ConicBackend._run
+
+    def fragile(self, value, rescale, **settings):
+        if rescale and settings["max_iterations"] > 2:
+            raise wb.BackendError("It fell over.")
+        return run(self, value, rescale, **settings)
+
+    monkeypatch.setattr(ConicBackend, "_run", fragile)
+    (curve,) = experiments.convergence(found)
+    assert not curve.is_rescaled
+    assert curve.errors[-1] == pytest.approx(found[0].given.error)
+    assert curve.iterations[-1] == found[0].iterations
+
+
+def test_a_cliff_is_named_only_where_there_is_one(comparison):
+    def words(*errors):
+        steps = np.arange(1.0, len(errors) + 1)
+        return _course(experiments.Convergence(comparison[0], steps, steps, np.array(errors)))
+
+    assert "cliff" in words(1, 0.1, 0.01, 1e-12)
+    assert "cliff" not in words(1, 0.1, 0.01, 1e-3)
+
+
+def test_unscaled_columns_are_blamed_only_if_rescaling_helps(monkeypatch):
+    monkeypatch.setattr("workbench.backends.textbook_backend.MOST_ITERATIONS", 100)
+    uneven = X * np.geomspace(1, 1e3, X.shape[1])
+    alike = X[:, :1] + 0.01 * X
+    for design, is_blamed in ((uneven, True), (alike / alike.std(axis=0), False)):
+        found = wb.compare(wb.Lasso(design, y, 1e-4), ["native", "proximal gradient"])
+        assert found[1].given.finding == "wrong"
+        assert ("Unscaled columns are to blame" in str(found)) == is_blamed
+
+
 def test_command(tmp_path):
     report = tmp_path / "solvers.html"
     found = record(
@@ -153,6 +189,7 @@ def test_command(tmp_path):
     page = Page(report.read_text(encoding="utf-8"))
     assert len(page.figures) == 3
     assert "claims success, and is wrong" in page.figures[1]
+    assert "Solvers compared on diabetes" in page.text
     assert "Seed 7." in page.text
     assert "Splitting methods" in page.text
     assert "newton" in refusal("compare", "diabetes", "--backend", "newton")

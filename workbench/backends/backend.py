@@ -85,8 +85,8 @@ class Backend(ABC):
         """What it does with the problem as the user wrote it, at its own default settings."""
 
     @abstractmethod
-    def iterates(self, value: float) -> Iterator[Proposal]:
-        """Its answers to the rescaled problem after more and more iterations."""
+    def iterates(self, value: float, rescale: bool) -> Iterator[Proposal]:
+        """Its answers after more and more iterations, to the rescaled problem or as given."""
 
 
 def growing_limits() -> Iterator[int]:

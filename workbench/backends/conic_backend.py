@@ -82,13 +82,14 @@ class ConicBackend(Backend):
         found = self._run(value, rescale=False)
         yield replace(found, compile_seconds=declaring + found.compile_seconds)
 
-    def iterates(self, value: float) -> Iterator[Proposal]:
+    def iterates(self, value: float, rescale: bool) -> Iterator[Proposal]:
         """These solvers have no callback, so each is a fresh run with a higher limit."""
+        tol = TIGHT if rescale else None
         for limit in growing_limits():
             if self.deadline.passed:
                 return
             try:
-                found = self._run(value, rescale=True, tol=TIGHT, max_iterations=limit)
+                found = self._run(value, rescale, tol=tol, max_iterations=limit)
             except BackendError:  # an early iterate can look like proof of infeasibility
                 continue
             if self.deadline.passed:  # it was cut short, and would double back on a curve

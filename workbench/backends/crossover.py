@@ -51,7 +51,8 @@ class Crossover(Backend):
     def as_given(self, value: float) -> Iterator[Proposal]:
         raise Unsupported(self.refusal())
 
-    iterates = as_given
+    def iterates(self, value: float, rescale: bool) -> Iterator[Proposal]:
+        return self.as_given(value)
 
 
 class Start:

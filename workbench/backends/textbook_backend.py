@@ -47,8 +47,11 @@ class TextbookBackend(Backend):
     def as_given(self, value: float) -> Iterator[Proposal]:
         return (step for step in self._run(value, False, STALLED) if step.status)
 
-    def iterates(self, value: float) -> Iterator[Proposal]:
-        limits, steps = set(growing_limits()), self._run(value, True, TIGHT)
+    def iterates(self, value: float, rescale: bool) -> Iterator[Proposal]:
+        limits, steps = (
+            set(growing_limits()),
+            self._run(value, rescale, TIGHT if rescale else STALLED),
+        )
         return (step for step in steps if step.status or step.iterations in limits)
 
     def _run(

@@ -57,7 +57,7 @@ class TwinBackend(Backend):
         next(self.propose(value, None))  # loads whichever kernels this problem needs, off the clock
         yield from self.propose(value, None)
 
-    def iterates(self, value: float) -> Iterator[Proposal]:
+    def iterates(self, value: float, rescale: bool) -> Iterator[Proposal]:
         return islice(self.as_given(value), 1)
 
     def _not_recognised(self) -> str:

@@ -39,7 +39,7 @@ def run(arguments: Namespace) -> int:
     write_report(
         arguments,
         comparison,
-        title=f"Solvers compared on {table.target}",
+        title=f"Solvers compared on {options.table_name(arguments)}",
         notes=[*table.notes, *notes],
     )
     certified = any(row.certified for row in comparison)

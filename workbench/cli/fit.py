@@ -1,7 +1,6 @@
 """Fit a sparse regression to a table and certify it. Without a penalty, cross-validate for one."""
 
 from argparse import ArgumentParser, Namespace
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import workbench as wb
@@ -48,7 +47,7 @@ def run(arguments: Namespace) -> int:
     fit, validation = tuned.fit, tuned.validation
     if arguments.save is not None:
         wb.save(fit, arguments.save, table)
-    name = "standard input" if arguments.table == "-" else Path(arguments.table).name
+    name = options.table_name(arguments)
     parts = filter(None, [tuned.assessment, validation, *found.values()])
     write_report(arguments, fit, *parts, title=f"{name}: predicting {table.target}", table=table)
 

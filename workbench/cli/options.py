@@ -1,6 +1,7 @@
 """Options that several commands share, and the table that they describe."""
 
 from argparse import ArgumentParser, BooleanOptionalAction, Namespace
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from problems.data.inputs import as_number
@@ -94,6 +95,11 @@ def file_format(arguments: Namespace) -> "Format":
     from workbench.tables.cells import Format
 
     return Format(arguments.separator, arguments.decimal, arguments.header, arguments.sheet)
+
+
+def table_name(arguments: Namespace) -> str:
+    """The table, as a title names it."""
+    return "standard input" if arguments.table == "-" else Path(arguments.table).name
 
 
 def load_table(arguments: Namespace, *, needs_target: bool = True, **roles: Any) -> "Table":

@@ -31,7 +31,8 @@ def run(arguments: Namespace) -> int:
         for k, intercepts in enumerate(path.intercepts.reshape(len(path), -1).T):
             columns.insert(k, names[k], intercepts, allow_duplicates=True)
         write_csv(arguments.output, columns)
-    write_report(arguments, path, title=f"Path for {table.target}", notes=table.notes)
+    title = f"{options.table_name(arguments)}: the path for {table.target}"
+    write_report(arguments, path, title=title, notes=table.notes)
     record = {
         **models.problem_record(arguments, table, problem),
         "penalties": path.penalties,

@@ -41,9 +41,9 @@ class Contender:
         except NotCertified as error:
             return error.fit
 
-    def iterates(self) -> Iterator[Raw]:
+    def iterates(self, rescale: bool = True) -> Iterator[Raw]:
         solver, value = self._solver(), self.problem.required_tuning()
-        for proposal in solver.backends[0].iterates(value):
+        for proposal in solver.backends[0].iterates(value, rescale):
             yield solver.judge.as_it_came(self.name, value, proposal).raw
 
     def _solver(self) -> Solver:

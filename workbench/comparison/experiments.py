@@ -17,17 +17,19 @@ from workbench.progress import tracked
 
 UNITS = (1e-8, 1e-6, 1e-4, 1e-2, 1.0, 1e2, 1e4)
 COLUMNS = (20, 40, 80, 160, 320, 640)
+MILESTONES = (1e-3, 1e-8)  # the errors at which the report reads each curve
 PATIENCE = 0.3  # seconds, after which a solver is given no larger problem
 
 
 @dataclass(frozen=True, eq=False)
 class Convergence:
-    """A solver's error on the rescaled problem, as it runs. `iterations` is NaN if it has none."""
+    """A solver's error as it runs. `iterations` is NaN if it has none."""
 
     row: Row
     iterations: Array
     seconds: Array
     errors: Array
+    is_rescaled: bool = True
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,22 +55,38 @@ def synthetic_problem(
 
 
 def convergence(comparison: Comparison) -> list[Convergence]:
-    """One curve for each solver, at a tolerance so tight that it shows the method's nature."""
-    if comparison.reference is None:
-        return []
-    curves, limits = [], (comparison.tol, comparison.time_limit)
+    """One curve for each solver, at a tolerance so tight that it shows the method's nature.
+
+    A solver that falls short on the rescaled problem, and did better as given, is traced as given.
+    """
+    curves = []
     for row in _able(comparison, "convergence"):
-        points = []
-        with suppress(BackendError, Unsupported):
-            for raw in Contender(comparison.problem, row.backend, *limits).iterates():
-                error = Score.of(raw, comparison.reference).error
-                points.append((raw.iterations, raw.solve_seconds, error))
-        if points:
-            iterations, seconds, errors = np.array(points, dtype=float).T
-            # A run that took longer than one with more iterations was disturbed.
-            seconds = np.minimum.accumulate(seconds[::-1])[::-1]
-            curves.append(Convergence(row, iterations, seconds, errors))
+        curve = _trace(comparison, row, rescale=True)
+        least = curve.errors.min() if curve else np.inf
+        error = row.given.error if row.given else None
+        if error is not None and least > max(error, MILESTONES[-1]):
+            curve = _trace(comparison, row, rescale=False) or curve
+        if curve:
+            curves.append(curve)
     return curves
+
+
+def _trace(comparison: Comparison, row: Row, rescale: bool) -> Convergence | None:
+    if comparison.reference is None:
+        return None
+    contender = Contender(comparison.problem, row.backend, comparison.tol, comparison.time_limit)
+    points = []
+    with suppress(BackendError, Unsupported):
+        for raw in contender.iterates(rescale):
+            points.append(
+                (raw.iterations, raw.solve_seconds, Score.of(raw, comparison.reference).error)
+            )
+    if not points:
+        return None
+    iterations, seconds, errors = np.array(points, dtype=float).T
+    # A run that took longer than one with more iterations was disturbed.
+    seconds = np.minimum.accumulate(seconds[::-1])[::-1]
+    return Convergence(row, iterations, seconds, errors, rescale)
 
 
 def scaling(comparison: Comparison) -> list[Scaling]:

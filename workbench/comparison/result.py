@@ -84,6 +84,7 @@ class Row:
     refined: Score | None = None
     refined_seconds: float | None = None  # of the whole second run, with its certificate
     message: str = ""
+    cause: str = ""  # of a wrong answer as given, if a further run has shown it
 
     @property
     def is_supported(self) -> bool:
@@ -191,7 +192,7 @@ class Comparison(Displayed):
             sentences.append(
                 f"Claimed success, but off by more than {WRONG:.2%}: {with_and(misleading)}."
             )
-        return sentences
+        return [*sentences, *(row.cause for row in able if row.cause)]
 
     def remarks(self) -> list[str]:
         """What limits the scores' meaning, and why some rows have none."""

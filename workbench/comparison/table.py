@@ -14,11 +14,12 @@ from problems.data.inputs import as_count, as_number
 from problems.errors import BackendError, InputError, Unsupported
 from problems.estimator import Estimator
 from workbench.backends import conic, textbook
+from workbench.backends.backend import Method
 from workbench.backends.choice import KINDS, available_backends
 from workbench.certificates.certificate import DEFAULT_TOL
 from workbench.certificates.certify import require_estimator
 from workbench.comparison.contenders import Contender
-from workbench.comparison.result import Comparison, Row, Score
+from workbench.comparison.result import WRONG, Comparison, Row, Score
 from workbench.fit import Fit, Raw
 from workbench.progress import tracked
 
@@ -55,7 +56,29 @@ def compare(
         replace(row, given=score(raw) if raw else None, refined=score(fit) if fit else None)
         for row, raw, fit in runs
     )
+    rows = tuple(
+        replace(row, cause=_cause(Contender(problem, row.backend, tol, seconds), row, reference))
+        for row in rows
+    )
     return Comparison(problem, rows, reference, tol, seconds, seed)
+
+
+def _cause(contender: Contender, row: Row, reference: Fit | None) -> str:
+    """The columns' scales are blamed only if rescaling, with no refinement, mends the answer."""
+    if row.method is not Method.FIRST_ORDER or not row.given or row.given.finding != "wrong":
+        return ""
+    for raw in contender.iterates():
+        if (raw.iterations or 0) >= (row.iterations or 0):
+            break
+        if Score.of(raw, reference).finding != "wrong":
+            norms = contender.problem.design.norms
+            return (
+                f"Unscaled columns are to blame for the wrong answer of {row.backend}: their sizes "
+                f"differ by a factor of {norms.max() / norms[norms > 0].min():.3g}, and the "
+                f"largest sets the step for all. On columns of one size it is within {WRONG:.2%} "
+                f"after {raw.iterations:,} iterations, where {row.iterations:,} failed as given."
+            )
+    return ""
 
 
 def _runs(contender: Contender) -> tuple[Row, Raw | None, Fit | None]:

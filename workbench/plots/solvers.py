@@ -1,4 +1,4 @@
-"""Plots of a solver comparison. Colour tells the method, and the marker tells the solver."""
+"""Plots of a solver comparison. The dash tells the method, and colour and marker the solver."""
 
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Literal
@@ -14,21 +14,24 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 FLOOR = 1e-15  # smaller errors are rounding, and zero has no logarithm
-_METHODS = {
-    Method.INTERIOR_POINT: (style.BLUE, "-"),
-    Method.SPLITTING: (style.RED, "--"),
-    Method.ACTIVE_SET: (style.BLACK, "-"),
-    Method.FIRST_ORDER: (style.GREEN, ":"),
+BROWN = "#8C510A"  # the palette is one colour short
+_DASHES = {
+    Method.INTERIOR_POINT: "-",
+    Method.SPLITTING: "--",
+    Method.ACTIVE_SET: "-.",
+    Method.FIRST_ORDER: ":",
 }
-_MARKERS = {
-    "native": "*",
-    "highs": "X",
-    "clarabel": "o",
-    "ecos": "s",
-    "scs": "D",
-    "osqp": "P",
-    "fista": "^",
-    "coordinate descent": ">",
+_SOLVERS = {
+    "native": (style.BLACK, "*"),
+    "highs": (BROWN, "X"),
+    "clarabel": (style.BLUE, "o"),
+    "ecos": (style.SKY, "s"),
+    "scs": (style.RED, "D"),
+    "osqp": (style.ORANGE, "P"),
+    "proximal gradient": (style.GREEN, "v"),
+    "projected gradient": (style.GREEN, "v"),
+    "fista": (style.PURPLE, "^"),
+    "coordinate descent": (style.GREY, "d"),
 }
 
 
@@ -72,7 +75,7 @@ def plot_units(
         ax.loglog(units, errors, **_look(rows[0]))
         rings += [(units[k], errors[k]) for k, row in enumerate(rows) if row.misleads]
     if rings and stage == "given":
-        look: dict[str, Any] = {"mfc": "none", "mec": style.PURPLE, "ms": 13, "mew": 1.5}
+        look: dict[str, Any] = {"mfc": "none", "mec": style.BLACK, "ms": 13, "mew": 1.0}
         ax.plot(*zip(*rings, strict=True), "o", label="claims success, and is wrong", **look)
     ax.axhline(WRONG, color=style.GREY, lw=0.6)
     ax.set(xlabel="unit of the response", ylabel="error, as a share of the optimum")
@@ -80,12 +83,12 @@ def plot_units(
 
 
 def _look(row: Row) -> dict[str, Any]:
-    colour, dash = _METHODS.get(row.method, (style.ORANGE, "-."))
+    colour, marker = _SOLVERS.get(row.backend, (style.BLACK, "."))
     return {
         "label": f"{row.backend} ({row.method})",
         "color": colour,
-        "linestyle": dash,
+        "linestyle": _DASHES.get(row.method, "-"),
         "linewidth": 1.3,
-        "marker": _MARKERS.get(row.backend, "v"),
+        "marker": marker,
         "markersize": 11 if row.backend == "native" else 4.5,
     }

@@ -21,7 +21,7 @@ Blocks: TypeAlias = Iterator[str | Grid]
 
 # Text stays text, so that the browser finds a font for any script. The salt fixes the SVG's ids.
 _SVG: dict = {"svg.fonttype": "none", "svg.hashsalt": "workbench"}
-_NORM_BAR = re.compile(r"<mo[^>]*>(&#x02016;|&#x0007C;)</mo>")
+_BAR = re.compile(r"<mo[^>]*>(&#x02016;|&#x0007C;|&#x0002F;)</mo>")
 
 
 def heading(text: str, level: int = 2) -> Markup:
@@ -40,9 +40,9 @@ def small(text: str) -> Markup:
     return Markup('<p class="notes">{}</p>').format(text)
 
 
-def bullets(texts: Iterable[str]) -> Markup:
+def bullets(texts: Iterable[str], *, are_notes: bool = True) -> Markup:
     items = Markup().join(Markup("<li>{}</li>").format(text) for text in texts)
-    return Markup('<ul class="notes">{}</ul>').format(items)
+    return Markup('<ul class="{}">{}</ul>').format("notes" if are_notes else "", items)
 
 
 def wide(grid: Grid) -> Markup:
@@ -60,19 +60,23 @@ def verbatim(text: str) -> Markup:
 
 def maths(latex: str, display: str = "inline") -> Markup:
     """MathML, which browsers typeset with no script. Never give this a user's text."""
+    latex = re.sub(r"(?<=\w)\\log", r"\\,\\log", latex)  # the space that TeX would add
     typeset = re.sub(r' xmlns="[^"]*"', "", convert(latex, display=display))
-    # As operators, the bars of a norm would get the wide spacing of a relation.
-    return Markup(_NORM_BAR.sub(r'<mi mathvariant="normal">\1</mi>', typeset))
+    # As operators, a slash and the bars of a norm would get the wide spacing of a relation.
+    return Markup(_BAR.sub(r'<mi mathvariant="normal">\1</mi>', typeset))
 
 
 def formula(latex: str) -> Markup:
     return Markup('<div class="scroll">{}</div>').format(maths(latex, "block"))
 
 
+def with_maths(text: str) -> Markup:
+    """Words of our own, with maths between dollar signs."""
+    return Markup().join(maths(part) if k % 2 else part for k, part in enumerate(text.split("$")))
+
+
 def prose(text: str) -> Markup:
-    """A paragraph of our own, with maths between dollar signs."""
-    parts = (maths(part) if k % 2 else part for k, part in enumerate(text.split("$")))
-    return Markup("<p>{}</p>").format(Markup().join(parts))
+    return Markup("<p>{}</p>").format(with_maths(text))
 
 
 def new_figure(height: float = 4.0, width: float = 10.0) -> Figure:

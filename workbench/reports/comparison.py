@@ -6,37 +6,35 @@ import numpy as np
 
 from workbench.backends.backend import Method
 from workbench.comparison import experiments
-from workbench.comparison.experiments import Convergence
+from workbench.comparison.experiments import MILESTONES, Convergence
 from workbench.comparison.result import WRONG, Comparison, Row
 from workbench.display import Grid, with_and
-from workbench.plots.solvers import plot_convergence, plot_scaling, plot_units
+from workbench.plots.solvers import FLOOR, plot_convergence, plot_scaling, plot_units
 from workbench.plots.style import legend_below
-from workbench.reports.blocks import Blocks, heading, new_figure, picture, prose, verdict
+from workbench.reports.blocks import Blocks, bullets, heading, new_figure, picture, prose, verdict
 from workbench.reports.regression import problem_blocks
 
-MILESTONES = (1e-3, 1e-8)
 _METHODS = {
     Method.INTERIOR_POINT: (
         "These take Newton steps along a smooth path inside the constraints. Every step factorises "
-        "a matrix, so steps are few and dear, and each late one gains a digit or two: look for a "
-        "short curve that falls steeply. The path never touches the boundary, so their answers "
-        "have no exact zeros."
+        "a matrix, so steps are few and dear. The path never touches the boundary, so their "
+        "answers have no exact zeros."
     ),
     Method.SPLITTING: (
         "These factorise once, and then alternate a linear solve with a projection (ADMM). Steps "
-        "are cheap and many. The early iterates need not be feasible and the error can rise: look "
-        "for a long, uneven curve. How fast it falls depends on the problem's scaling."
+        "are cheap and many. The early iterates need not be feasible, so the error can rise, and "
+        "how fast it falls depends on the problem's scaling."
     ),
     Method.ACTIVE_SET: (
         "These guess which coefficients are not zero, solve the linear equations of that guess, "
-        "and correct it. Until the guess is right the error stays large, and then it drops to "
-        "rounding in one step: look for a plateau and a cliff. The work follows the size of the "
-        "support. Native reports no iterations, so it appears as one star, against time."
+        "and correct it. Once the guess is right, one solve gives the answer, so the work follows "
+        "the size of the support."
     ),
     Method.FIRST_ORDER: (
-        "The textbook methods need only products with X. Thresholding gives them exact zeros, and "
-        "correlated columns slow them down. FISTA's momentum wins early, but can overshoot later. "
-        "One iteration of coordinate descent visits every column, in a Python loop."
+        "The textbook methods need only products with X, and thresholding gives them exact zeros. "
+        "A gradient step has one length for all columns, so columns that are correlated or of "
+        "unequal sizes slow it down. FISTA adds momentum, which can overshoot. Coordinate descent "
+        "gives each column its own step, and visits them all in one iteration."
     ),
 }
 
@@ -66,7 +64,8 @@ def page(comparison: Comparison) -> Blocks:
     yield heading("After rescaling and refinement", 3)
     yield (
         "Here the columns and the response are first brought to unit size, and active-set steps "
-        "finish the solver's answer. This is what solve does. The time includes the certificate."
+        "finish the solver's answer. A solver that fails is tried again with other settings. This "
+        "is what solve does. The time includes the certificate."
     )
     yield comparison.after_refinement()
     yield from comparison.remarks()
@@ -84,16 +83,39 @@ def _convergence(curves: Sequence[Convergence]) -> Blocks:
     plot_convergence(curves, right, against="seconds").set_ylabel("")
     yield picture(
         legend_below(right, 3),
-        "The true gap on the rescaled problem, or the violation of a constraint if that is larger, "
-        "with tolerances turned far down. A solver without a callback is run again for each point, "
-        "with a higher limit on its iterations. Compiling is not counted.",
+        "The true gap, or the violation of a constraint if that is larger. These are new runs, on "
+        "the rescaled problem with tolerances turned far down and no refinement, unless the table "
+        "says otherwise. A solver without a callback is run again for each point, with a higher "
+        "limit on its iterations. Compiling is not counted.",
     )
     header = [f"{cost} to {error:g}" for error in MILESTONES for cost in ("iterations", "ms")]
-    rows = [(curve.row.backend, curve.row.method, *_milestones(curve)) for curve in curves]
-    yield Grid(("solver", "method", *header), rows, words=(0, 1))
+    rows = [
+        (curve.row.backend, "rescaled" if curve.is_rescaled else "as given", *_milestones(curve))
+        for curve in curves
+    ]
+    yield Grid(("solver", "problem", *header), rows, words=(0, 1))
     for method, explanation in _METHODS.items():
-        if any(curve.row.method == method for curve in curves):
-            yield from (heading(f"{method.capitalize().replace(' ', '-')} methods", 3), explanation)
+        if seen := [_course(curve) for curve in curves if curve.row.method == method]:
+            yield heading(f"{method.capitalize().replace(' ', '-')} methods", 3)
+            yield from (explanation, bullets(seen, are_notes=False))
+
+
+def _course(curve: Convergence) -> str:
+    """What the curve shows, in words."""
+    name, counts, errors = curve.row.backend, curve.iterations, np.maximum(curve.errors, FLOOR)
+    if np.isnan(counts).any():
+        return f"{name} reports no iterations, so it appears only against time."
+    best = int(errors.argmin())
+    words = f"{name} reaches an error of {errors[best]:.0e} by iteration {counts[best]:,.0f}"
+    digits = -np.diff(np.log10(errors[: best + 1]))
+    if best > 1 and digits[-1] > max(digits[:-1].sum(), 1):
+        words += (
+            f", with a cliff: it gains more digits after iteration {counts[best - 1]:,.0f} than "
+            "in all those before"
+        )
+    if not curve.is_rescaled:
+        words += ". That is its run as given, since on the rescaled problem it stopped short"
+    return f"{words}."
 
 
 def _milestones(curve: Convergence) -> Iterator[str]:

@@ -83,5 +83,5 @@ class NativeBackend(Backend):
         next(self.propose(value, None))  # loads whichever kernels this problem needs, off the clock
         yield from self.propose(value, None)
 
-    def iterates(self, value: float) -> Iterator[Proposal]:
+    def iterates(self, value: float, rescale: bool) -> Iterator[Proposal]:
         return islice(self.as_given(value), 1)  # it cannot be stopped by a count of iterations
