@@ -94,5 +94,5 @@ def test_the_notebook_runs(tmp_path):
     shown = [
         output.get("data", {}) for cell in notebook.cells for output in cell.get("outputs", [])
     ]
-    assert sum("image/png" in data for data in shown) == 5
+    assert sum("image/png" in data for data in shown) == 8
     assert sum("text/html" in data for data in shown) >= 5

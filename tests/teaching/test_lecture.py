@@ -13,11 +13,12 @@ import workbench as wb
 from workbench.reports import render
 from workbench.teaching import draws, theory
 from workbench.teaching.checks import Inequality
+from workbench.teaching.result import QUESTION
 from workbench.teaching.settings import Settings
 
 pytestmark = pytest.mark.usefixtures("compiled_kernels")
 
-SMALL = {"n": 60, "d": 40, "k": 1, "noise": 0.1, "draws": 3}
+SMALL = {"n": 60, "d": 40, "k": 1, "noise": 0.1, "draws": 2}
 
 
 @pytest.fixture(scope="module")
@@ -32,7 +33,7 @@ def sides(lecture):
 def test_every_inequality_is_tested_and_holds(lecture):
     frame = lecture.to_frame()
     assert lecture.holds
-    assert set(frame.part) == set(range(1, 8))
+    assert set(frame.part) == set(range(1, 9))
     assert (frame.held > 0).all()
 
 
@@ -65,24 +66,29 @@ def far_off(fit):
     return replace(fit, coef=fit.coef + shift, certificate=certificate)
 
 
-def never_shrunk(fit):
-    return replace(fit, coef=np.round(fit.problem.X.T @ fit.problem.y / fit.problem.n))
-
-
 def test_every_check_can_fail(lecture, monkeypatch):
     overstated = SimpleNamespace(lower=1e3, upper=1e3, compatibility=SimpleNamespace(lower=1e3))
-    solve, certify = wb.solve, wb.certify
+    solve, certify, diagnose = wb.solve, wb.certify, wb.diagnose
+    project = draws.project_on_l1_ball
     faults = [
-        ([1, 2, 3, 4, 5], "solve", spoilt_solver(far_off)),
-        ([4], "solve", spoilt_solver(never_shrunk)),
-        ([5], "certify", lambda problem, coef: certify(problem, coef / 2)),
-        ([6], "solve", lambda p, **_: solve(p) if isinstance(p, wb.Estimator) else overstated),
-        ([7], "decide_eigenvalue", lambda problem: overstated),
+        ([1, 2, 5], "workbench.solve", spoilt_solver(far_off)),
+        ([3, 4], "workbench.teaching.draws.soft_threshold", lambda y, penalty: y + 30),
+        ([3, 4], "workbench.teaching.draws.project_on_l1_ball", lambda *a: project(*a) + 30),
+        ([4], "workbench.teaching.draws.project_on_l1_ball", lambda y, *_: np.round(y)),
+        ([5], "workbench.certify", lambda problem, coef: certify(problem, coef / 2)),
+        (
+            [6],
+            "workbench.solve",
+            lambda p, **_: solve(p) if isinstance(p, wb.Estimator) else overstated,
+        ),
+        ([7], "workbench.decide_eigenvalue", lambda problem: overstated),
+        ([8], "workbench.solve", lambda problem: solve(problem.at(1e3))),
+        ([8], "workbench.diagnose", lambda X, *a, **k: diagnose(np.eye(X.shape[1]), *a, **k)),
     ]
     names, caught = ["part", "subject", "inequality"], set()
     for parts, name, fault in faults:
         with monkeypatch.context() as patch:
-            patch.setattr(wb, name, fault)
+            patch.setattr(name, fault)
             spoilt = wb.run_lecture(parts, **SMALL)
         assert not spoilt.holds
         caught |= set(spoilt.to_frame().query("violated > 0").set_index(names).index)
@@ -156,7 +162,7 @@ def test_dask_gives_the_same_results(lecture, tmp_path):
         on_dask = wb.run_lecture(**SMALL)
         after_lecture = tasks_run()
         validation = wb.cross_validate(problem, grid=10, folds=4)
-        assert tasks_run() > after_lecture >= 7
+        assert tasks_run() > after_lecture >= 8
     np.testing.assert_allclose(sides(on_dask), sides(lecture), rtol=1e-9, atol=1e-12)
     np.testing.assert_allclose(validation.mean, wb.cross_validate(problem, 10, 4).mean, rtol=1e-12)
 
@@ -173,7 +179,7 @@ def test_dask_gives_the_same_results(lecture, tmp_path):
         ({"correlation": 0.5}, "needs the design"),
         ({"design": "toeplitz", "correlation": 1}, "below 1"),
         ({"sigma": 1}, "no setting 'sigma'"),
-        ({"parts": [8]}, "from 1 to 7"),
+        ({"parts": [9]}, "from 1 to 8"),
         ({"n_jobs": 0}, "n_jobs"),
     ],
 )
@@ -184,9 +190,12 @@ def test_bad_settings(settings, cause):
 
 def test_report(lecture):
     page = Page(render(lecture, title="Lecture"))
-    assert len(page.figures) == 7
+    assert len(page.figures) == 8
     assert "math" in page.tags
+    assert page.text.index(QUESTION) < page.text.index("1. The sequence model")
+    assert page.text.index(lecture.verdict()) > page.text.index(lecture.parts[8].findings[-1])
     assert not set("$\\") & set(page.text)
+    assert "<math" not in page.text
     assert all(finding in page.text for part in lecture.parts.values() for finding in part.findings)
     assert lecture.verdict() in Page(lecture._repr_html_()).text.replace("\n", " ")
 

@@ -23,7 +23,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add(
         "--jobs", metavar="N", dest="n_jobs", type=int, help="worker processes, or -1 for all cores"
     )
-    add("--parts", metavar="A,B", type=numbers, default=None, help="only these, from 1 to 7")
+    add("--parts", metavar="A,B", type=numbers, default=None, help="only these, from 1 to 8")
     options.add_output_options(parser)
 
 

@@ -13,6 +13,7 @@ from workbench.teaching import (
     penalty_and_radius,
     rates,
     sample_size,
+    selection,
     sequence_model,
     wrong_radius,
 )
@@ -27,6 +28,7 @@ PARTS = (
     penalty_and_radius,
     correlated_columns,
     sample_size,
+    selection,
 )
 
 

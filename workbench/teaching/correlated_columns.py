@@ -19,9 +19,9 @@ from workbench.teaching.draws import (
     design,
     generator,
     repeat,
-    small,
     sparse_truth,
     usual_penalty,
+    wide,
 )
 from workbench.teaching.result import Curve, Lesson, Part
 from workbench.teaching.settings import Settings
@@ -36,14 +36,21 @@ LESSON = Lesson(
         "The restricted eigenvalue is what links the two errors."
     ),
     argument=(
-        r"The data see only $Q = \Delta^\top\Sigma\Delta$, where $\Sigma = X^\top X/n$. To bound "
-        r"$\|\Delta\|_2$ we need $\Sigma$ to be bounded below, which it never is when $d > n$. "
-        r"But the error lies in a cone, and a bound on that cone is enough:",
+        r"The data see only $Q = \Delta^\top\Sigma\Delta$. To bound $\|\Delta\|_2$ we would like "
+        r"the least eigenvalue of $\Sigma$ to be positive, but it is zero when $d > n$, as it is "
+        r"here. The error lies in a cone, though, and a bound on that cone is enough. It is called "
+        r"the restricted eigenvalue $\kappa$, and its relative $\phi^2$ the compatibility "
+        "constant:",
         r"$$\kappa = \min\frac{Q}{\|\Delta\|_2^2}, \qquad \phi^2 = \min\frac{kQ}{\|\Delta_S\|_1^2} "
         r"\qquad\text{over}\quad \|\Delta_{S^c}\|_1 \le \alpha\|\Delta_S\|_1$$",
-        r"Here $\alpha$ is 1 for the constrained estimate and 3 for the penalised one. The cone "
-        r"is not convex, so $\kappa$ is bracketed and not computed. The checks use the certified "
-        r"lower ends of $\kappa$ and $\phi^2$, which can only weaken a bound.",
+        r"Here $\alpha$ is 1 for the constrained estimate and 3 for the penalised one. The sharp "
+        r"form of Lemma 2 has $Q \le 2\nu\|\Delta_S\|_1 \le 2\nu\sqrt{kQ}/\phi$, and so",
+        r"$$Q \le \frac{4\nu^2 k}{\phi^2} \qquad\text{and}\qquad \|\Delta\|_2^2 \le "
+        r"\frac{Q}{\kappa} \le \frac{4\nu^2 k}{\kappa\phi^2}$$",
+        r"Lemma 3 gives the same with $3\lambda/2$ for $2\nu$. The cone is not convex, so $\kappa$ "
+        r"is bracketed and not computed. We use the certified lower ends of $\kappa$ and $\phi^2$, "
+        r"which can only weaken a bound. Predictions need neither constant: the slow rate "
+        r"$Q \le 2\nu\|\theta^*\|_1$ holds on any design.",
     ),
     caption=(
         "The constrained estimate on one design for each correlation, with two standard errors "
@@ -53,7 +60,8 @@ LESSON = Lesson(
 )
 CORRELATIONS = (0.0, 0.5, 0.75, 0.9, 0.97, 0.99)
 AXIS = "correlation"
-WIDTH = 0.05  # a bracket this narrow, relative to its size, looks like a line
+# The brackets' relative widths for each alpha. The first is drawn, and looks like a line.
+WIDTHS = {1: 0.1, 3: 0.5}
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,7 +74,7 @@ class Design:
 
 def run(settings: Settings) -> Part:
     family = "equicorrelated" if settings.design == "independent" else settings.design
-    settings = replace(small(settings), design=family)
+    settings = replace(wide(settings), design=family)
     designs = [_design(replace(settings, correlation=rho)) for rho in CORRELATIONS]
     draws = repeat(partial(_experiment, [(d.X, d.truth) for d in designs]), settings, part=6)
     constrained = [
@@ -102,7 +110,8 @@ def run(settings: Settings) -> Part:
         f"From correlation 0 to {CORRELATIONS[-1]:g}, the constrained prediction error goes from "
         f"{prediction[0]:.2g} to {prediction[-1]:.2g}, and the parameter error from "
         f"{parameter[0]:.2g} to {parameter[-1]:.2g}.",
-        f"The certified lower bound on the restricted eigenvalue goes from "
+        f"The least eigenvalue is zero throughout. The certified lower bound on the restricted "
+        f"one goes from "
         f"{brackets[0, 0]:.2g} to {brackets[-1, 0]:.2g}.",
     )
     return Part(LESSON, checks, findings, partial(_draw, curves, brackets), curves)
@@ -112,8 +121,8 @@ def _design(settings: Settings) -> Design:
     """Every correlation starts from the same random numbers, which no draw uses."""
     random = generator(settings, 0, 0)
     truth, X = sparse_truth(settings, random), design(settings, random)
-    problems = (wb.RestrictedEigenvalue(X, np.flatnonzero(truth), alpha) for alpha in (1, 3))
-    return Design(X, truth, *(wb.solve(problem, tol=WIDTH) for problem in problems))
+    problem = wb.RestrictedEigenvalue(X, np.flatnonzero(truth))
+    return Design(X, truth, *(wb.solve(problem.with_alpha(a), tol=w) for a, w in WIDTHS.items()))
 
 
 def _experiment(

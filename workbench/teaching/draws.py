@@ -11,13 +11,14 @@ from scipy import sparse
 
 import workbench as wb
 from problems.data.inputs import Array, Matrix
+from workbench.backends.textbook import project_on_l1_ball, soft_threshold
 from workbench.parallel import run_all
 from workbench.teaching.settings import TAILS, Settings
 
 Result = TypeVar("Result")
 Random = np.random.Generator
 
-SMALL_D, SMALL_K = 40, 3
+SMALL_D, SMALL_K, WIDE_D = 40, 3, 150
 ROUNDING = 1e-11  # an error this small in a coefficient of size one is none
 
 
@@ -36,6 +37,12 @@ def generator(settings: Settings, part: int, draw: int) -> Random:
 def small(settings: Settings) -> Settings:
     """The settings cut down to where hundreds of restricted eigenvalues take seconds."""
     return replace(settings, d=min(settings.d, SMALL_D), k=min(settings.k, SMALL_K))
+
+
+def wide(settings: Settings) -> Settings:
+    """At least three columns to two rows, and few enough for a dozen tight eigenvalue brackets."""
+    d = min(max(settings.d, 6), WIDE_D)  # six columns go with the fewest rows, which is four
+    return replace(settings, n=min(settings.n, 2 * d // 3), d=d, k=min(settings.k, SMALL_K))
 
 
 def design(settings: Settings, random: Random) -> Array:
@@ -57,7 +64,18 @@ def sparse_truth(settings: Settings, random: Random) -> Array:
 
 def usual_penalty(settings: Settings) -> float:
     """Twice the universal threshold (Donoho and Johnstone 1994). It does not involve k."""
-    return 2 * settings.noise * math.sqrt(2 * math.log(2 * settings.d) / settings.n)
+    return 2 * settings.standard_error * math.sqrt(2 * math.log(2 * settings.d))
+
+
+def practical_penalty(y: Array, settings: Settings) -> float:
+    """The threshold, up to the universal one, with the least of Stein's unbiased estimates of the
+    risk (Donoho and Johnstone 1995). It sees only the observations and the size of the noise.
+    """
+    tau, d = settings.standard_error, len(y)
+    # Between two observations the estimate rises, so the least is at one of them or at zero.
+    thresholds, zeros = np.r_[0, np.sort(np.abs(y))], np.arange(d + 1)
+    risks = np.cumsum(thresholds**2) + (d - zeros) * thresholds**2 + (d - 2 * zeros) * tau**2
+    return float(thresholds[risks[thresholds <= tau * math.sqrt(2 * math.log(d))].argmin()])
 
 
 @dataclass(frozen=True)
@@ -72,6 +90,8 @@ class Error:
     nu: float  # max |z|
     k: int
     true_radius: float
+    radius: float  # the l1 norm of the estimate
+    radius_on: float  # and of its entries on the true support
     tuning: float  # the penalty or the radius that was used
     kappa: float = 0.0  # certified lower bounds, where a part has them
     phi2: float = 0.0
@@ -100,13 +120,13 @@ class Sample:
     @classmethod
     def sequence(cls, settings: Settings, random: Random) -> "Sample":
         truth, w = sparse_truth(settings, random), TAILS[settings.tails](random, settings.d)
-        return cls.direct(truth, settings.noise / math.sqrt(settings.n) * w)
+        return cls.direct(truth, settings.standard_error * w)
 
-    @classmethod
-    def direct(cls, truth: Array, z: Array) -> "Sample":
+    @staticmethod
+    def direct(truth: Array, z: Array) -> "Sample":
         """The observation truth + z as a regression: with X = sqrt(d) I the losses are the same."""
         root = math.sqrt(len(truth))
-        return cls(root * sparse.eye_array(len(truth), format="csc"), truth, root * z)
+        return DirectSample(root * sparse.eye_array(len(truth), format="csc"), truth, root * z)
 
     @cached_property
     def z(self) -> Array:
@@ -129,7 +149,10 @@ class Sample:
     def constrained(self, radius: float | None = None) -> Error:
         """By default at the oracle's radius, the l1 norm of the truth."""
         radius = self.true_radius if radius is None else radius
-        return self._error(wb.solve(self.constrained_lasso(radius)).coef, radius)
+        return self._error(self._in_ball(radius), radius)
+
+    def _in_ball(self, radius: float) -> Array:
+        return wb.solve(self.constrained_lasso(radius)).coef
 
     def _error(self, estimate: Array, tuning: float) -> Error:
         D, support = estimate - self.truth, self.truth != 0
@@ -143,5 +166,17 @@ class Sample:
             nu=float(np.abs(self.z).max()),
             k=int(support.sum()),
             true_radius=self.true_radius,
+            radius=float(np.abs(estimate).sum()),
+            radius_on=float(np.abs(estimate[support]).sum()),
             tuning=tuning,
         )
+
+
+class DirectSample(Sample):
+    """The sequence model. Its estimates come from the closed forms, which part 1 tests."""
+
+    def penalised(self, penalty: float) -> Error:
+        return self._error(soft_threshold(self.truth + self.z, penalty), penalty)
+
+    def _in_ball(self, radius: float) -> Array:
+        return project_on_l1_ball(self.truth + self.z, radius, np.ones(len(self.truth)))

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from workbench.plots import style
-from workbench.teaching import theory
+from workbench.teaching import cones, theory
 from workbench.teaching.checks import Check, check_all
 from workbench.teaching.draws import Error, Random, Sample, repeat, usual_penalty
 from workbench.teaching.result import Lesson, Part
@@ -19,29 +19,32 @@ if TYPE_CHECKING:
 LESSON = Lesson(
     title="The basic inequality and the two cones",
     claim=(
-        "The estimate fits at least as well as the truth. That alone confines its error to a cone, "
-        "in which the l1 and l2 norms compare as if the error had only about k entries."
+        "The truth is a candidate, so the estimate does at least as well. That confines its error "
+        "to a cone, in which the l1 and l2 norms compare as if the error had only about k entries."
     ),
     argument=(
-        r"Now let $y = X\theta^* + \text{noise}$. The sequence model is the case "
-        r"$X^\top X/n = I$, where $Q = \|\Delta\|_2^2$. With the oracle's radius "
-        r"$R = \|\theta^*\|_1$ the truth is feasible, so the estimate's loss is no larger than "
-        r"the truth's, and neither is its norm. Expanding the two statements gives",
-        r"$$\frac{Q}{2} \le z^\top\Delta \le \nu\|\Delta\|_1 \qquad\text{and}\qquad "
-        r"\|\Delta_{S^c}\|_1 \le \|\Delta_S\|_1$$",
-        r"The penalised estimate has one inequality for both. If $\lambda \ge 2\nu$, then",
-        r"$$\frac{Q}{2} \le \frac{\lambda}{2}(\|\Delta_S\|_1 + \|\Delta_{S^c}\|_1) + "
-        r"\lambda(\|\Delta_S\|_1 - \|\Delta_{S^c}\|_1)$$",
-        r"Drop the left side, which is not negative, and the cone "
-        r"$\|\Delta_{S^c}\|_1 \le 3\|\Delta_S\|_1$ remains. Keep it, and it bounds the error. "
-        r"Do not mix up the constants: 3 belongs to the cone, and adding $\|\Delta_S\|_1$ to both "
-        r"sides gives $\|\Delta\|_1 \le 4\|\Delta_S\|_1 \le 4\sqrt{k}\,\|\Delta\|_2$.",
+        r"Now let $X$ be any design. Expanding the square in the loss gives",
+        r"$$L(\hat\theta) - L(\theta^*) = \frac{Q}{2} - z^\top\Delta$$",
+        "In each proof, a line follows from the one above for the reason beside it. Its mean over "
+        "the draws shows where the argument gives ground.",
+        cones.CONSTRAINED_CONE,
+        cones.CONSTRAINED_ERROR,
+        cones.PENALISED_CONE,
+        r"Since $\nu$ is random, $\lambda \ge 2\nu$ is an event. We fix what we shall call the "
+        r"theory's penalty, $\lambda = 2\sigma\sqrt{2\log(2d)/n}$. For Gaussian noise and columns "
+        r"of mean square one, a union bound and Mills' ratio show that it fails with probability",
+        r"$$\mathbb{P}(\lambda < 2\nu) \le 2d\,\mathbb{P}(w_1 > \sqrt{2\log(2d)}) \le "
+        r"\frac{1}{2\sqrt{\pi\log(2d)}}$$",
+        r"Lemmas 2 and 3 also have a sharp form. The estimate beats not only the truth but every "
+        r"point $\hat\theta - t\Delta$ on the way to it. Letting $t$ fall to zero puts $Q$ in the "
+        r"place of $Q/2$ in line 1, which halves both bounds.",
     ),
     caption=(
         "Left: one point per draw. The theory keeps the constrained errors under the solid line "
         "and the penalised ones under the dashed line, but is silent about the crosses, whose "
-        "penalty is too small. Right: how near each draw comes to each inequality. The first row "
-        "never passes one half, because a stationary point gains a factor of two on that argument."
+        "penalty is too small. Right: how near each draw comes to each inequality. The basic "
+        "inequalities never pass one half, because of their sharp form. The slow rate is the bound "
+        "on Q that needs no sparsity, and is stated in the table at the end."
     ),
 )
 TOO_SMALL = 20  # the divisor of the usual penalty that shows why there is a hypothesis
@@ -67,11 +70,16 @@ def run(settings: Settings) -> Part:
     outside = sum(d.underpenalised.off > 3 * d.underpenalised.on for d in draws)
     findings = (
         f"The constrained cone held with equality in {equal} of {len(draws)} draws.",
-        f"The penalty {usual_penalty(settings):.3g} outweighed the noise in {met} draws. The other "
-        f"{len(draws) - met} are set apart: the theory says nothing about them.",
+        f"The theory's penalty, {usual_penalty(settings):.3g}, met the hypothesis of Lemma 3 in "
+        f"{met} of {len(draws)} draws.",
         f"With 1/{TOO_SMALL} of that penalty, the error left the cone in {outside} draws.",
     )
-    return Part(LESSON, checks, findings, partial(_draw, draws, checks))
+    proofs = (
+        cones.CONSTRAINED_CONE.check(constrained),
+        cones.CONSTRAINED_ERROR.check(constrained),
+        cones.PENALISED_CONE.check(penalised),
+    )
+    return Part(LESSON, [*checks, *proofs], findings, partial(_draw, draws, checks))
 
 
 def _experiment(settings: Settings, random: Random) -> Draw:

@@ -22,9 +22,10 @@ LESSON = Lesson(
         "except at two flat ends, and it changes with the data."
     ),
     argument=(
-        r"With the residual $r$ and $g = X^\top r/n$, both forms have the same optimality "
-        r"conditions, with the constraint's multiplier in the place of $\lambda$. So a solution "
-        "of one form tells you the matching value of the other:",
+        r"Let $g = X^\top(y - X\hat\theta)/n$. The optimality conditions say that "
+        r"$g_j = \lambda\,\mathrm{sign}(\hat\theta_j)$ where $\hat\theta_j \ne 0$, and "
+        r"$|g_j| \le \lambda$ elsewhere. Both forms have them, with the constraint's multiplier in "
+        r"the place of $\lambda$. So a solution of one form gives the matching value of the other:",
         r"$$R = \|\hat\theta_\lambda\|_1 \qquad\text{and}\qquad \lambda = \|g\|_\infty$$",
         r"Every penalty from $\lambda_{\max} = \|X^\top y/n\|_\infty$ up gives radius 0. Every "
         r"radius from $R_{\max}$ up gives penalty 0, where $R_{\max}$ is the least norm of a "

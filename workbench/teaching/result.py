@@ -10,6 +10,7 @@ import numpy as np
 from problems.data.inputs import Array
 from workbench.display import Displayed, Grid
 from workbench.teaching.checks import Check
+from workbench.teaching.proof import Proof
 from workbench.teaching.settings import Settings
 
 if TYPE_CHECKING:
@@ -18,10 +19,15 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 FIGURE_SIZE = (10.0, 4.2)
+QUESTION = (
+    "Only k of d coefficients are not zero, and we know neither which nor how many. From n noisy "
+    "observations, perhaps far fewer than d, can we estimate them almost as well as if we knew?"
+)
 NOTATION = (
     "D = estimate - truth, with u on the true support and v off it. Q = l2(X D)^2 / n is the "
     "prediction error, z = X'noise / n, and nu = max |z|."
 )
+_HEADER = ("for", "inequality", "held", "violated", "set apart", "largest left/right")
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,7 +62,7 @@ class Lesson:
 
     title: str
     claim: str
-    argument: Sequence[str]  # paragraphs, of which those between double dollars are displayed
+    argument: Sequence[str | Proof[Any]]  # a paragraph between double dollars is displayed
     caption: str
 
 
@@ -87,12 +93,11 @@ class Part(Displayed):
             )
             for check in self.checks
         ]
-        header = ("for", "inequality", "held", "violated", "set apart", "largest left/right")
-        return Grid(header, rows, words=(0, 1))
+        return Grid(_HEADER, rows, words=(0, 1))
 
     def blocks(self) -> Iterator[str | Grid]:
-        yield from (self.lesson.title, _filled(self.lesson.claim), self.table())
-        yield "\n".join(map(_filled, self.findings))
+        yield from (self.lesson.title, _filled(self.lesson.claim))
+        yield from ("\n".join(map(_filled, self.findings)), self.table())
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -125,6 +130,11 @@ class Lecture(Displayed):
             sentences.append(f"Inequalities whose hypothesis no draw met: {untested}.")
         return " ".join(sentences)
 
+    def table(self, statement: Callable[[Check], str] = lambda check: check.text) -> Grid:
+        tables = {number: part.table(statement) for number, part in self.parts.items()}
+        rows = [(str(number), *row) for number, table in tables.items() for row in table.rows]
+        return Grid(("part", *_HEADER), rows, words=(0, 1, 2))
+
     def to_frame(self) -> "pd.DataFrame":
         """One row per inequality."""
         import pandas as pd
@@ -134,10 +144,11 @@ class Lecture(Displayed):
         )
 
     def blocks(self) -> Iterator[str | Grid]:
-        yield from ("Adapting to unknown sparsity", str(self.settings), _filled(NOTATION))
+        yield from ("Adapting to unknown sparsity", _filled(QUESTION), str(self.settings))
         for number, part in self.parts.items():
-            title, *rest = part.blocks()
-            yield from (f"{number}. {title}", *rest)
+            title, *words, _ = part.blocks()
+            yield from (f"{number}. {title}", *words)
+        yield from ("What was checked", _filled(NOTATION), self.table())
         yield _filled(self.verdict())
 
 

@@ -1,7 +1,5 @@
-"""Part 7: the rows at which the restricted eigenvalue turns positive, and recovery starts."""
+"""Part 7: the restricted nullspace property, and the rows at which exact recovery starts."""
 
-from bisect import bisect_left
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING
@@ -11,8 +9,9 @@ import numpy as np
 import workbench as wb
 from problems.data.inputs import Array
 from workbench.plots import style
-from workbench.teaching.checks import ALLOWANCE, Inequality
-from workbench.teaching.draws import Random, Sample, design, repeat, small, sparse_truth
+from workbench.teaching.checks import Inequality
+from workbench.teaching.draws import Random, design, repeat, small, sparse_truth
+from workbench.teaching.phase_diagram import PhaseDiagram, fewest_rows, recovers
 from workbench.teaching.result import Curve, Lesson, Part
 from workbench.teaching.settings import Settings
 
@@ -20,26 +19,37 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 LESSON = Lesson(
-    title="How many rows are enough",
+    title="How many rows are enough: the restricted nullspace property",
     claim=(
-        "Once the restricted eigenvalue is positive, noiseless data give the truth back exactly. "
-        "Recovery can start sooner, but never later."
+        "Without noise, basis pursuit recovers every vector on a support exactly when the "
+        "restricted nullspace property holds. On random designs, recovery sets in abruptly as "
+        "rows are added, at a point that can be predicted."
     ),
     argument=(
-        r"Without noise, take the solution of $X\theta = y$ with the least $\ell_1$ norm, which is "
-        r"the end of the lasso path. Its error has $Q = 0$ and lies in the cone with $\alpha = 1$, "
-        r"so $\kappa\|\Delta\|_2^2 \le Q$ forces $\Delta = 0$ whenever $\kappa > 0$.",
-        r"For independent Gaussian columns both things happen when $n$ is of the order "
-        r"$k\log(d/k)$. The eigenvalue asks for more, because it must serve all $2^k$ sign "
-        r"patterns on the support, and one truth has only one. The penalised form's cone, with "
-        r"$\alpha = 3$, is wider and asks for more still. Each draw adds rows to one design, and "
-        "finds the first count at which each thing happens.",
+        r"Basis pursuit takes the solution of $X\theta = y$ with the least $\ell_1$ norm, which is "
+        r"the end of the lasso path. The restricted nullspace property on $S$ says that the null "
+        r"space of $X$ meets the cone only at zero, which is the same as $\kappa > 0$ with "
+        r"$\alpha = 1$:",
+        r"$$X\Delta = 0 \quad\text{and}\quad \|\Delta_{S^c}\|_1 \le \|\Delta_S\|_1 "
+        r"\qquad\text{only for}\quad \Delta = 0$$",
+        r"It is sufficient: the error has $X\Delta = 0$, and $\|\hat\theta\|_1 \le \|\theta^*\|_1$ "
+        r"puts it in the cone by Lemma 1. It is necessary: if some $\Delta$ breaks it, the truth "
+        r"$\Delta_S$ has the rival $-\Delta_{S^c}$, with the same data and no larger norm.",
+        r"The property serves all $2^k$ sign patterns on the support, and one truth has only one, "
+        r"so recovery can start sooner but never later. The penalised form's cone, with "
+        r"$\alpha = 3$, asks for more rows still. For one truth and independent Gaussian columns, "
+        "Amelunxen, Lotz, McCoy and Tropp (2014) place the transition near",
+        r"$$n = \min_{t \ge 0}\ k(1 + t^2) + (d - k)\,\mathbb{E}\,(|w| - t)_+^2$$",
+        r"Here $w$ is standard Gaussian. When $k$ is a small share of $d$, this is of the order "
+        r"$k\log(d/k)$.",
     ),
     caption=(
-        "Left: the share of draws that succeed, with two standard errors shaded. Right: the two "
-        "counts, draw by draw, with larger dots for ties. No dot may lie above the diagonal."
+        "Each draw adds rows to one design until each thing happens. Left: the share of draws that "
+        "succeed, with two standard errors shaded. Right: the phase diagram of basis pursuit on "
+        "independent Gaussian columns. The curve is the formula above, with nothing fitted."
     ),
 )
+LABELS = ("exact recovery", "restricted nullspace property", "restricted eigenvalue, alpha 3")
 
 
 @dataclass(frozen=True)
@@ -72,44 +82,37 @@ def run(settings: Settings) -> Part:
         for name, firsts in counts.items()
     ]
     recovery, narrow, wide = (np.median(firsts) for firsts in counts.values())
+    diagram = PhaseDiagram.measure(settings, part=7)
     findings = (
-        f"This part has d = {settings.d} and k = {settings.k}.",
-        f"In the median draw, recovery starts at n = {recovery:g}. The restricted eigenvalue is "
-        f"proven positive from n = {narrow:g} with alpha 1, and from n = {wide:g} with alpha 3.",
+        f"This part has d = {settings.d}, and on the left k = {settings.k}.",
+        f"In the median draw, recovery starts at n = {recovery:g}. The restricted nullspace "
+        f"property is proven from n = {narrow:g}, and the restricted eigenvalue with alpha 3 is "
+        f"proven positive from n = {wide:g}.",
+        diagram.finding,
     )
-    return Part(LESSON, [RECOVERY.check(draws)], findings, partial(_draw, curves, draws), curves)
+    draw = partial(_draw, curves, diagram)
+    return Part(LESSON, [RECOVERY.check(draws)], findings, draw, [*curves, *diagram.curves])
 
 
 def _experiment(settings: Settings, random: Random) -> Draw:
     X = design(replace(settings, n=max(settings.d, 4)), random)
     truth = sparse_truth(settings, random)
 
-    def first(succeeds: Callable[[Array], bool]) -> int:
-        # A further row only shrinks the null space, so success lasts and bisection finds its start.
-        return 1 + bisect_left(range(1, settings.d + 1), True, key=lambda n: succeeds(X[:n]))
-
-    def recovers(rows: Array) -> bool:
-        path = wb.exact_path(Sample(rows, truth, np.zeros(len(rows))).lasso())
-        return bool(np.abs(path.coef_at(0) - truth).max() <= ALLOWANCE)
-
     def is_positive(alpha: float, rows: Array) -> bool:
         problem = wb.RestrictedEigenvalue(rows, np.flatnonzero(truth), alpha)
         return wb.decide_eigenvalue(problem).lower > 0
 
-    return Draw(first(recovers), first(partial(is_positive, 1)), first(partial(is_positive, 3)))
+    events = partial(recovers, truth), partial(is_positive, 1), partial(is_positive, 3)
+    return Draw(*(fewest_rows(event, X) for event in events))
 
 
-def _draw(curves: list[Curve], draws: list[Draw], figure: "Figure") -> None:
-    left, right = map(style.axes, figure.subplots(1, 2, width_ratios=(1.4, 1)))
+def _draw(curves: list[Curve], diagram: PhaseDiagram, figure: "Figure") -> None:
+    left, right = map(style.axes, figure.subplots(1, 2))
     looks = (style.GREEN, "-"), (style.BLUE, "--"), (style.RED, "-.")
-    for curve, (colour, dash) in zip(curves, looks, strict=True):
+    for curve, label, (colour, dash) in zip(curves, LABELS, looks, strict=True):
         edges = (np.clip(curve.mean + side * curve.standard_error, 0, 1) for side in (-2, 2))
         left.fill_between(curve.x, *edges, color=colour, alpha=0.15, lw=0)
-        left.plot(curve.x, curve.mean, dash, color=colour, label=curve.name)
+        left.plot(curve.x, curve.mean, dash, color=colour, label=label)
     left.set(xlabel="rows n", ylabel="share of draws")
     style.legend_below(left, columns=3)
-    pairs, ties = np.unique([(d.narrow, d.recovery) for d in draws], axis=0, return_counts=True)
-    right.scatter(pairs[:, 0], pairs[:, 1], s=14 * ties, color=style.BLUE)
-    right.axline((pairs.min(), pairs.min()), slope=1, color=style.GREY, lw=0.8)
-    right.locator_params(integer=True)
-    right.set(xlabel="rows for a positive eigenvalue, alpha 1", ylabel="rows for exact recovery")
+    diagram.draw(right)

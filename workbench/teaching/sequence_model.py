@@ -1,6 +1,6 @@
 """Part 1: both estimators have closed forms when the coefficients are observed directly."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -13,7 +13,7 @@ from workbench.plots import style
 from workbench.teaching.checks import Inequality, check_all
 from workbench.teaching.draws import Random, Sample, repeat, usual_penalty
 from workbench.teaching.result import Lesson, Part
-from workbench.teaching.settings import Settings
+from workbench.teaching.settings import MOST_CELLS, Settings
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -26,9 +26,9 @@ LESSON = Lesson(
         "thresholding and the constrained one is the projection on the l1 ball."
     ),
     argument=(
-        r"We observe $y = \theta^* + (\sigma/\sqrt{n})\,w$, where only $k$ of the $d$ entries of "
-        r"$\theta^*$ are not zero, and we know neither which nor how many. There are two "
-        "estimators, a penalised one and a constrained one:",
+        r"Begin with the simplest case, in which we observe $y = \theta^* + z$. Here $z = \tau w$, "
+        r"the entries of $w$ are independent with mean zero and variance one, and "
+        r"$\tau = \sigma/\sqrt{n}$, as for a mean of $n$ measurements. The two estimators become",
         r"$$\min_\theta\ \frac{1}{2}\|y-\theta\|_2^2 + \lambda\|\theta\|_1 \qquad\text{and}\qquad "
         r"\min_\theta\ \frac{1}{2}\|y-\theta\|_2^2 \quad\text{with}\quad \|\theta\|_1 \le R$$",
         r"The first separates over the entries, and gives "
@@ -90,6 +90,8 @@ def run(settings: Settings) -> Part:
 
 def _experiment(settings: Settings, random: Random) -> Draw:
     sample = Sample.sequence(settings, random)
+    if settings.d**2 <= MOST_CELLS:  # a dense X spares a first run the compiling of sparse kernels
+        sample = replace(sample, X=sample.X @ np.eye(settings.d))
     return Draw(
         sample.truth + sample.z,
         sample.true_radius,

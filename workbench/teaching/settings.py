@@ -73,6 +73,11 @@ class Settings:
         if self.correlation and self.design == "independent":
             raise InputError("correlation needs the design toeplitz or equicorrelated.")
 
+    @property
+    def standard_error(self) -> float:
+        """Of one observation in the sequence model."""
+        return self.noise / math.sqrt(self.n)
+
     def __str__(self) -> str:
         correlation = f" with correlation {self.correlation:g}" if self.correlation else ""
         return (
