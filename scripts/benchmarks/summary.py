@@ -45,8 +45,8 @@ def add(file: Path, result: Result) -> None:
     records = [r for r in (load(file) if file.exists() else []) if (r.suite, r.input) != case]
     if result.ratio(entry):
         peer = result.field.finishers[0]
-        times = result.ours[entry].seconds, peer, result.field.runs[peer].seconds
-        records.append(Record(*case, result.title, result.part, *times, result.target))
+        ours, theirs = result.ours[entry].seconds, result.field.runs[peer].seconds
+        records.append(Record(*case, result.title, result.part, ours, peer, theirs, result.target))
     file.write_text(json.dumps([asdict(record) for record in records], indent=1))
 
 
