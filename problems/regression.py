@@ -243,6 +243,10 @@ class Regression:
         vars(copy).update(underived(self), **attributes)
         return copy
 
+    def standardised(self) -> Self:
+        """The same problem with `standardize=True`."""
+        return self.changed(type(self), standardize=True)._with(self.design, self.loss)
+
     def _with(self, design: Design, loss: Loss) -> Self:
         return self.changed(type(self), design=design, loss=loss, scales=self._scales_of(design))
 

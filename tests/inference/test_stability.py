@@ -61,8 +61,23 @@ def test_only_candidates_are_counted():
     factors = np.r_[0, 1, np.inf, np.ones(28)]
     found = wb.stability(wb.Lasso(np.c_[X, np.ones(120)], Y, penalty_factors=factors), 1, 4)
     assert list(found.selected) == [1] and found.frequency.sum() == 1
-    assert found.bound == pytest.approx(1 / 28 / (2 * found.threshold - 1))
     assert "not counted: 'x0', 'x2', 'x30'" in str(found)
+    found = wb.stability(wb.Lasso(np.c_[X, np.ones(120)], Y, penalty_factors=factors > 0), 1, 4)
+    assert found.bound == pytest.approx(1 / 29 / (2 * found.threshold - 1))
+
+
+def test_units_favour_no_column():
+    expected = wb.stability(wb.Lasso(X, Y, standardize=True), draws=6)
+    found = wb.stability(wb.Lasso(X * np.geomspace(1, 1e6, 30), Y), draws=6)
+    np.testing.assert_array_equal(found.frequency, expected.frequency)
+    assert "were standardised" in str(found) and "were standardised" not in str(expected)
+
+
+@pytest.mark.parametrize("others", [1e3, np.inf])
+def test_the_bound_holds_where_factors_favour_noise(others):
+    factors = np.where(np.arange(30) < 26, others, 1)
+    found = wb.stability(wb.Lasso(X, Y, penalty_factors=factors), 4, 4, threshold=1)
+    assert list(found.selected) == [26, 27, 28, 29] and found.bound == 4
 
 
 def test_workers_and_weightless_rows_change_nothing():

@@ -63,9 +63,7 @@ def _few_controls(
     forced = sample.with_intercept(np.flatnonzero(varies & ~is_penalised))
     _require_rows(len(forced), n, "The intercept and the unpenalised columns use")
     require_overlap(problem, forced)
-    lasso = problem.changed(
-        Lasso, standardize=True, scales=problem.design.spreads, penalty_factors=1.0 * is_penalised
-    )
+    lasso = problem.changed(Lasso, penalty_factors=1.0 * is_penalised).standardised()
     validation = cross_validate(lasso, PENALTIES, min(FOLDS, n), seed, n_jobs)
     fit, error = validation.best, validation.mean.min()
     nominated = np.union1d(fit.support[varies[fit.support]], forced)

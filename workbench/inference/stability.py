@@ -24,6 +24,7 @@ class Stability(Displayed):
     problem: Estimator
     frequency: Array  # zero for a column that is not a candidate
     is_candidate: Array  # false for a column that is constant, unpenalised or held by its bounds
+    is_even: bool  # whether no penalty factor favours a column, so that all were standardised
     threshold: float
     bound: float  # on the expected number of false selections
     size: int
@@ -48,6 +49,11 @@ class Stability(Displayed):
     @property
     def assumptions(self) -> list[str]:
         """What must hold for the bound, in whole sentences."""
+        if not self.is_even:
+            return [
+                "The penalty factors favour some columns, so the bound is only the most that could "
+                "be selected. For a useful one, declare the problem without them."
+            ]
         return [
             "The bound assumes that the rows are independent, that columns with no effect are all "
             "equally likely to be selected, and that the path does no worse than chance."
@@ -60,6 +66,8 @@ class Stability(Displayed):
         if len(others := np.flatnonzero(~self.is_candidate)):
             names = listed(map(repr, problem.names(others)))
             notes.append(f"Constant, unpenalised or held by bounds, and so not counted: {names}.")
+        if self.is_even and not problem.standardize:
+            notes.append("The columns were standardised, so that their units favour none.")
         if problem.tuning is not None:
             notes.append(f"The problem's {problem.tuning_name} plays no part in the frequencies.")
         return notes

@@ -37,16 +37,20 @@ def stability(
 ) -> Stability:
     """Each column's frequency in the support where the path first has `size` columns.
 
-    Every fit is certified, and the problem's own penalty plays no part. By default `size` and
-    `threshold` are such that at most one false selection is expected.
+    Every fit is certified, and the problem's own penalty plays no part. The columns are
+    standardised, unless penalty factors rank them. By default `size` and `threshold` are such
+    that at most one false selection is expected.
     """
     require_estimator(problem, "stability")
     draws, seed = as_count(draws, "draws", 2), as_count(seed, "seed", 0)
     if threshold is not None and not 0.5 < as_number(threshold, "threshold") <= 1:
         raise InputError(f"threshold must be above 0.5 and at most 1, but it is {threshold!r}.")
     lasso = penalised(problem.measured_again())
-    lasso.require_minimiser(np.inf)
     strata, is_candidate = _strata(lasso), _candidates(lasso)
+    factors = lasso.penalty_factors[lasso.per_coefficient(is_candidate)]
+    if is_even := len(np.unique(factors)) == 1 and not lasso.excluded.any():
+        lasso = lasso.standardised()  # or noise in large units would be selected every time
+    lasso.require_minimiser(np.inf)
     count, rows = int(is_candidate.sum()), sum(len(stratum) // 2 for stratum in strata)
     size = _checked_size(size, count, rows - lasso.intercept)
     parts = spans(draws, -(-draws // TASKS))
@@ -54,11 +58,13 @@ def stability(
     is_heavy = problem.X.size >= 2 * HEAVY_CELLS  # a half has half of them
     frequency = np.sum(run_all(_tally, tasks, n_jobs, "halves", is_heavy=is_heavy), axis=0) / draws
     # Groups and ties can take a support past `size`, and the bound must count that.
-    at_certainty = max(size, round(frequency.sum(), 9)) ** 2 / count
+    used = max(size, round(frequency.sum(), 9))
+    at_certainty = used**2 / count
     for_one = np.ceil(1000 * (1 + at_certainty) / 2) / 1000  # rounded as frequencies are shown
     threshold = float(threshold or min(for_one, HIGHEST_THRESHOLD))
-    bound = float(at_certainty / (2 * threshold - 1))
-    return Stability(problem, frequency, is_candidate, threshold, bound, size, draws, seed)
+    # No more than the second can reach the threshold, whichever columns are favoured.
+    bound = float(at_certainty / (2 * threshold - 1) if is_even else used / threshold)
+    return Stability(problem, frequency, is_candidate, is_even, threshold, bound, size, draws, seed)
 
 
 def _candidates(problem: Estimator) -> Array:
