@@ -194,3 +194,12 @@ def test_the_band_kernels_agree_with_lapack(monkeypatch):
     solve = bands.factorised(band, 3, 2)
     assert_allclose(solve(sides[:, 0].copy()), truth[:, 0], 1e-9)
     assert_allclose(solve(sides), truth, 1e-9)
+
+
+def test_a_wrong_answer_to_a_long_signal_gets_a_tight_gap_without_a_linear_program(monkeypatch):
+    monkeypatch.setattr(duals, "cheapest_duals", None)
+    problem = wb.GeneralizedLasso(None, signal(6000), 1e-3, wb.differences(6000))
+    fit = wb.solve(problem)
+    wrong = wb.certify(problem, fit.coef + 1e-3 * np.random.default_rng(1).normal(size=6000))
+    assert 1 <= wrong.gap / (wrong.objective - fit.objective) < 1.1
+    assert wb.certify(problem, fit.coef).optimal

@@ -57,7 +57,9 @@ class Lifted:
         """For each coordinate of x, how much one unit of it moves the fit."""
         norms = self.loss.norms
         norms = np.where(norms > 0, norms, np.median(norms[norms > 0]) if norms.any() else 1.0)
-        return np.r_[norms, 1 / row_sizes(self.coupling @ sparse.diags_array(1 / norms))]
+        rows = self.coupling.copy()
+        rows.data *= (1 / norms)[rows.indices]
+        return np.r_[norms, 1 / row_sizes(rows)]
 
 
 def descend_faces(
@@ -117,15 +119,16 @@ def tidied(problem: Lifted, x: Array) -> Array:
     least = RESOLUTION * min(problem.loss.scale, np.abs(theta * units).max())
     theta[~penalty.take(slice(d)).unbounded.is_active(np.abs(theta) * units > least)] = 0.0
     pinned, counts = ~penalty.free(x, 1.0)[d:], np.diff(coupling.indptr)
-    alone = coupling[pinned & (counts == 1)]
-    theta[alone.indices] = x[d:][pinned & (counts == 1)] / alone.data
-    pairs = coupling[pinned & (counts == 2) & (x[d:] == 0) & (coupling.sum(axis=1) == 0)].indices
-    ties = sparse.coo_array((np.ones(len(pairs) // 2), (pairs[::2], pairs[1::2])), shape=(d, d))
-    count, labels = connected_components(ties, directed=False)
-    leaders = np.empty(count, dtype=int)
-    by_size = np.argsort(-np.abs(theta))
-    leaders[labels[by_size]] = by_size  # the last write wins: each tie's entry nearest zero
-    theta[:] = theta[leaders[labels]]
+    starts, columns, entries = coupling.indptr[:-1], coupling.indices, coupling.data
+    alone, pairs = pinned & (counts == 1), starts[pinned & (counts == 2) & (x[d:] == 0)]
+    theta[columns[starts[alone]]] = x[d:][alone] / entries[starts[alone]]
+    if len(pairs := pairs[entries[pairs] == -entries[pairs + 1]]):
+        ties = sparse.coo_array((np.ones(len(pairs)), (columns[pairs], columns[pairs + 1])), (d, d))
+        count, labels = connected_components(ties, directed=False)
+        leaders = np.empty(count, dtype=int)
+        by_size = np.argsort(-np.abs(theta))
+        leaders[labels[by_size]] = by_size  # the last write wins: each tie's entry nearest zero
+        theta[:] = theta[leaders[labels]]
     return x.clip(penalty.lower, penalty.upper)
 
 

@@ -43,7 +43,8 @@ class LeastSquares:
     def of(cls, form: Form) -> "LeastSquares":
         """The least-squares problem whose gradient at zero is that of the form's empty model."""
         design, root = form.design, np.sqrt(form.design.weights)
-        ones, response = root * design.is_centred, root * form.loss.null_residual
+        ones = root.copy() if design.is_centred else np.zeros(len(root))
+        response = root * form.loss.null_residual
         one = cls(design.matrix, root, ones, design.centres, design.norms, response, design)
         return Kronecker(one) if form.loss.outputs else one
 

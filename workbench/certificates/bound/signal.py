@@ -36,34 +36,41 @@ class SignalBound:
         )
 
     def certificate(self, lam: float, theta: Array, hint: Array, tol: float) -> Certificate:
-        design, loss, thresholds = self.form.design, self.form.loss, lam * self.weights
-        z = hint if (np.abs(hint) <= thresholds).all() else hint.clip(-thresholds, thresholds)
-        residual = design.diagonal * theta
-        np.subtract(loss.null_residual, residual, out=residual)
-        violations = residual * design.weights
-        value = violations @ residual / 2
+        """Long arrays are few and are reused, since fresh memory costs more than the arithmetic."""
+        design, loss, z = self.form.design, self.form.loss, hint
+        if not max(z.max(), -z.min()) <= lam * self.weights.min():
+            z = hint.clip(-lam * self.weights, lam * self.weights)
+        violations = design.diagonal * theta
+        np.subtract(loss.null_residual, violations, out=violations)
+        value = (violations * design.weights) @ violations / 2
+        violations *= design.weights
         violations *= design.diagonal
         violations -= z @ self.D
         violations /= design.norms
 
         values = self.D @ (theta if self._is_exact else theta.astype(np.longdouble))
         moved = (values != 0).nonzero()[0]
-        x, terms = values[moved].astype(float), abs(self.D[moved]) @ np.abs(theta)
+        x, thresholds = values[moved].astype(float), lam * self.weights[moved]
+        rows = self.D[moved]
+        rows.data = np.abs(rows.data * theta[rows.indices])
+        terms = rows.sum(axis=1)
         dust = np.abs(x) * (np.abs(x) <= KINK_ROUNDING * terms)
         x[dust > 0] = 0.0
         norm = self.weights[moved] @ np.abs(x)
-        slackness = (thresholds[moved] * np.abs(x) - z[moved] * x).sum()
+        slackness = (thresholds * np.abs(x) - z[moved] * x).sum()
         objective, gap = value + lam * norm, violations @ violations / 2 + slackness
 
         whole = max(objective, OBJECTIVE_FLOOR * loss.typical_value)
         gained = max(abs(loss.null_value - value) - 16 * EPS * loss.null_value, 0.0)
         stake = min(whole, gained + lam * norm)  # at most that of `Points`
         optimal = gap <= tol * stake and gap + 4 * EPS * objective <= tol * whole < np.inf
-        rounding = 8 * EPS * objective + (thresholds[moved] + np.abs(z[moved])) @ dust
+        rounding = 8 * EPS * objective + (thresholds + np.abs(z[moved])) @ dust
         if not self._is_exact:
             terms = abs(self.D) @ np.abs(theta) * np.diff(self.D.indptr)
-            rounding += float(np.finfo(np.longdouble).eps) * (thresholds + np.abs(z)) @ terms
-        objective += thresholds[moved] @ dust
+            rounding += (
+                float(np.finfo(np.longdouble).eps) * (lam * self.weights + np.abs(z)) @ terms
+            )
+        objective += thresholds @ dust
         gap = min(gap + rounding, objective)
         worst = int(np.abs(violations, out=violations).argmax())
         return Certificate(

@@ -15,7 +15,7 @@ from workbench.certificates.certificate import FEASIBLE
 from workbench.certificates.search.limits import guesses
 from workbench.certificates.search.moves import MOST_DENSE_CELLS, least_move
 from workbench.certificates.search.program import cheapest_duals
-from workbench.certificates.search.ranges import fitted_multipliers
+from workbench.certificates.search.ranges import fitted_multipliers, is_enough
 
 ROUNDS = 8  # of Newton's method, which doubles the correct digits in each
 NEAR_A_KINK = 1e-5  # in the loss's unit: an answer with a gap of 1e-10 can be its root away
@@ -91,7 +91,7 @@ def _starts(point: Points, hint: Array | None) -> Iterator[Dual]:
         for fitted in () if is_open else fitted_multipliers(point):
             yield Dual.at(point, None, _admissible(point, fitted))
         unaided = Dual.at(point, None, zeros)
-        for rows in _rows_to_move(point):
+        for rows in _rows_to_move(point) if is_open or not is_enough(point) else ():
             for moved, found in cheapest_duals(unaided, rows):
                 yield Dual.at(point, moved, None if found is None else _admissible(point, found))
         yield unaided

@@ -15,7 +15,9 @@ from problems.data.sparse_rows import least_squares_on
 from workbench.certificates.bound.points import Points
 
 MANY_ROWS = 200  # with fewer, the linear program is as quick
-NEAR = (0.0, 1e-7)  # to a kink, of the largest term: for an exact answer, then a conic solver's
+LONG = 5_000  # rows, from which that program takes a good part of a second
+# To a kink, of the largest term: for an exact answer, a conic solver's, and one without ties.
+NEAR = (0.0, 1e-7, 1.0)
 MOST_STEPS = 40  # twice what an image's grid has needed
 TO_BOUNDARY = 0.9  # of the longest step
 STALLED = 1e3  # a move this many times too long says that the ranges hold no solution
@@ -39,6 +41,17 @@ def fitted_multipliers(point: Points) -> Iterator[Array]:
         low = np.where(x <= lower + near, -np.inf, np.where(x > near, thresholds, -thresholds))
         high = np.where(x >= upper - near, np.inf, np.where(x < -near, -thresholds, thresholds))
         yield (_within(rows, targets, low * lengths, high * lengths) / lengths)[None, size:]
+
+
+def is_enough(point: Points) -> bool:
+    """Whether the linear program would be slow, and a right answer leaves it nothing to choose."""
+    form, size = point.form, point.form.size
+    if form.coupling is None or not LONG <= form.coupling.shape[0] < size:
+        return False
+    is_bounded = np.isfinite([side[:size] for side in form.box]).any()
+    return form.penalty.is_polyhedral and not (
+        is_bounded or (point.lam[0] * form.penalty.weights[:size]).any()
+    )
 
 
 def _within(rows: Matrix, targets: Array, low: Array, high: Array) -> Array:

@@ -12,15 +12,13 @@ import numpy as np
 from problems.data.inputs import Array
 from workbench.backends.compiled import Kernel
 
-TINY_LENGTH = 5_000  # which plain Python solves in a tenth of the time that numba takes to load
 
-
-def fused(h: Array, y: Array, low: Array, high: Array) -> tuple[Array, Array]:
+def fused(h: Array, y: Array, low: Array, high: Array, is_tiny: bool) -> tuple[Array, Array]:
     """theta and z. An h may be zero. The last point has no row, so its range holds zero alone."""
     n = len(y)
     theta, z, knots = np.empty(n), np.empty(n), np.empty((2 * n + 2, 3))
     centre = h @ y / (h.sum() or 1.0)  # which keeps the digits of a distant signal
-    _solve(n <= TINY_LENGTH, h, y, centre, low, high, knots, theta, z)
+    _solve(is_tiny, h, y, centre, low, high, knots, theta, z)
     return theta, z
 
 

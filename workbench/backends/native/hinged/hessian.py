@@ -25,7 +25,7 @@ class Hessian:
         """For the columns divided by `units`."""
         d, matrix = len(units), sparse_matrix(loss)
         if matrix is None:
-            border = _dense_factor(loss, units)
+            border = dense_factor(loss, units)
             return cls(np.zeros(d), sparse.csr_array((0, d)), border, np.ones(len(border)))
         rows = sparse.csr_array(matrix, copy=True)
         counts = np.diff(rows.indptr)
@@ -55,7 +55,7 @@ def sparse_matrix(loss: LeastSquares) -> Matrix | None:
     return sparse.csc_array(loss.matrix) if np.count_nonzero(loss.matrix) <= most * n else None
 
 
-def _dense_factor(loss: LeastSquares, units: Array) -> Array:
+def dense_factor(loss: LeastSquares, units: Array) -> Array:
     """F with F'F the Gram matrix, and no more rows than columns."""
     (n, d), design = loss.matrix.shape, loss.design
     if n > d and design is not None:

@@ -13,6 +13,8 @@ from workbench.backends.native.hinged.finish import finished
 from workbench.backends.native.hinged.hessian import Hessian
 from workbench.backends.native.hinged.hinges import Hinges
 from workbench.backends.native.hinged.interior import guesses
+from workbench.backends.native.hinged.links import Links
+from workbench.backends.native.hinged.pieces import Pieces
 from workbench.backends.native.hinged.program import Guess, Program
 from workbench.backends.native.hinged.signal import Signal
 from workbench.backends.native.hinged.system import System
@@ -27,7 +29,8 @@ class HingedSolver(PenalisedSolver):
         self, form: Form, loss: LeastSquares, start: Array | None, deadline: Deadline
     ) -> None:
         self.problem, self.deadline = Lifted.of(form, loss), deadline
-        self.signal = Signal.of(form, loss)
+        links = Links.of(self.problem.coupling, self.problem.penalty)
+        self._chain = links and (Signal.of(loss, links) or Pieces.of(loss, links, deadline))
         self.x, self.z = start, np.zeros(self.problem.coupling.shape[0])
         self._structures: dict[bool, tuple[Hinges, System]] = {}  # with lambda, and without
         self._may_be_calibrated = form.is_penalised_fit  # only `calibrate` reads a face
@@ -36,10 +39,8 @@ class HingedSolver(PenalisedSolver):
     @np.errstate(all="ignore")  # what is not finite is refused afterwards
     def solve(self, lam: float, check: bool = True) -> Solution:
         self.rounds += 1
-        if self.signal and self.signal.takes(lam):
-            self.x, self.z = self.signal.solve(lam)
-        else:
-            self.x, self.z = self._solve(lam)
+        found = self._chain.solve(lam, self.x) if self._chain else None
+        self.x, self.z = found or self._solve(lam)
         face = self.problem.penalty.face(self.x) if self._may_be_calibrated else np.empty(0)
         return Solution(lam, self.x, self.z, face)
 

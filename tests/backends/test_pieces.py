@@ -1,0 +1,56 @@
+"""A chain behind a dense X, solved by its pieces alone, against Clarabel."""
+
+import cvxpy as cp
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+from scipy import sparse
+
+import workbench as wb
+from workbench.backends.native.hinged import interior, pieces
+
+D, EYE = wb.differences(30), sparse.eye_array(30)
+UNEVEN = (sparse.diags_array(np.linspace(-2, 2, 29) + 0.05) @ D).tocsr()[np.arange(29) % 7 > 0]
+MODELS = {
+    "fused": lambda X, y, **rest: wb.GeneralizedLasso(X, y, 0.2, D, **rest),
+    "cut": lambda X, y, **rest: wb.GeneralizedLasso(X, y, 0.2, UNEVEN, **rest),
+    "l1 after": lambda X, y, **rest: wb.GeneralizedLasso(
+        X, y, 0.2, sparse.vstack([D, EYE]), **rest
+    ),
+    "l1 first": lambda X, y, **rest: wb.GeneralizedLasso(
+        X, y, 0.1, sparse.vstack([-2 * EYE, UNEVEN]), **rest
+    ),
+    "monotone": lambda X, y, **rest: wb.ElasticNet(X, y, 0.2, 0.5, inequalities=(-D, 0), **rest),
+    "radius": lambda X, y, **rest: wb.ConstrainedLasso(X, y, 15, inequalities=(-D, 0), **rest),
+    "root": lambda X, y, **rest: wb.SqrtLasso(X, y, 0.2, inequalities=(-D, 0), **rest),
+}
+
+
+def data(kind):
+    rng = np.random.default_rng(4)
+    X = rng.normal(size=(70 if kind == "tall" else 24, 30))
+    if kind == "alike":
+        X = X / 8 + rng.normal(size=(24, 1))
+    if kind == "repeated":
+        X[:, 5], X[:, 9], X[:, 20] = X[:, 4], 0.0, 7.0
+    return X + 1e4 * (kind == "tall"), X @ np.repeat([-1.0, 0, 1], 10) + rng.normal(size=len(X))
+
+
+@pytest.mark.parametrize("kind", ["wide", "tall", "alike", "repeated"])
+@pytest.mark.parametrize("model", MODELS)
+def test_the_pieces_alone_reach_clarabels_optimum(model, kind, monkeypatch):
+    monkeypatch.setattr(interior, "_start", None)
+    monkeypatch.setattr("workbench.backends.native.coupled.descend_faces", None)
+    X, y = data(kind)
+    problem = MODELS[model](X, y, weights=np.arange(len(y)) % 6)
+    fit = wb.solve(problem, "native")
+    assert fit.objective == pytest.approx(problem.to_cvxpy().solve(cp.CLARABEL), 1e-6)
+    jumps = np.abs(np.diff(fit.coef))
+    assert_array_equal(jumps > 0, jumps > 1e-9)
+
+
+def test_the_interior_point_method_takes_over_when_the_steps_run_out(monkeypatch):
+    problem = MODELS["l1 after"](*data("wide"))
+    expected = wb.solve(problem, "native").coef
+    monkeypatch.setattr(pieces, "MOST_STEPS", 2)
+    assert wb.solve(problem, "native").coef == pytest.approx(expected, abs=1e-10)

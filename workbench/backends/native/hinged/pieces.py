@@ -1,0 +1,200 @@
+"""A chain behind a dense X: proximal steps find its level pieces, and Newton's their levels.
+
+The proximal map is the chain's own solution, shrunk towards zero (Friedman, Hastie, Hoefling and
+Tibshirani 2007), and its step is that of Barzilai and Borwein (1988). No step raises the objective.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.linalg.lapack import dposv
+
+from problems.data.inputs import EPS, Array
+from problems.derived import cached_property
+from workbench.backends.candidate import Deadline
+from workbench.backends.native.hinged.chain import fused
+from workbench.backends.native.hinged.hessian import dense_factor, sparse_matrix
+from workbench.backends.native.hinged.links import Links
+from workbench.backends.native.least_squares import RESOLUTION, LeastSquares
+
+MOST_STEPS = 400  # proximal ones, which together cost about what the interior-point method does
+PRODUCT_SPEED = 16  # how much faster a matrix product is than those steps, cell for cell
+ALIKE = 0.95  # a correlation between that at which plain steps win, 0.9, and lose, 0.99
+UNEVEN = 4.0  # the columns' mean square over their median one, from which one step suits too few
+LONGEST = 1.8  # times the inverse of the curvature along a step. From 2, it may not descend.
+DAMPING = 1e-12  # of the pieces' Gram matrix: dependent pieces then move until two of them meet
+
+
+@dataclass
+class Costs:
+    """The penalty at one lambda."""
+
+    low: Array
+    high: Array
+    threshold: float
+    ridge: Array
+
+
+@dataclass
+class Pieces:
+    loss: LeastSquares
+    links: Links
+    deadline: Deadline
+
+    @classmethod
+    def of(cls, loss: LeastSquares, links: Links, deadline: Deadline) -> "Pieces | None":
+        """Shrinking keeps ties only if every coefficient has the same threshold."""
+        squares = loss.norms**2
+        is_even = not np.ptp(links.thresholds) and squares.mean() < UNEVEN * np.median(squares)
+        return cls(loss, links, deadline) if is_even and sparse_matrix(loss) is None else None
+
+    def solve(self, lam: float, start: Array | None) -> tuple[Array, Array] | None:
+        """x and the rows' multipliers, or None if the steps do not get there."""
+        loss, d, penalty, columns = self.loss, self.links.d, self.links.penalty, self._columns
+        costs = Costs(
+            *self.links.ranges(lam), lam * self.links.thresholds[0], lam * penalty.ridge[:d]
+        )
+        theta, face = np.zeros(d) if start is None else start[:d], None
+        pull, is_still = self._pull(theta, costs), False
+        curvature, self._budget = float(np.mean(loss.norms**2 + costs.ridge)), float(MOST_STEPS)
+        while self._budget > 0 and not self.deadline.passed:
+            self._budget -= 1
+            goal, z, shrunk = self._proximal(theta + pull / curvature, curvature, costs)
+            step = goal - theta
+            # The first levels that pass are refined once more, as the dual point needs every digit.
+            was_still, is_still = is_still, self._is_rounding(curvature * step, theta)
+            if is_still and was_still:
+                return self.links.lifted(theta, z, curvature * shrunk)
+            if self._are_alike and not is_still:
+                allowed = _few_breaks(theta, goal, costs)
+                goal = self._proximal(theta + pull / curvature, curvature, allowed)[0]
+                step = goal - theta
+            fitted = step @ columns
+            along = (
+                (fitted @ fitted + costs.ridge @ step**2) / (step @ step)
+                if step.any() and not is_still
+                else curvature
+            )
+            if along > LONGEST * curvature:
+                curvature = max(2 * curvature, along / LONGEST)
+                continue
+            theta, pull = goal, pull - columns @ fitted - costs.ridge * step
+            curvature = max(along, curvature / 4)
+            last, face = face, _face(theta)
+            if is_still or self._are_alike or np.array_equal(face, last):
+                theta = self._levelled(theta, pull, costs)
+                pull, face = self._pull(theta, costs), _face(theta)
+        return None
+
+    @cached_property
+    def _columns(self) -> Array:
+        """As rows, with the same inner products as those of X."""
+        norms = self.loss.norms
+        return (
+            np.ascontiguousarray(dense_factor(self.loss, norms + (norms == 0)).T) * norms[:, None]
+        )
+
+    @cached_property
+    def _are_alike(self) -> bool:
+        """Whether neighbouring columns are, as in a spectrum."""
+        columns = self._columns
+        return bool(np.vdot(columns[1:], columns[:-1]) > ALIKE * np.vdot(columns[1:], columns[1:]))
+
+    @cached_property
+    def _running_sums(self) -> Array:
+        sums = np.zeros((self.links.d + 1, self._columns.shape[1]))
+        np.cumsum(self._columns, axis=0, out=sums[1:])
+        return sums
+
+    def _pull(self, theta: Array, costs: Costs) -> Array:
+        """Minus the gradient, from the data."""
+        return self.loss.correlations_at(theta) * (self.loss.norms > 0) - costs.ridge * theta
+
+    def _proximal(self, aim: Array, curvature: float, costs: Costs) -> tuple[Array, ...]:
+        """theta, z, and how far the l1 norm has shrunk theta."""
+        h, shrinkage = np.full(len(aim), curvature), costs.threshold / curvature
+        theta, z = fused(h, aim, costs.low, costs.high, self.loss.is_tiny)
+        shrunk = theta.clip(-shrinkage, shrinkage)
+        return theta - shrunk, z, shrunk
+
+    def _is_rounding(self, violations: Array, theta: Array) -> bool:
+        norms = self.loss.norms
+        size = self.loss.scale + np.abs(theta * norms).max()
+        return bool(np.abs(violations).max() <= RESOLUTION * size * norms[norms > 0].min())
+
+    def _levelled(self, theta: Array, pull: Array, costs: Costs) -> Array:
+        """The best levels for theta's pieces. Two that meet on the way there become one."""
+        d, is_cut = len(theta), costs.low[:-1] == costs.high[:-1]
+        while self._budget > 0:
+            dust = 64 * EPS * (np.abs(theta).max() + self.loss.scale / self.loss.norms.sum())
+            ends = np.append(((np.abs(np.diff(theta)) > dust) | is_cut).nonzero()[0] + 1, d)
+            starts, joins = np.append(0, ends[:-1]), ends[:-1] - 1
+            levels, sizes = theta[starts] * (np.abs(theta[starts]) > dust), ends - starts
+            jumps, free = np.diff(levels), (levels != 0) | (costs.threshold == 0)
+            forces = np.add.reduceat(pull, starts) - costs.threshold * sizes * np.sign(levels)
+            flows = np.where(jumps > 0, costs.high[joins], costs.low[joins])
+            forces[:-1] += flows
+            forces[1:] -= flows
+
+            summed = self._running_sums[ends[free]] - self._running_sums[starts[free]]
+            self._budget -= 1 + len(summed) ** 2 / (PRODUCT_SPEED * d)
+            if not len(summed) or self._budget < 0:
+                return levels.repeat(sizes)
+            gram, moves = summed @ summed.T, np.zeros(len(levels))
+            diagonal = gram.diagonal() + np.add.reduceat(costs.ridge, starts)[free]
+            np.fill_diagonal(gram, diagonal + DAMPING * diagonal.mean())
+            _, moves[free], failed = dposv(gram, forces[free])
+            if failed:
+                break
+            signs = np.sign(levels) if costs.threshold else None
+            best, gain, is_blocked = levels, 0.0, False
+            for trial, is_blocked in self._trials(levels, moves, jumps * ~is_cut[joins], signs):  # noqa: B007
+                move = (trial - levels)[free]
+                if (found := move @ (forces[free] - gram @ move / 2)) < gain:
+                    break
+                best, gain = trial, found
+            theta, change = best.repeat(sizes), best - levels
+            if not (is_blocked and change.any()):
+                break
+            pull = (
+                pull - self._columns @ (change[free] @ summed) - costs.ridge * change.repeat(sizes)
+            )
+        return theta
+
+    def _trials(
+        self, levels: Array, moves: Array, jumps: Array, signs: Array | None
+    ) -> Iterator[tuple[Array, bool]]:
+        """Ever more of the move, with no jump or sign turned round, and whether one would be."""
+        rates = np.divide(-np.diff(moves), jumps, out=np.zeros(len(jumps)), where=jumps != 0)
+        if signs is not None:
+            rates = np.append(rates, -moves[signs != 0] / levels[signs != 0])
+        share, jumps = 1 / rates.max(initial=1.0), np.append(jumps, 0.0)
+        yield levels + share * moves, share < 1
+        order = np.where(jumps > 0, -np.inf, 0.0), np.where(jumps < 0, np.inf, 0.0)
+        while share < 1:
+            share = min(4 * share + 1 / 256, 1.0)
+            trial = fused(np.ones(len(levels)), levels + share * moves, *order, self.loss.is_tiny)[
+                0
+            ]
+            yield trial if signs is None else trial * (trial * signs > 0), True
+
+
+def _face(theta: Array) -> Array:
+    return np.sign(np.append(theta, theta[1:] - theta[:-1]))
+
+
+def _few_breaks(theta: Array, goal: Array, costs: Costs) -> Costs:
+    """With ties forced, but where theta breaks, and at the steepest of each run of new breaks.
+
+    Similar columns break in long staircases, which would take many steps to level.
+    """
+    is_open = (np.diff(theta, append=np.inf) != 0) | (costs.low == costs.high)
+    jumps = np.diff(goal, append=goal[-1]) * ~is_open
+    runs = np.append(0, np.diff(np.sign(jumps)) != 0).cumsum()
+    steepest = np.zeros(runs[-1] + 1)
+    np.maximum.at(steepest, runs, np.abs(jumps))
+    is_open |= (np.abs(jumps) == steepest[runs]) & (jumps != 0)
+    return replace(
+        costs, low=np.where(is_open, costs.low, -np.inf), high=np.where(is_open, costs.high, np.inf)
+    )
