@@ -40,7 +40,8 @@ class Condition:
 
     @property
     def finding(self) -> str:
-        return self.implies + (f" It is broken by {listed(self.columns)}." if self.columns else "")
+        culprits = f" The condition is broken by {listed(self.columns)}."
+        return self.implies + (culprits if self.columns else "")
 
     @property
     def shown(self) -> str:
