@@ -203,3 +203,25 @@ def test_a_wrong_answer_to_a_long_signal_gets_a_tight_gap_without_a_linear_progr
     wrong = wb.certify(problem, fit.coef + 1e-3 * np.random.default_rng(1).normal(size=6000))
     assert 1 <= wrong.gap / (wrong.objective - fit.objective) < 1.1
     assert wb.certify(problem, fit.coef).optimal
+
+
+@pytest.mark.parametrize(
+    "case", ["fused", "trend", "distant", "tiny", "bounded", "sparse", "rising"]
+)
+def test_a_long_quantile_signal_needs_no_tableau(case, monkeypatch):
+    monkeypatch.setattr("workbench.backends.native.linear.kinked.Simplex", None)
+    y, D, X = signal(240), wb.differences(240, 1 + (case == "trend")), None
+    options = {"loss": wb.Quantile(0.7), "weights": np.arange(240) % 5}
+    if case == "bounded":
+        options |= {"lower": 0.5, "upper": 1.0, "equalities": (np.ones(240), 200)}
+    if case == "rising":
+        options |= {"inequalities": (-D, 0)}
+    if case == "sparse":
+        X = sparse.diags_array([1.0, -2.0], offsets=[0, 9], shape=(240, 240))
+        options |= {"offset": np.arange(240) / 99, "standardize": True}
+    expected = by_clarabel(wb.GeneralizedLasso(X, y, 0.01, D, **options))
+    shift, unit = 1e6 * (case == "distant"), 1e-9 if case == "tiny" else 1
+    fit = wb.solve(wb.GeneralizedLasso(X, (y + shift) * unit, 0.01, D, **options), "native")
+    assert fit.objective / unit == pytest.approx(expected, 1e-7)
+    if case not in ("trend", "sparse"):
+        assert_array_equal(np.diff(fit.coef) != 0, np.abs(np.diff(fit.coef)) > 1e-7 * unit)

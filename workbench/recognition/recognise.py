@@ -25,8 +25,6 @@ from workbench.recognition.pursuit import match_pursuit
 from workbench.recognition.summands import terms_of
 
 _LOSSES: tuple[type[Loss], ...] = (*LOSSES.values(), Root)
-# Rows of D beside a loss with kinks. With more, the simplex method is far slower than a conic one.
-MOST_KINKED_ROWS = 1_000
 # Bad data and empty feasible sets are no match either. The conic route says what is wrong.
 _NO_MATCH = NoMatch, InputError, np.linalg.LinAlgError
 
@@ -99,8 +97,6 @@ def _match(kind: type[Loss], terms: Terms, ridge: Array, feasible: FeasibleSet) 
         weights=found.given_weights,
         offset=offset.reshape(len(found.y), -1).squeeze() if offset.any() else None,
     )
-    if D is not None and D.shape[0] > MOST_KINKED_ROWS and estimator.loss.kinks is not None:
-        raise NoMatch
     return Match(estimator, found.scale, terms, written_constant, predictor, feasible, tilt, limit)
 
 

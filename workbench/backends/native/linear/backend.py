@@ -83,12 +83,15 @@ class LinearBackend(NativeBackend):
         from workbench.backends.native.linear.kinked import KinkedLoss
         from workbench.backends.native.linear.limited import LimitedResidual
         from workbench.backends.native.linear.radius import WithinRadius
+        from workbench.backends.native.linear.sparse_dual import SparseDual
 
         form = self.problem.form
         if form.limits_residual:
             return LimitedResidual(form, self.deadline, self._lasso(value))
         if form.role is Role.RADIUS:
             return WithinRadius(form, self.deadline)
+        if SparseDual.suits(form):
+            return SparseDual(form, self.deadline)
         return KinkedLoss(form, self.deadline, value)
 
     def _lasso(self, value: float) -> Array:
