@@ -63,5 +63,5 @@ from .tuning.mapping import check_mapping as check_mapping
 from .tuning.path import Path as Path
 from .tuning.relaxation import relax as relax
 from .tuning.sweep import path as path
-from .tuning.validation import CrossValidation as CrossValidation
+from .tuning.validated import CrossValidation as CrossValidation
 from .tuning.validation import cross_validate as cross_validate

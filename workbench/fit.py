@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from problems.data.survival import Baseline
-    from workbench.tuning.curves import Trial
+    from workbench.tuning.fold_fits import Trial
 
 MOST_PRINTED = 50
 
@@ -87,6 +87,11 @@ class Fit(Answer, Displayed):
             raise Unsupported("Only a least-squares fit with one response has a noise.")
         r = loss.residual(design.matrix @ self.coef)
         return float(loss.average((r - design.is_centred * loss.average(r)) ** 2)) ** 0.5
+
+    @property
+    def unrelaxed(self) -> "Fit":
+        """The fit itself, or the penalised one that `relax` made it from."""
+        return self
 
     @property
     def names(self) -> list[str]:
@@ -175,6 +180,10 @@ class RelaxedFit(Fit):
     gamma: float
     penalised: Fit = field(repr=False)
     refit: Fit = field(repr=False)
+
+    @property
+    def unrelaxed(self) -> Fit:
+        return self.penalised
 
     @property
     def penalty(self) -> float:

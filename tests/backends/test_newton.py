@@ -17,7 +17,7 @@ from workbench.backends.native.newton import coupled as coupled_newton
 from workbench.backends.native.newton import reweighted, steps, swept
 from workbench.backends.native.newton.objective import Objective
 from workbench.backends.native.newton.sweeps import minimise_models
-from workbench.tuning.grids import largest_penalty
+from workbench.tuning.largest import largest_penalty
 
 LOSSES = ["logistic", "poisson", "multinomial", "cox", "huber", "squares"]
 THRESHOLD = 0.5

@@ -8,7 +8,7 @@ from problems.data.inputs import as_count
 from problems.errors import InputError
 from problems.estimator import Estimator
 from workbench.cli.tuning import has_dependent_rows
-from workbench.tuning.grids import penalised
+from workbench.tuning.largest import penalised
 
 
 def add_evidence_options(parser: ArgumentParser) -> None:

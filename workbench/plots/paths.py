@@ -11,7 +11,7 @@ from workbench.plots import style
 from workbench.plots.fits import coefficient_label, coefficient_names
 from workbench.tuning.exact import ExactPath
 from workbench.tuning.path import Path
-from workbench.tuning.validation import CrossValidation
+from workbench.tuning.validated import CrossValidation
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -18,7 +18,7 @@ from workbench.reports.blocks import Blocks
 from workbench.tables.table import Table
 from workbench.teaching.result import Lecture
 from workbench.tuning.path import Path
-from workbench.tuning.validation import CrossValidation
+from workbench.tuning.validated import CrossValidation
 
 _PAGES: dict[type, Any] = {
     Fit: finding.page,

@@ -33,7 +33,7 @@ from workbench.tables.names import counted
 from workbench.tables.table import Table
 from workbench.tuning.assessment import Assessment, Unassessed, assess_if_possible
 from workbench.tuning.measures import KINDS
-from workbench.tuning.validation import CrossValidation
+from workbench.tuning.validated import CrossValidation
 
 MOST_VARIABLES, MOST_LEVELS = 15, 4  # in the table that is open
 MOST_RESPONSES = 4  # that get pictures

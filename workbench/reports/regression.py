@@ -19,7 +19,7 @@ from workbench.reports.blocks import (
 from workbench.reports.formulas import Formulas
 from workbench.tuning.exact import ExactPath
 from workbench.tuning.path import Path
-from workbench.tuning.validation import CrossValidation
+from workbench.tuning.validated import CrossValidation
 
 MOST_ROWS = 500
 MOST_CHANGES = 8  # named in one row of a path's table

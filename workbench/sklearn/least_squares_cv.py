@@ -18,8 +18,9 @@ from workbench.sklearn.base import one_or_stacked
 from workbench.sklearn.least_squares import DescentSettings, LeastSquares, MultiTask, SingleTask
 from workbench.solving.regression import Solver
 from workbench.tuning.curves import Curve, Folds
-from workbench.tuning.grids import DefaultGrid, largest_penalty
+from workbench.tuning.grids import DefaultGrid
 from workbench.tuning.headroom import JITTER, is_affordable
+from workbench.tuning.largest import largest_penalty
 from workbench.tuning.scores import SCORES
 
 RIDGE_SHARE = 1e-3  # stands in for l1_ratio 0, at which no alpha empties the model

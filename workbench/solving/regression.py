@@ -40,6 +40,11 @@ class Solver:
         backend, tol, time_limit = checked_settings(backend, tol, time_limit)
         return cls(problem, backend, tol, Deadline(time_limit), as_flag(refine, "refine"))
 
+    @classmethod
+    def default(cls, problem: Estimator, deadline: Deadline) -> "Solver":
+        """For a fit that the library needs for itself, whatever the user asked of their own."""
+        return cls(problem, "auto", DEFAULT_TOL, deadline)
+
     def fit(self, value: float, start: Array | None = None) -> Fit:
         """The first certified fit. `start` is a theta that may be near it."""
         self.problem.require_minimiser(value)
@@ -86,9 +91,7 @@ class Solver:
         """The least noise is that of least squares, which takes a solver to find."""
         if self.problem.tuning_name != "noise":
             return self.problem.least_tuning
-        return (
-            Solver(self.problem.changed(Lasso), "auto", DEFAULT_TOL, self.deadline).fit(0.0).noise
-        )
+        return Solver.default(self.problem.changed(Lasso), self.deadline).fit(0.0).noise
 
     def _require_attainable(self, value: float) -> None:
         """After a failure: a limit on the residual may be one that nothing meets."""

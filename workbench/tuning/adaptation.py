@@ -10,8 +10,7 @@ from problems.errors import Unsupported
 from problems.estimator import Estimator, StandardEstimator
 from problems.refit import selects_columns
 from workbench.backends.candidate import Deadline
-from workbench.certificates.certificate import DEFAULT_TOL
-from workbench.fit import Fit, RelaxedFit
+from workbench.fit import Fit
 from workbench.solving.regression import Solver
 
 
@@ -22,7 +21,7 @@ def adapt(fit: Fit) -> Estimator:
     first fit again from its own training rows, so that its factors have not seen its test rows.
     """
     require_kind(fit, Fit, "adapt")
-    fit = fit.penalised if isinstance(fit, RelaxedFit) else fit
+    fit = fit.unrelaxed
     problem = fit.problem
     require_adaptable(problem)
     names = ["penalty_factors", "excluded", "constraints", "adaptation"]
@@ -52,7 +51,7 @@ class _FirstFit:
         first = part.changed(self.kind, **self.attributes)
         if first.adaptation is not None:
             first = first.adaptation(first)
-        solver = Solver(first, "auto", DEFAULT_TOL, Deadline(None))
+        solver = Solver.default(first, Deadline(None))
         fit = solver.point(max(self.tuning, solver.least_tuning))
         return part.changed(type(part), **_factors(fit))
 

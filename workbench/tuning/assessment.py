@@ -13,10 +13,11 @@ from problems.estimator import Estimator
 from problems.losses import Loss
 from workbench.display import LINE, Displayed, Grid, with_and
 from workbench.fit import Fit, RelaxedFit
-from workbench.tuning.curves import FoldFits, Trial
+from workbench.tuning.fold_fits import FoldFits, Trial
 from workbench.tuning.measures import Measure, measures_of
 from workbench.tuning.scores import HeldOut
-from workbench.tuning.validation import CrossValidation, cross_validate
+from workbench.tuning.validated import CrossValidation
+from workbench.tuning.validation import cross_validate
 
 FOLDS = 10
 
@@ -102,7 +103,7 @@ def assess(
         raise InputError(f"assess tunes nothing. Give {min(tuning)} to cross_validate instead.")
     problem = fit.problem.measured_again()  # which refuses an X that was edited since
     gammas = [fit.gamma] if isinstance(fit, RelaxedFit) else []
-    trial = fit.trial or (fit.penalised.trial if isinstance(fit, RelaxedFit) else None)
+    trial = fit.trial or fit.unrelaxed.trial
     chosen, groups, folding = trial.chosen if trial else (), options.get("groups"), ""
     if folds is None and trial and not seed and groups is None:
         if fit.trial:

@@ -20,7 +20,7 @@ from workbench.certificates.certify import require_estimator
 from workbench.coefs import Coefs
 from workbench.progress import progress
 from workbench.solving.regression import Solver
-from workbench.tuning.grids import most_penalised, penalised
+from workbench.tuning.largest import most_penalised, penalised
 from workbench.tuning.path import Path
 from workbench.tuning.storage import stacked
 from workbench.tuning.sweep import Points

@@ -12,8 +12,6 @@ from problems import GeneralizedLasso, Lasso
 from problems.data.inputs import EPS, Matrix
 from problems.estimator import Estimator, StandardEstimator
 from workbench.backends.candidate import Deadline
-from workbench.certificates.certificate import DEFAULT_TOL
-from workbench.fit import Fit
 from workbench.solving.regression import Solver
 
 
@@ -30,14 +28,11 @@ def fusing_penalty(problem: Estimator, deadline: Deadline) -> float | None:
     if not (isinstance(problem, StandardEstimator) and _has_formula(problem)):
         return None
 
-    def solve(other: Estimator, value: float) -> Fit:
-        return Solver(other, "auto", DEFAULT_TOL, deadline).point(value)
-
     D = problem.form.coupling
     assert D is not None
     zeros = np.zeros(D.shape[0])
     fused = replace(problem.constraints, matrix=D, floor=zeros, ceiling=zeros)
-    limit = solve(problem.changed(Lasso, constraints=fused), 0.0)
+    limit = Solver.default(problem.changed(Lasso, constraints=fused), deadline).point(0.0)
     z, norms = limit.multipliers, problem.per_coefficient(problem.design.norms)
     if z is None:  # only an answer that could not be refined has none
         return None
@@ -48,7 +43,8 @@ def fusing_penalty(problem: Estimator, deadline: Deadline) -> float | None:
         return most
     # By duality, it is the most of q'v / l1(D v). That v solves a generalised lasso of one row.
     least = q @ q / np.abs(D @ q).sum()
-    v = solve(GeneralizedLasso(q[None] / least, [1.0], D=D, intercept=False), 0.5).coef
+    one_row = GeneralizedLasso(q[None] / least, [1.0], D=D, intercept=False)
+    v = Solver.default(one_row, deadline).point(0.5).coef
     return min(float(q @ v / np.abs(D @ v).sum()), most)
 
 

@@ -17,7 +17,7 @@ from workbench.coefs import Coefs
 from workbench.display import Displayed
 from workbench.fit import Fit
 from workbench.solving.solve import solve
-from workbench.tuning.grids import largest_penalty
+from workbench.tuning.largest import largest_penalty
 
 AGREEMENT = 1e-6  # relative, as the manual states it
 SHARPER = 100  # the factor on `tol` for a second try: a tenth of the error in the fitted values

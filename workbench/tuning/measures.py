@@ -10,7 +10,7 @@ from problems.data.inputs import Array
 from problems.errors import InputError
 from problems.losses import Loss
 from workbench.display import rounded
-from workbench.tuning.scores import SCORES, HeldOut
+from workbench.tuning.scores import SCORES, HeldOut, error_rate
 
 
 @dataclass(frozen=True)
@@ -54,11 +54,6 @@ def _r2(loss: Loss, links: Array) -> Array:
     return 1 - _squared_error(loss, links) / np.where(varies, variance, np.nan)
 
 
-def _error_rate(loss: Loss, links: Array) -> Array:
-    assert loss.classes is not None
-    return (loss.classify(links) != loss.classes[loss.codes]) @ loss.weights
-
-
 def _percent(share: float) -> str:
     return f"{rounded(100 * share)}%" if 0 < share < 0.001 else f"{share:.1%}"
 
@@ -92,7 +87,7 @@ KINDS = {
         _percent,
     ),
     "error": Kind(
-        "error rate", "how often the likeliest class is wrong", _error_rate, written=_percent
+        "error rate", "how often the likeliest class is wrong", error_rate, written=_percent
     ),
     "auc": Kind(
         "AUC",

@@ -26,7 +26,7 @@ def relax(
     The refit keeps the loss, weights, offset, bounds and constraints, and is certified.
     """
     require_kind(fit, Fit, "relax")
-    fit = fit.penalised if isinstance(fit, RelaxedFit) else fit
+    fit = fit.unrelaxed
     gamma, problem = as_share(gamma, "gamma"), fit.problem.measured_again()
     require_relaxable(problem)
     columns = refit_columns(fit.support)

@@ -53,10 +53,13 @@ def _mean_error(size: np.ufunc, fold: HeldOut) -> Array:
     return loss.average(size(errors, out=errors))
 
 
-def _misclassified(fold: HeldOut) -> Array:
-    loss, link = fold.tested()
+def error_rate(loss: Loss, link: Array) -> Array:
     assert loss.classes is not None
     return (loss.classify(link) != loss.classes[loss.codes]) @ loss.weights
+
+
+def _misclassified(fold: HeldOut) -> Array:
+    return error_rate(*fold.tested())
 
 
 def _auc(fold: HeldOut) -> Array:

@@ -14,7 +14,7 @@ from workbench.certificates.findings import Finding
 from workbench.coefs import Coefs
 from workbench.progress import progress
 from workbench.solving.regression import Solver
-from workbench.tuning.grids import DefaultGrid, grid_for
+from workbench.tuning.grids import DefaultGrid, grid_for, strictest_first
 from workbench.tuning.path import Path
 from workbench.tuning.storage import stacked
 
@@ -43,7 +43,7 @@ def path(
 def sweep(solver: Solver, values: Array, advance: Advance = lambda _: None) -> Path:
     """Solve from the most regularised value to the least, each time from the answer before."""
     solver.problem.require_minimiser(values.min())
-    order = np.argsort(values if solver.problem.tuning_name == "radius" else -values, kind="stable")
+    order = strictest_first(solver.problem, values)
     points, ordered, done = Points(solver), values[order], 0
     for part, candidates in solver.backends[0].sweep(ordered):
         points.add(part, candidates)

@@ -1,8 +1,7 @@
 """`cross_validate`: choosing the tuning value by a score on held-out rows."""
 
-from dataclasses import dataclass, field, replace
-from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -11,145 +10,19 @@ from problems.errors import InputError
 from problems.estimator import Estimator
 from workbench.certificates.certificate import DEFAULT_TOL
 from workbench.certificates.certify import require_estimator
-from workbench.display import Displayed
 from workbench.fit import Fit
 from workbench.parallel import one_blas_thread
 from workbench.solving.regression import Solver
 from workbench.tuning import relaxation
-from workbench.tuning.curves import Curve, FoldFits, Folds, Trial
+from workbench.tuning.curves import Curve, Folds
+from workbench.tuning.fold_fits import Trial
 from workbench.tuning.folds import folds_per_pass, splits_of
-from workbench.tuning.grids import DefaultGrid, grid_for
-from workbench.tuning.path import Path
-from workbench.tuning.scores import HeldOut, Score, score_for
-from workbench.tuning.sweep import path
-
-if TYPE_CHECKING:
-    import pandas as pd
-
+from workbench.tuning.grids import DefaultGrid, grid_for, strictest_first
+from workbench.tuning.scores import Score, score_for
+from workbench.tuning.validated import CrossValidation, ScoreCurve
 
 GAMMAS = [1.0, 0.75, 0.5, 0.25, 0.0]  # glmnet's. Ties go to the first
 NO_REFIT = "A point was passed over, because its support on all rows has no unpenalised refit."
-
-
-@dataclass(frozen=True, eq=False)
-class ScoreCurve:
-    """The mean held-out score along a grid, at one `l1_ratio` and `gamma` if those are tuned."""
-
-    tuned: dict[str, float]
-    grid: Array
-    mean: Array
-    standard_error: Array
-
-    def __str__(self) -> str:
-        return ", ".join(f"{name} {value:g}" for name, value in self.tuned.items())
-
-
-@dataclass(frozen=True, eq=False)
-class CrossValidation(Displayed):
-    """The mean held-out score at each value of `grid`, and the two usual choices.
-
-    `best` has the best score. `one_se` is the most regularised fit within one standard error of
-    it. Both are fitted on all rows. If `l1_ratio` or `gamma` is tuned, all this is of the curve
-    that has the best score, and `curves` holds every one.
-    """
-
-    grid: Array
-    mean: Array
-    standard_error: Array
-    fold_errors: Array  # the scores, with one row per fold
-    best_index: int
-    one_se_index: int
-    best: Fit
-    one_se: Fit
-    seed: int
-    scoring: str  # the score's name, such as "mse"
-    score_label: str  # the same in words
-    larger_is_better: bool
-    _folds: list[tuple[Array, tuple[FoldFits, ...]]] = field(repr=False)  # test rows and fits
-    _settings: tuple[str, float, float | None]  # backend, tol and time limit
-    curves: tuple[ScoreCurve, ...] = field(repr=False)
-    tuned: dict[str, float]  # the chosen `l1_ratio` and `gamma`, of those that were tuned
-    notes: tuple[str, ...] = ()
-
-    @property
-    def gamma(self) -> float:
-        """The penalised fit's share in `best` and `one_se`."""
-        return self.tuned.get("gamma", 1.0)
-
-    @property
-    def l1_ratio(self) -> float | None:
-        return getattr(self.best.problem, "l1_ratio", None)
-
-    @cached_property
-    def path(self) -> Path:
-        """The penalised fits on all rows at every value of `grid`. They are solved on first use."""
-        return path(self.best.problem, self.grid, *self._settings)
-
-    @cached_property
-    def predictions(self) -> Array:
-        """Each row's expected response by the fits that held it out, laid out as `path.predict`.
-
-        A row tested in several folds gets their mean, and one tested in none gets NaN.
-        """
-        problem = self.best.problem.measured_again()
-        total, times = np.zeros((len(self.grid), *problem.loss.shape)), np.zeros(problem.n)
-        for test, stretches in self._folds:
-            test, start = np.unique(test), 0
-            for fits in stretches:
-                loss, link = HeldOut(problem, test[:0], test, fits).tested()
-                total[start : start + len(link), ..., test] += loss.finite_mean(link)
-                start += len(link)
-            times[test] += 1
-        total /= np.where(times, times, np.nan)
-        return total.T
-
-    @property
-    def extreme(self) -> str:
-        """Which end of the score is the best."""
-        return "maximum" if self.larger_is_better else "minimum"
-
-    @property
-    def choices(self) -> list[tuple[str, int, Fit]]:
-        """Each choice's name, its place in the grid and its fit."""
-        simplest = "one standard error", self.one_se_index, self.one_se
-        return [(self.extreme, self.best_index, self.best), simplest]
-
-    def to_frame(self) -> "pd.DataFrame":
-        import pandas as pd
-
-        name = self.best.problem.tuning_name
-        tables = [
-            {
-                **each.tuned,
-                name: each.grid,
-                "mean": each.mean,
-                "standard_error": each.standard_error,
-            }
-            for each in self.curves
-        ]
-        return pd.concat(map(pd.DataFrame, tables)).set_index([*self.tuned, name])
-
-    def __str__(self) -> str:
-        name, label = self.best.problem.tuning_name, f"{self.score_label:>12}"
-        return "\n".join(
-            [
-                f"{len(self.fold_errors)}-fold cross-validation at {len(self.grid)} values",
-                *(
-                    f"  the best of {len(self.curves)} curves has {curve}"
-                    for curve in self.curves
-                    if self.tuned and curve.tuned == self.tuned
-                ),
-                f"  {'choice':<18} {name:>12}  {label}   std. error  not zero",
-                *(
-                    f"  {choice:<18} {self.grid[k]:>12.6g}  {self.mean[k]:>{len(label)}.6g} "
-                    f"{self.standard_error[k]:>12.6g} {len(fit.support):>9}"
-                    for choice, k, fit in self.choices
-                ),
-                *self.notes,
-            ]
-        )
-
-    __repr__ = __str__
 
 
 def cross_validate(
@@ -261,14 +134,13 @@ def _choices(
     """The best point and the simplest within a standard error, and their fits on all rows."""
     values, errors = curve.grid, errors.copy()
     notes: tuple[str, ...] = ()
-    strictest_first = np.argsort(values if solver.problem.tuning_name == "radius" else -values)
-    gamma, fits = curve.tuned.get("gamma", 1.0), {}  # type: ignore[var-annotated]
+    order = strictest_first(solver.problem, values)
+    gamma = curve.tuned.get("gamma", 1.0)
+    fits: dict[int, Fit] = {}
     while True:
-        ordered = errors[strictest_first]
-        best = int(strictest_first[ordered.argmin()])
-        one_se = int(
-            strictest_first[np.argmax(ordered <= errors[best] + curve.standard_error[best])]
-        )
+        ordered = errors[order]
+        best = int(order[ordered.argmin()])
+        one_se = int(order[np.argmax(ordered <= errors[best] + curve.standard_error[best])])
         if not (waiting := {best, one_se} - fits.keys()):
             break
         point = waiting.pop()
@@ -281,7 +153,7 @@ def _choices(
             if errors[point] == np.inf:
                 raise
             errors[point], notes = np.inf, (NO_REFIT,)
-    if best == strictest_first[-1] and len(values) > 1:
+    if best == order[-1] and len(values) > 1:
         what = "best score" if score.larger_is_better else "least error"
         notes += (f"The {what} lies at the least regularised end of the grid.",)
     return best, one_se, fits, notes
