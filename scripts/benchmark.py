@@ -12,7 +12,7 @@ was not right.
 
 import argparse
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from itertools import product
 from pathlib import Path
 from shutil import which
@@ -20,6 +20,7 @@ from shutil import which
 from benchmarks import summary, table
 from benchmarks.formulas import NoData
 from benchmarks.inputs import HUGE_INPUTS, INPUTS, PARTS
+from benchmarks.markdown import show
 from benchmarks.peers import PEERS
 from benchmarks.processes import Contenders
 from benchmarks.race import Race, Result
@@ -50,12 +51,6 @@ def parse_arguments() -> argparse.Namespace:
     add("--cpu-time", action="store_true", help="count processor time, as on a busy machine")
     add("--results", type=Path, metavar="FILE", help="add the results here, for the summary")
     return parser.parse_args()
-
-
-def show(lines: Iterable[str]) -> None:
-    for line in lines:
-        print(line, flush=True)
-    print()
 
 
 def main() -> int:

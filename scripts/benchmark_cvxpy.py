@@ -12,10 +12,12 @@ from typing import Any
 
 import cvxpy as cp
 import numpy as np
+from benchmarks.markdown import header, row
 
 import workbench.cvxpy  # noqa: F401
 
 AGREEMENT = 1e-6  # of the objective
+COLUMNS = "Model", "`solve()`, ms", "Its solver", "Ours, ms", "Backend", "Ratio", "From Clarabel"
 
 
 def models(n: int, d: int) -> dict[str, Callable[[], cp.Problem]]:
@@ -106,8 +108,7 @@ def main() -> None:
     parser.add_argument("--columns", type=int, default=600, help="a multiple of 30")
     parser.add_argument("--repeats", type=int, default=3)
     arguments, ratios = parser.parse_args(), []
-    print("| Model | `solve()`, ms | Its solver | Ours, ms | Backend | Ratio | From Clarabel |")
-    print("|---|--:|---|--:|---|--:|--:|")
+    print(*header(*COLUMNS), sep="\n")
     for name, build in models(arguments.rows, arguments.columns).items():
         ours, answer = timed(build, arguments.repeats + 1, method="workbench")  # one loads kernels
         theirs, peer = timed(build, arguments.repeats)
@@ -117,12 +118,9 @@ def main() -> None:
         if not (answer.status == cp.OPTIMAL and difference <= AGREEMENT):
             raise SystemExit(f"{name}: we found {answer.value}, and Clarabel {expected}.")
         ratios.append(theirs / ours)
-        print(
-            f"| {name} | {1e3 * theirs:,.0f} | {peer.solver_stats.solver_name.lower()} "
-            f"| {1e3 * ours:.1f} | {answer.solver_stats.solver_name} | {ratios[-1]:.0f} "
-            f"| {difference:.0e} |",
-            flush=True,
-        )
+        plain = f"{1e3 * theirs:,.0f}", peer.solver_stats.solver_name.lower()
+        own = f"{1e3 * ours:.1f}", answer.solver_stats.solver_name
+        print(row(name, *plain, *own, f"{ratios[-1]:.0f}", f"{difference:.0e}"), flush=True)
     print(f"\nThe geometric mean of the ratios is {statistics.geometric_mean(ratios):.0f}.")
 
 

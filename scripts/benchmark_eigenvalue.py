@@ -11,6 +11,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
+from benchmarks.markdown import header, row
 
 import workbench as wb
 
@@ -74,7 +75,7 @@ def riboflavin(file: str) -> bool:
 
 
 def show(*cells: str) -> None:
-    print("|", " | ".join(cells), "|", flush=True)
+    print(row(*cells), flush=True)
 
 
 def main(arguments: list[str] | None = None) -> int:
@@ -87,8 +88,7 @@ def main(arguments: list[str] | None = None) -> int:
     wb.solve(wb.RestrictedEigenvalue(np.eye(3), [0]))  # so that no row pays for imports
 
     print(f"Restricted eigenvalue, seed {seed}.\n")
-    show(*HEADINGS)
-    show(*["---"] * len(HEADINGS))
+    print(*header(*HEADINGS), sep="\n")
     met = [race(target, seed) for target in ([QUICK] if options.quick else TARGETS)]
     if options.riboflavin:
         met.append(riboflavin(options.riboflavin))

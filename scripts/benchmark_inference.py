@@ -5,12 +5,14 @@ import resource
 import subprocess
 import sys
 import tempfile
-import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
+from benchmarks.markdown import show_table
+from benchmarks.stopwatch import Work, seconds
 from scipy.signal import lfilter
 
 import workbench as wb
@@ -133,17 +135,15 @@ def coverage(case: Case, draws: int, seed: int, genes: Array | None) -> list[str
 def timings(riboflavin: Path | None, hidimstat: str | None) -> Iterator[list[str]]:
     """Processor seconds once the kernels are loaded, and this process's largest memory so far."""
 
-    def timed(name: str, work: Callable[[], object]) -> list[str]:
-        start = time.process_time()
-        work()
-        seconds, peak = time.process_time() - start, resource.getrusage(resource.RUSAGE_SELF)
-        return [name, f"{seconds:.2f}", f"{peak.ru_maxrss / 1024:.0f}"]
+    def timed(name: str, work: Work) -> list[str]:
+        taken, peak = seconds(work), resource.getrusage(resource.RUSAGE_SELF)
+        return [name, f"{taken:.2f}", f"{peak.ru_maxrss / 1024:.0f}"]
 
     for case in SIX[3:]:
         problem = case.draw(np.random.default_rng(0), None)[0]
         wb.debias(problem, n_jobs=1)
         name = f"200 x 500, {case.design}"
-        yield timed(f"`debias`, {name}", lambda: wb.debias(problem, n_jobs=1))  # noqa: B023
+        yield timed(f"`debias`, {name}", partial(wb.debias, problem, n_jobs=1))
         if hidimstat:
             with tempfile.NamedTemporaryFile(suffix=".npz") as file:
                 np.savez(file.name, problem.X, problem.y)
@@ -157,12 +157,6 @@ def timings(riboflavin: Path | None, hidimstat: str | None) -> Iterator[list[str
         yield timed(name, lambda: wb.stability(genes, draws=1000, n_jobs=1))
 
 
-def print_table(header: Sequence[str], rows: Iterator[list[str]]) -> None:
-    print(f"\n| {' | '.join(header)} |\n{'|---' * len(header)}|")
-    for row in rows:
-        print(f"| {' | '.join(row)} |", flush=True)
-
-
 def main(arguments: Sequence[str]) -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="+", choices=[*SUITES, "times"])
@@ -174,11 +168,11 @@ def main(arguments: Sequence[str]) -> None:
     genes = np.load(options.riboflavin)["X"] if options.riboflavin else None
     for part in options.parts:
         if part == "times":
-            print_table(("Task", "Seconds", "MB"), timings(options.riboflavin, options.hidimstat))
+            show_table(("Task", "Seconds", "MB"), timings(options.riboflavin, options.hidimstat))
             continue
         cases = [case for case in SUITES[part] if case.design != "riboflavin" or genes is not None]
         rows = (coverage(case, options.draws, options.seed, genes) for case in cases)
-        print_table(HEADER, rows)
+        show_table(HEADER, rows)
 
 
 if __name__ == "__main__":

@@ -3,20 +3,19 @@
 Our times include the declaration and the certificate.
 """
 
-import argparse
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
 import cvxpy as cp
 import numpy as np
-from benchmark_signals import megabytes, seconds
+from benchmarks.markdown import Rows
+from benchmarks.stopwatch import RACE, megabytes, race, run, scaling, seconds
 from scipy import sparse
 from sklearn.linear_model import QuantileRegressor
 
 import workbench as wb
 
-Rows = Iterator[tuple[str, ...]]
 NOISE, BAND, PENALTY = 0.9, 0.1, 0.03  # each leaves a support of 40 to 200 columns
 MODELS: dict[str, Callable[..., Any]] = {
     "Exact basis pursuit": wb.BasisPursuit,
@@ -54,24 +53,17 @@ def plain_cvxpy(name: str, X: Any, y: Any) -> None:
     cp.Problem(cp.Minimize(objective), constraints).solve()
 
 
-def row(work: str, ours: float, peer: str, theirs: float, target: str) -> tuple[str, ...]:
-    ratio = f"{theirs / ours:.1f} times as fast"
-    if ours > theirs:
-        ratio = f"{ours / theirs:.1f} times its time"
-    return work, f"{ours * 1e3:.0f} ms", f"{peer}: {theirs * 1e3:,.0f} ms", ratio, target
-
-
 def races(repeats: int) -> Rows:
-    yield "Work", "Ours", "Peer", "Result", "Target"
+    yield RACE
     X, y = gaussian(200, 600)
     for name, model in MODELS.items():
         ours = seconds(partial(fit, model, X, y), repeats)
         theirs = seconds(partial(plain_cvxpy, name, X, y), 1)
-        yield row(f"{name}, 200 x 600", ours, "CVXPY", theirs, "10 times as fast")
+        yield race(f"{name}, 200 x 600", ours, "CVXPY", theirs, "10 times as fast")
     X, y = gaussian(1_000, 200)
     model, peer = partial(wb.Lasso, penalty=0.01, loss="quantile"), QuantileRegressor(alpha=0.01)
     ours, theirs = seconds(partial(fit, model, X, y), repeats), seconds(partial(peer.fit, X, y), 1)
-    yield row("Quantile lasso, 1,000 x 200", ours, "scikit-learn", theirs, "5 times as fast")
+    yield race("Quantile lasso, 1,000 x 200", ours, "scikit-learn", theirs, "5 times as fast")
     X, y = gaussian(200, 2_000)
     theirs = seconds(lambda: wb.path(wb.Lasso(X, y)), repeats)
     for name, work, target in (
@@ -79,17 +71,15 @@ def races(repeats: int) -> Rows:
         ("Dantzig path", lambda: wb.path(wb.DantzigSelector(X, y)), ""),
     ):
         name += f", 200 x 2,000, in {megabytes(work):.0f} MB"
-        yield row(name, seconds(work, repeats), "The lasso's path", theirs, target)
+        yield race(name, seconds(work, repeats), "The lasso's path", theirs, target)
 
 
 def growth(repeats: int) -> Rows:
     yield "200 x 2,000", "Time", "Memory", "Time at ten times the columns", "Memory there"
     sizes = gaussian(200, 2_000), gaussian(200, 20_000)
     for name, model in MODELS.items():
-        works = [partial(fit, model, *data) for data in sizes]
-        (taken, held), (later, more) = ((seconds(w, repeats), megabytes(w)) for w in works)
-        ratios = f"{later / taken:.1f} times", f"{more / held:.1f} times"
-        yield name, f"{taken * 1e3:.0f} ms", f"{held:.1f} MB", *ratios
+        small, large = (partial(fit, model, *data) for data in sizes)
+        yield name, *scaling(small, large, repeats)
 
 
 def quantiles(repeats: int) -> Rows:
@@ -104,20 +94,10 @@ def quantiles(repeats: int) -> Rows:
         yield name, *(f"{each:.3f} s" for each in times)
 
 
-def main() -> None:
-    tables = {table.__name__: table for table in (races, growth, quantiles)}
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--tables", nargs="+", choices=list(tables), default=list(tables))
-    parser.add_argument("--repeats", type=int, default=5)
-    options = parser.parse_args()
-    for model in MODELS.values():  # loads the kernels, off the clock
+def warm_up() -> None:
+    for model in MODELS.values():
         fit(model, *gaussian(200, 600))
-    for name in options.tables:
-        header, *rows = tables[name](options.repeats)
-        for line in (header, ["---"] * len(header), *rows):
-            print("|", " | ".join(line), "|", flush=True)
-        print()
 
 
 if __name__ == "__main__":
-    main()
+    run(__doc__, warm_up, races, growth, quantiles)

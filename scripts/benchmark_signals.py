@@ -3,21 +3,19 @@
 Our times include the declaration and the certificate. `pip install condat-tv` adds that peer.
 """
 
-import argparse
-import time
-import tracemalloc
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import partial
 from importlib.util import find_spec
 from typing import Any
 
 import cvxpy as cp
 import numpy as np
+from benchmarks.markdown import Rows
+from benchmarks.stopwatch import RACE, Work, race, run, scaling, seconds
 from scipy import sparse
 
 import workbench as wb
 
-Work = Callable[[], Any]
 JUMP = 30.0  # the fused signal's penalty times its length, for noise of size one
 
 
@@ -76,50 +74,26 @@ def plain_cvxpy(solver: str | None, X: Any, y: Any, penalty: float, D: Any) -> N
     cp.Problem(cp.Minimize(objective)).solve(solver=solver)
 
 
-def seconds(work: Work, repeats: int) -> float:
-    """The least processor time of several runs."""
-    times = []
-    for _ in range(repeats):
-        began = time.process_time()
-        work()
-        times.append(time.process_time() - began)
-    return min(times)
-
-
-def megabytes(work: Work) -> float:
-    """The peak of NumPy's and Python's memory. A sparse factorisation's own is not seen."""
-    tracemalloc.start()
-    work()
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    return peak / 1e6
-
-
-def races(repeats: int) -> Iterator[tuple[str, ...]]:
-    yield "Work", "Ours", "Peer", "Result", "Target"
+def races(repeats: int) -> Rows:
+    yield RACE
     for n in (100_000, 1_000_000) if find_spec("condat_tv") else ():
         from condat_tv import tv_denoise
 
         work, y = generalised(fused)(n), fused(n)[1]
         error = np.abs(work().coef - tv_denoise(y, JUMP)).max()
         ours, peer = seconds(work, repeats), seconds(partial(tv_denoise, y, JUMP), repeats)
-        times = f"{ours * 1e3:.0f} ms", f"`condat-tv`: {peer * 1e3:.1f} ms"
-        result = f"{ours / peer:.1f} times its time, equal to {error:.0e}"
-        yield f"Fused signal, {n:,} points", *times, result, "10 times, 1e-9"
+        name = f"Fused signal, {n:,} points, equal to {error:.0e}"
+        yield race(name, ours, "`condat-tv`", peer, "10 times its time, 1e-9")
     for name, data, size, solver, target in (
         ("Trend filter, 20,000 points", trend, 20_000, cp.CLARABEL, 5),
         ("Fused regression, 200 x 600", regression, 600, None, 10),
     ):
         ours, arguments = seconds(generalised(data)(size), repeats), data(size)
         peer = seconds(partial(plain_cvxpy, solver, *arguments), 1)
-        times = (
-            f"{ours * 1e3:.0f} ms",
-            f"{'Clarabel' if solver else 'Plain CVXPY'}: {peer * 1e3:.0f} ms",
-        )
-        yield name, *times, f"{peer / ours:.1f} times as fast", f"{target} times"
+        yield race(name, ours, "Clarabel" if solver else "CVXPY", peer, f"{target} times as fast")
 
 
-def growth(repeats: int) -> Iterator[tuple[str, ...]]:
+def growth(repeats: int) -> Rows:
     yield "Work", "Size", "Time", "Memory", "Time at ten times the size", "Memory there"
     for name, at, size in (
         ("Fused signal", generalised(fused), 100_000),
@@ -129,33 +103,20 @@ def growth(repeats: int) -> Iterator[tuple[str, ...]]:
         ("Fused regression, 200 rows", generalised(regression), 600),
         ("Monotone lasso, 200 rows", monotone, 200),
     ):
-        (taken, held), (later, more) = (
-            (seconds(work, repeats), megabytes(work)) for work in (at(size), at(10 * size))
-        )
-        ratios = f"{later / taken:.1f} times", f"{more / held:.1f} times"
-        yield name, f"{size:,}", f"{taken * 1e3:.0f} ms", f"{held:.0f} MB", *ratios
+        yield name, f"{size:,}", *scaling(at(size), at(10 * size), repeats)
 
 
-def paths(repeats: int) -> Iterator[tuple[str, ...]]:
+def paths(repeats: int) -> Rows:
     yield "Path of 100 penalties", "1,000 points", "10,000 points"
     for name, data in (("Fused signal", fused), ("Trend filter", trend)):
         problems = [wb.GeneralizedLasso(*data(n)) for n in (1_000, 10_000)]
         yield name, *(f"{seconds(partial(wb.path, p), 1):.2f} s" for p in problems)
 
 
-def main() -> None:
-    tables = {table.__name__: table for table in (races, growth, paths)}
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--tables", nargs="+", choices=list(tables), default=list(tables))
-    parser.add_argument("--repeats", type=int, default=5)
-    options = parser.parse_args()
-    for data in (fused, trend):  # loads the kernels, off the clock
+def warm_up() -> None:
+    for data in (fused, trend):
         generalised(data)(20_000)()
-    for name in options.tables:
-        header, *rows = tables[name](options.repeats)
-        lines = (header, ["---"] * len(header), *rows)
-        print(*(f"| {' | '.join(line)} |" for line in lines), "", sep="\n")
 
 
 if __name__ == "__main__":
-    main()
+    run(__doc__, warm_up, races, growth, paths)

@@ -11,9 +11,9 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from benchmarks.inputs import PARTS
+from benchmarks.markdown import figure, heading, row
 from benchmarks.race import Result
 from benchmarks.suites import SUITES
-from benchmarks.table import figure, heading, row
 from workbench.plots.style import BLACK, BLUE, GREY, RED
 
 

@@ -1,4 +1,4 @@
-"""The results as Markdown, a line at a time so that a long run shows its progress."""
+"""The tables of the races against glmnet and the other peers."""
 
 import os
 import platform
@@ -8,6 +8,7 @@ from importlib.metadata import version
 from pathlib import Path
 from statistics import geometric_mean
 
+from benchmarks.markdown import figure, heading, row
 from benchmarks.ours import DIRECT
 from benchmarks.peers import PEERS
 from benchmarks.processes import Run
@@ -15,18 +16,6 @@ from benchmarks.race import Result
 from benchmarks.scale import Footprint
 from benchmarks.suites import Suite
 from benchmarks.timing import Field
-
-
-def row(*cells: str) -> str:
-    return f"| {' | '.join(cells)} |"
-
-
-def heading(title: str, *columns: str) -> list[str]:
-    return [f"## {title}", "", row(*columns), row(*["---"] * len(columns))]
-
-
-def figure(value: float) -> str:
-    return f"{value:,.0f}" if value >= 100 else f"{value:#.3g}"
 
 
 def outcome(run: Run, field: Field) -> str:
