@@ -1,5 +1,6 @@
 """The least l1 norm whose residual is nearly uncorrelated with every column."""
 
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -34,7 +35,7 @@ class DantzigSelector(StandardEstimator):
         import cvxpy as cp
 
         r = cp.Variable(self.n, name="residual")  # named, so that X'X is never formed
-        correlations = self.X.T @ cp.multiply(self.weights, r)
+        correlations = self.form.design.X.T @ cp.multiply(self.weights, r)
         constraints = [
             r == self.loss.null_residual - eta,
             cp.abs(correlations) <= penalty * self.scales,
@@ -44,7 +45,12 @@ class DantzigSelector(StandardEstimator):
         return cp.Problem(cp.Minimize(self.l1(theta)), constraints)
 
     def conditions(self) -> Form:
-        return Form(self.design, self.loss, self.regulariser(), Role.BAND, band=self.scales)
+        """An excluded column counts as zeros, so that its correlation binds nothing."""
+        design = self.design
+        if self.excluded.any():
+            X = design.X @ sparse.diags_array(1.0 * ~self.excluded, format="csc")
+            design = replace(design, X=X).measured(self.loss.null_residual)
+        return Form(design, self.loss, self.regulariser(), Role.BAND, band=self.scales)
 
     def formula(self, symbols: Symbols, loss: str) -> Formula:
         band = rf"|{symbols.correlation}| \le \lambda {symbols.s}"
@@ -66,7 +72,7 @@ class DantzigSelector(StandardEstimator):
 
         This is a linear program in theta, the penalty, the fitted values and their mean.
         """
-        design, limits, n, d = self.design, self.constraints, self.n, self.d
+        design, limits, n, d = self.form.design, self.constraints, self.n, self.d
         if not limits.has_bounds and limits.matrix is None:
             return 0.0
         X, centres = sparse.csr_array(design.matrix), design.centres[:, None]

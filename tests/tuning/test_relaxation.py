@@ -122,7 +122,10 @@ def test_the_l1_ratio_is_chosen_on_the_same_folds(kind, more):
 
 @pytest.mark.parametrize(
     "kind",
-    [wb.Lasso, wb.ConstrainedLasso, wb.ElasticNet, wb.SqrtLasso, wb.GroupLasso],
+    [
+        *(wb.Lasso, wb.ConstrainedLasso, wb.ElasticNet, wb.SqrtLasso, wb.GroupLasso),
+        *(wb.DantzigSelector, wb.BasisPursuit),
+    ],
 )
 def test_an_infinite_factor_is_the_same_as_dropping_the_column(kind):
     X, y = draw(5, 30, 8)
