@@ -16,7 +16,7 @@ from problems.form import Role
 from workbench.certificates.bound.gap import Dual
 from workbench.certificates.bound.limits import Limit
 from workbench.certificates.bound.linear_map import LinearMap
-from workbench.certificates.bound.points import Fitted, Points
+from workbench.certificates.bound.points import KINK_ROUNDING, Fitted, Points
 from workbench.certificates.certificate import FEASIBLE, QUICK_WORK, Uniqueness
 from workbench.certificates.search.duals import best_dual
 from workbench.coefs import Coefs
@@ -123,13 +123,14 @@ def _free_directions(dual: Dual, lam: float, gap: float) -> tuple[Array, Array, 
         ties = np.where(thresholds > 0, reach >= lam, np.abs(q) <= errors)
         is_active = penalty.is_active(x) | (thresholds == 0)
         rises, falls = ties & (is_active | (q >= 0)), ties & (is_active | (q <= 0))
-    lower, upper = form.box
-    is_loose = (thresholds == 0) & (lower < x) & (x < upper)  # whatever rounding has left in q
+    (lower, upper), dust = form.box, KINK_ROUNDING * point.term_sizes()[0]
+    can_rise, can_fall = upper - x.clip(lower) > dust, x.clip(max=upper) - lower > dust
+    is_loose = (thresholds == 0) & can_rise & can_fall  # whatever rounding has left in q
     rises, falls = rises | is_loose, falls | is_loose
     if penalty.ridge is not None:
         rises, falls = (side & (lam * penalty.ridge == 0) for side in (rises, falls))
     is_sharp = (errors <= 1e-3 * thresholds)[(rises | falls) & (thresholds > 0)].all()
-    return rises & (x < upper), falls & (x > lower), bool(is_sharp)
+    return rises & can_rise, falls & can_fall, bool(is_sharp)
 
 
 def _against_limit(limit: Limit, z: Array, moves: Array) -> tuple[Array, Array, Array]:

@@ -12,6 +12,7 @@ from problems.data.inputs import ALL, Array
 from problems.derived import cached_property
 from problems.form import Form
 from workbench.certificates.bound.linear_map import LinearMap
+from workbench.coefs import Coefs
 
 MOST_EXCUSED = 1e-6  # of the objective. At the least noise itself, a tenth of this is rounding.
 
@@ -20,10 +21,17 @@ class Limit(ABC):
     """It answers for a dual point z as a loss does. `rounding` is that in r."""
 
     def __init__(
-        self, form: Form, A: LinearMap, values: Array, objective: Array, r: Array, rounding: Array
+        self,
+        form: Form,
+        A: LinearMap,
+        values: Array,
+        coefs: Coefs,
+        objective: Array,
+        r: Array,
+        rounding: Array,
     ) -> None:
         self.form, self.A, self.values, self.r, self.rounding = form, A, values, r, rounding
-        self.objective = objective
+        self.coefs, self.objective = coefs, objective
         self.unit = form.loss.unit or 1.0
 
     @property
@@ -48,11 +56,20 @@ class Limit(ABC):
 
     @abstractmethod
     def infeasibility(self, shift: Array | float = 0.0) -> Array:
-        """Relative to the response, with an intercept that is `shift` from the best one."""
+        """Relative to the rows' terms, with an intercept that is `shift` from the best one."""
 
     @abstractmethod
     def slacks(self) -> Array:
         """For one point, the `slackness` of each entry of z alone: at 1, and below that at -1."""
+
+    @cached_property
+    def row_sizes(self) -> Array:
+        """Of the terms of each r, so that one huge row excuses no other. At most the unit."""
+        loss, coefs = self.form.loss, self.coefs
+        response = np.abs(loss.plus_offset(-loss.y[None]))
+        fitted = np.abs(coefs.values) @ abs(self.form.design.X[:, coefs.used]).T
+        least = response[response > 0].min(initial=self.unit)
+        return (response + fitted + np.abs(self.r)).clip(least, self.unit)
 
     def dual_rounding(self, z: Array) -> Array:
         return self.form.design.rounding * self.size(z)
@@ -91,8 +108,11 @@ class Ball(Limit):
         return self.values * self.size(u) - self.form.loss.average(u * self.r)
 
     def infeasibility(self, shift: Array | float = 0.0) -> Array:
-        over = np.hypot(self.size(self.r), shift) - self.values - self.rounding
-        return over.clip(0) / self.unit
+        norm = np.hypot(self.size(self.r), shift)
+        if not (over := (norm - self.values - self.rounding).clip(0)).any():
+            return over
+        relative = np.hypot(self.size(self.r / self.row_sizes), shift / self.unit)
+        return relative * over / np.where(over > 0, norm, 1.0)
 
     def slacks(self) -> Array:
         return self.values * self.scales + [[-1], [1]] * self.effects(self.r)
@@ -131,8 +151,14 @@ class Band(Limit):
         return np.vecdot(np.abs(z), self.widths) - np.vecdot(z, self.correlations)
 
     def infeasibility(self, shift: Array | float = 0.0) -> Array:
-        over = ((np.abs(self.correlations) - self.widths) / self.A.units()).max(axis=1)
-        return np.maximum(over - self.rounding, np.abs(shift)) / self.unit
+        design, units = self.form.design, self.A.units()
+        over = (np.abs(self.correlations) - self.widths) / units - self.rounding[:, None]
+        if len(past := np.flatnonzero((over > 0).any(axis=0))):
+            rows = self.row_sizes * design.weights
+            terms = rows @ abs(design.matrix[:, past])
+            terms += np.outer(rows.sum(axis=1), np.abs(design.centres[past]))
+            over[:, past] *= np.maximum(self.unit * units[past] / terms, 1.0)
+        return np.maximum(over.max(axis=1), np.abs(shift)) / self.unit
 
     def slacks(self) -> Array:
         return self.widths + [[-1], [1]] * self.correlations

@@ -101,7 +101,7 @@ class Points:
         kind: type[Limit] = Ball if self.form.role is Role.NOISE else Band
         r = self.loss.residual(self.fitted.eta)
         rounding = forgiven_rounding(self.form, self.A, self.fitted.coefs)
-        return kind(self.form, self.A, self.values, self.objective, r, rounding)
+        return kind(self.form, self.A, self.values, self.fitted.coefs, self.objective, r, rounding)
 
     @cached_property
     def correlations(self) -> Array:
@@ -139,7 +139,7 @@ class Points:
             lower, upper = self.conjugate.bounds
             outside = np.maximum(np.maximum(lower - self.x, self.x - upper), 0.0)
             if np.count_nonzero(outside):
-                shares = outside / (outside + self._term_sizes() + 1e-300)
+                shares = outside / (outside + self.term_sizes() + 1e-300)
                 worst = np.maximum(worst, shares.max(axis=1))
         return worst
 
@@ -166,7 +166,7 @@ class Points:
             values = np.where(np.abs(values - kink) <= rounding, kink, values)
         return values
 
-    def _term_sizes(self) -> Array:
+    def term_sizes(self) -> Array:
         """The size of each entry of x: its own terms', plus one that would matter to the fit."""
         norms, coupling = self.A.norms[self.columns], self.form.coupling
         norms[norms == 0] = self.A.norms.max() or 1.0
