@@ -112,10 +112,7 @@ class Dual:
         is_unmet = ~(np.abs(excess) <= self.noise)
         gap = np.zeros(len(lam))
         if not self.is_suggested or np.count_nonzero(is_unmet):
-            cap = np.ones(len(lam)) * (1.0 if self.is_suggested else loss.largest_scale(self.z))
-            scale, gap = points.conjugate.gap(
-                subgradient, excess * is_unmet, lam[:, None], cap[:, None]
-            )
+            scale, gap = self._scaling(lam, subgradient, excess * is_unmet)
             if self.is_suggested:
                 own = loss.scaling_gap(fitted.eta, fitted.losses, scale)
             else:
@@ -127,6 +124,21 @@ class Dual:
             gap += self._gram_margin(fitted.error_bounds, lam)
         gap[self.sums.any(axis=1)] = np.inf
         return gap
+
+    def scaled(self, lam: Array) -> "Dual":
+        """The feasible point that `gap` is of, for a loss whose z is u itself."""
+        subgradient, excess = self.excess(lam)
+        scale = self._scaling(lam, subgradient, excess * (np.abs(excess) > self.noise))[0][:, None]
+        if (scale == 1).all():
+            return self
+        multipliers = None if self.multipliers is None else scale * self.multipliers
+        return Dual.at(self.points, scale * self.z, multipliers)
+
+    def _scaling(self, lam: Array, subgradient: Array, unmet: Array) -> tuple[Array, Array]:
+        """What u must be multiplied by, and the penalty's gap there."""
+        points = self.points
+        cap = np.ones(len(lam)) * (1.0 if self.is_suggested else points.loss.largest_scale(self.z))
+        return points.conjugate.gap(subgradient, unmet, lam[:, None], cap[:, None])
 
     def _gram_margin(self, errors: Array, lam: Array) -> Array:
         """What the gap could gain if every correlation were off by its error bound."""

@@ -57,7 +57,10 @@ def best_dual(
         if best[0] <= tol * point.stake:
             break
     assert best is not None
-    return best
+    gap, dual, lam = best
+    if not point.loss.is_smooth and gap <= np.sqrt(tol) * point.stake:
+        dual = dual.scaled(lam)  # at a kink, a point of any length can prove the answer
+    return gap, dual, lam
 
 
 def _attempts(point: Points, hint: Array | None, z: Array | None) -> Iterator[tuple[Dual, Array]]:
