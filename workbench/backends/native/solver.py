@@ -96,6 +96,7 @@ class Native:
         self.is_calibrated = (
             is_calibrated or self.form.role is Role.RADIUS or self.form.loss.power == 1
         )
+        self._is_root_lasso = self.form.loss.power == 1 and self.form.role is Role.PENALTY
         self._is_hinged = hinged and not careful and suits(self.form)
         self._latest: Solution | None = None
         precision = min(tol, 1e-8) / (400 if careful else 4)
@@ -147,8 +148,9 @@ class Native:
 
     def _solve(self, value: float) -> Solution:
         weights = self.penalty.weights[: self.d]
-        is_least_squares = self.form.loss.power == 1 and value == 0
-        if not self.is_calibrated or is_least_squares or not self.penalty.weights.any():
+        is_least_squares = self._is_root_lasso and value == 0
+        is_penalised = self.penalty.weights.any() or self.penalty.has_ridge
+        if not self.is_calibrated or is_least_squares or not is_penalised:
             return self._in_own_scale(self._solver.solve(value), value)
         start, solver, floor = self._latest, self._solver, self._floor
         if self.form.role is Role.RADIUS:
@@ -158,12 +160,16 @@ class Native:
             )
             start = (solver.approach(value, WELL_ABOVE * floor) if value else None) or start
         else:
-            target = Target(lambda at: (value * self._r_norm(at.x)) ** 2 - at.lam**2, 2, 0, floor)
+            is_linear = self.penalty.is_polyhedral and not self.penalty.has_ridge
+            size = 0.0 if is_linear else (value * self.loss.scale) ** 2
+            target = Target(
+                lambda at: (value * self._r_norm(at.x)) ** 2 - at.lam**2, 2, size, floor, is_linear
+            )
         if start and start.is_mixture:  # which is no end for a bracket
             start = solver.solve(start.lam)
         start = start or solver.solve(self._first_lam(value))
         self._latest = calibrate(solver.solve, target, start, self.deadline)
-        if self._latest.is_mixture:
+        if self._latest.is_mixture and not self._is_root_lasso:
             from workbench.backends.native.newton.jumps import settled
 
             return settled(self.form, self._latest, target, self.deadline)
@@ -180,7 +186,7 @@ class Native:
     def _first_lam(self, value: float) -> float:
         """A guess at the lambda that `calibrate` will find."""
         theta = np.zeros(self.d) if self._start is None else self._start
-        if self.form.loss.power == 1:
+        if self._is_root_lasso:
             return value * max(self._r_norm(theta), 1e-4 * self.loss.scale)
         weights = self.penalty.weights[: self.d]
         if not self.form.is_least_squares:  # whose correlations at theta `loss` cannot give
@@ -199,7 +205,8 @@ class Native:
         """A lasso's multipliers as those of the problem that it stood in for."""
         if not solution.lam or self.form.loss.power != 1:
             return solution
-        return replace(solution, multipliers=solution.multipliers * value / solution.lam)
+        noise = solution.lam / value if self._is_root_lasso else self._r_norm(solution.x)
+        return replace(solution, multipliers=solution.multipliers / (noise or np.inf))
 
     def _candidates(self, solutions: list[Solution]) -> Candidates:
         coefs = np.array([solution.x[: self.d] for solution in solutions])
