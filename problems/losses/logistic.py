@@ -44,7 +44,7 @@ class Logistic(Likelihood):
 
         weights, f = joined(terms.take(cp.logistic))
         y, signs = -terms.take_slopes(f, weights, -1.0, 0.0), np.sign(f.factors)
-        if not y.any() and np.ptp(signs[weights > 0]) == 0:  # the labels were multiplied into X
+        if not y.any() and len(set(signs[weights > 0])) == 1:  # the labels were multiplied into X
             signs[np.flatnonzero(weights)[::2]] *= -1
         y = np.where(signs > 0, y, 1 - y)
         rows, labels, weights = rows_by_class(np.c_[1 - y, y], weights)

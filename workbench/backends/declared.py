@@ -82,7 +82,8 @@ class Declared:
     def _answer(self, run: conic.Run) -> Answer:
         scaling, model = self._scaling, self._model
         coef = scaling.units * model.theta.value.ravel(order="F")
-        intercept = scaling.y_shift + scaling.y_unit * getattr(model.intercept, "value", 0.0)
+        found = getattr(model.intercept, "value", None)  # a declaration need not use it
+        intercept = scaling.y_shift + scaling.y_unit * (0.0 if found is None else found)
         if scaling.shifts is not None:
             intercept = intercept - scaling.shifts @ scaling.problem.coef_of(coef)
         loss = scaling.problem.loss
