@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, Unpack
 from scipy import sparse
 
 from problems.data.constraints import Constraints
-from problems.data.inputs import Matrix
+from problems.data.inputs import EPS, Matrix
 from problems.derived import cached_property
 from problems.errors import InputError
 from problems.estimator import Options, StandardEstimator
@@ -25,6 +25,7 @@ class Composite(StandardEstimator):
 
     equation = "{loss} with the penalty as it was written"
     own_loss = None
+    data_rounding = 8 * EPS  # what recognition takes for equal, after scaling and scaling back
     norm: Penalty
     D: Matrix | None
     role: Role

@@ -45,6 +45,8 @@ class Regression:
     own_loss: ClassVar[type[Loss] | None] = Squares  # None if it takes any, as `loss=`
     # If the penalty factors were estimated from the rows, this estimates them again for a part.
     adaptation: Callable[[Any], Any] | None = None
+    # The relative error of the response, offset, bounds and weights, if they were computed.
+    data_rounding: ClassVar[float] = 0.0
 
     def __init__(
         self,
@@ -136,6 +138,14 @@ class Regression:
     def l1_weights(self) -> Array:
         """How much each coefficient counts in the l1 norm."""
         return self.penalty_factors * self.scales
+
+    @property
+    def is_idle(self) -> Array:
+        """A mask of the coefficients of constant columns that standardising leaves unpenalised.
+
+        No term of the objective has them, so by definition they are as near zero as they may be.
+        """
+        return self.per_coefficient(self.design.norms == 0) & (self.scales == 0)
 
     @property
     def has_own_bounds(self) -> bool:

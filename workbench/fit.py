@@ -44,6 +44,9 @@ class Answer:
     def objective(self) -> float:
         return self.certificate.objective
 
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "certificate": self.certificate.beside_data()}
+
 
 @dataclass(frozen=True, eq=False)
 class Raw(Answer):

@@ -102,6 +102,7 @@ class Terms:
     width: int
     constant: float = 0.0
     rounding: float = 0.0  # in the constant
+    is_rewritten: bool = False  # whether a matrix or a response had to be computed from others
     linear: list[tuple[Array, Part]] = field(default_factory=list)
     convex: list[Term] = field(default_factory=list)
     # Whether a linear term with this gradient can be left to the penalty.
@@ -172,6 +173,7 @@ class Terms:
             found = slopes_giving(gradient, f, weights, low - slopes, high - slopes, sums)
             self.add_linear(-weights * found, f)
             slopes += found
+            self.is_rewritten |= bool(found.any()) and not f.entrywise
         return slopes
 
     def _take_written(self, f: Affine, counts: Array) -> Array:

@@ -12,6 +12,7 @@ import workbench as wb
 from problems.losses import Logistic
 from workbench.certificates import certificate as records
 from workbench.certificates import findings
+from workbench.certificates.support import proof
 
 X, y = draw(0)
 NAMED = pd.DataFrame(X, columns=list("abcdefgh"))
@@ -163,6 +164,41 @@ def test_printing_leaves_a_large_proof_until_it_is_asked_for(monkeypatch):
     found = wb.solve(wb.Lasso(X, y, 0.1)).certificate
     assert "waits until" in str(found)
     assert found.support_proven and "The support is proven" in str(found)
+
+
+def test_a_pickle_that_holds_the_data_keeps_a_large_proof_for_later(monkeypatch):
+    monkeypatch.setattr(records, "QUICK_WORK", 10)
+    fit, path = wb.solve(wb.Lasso(X, y, 0.1)), wb.path(wb.Lasso(X, y), grid=[0.2, 0.1])
+    audit = wb.audit(X, y, fit.coef)
+    fit, path, audit = pickle.loads(pickle.dumps((fit, path, audit)))
+    alone = pickle.dumps(fit.certificate)
+    assert X.tobytes() not in alone and "pickled without its data" in str(pickle.loads(alone))
+    assert fit.certificate.quick_findings()["support_proven"] is None
+    assert all(each.support_proven for each in (fit.certificate, *path.certificates, audit))
+
+
+def test_pickling_a_path_proves_nothing(monkeypatch):
+    monkeypatch.setattr(proof, "search", lambda *_: pytest.fail("It was not asked for."))
+    path = wb.path(wb.Lasso(X, y), grid=[0.2, 0.1])
+    assert np.array_equal(pickle.loads(pickle.dumps(path)).penalties, [0.2, 0.1])
+
+
+@pytest.mark.parametrize(("intercept", "constant"), [(True, 0.0), (True, 0.1), (False, 0.0)])
+@pytest.mark.parametrize("kind", [wb.Lasso, wb.ConstrainedLasso, wb.ElasticNet])
+@pytest.mark.parametrize("options", [{}, {"loss": "logistic"}])
+def test_standardising_makes_no_tie_of_a_constant_column(kind, intercept, constant, options):
+    options = {"standardize": True, "intercept": intercept, **options}
+    problem = kind(np.c_[X, np.full(len(X), constant)], y > 0, 0.1, **options)
+    fit, without = wb.solve(problem), wb.solve(kind(X, y > 0, 0.1, **options))
+    assert fit.certificate.unique and fit.certificate.support_proven and fit.coef[-1] == 0
+    errors = fit.certificate.coef_error[:-1] + without.certificate.coef_error
+    assert (abs(fit.coef[:-1] - without.coef) <= errors).all()
+    assert wb.certify(problem, np.r_[without.coef, 1.0]).columns_in_doubt == ("x8",)
+
+
+def test_a_constant_column_is_no_tie_in_a_group_either():
+    groups, padded = np.arange(9) // 3, np.c_[np.ones(len(X)), X]
+    assert wb.solve(wb.GroupLasso(padded, y, 0.1, groups, standardize=True)).certificate.unique
 
 
 @pytest.mark.parametrize("size", [1e-300, 1e150, 1e308])

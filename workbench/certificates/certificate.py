@@ -15,6 +15,8 @@ FEASIBLE = 1e-9  # the relative violation of a constraint that still counts as r
 OBJECTIVE_FLOOR = 1e-12  # of the empty model's loss, so that a perfect fit can be certified
 QUICK_WORK = 2e10  # multiplications, which is about a second's worth
 MOST_WORK = 1e12  # on a proof that is asked for. Its matrices then take about 2 GB.
+NOT_COVERED = "the proof covers only the lasso and the elastic net"
+LEFT_BEHIND = "it is large, and was pickled without its data before `support_proven` was read"
 
 
 class Uniqueness(NamedTuple):
@@ -56,6 +58,7 @@ class Certificate:
     rounding: float = 0.0
     _decide: Callable[[], Uniqueness] | None = field(default=None, repr=False, compare=False)
     _prove: Callable[[float], SupportProof] | None = field(default=None, repr=False, compare=False)
+    _obstacle: str = field(default=NOT_COVERED, repr=False, compare=False)  # if it cannot prove
 
     @property
     def unique(self) -> bool | None:
@@ -96,9 +99,7 @@ class Certificate:
 
     @cached_property
     def _quick_proof(self) -> SupportProof:
-        if self._prove is None:
-            return SupportProof("the proof covers only the lasso and the elastic net")
-        return self._prove(QUICK_WORK)
+        return self._prove(QUICK_WORK) if self._prove else SupportProof(self._obstacle)
 
     @cached_property
     def _proof(self) -> SupportProof:
@@ -130,10 +131,26 @@ class Certificate:
             uniqueness = self._uniqueness()
         return proof, uniqueness
 
+    def without_proof(self, obstacle: str) -> "Certificate":
+        """For coefficients or a problem that the support's proof would not be about."""
+        return replace(self, _prove=None, _obstacle=obstacle)
+
+    def beside_data(self) -> "Certificate":
+        """A copy for a pickle that holds the data anyway, in which the proof can go on waiting."""
+        with suppress(InputError):
+            self._uniqueness()
+        copy = object.__new__(Certificate)
+        vars(copy).update(vars(self), _is_beside_data=True)
+        return copy
+
     def __getstate__(self) -> dict[str, Any]:
-        # A pickle holds the answers, not the data that they would be worked out from.
+        state = dict(vars(self))
+        if state.pop("_is_beside_data", False):
+            return state
+        # On its own, a pickle holds the answers, not the data that they would be worked out from.
         proof, ties = self._settled()
-        return {**vars(self), "_quick_proof": proof, "_ties": ties, "_decide": None, "_prove": None}
+        proof = SupportProof(LEFT_BEHIND) if proof.is_postponed else proof
+        return {**state, "_quick_proof": proof, "_ties": ties, "_decide": None, "_prove": None}
 
     def __str__(self) -> str:
         worst = f" (worst column: {self.worst_column})" if self.worst_column else ""
@@ -147,10 +164,20 @@ class Certificate:
             lines.append(str(self._settled()[1]))
         return "\n".join([*lines, self.support_verdict()])
 
+    def quick_findings(self) -> dict[str, Any]:
+        """The fields that are worked out on first use, with None for a proof that would be slow."""
+        proof, ties = self._settled()
+        return {
+            "unique": ties.verdict,
+            "tied_columns": ties.columns,
+            "support_proven": None if proof.is_postponed else proof.errors is not None,
+            "columns_in_doubt": self._with_ties(proof, ties).in_doubt,
+        }
+
     def support_verdict(self) -> str:
         """The support's proof in one sentence, or why there is none."""
         proof = self._with_ties(*self._settled())
-        if proof.is_postponed and self._prove:
+        if proof.is_postponed:
             return "The support is large, so its proof waits until you read `support_proven`."
         return str(proof)
 

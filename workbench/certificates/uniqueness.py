@@ -33,14 +33,17 @@ def decide_uniqueness(
     duals: Array | None,
 ) -> Uniqueness:
     """For point `k`. Undecided if ties cannot be told from near ties, or are too many."""
-    form = problem.measured_again().form
+    problem = problem.measured_again()
+    form, is_held = problem.form, problem.is_idle
+    if form.coupling is not None:  # a constraint can give a constant column a part to play
+        is_held &= form.coupling.count_nonzero(axis=0) == 0
     A = LinearMap(form.design, form.size // form.design.d)
     point = Points(form, A, np.array([value]), Fitted.of(form, A, coefs.at([k])))
     with np.errstate(over="ignore", invalid="ignore"):
         gap, dual, lam = best_dual(point, hint, 64 * EPS, None if duals is None else duals[[k]])
     if form.loss.kinks is not None and gap > TIE**1.5 * point.stake:
         return Uniqueness(None)  # without curvature, only an exact answer shows the kinked rows
-    return _is_unique(dual, lam.item(), gap.item())
+    return _is_unique(dual, lam.item(), gap.item(), is_held)
 
 
 def columns_moved(design: Design, moves: Array) -> tuple[str, ...]:
@@ -48,9 +51,10 @@ def columns_moved(design: Design, moves: Array) -> tuple[str, ...]:
     return tuple(map(design.name, np.unique(moves.nonzero()[0] % design.d).tolist()))
 
 
-def _is_unique(dual: Dual, lam: float, gap: float) -> Uniqueness:
+def _is_unique(dual: Dual, lam: float, gap: float, is_held: Array) -> Uniqueness:
     point, form, A = dual.points, dual.points.form, dual.points.A
     rises, falls, is_sharp = _free_directions(dual, lam, gap)
+    rises[is_held.nonzero()] = falls[is_held.nonzero()] = False
     moves = _moves(dual, rises, falls)
     size, coupling, count = form.size, form.coupling, moves.shape[1]
     height = form.design.n * A.outputs + (0 if coupling is None else coupling.shape[0])

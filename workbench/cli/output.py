@@ -92,8 +92,7 @@ def _plain(value: Any) -> Any:
         value = value.tolist()
     if isinstance(value, Certificate):
         names = [field.name for field in fields(value) if not field.name.startswith("_")]
-        names += ["unique", "tied_columns", "support_proven", "columns_in_doubt"]
-        value = {name: getattr(value, name) for name in names}
+        value = {name: getattr(value, name) for name in names} | value.quick_findings()
     if is_dataclass(value) and not isinstance(value, type):
         value = asdict(value)
     if isinstance(value, Mapping):

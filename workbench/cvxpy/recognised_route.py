@@ -1,8 +1,10 @@
 """A recognised problem: solve its estimator, and write the answer back in the user's own scale."""
 
 from dataclasses import replace
+from typing import cast
 
 import cvxpy as cp
+import numpy as np
 from cvxpy.problems.problem import SolverStats
 from cvxpy.reductions.solution import Solution
 
@@ -17,11 +19,33 @@ from workbench.recognition.match import Match
 from workbench.solving.regression import Solver
 
 
+class _EntryNames:
+    """Each column of X is named after the entry of a variable that it multiplies, when asked."""
+
+    def __init__(self, reader: Reader, columns: Array) -> None:
+        self.variables = [(each.name(), each.shape) for each in reader.variables]
+        self.starts = np.cumsum([0, *(each.size for each in reader.variables)])
+        self.columns = columns
+
+    def __getitem__(self, column: int) -> str:
+        places = self.columns[column]  # a whole row, in a matrix of coefficients
+        which = self.starts.searchsorted(places[0], "right") - 1
+        (name, shape), (start, end) = self.variables[which], self.starts[which : which + 2]
+        if not shape:
+            return str(name)
+        axes = np.unravel_index(places[(start <= places) & (places < end)] - start, shape)
+        return f"{name}[{', '.join(':' if np.ptp(each) else str(each[0]) for each in axes)}]"
+
+    def __len__(self) -> int:
+        return len(self.columns)
+
+
 def solve_recognised(
     problem: cp.Problem, match: Match, backend: str, tol: float, deadline: Deadline
 ) -> SolverStats:
     """Leave in `problem` an answer and duals that are proved for its own objective, or raise."""
-    estimator, start = match.estimator, None
+    estimator, start, reader = match.estimator, None, Reader(problem.variables())
+    estimator.design.names = cast(tuple[str, ...], _EntryNames(reader, match.predictor.columns))
     for accuracy in (tol, max(tol * tol, 64 * EPS)):
         solver = Solver(estimator, backend_name(backend), accuracy, deadline)
         if backend == "auto" and not solver.backends[0].is_exact:  # the conic route is the quicker
@@ -39,7 +63,7 @@ def solve_recognised(
     if (duals := dual_values(match, solver.judge.checker, fit, z)) is None:
         raise NotCertified(f"{fit.backend} gave an answer without dual values that prove it.", fit)
     value = certificate.objective * (-1 if isinstance(problem.objective, cp.Maximize) else 1)
-    _write(problem, float(value), Reader(problem.variables()).values(z), duals)
+    _write(problem, float(value), reader.values(z), duals)
     penalty = float(match.scale * certificate.penalty)
     certificate = replace(certificate, objective=value, penalty=penalty)
     return SolverStats(fit.backend, extra_stats=certificate)

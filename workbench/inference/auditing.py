@@ -120,6 +120,9 @@ class Audit(Displayed):
         columns = {"given": self.coef, "optimal": self.optimal_coef}
         return pd.DataFrame(columns, index=pd.Index(self.problem.names(), name="column"))
 
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "certificate": self.certificate.beside_data()}
+
     def __repr__(self) -> str:
         return f"Audit({self.convention}; penalty={self.penalty:g}, optimal={self.optimal})"
 

@@ -43,6 +43,7 @@ class Reader:
                 raise NoMatch
             self.columns[variable.id] = self.width + np.arange(variable.size)
             self.width += variable.size
+        self.has_multiplied = False  # whether it has computed a matrix from others
         self._is_data: dict[int, bool] = {}
         self._functions: dict[int, Affine] = {}
 
@@ -107,6 +108,13 @@ class Reader:
         entries = None if shape is None else broadcast(expression.shape, shape)
         return function if entries is None else function[entries]
 
+    def after(self, function: Affine, matrix: Matrix) -> Affine:
+        """matrix @ function."""
+        product, given = function.after(matrix), [matrix, *(p.matrix for p in function.parts)]
+        is_new = (all(part.matrix is not each for each in given) for part in product.parts)
+        self.has_multiplied |= any(is_new)
+        return product
+
     def _read(self, expression: cp.Expression) -> Affine:
         kind, shape = type(expression), expression.shape
         if 0 in shape:
@@ -128,14 +136,14 @@ class Reader:
         if kind is Sum:
             into = owners(expression)
             adding = sparse.csr_array((np.ones(len(into)), (into, np.arange(len(into)))))
-            return self.read(expression.args[0]).after(adding)
+            return self.after(self.read(expression.args[0]), adding)
         if multiplied := self.product(expression):
             matrix, inner, is_transposed = multiplied
             function, (m, d) = self.read(inner), matrix.shape
             if not is_transposed or len(function) == d:
-                return function.after(matrix)
+                return self.after(function, matrix)
             count = len(function) // d
-            return function[_transposed(count, d)].after(matrix)[_transposed(m, count)]
+            return self.after(function[_transposed(count, d)], matrix)[_transposed(m, count)]
         raise NoMatch
 
 

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 
 MOST_ROUNDING = 1e-6  # of the objective: the conic route's tolerance, which counts all rounding
 EXACT_FIT = 1e-12  # of the empty model's loss, as on that route
+REWRITTEN = "the matrix or the response had to be computed from yours, with unknown rounding"
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,6 +46,8 @@ class Match:
         else:  # a huge weight on the rounding in D @ z can spoil the objective
             is_plain = self.estimator.form.is_penalised_fit
             is_tight = is_plain or is_exact or gap <= max(certificate.tol, MOST_ROUNDING) * size
+        if left.is_rewritten:
+            certificate = certificate.without_proof(REWRITTEN)
         return replace(
             certificate,
             optimal=bool(certificate.optimal and is_tight),

@@ -80,6 +80,7 @@ def _match(kind: type[Loss], terms: Terms, ridge: Array, feasible: FeasibleSet) 
         free[D.indices] = False
     predictor = predictor_of(found.eta, found.outputs, free)
     order, offset = predictor.order, found.eta.offset
+    terms.is_rewritten |= any((np.abs(part.scale) != 1).any() for part in found.eta.parts)
     if D is not None:
         D = D / unit if predictor.is_in_order else D[:, order] / unit
         penalty.weights[terms.width :] = unit

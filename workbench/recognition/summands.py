@@ -21,6 +21,7 @@ def terms_of(reader: Reader, expression: cp.Expression, sign: float = 1.0) -> Te
         raise NoMatch
     walk = _Walk(reader)
     walk.add(np.array([sign]), expression)
+    walk.terms.is_rewritten |= reader.has_multiplied
     return walk.terms
 
 
@@ -47,9 +48,10 @@ class _Walk:
         elif kind is Trace and args[0].ndim == 2:
             self.add(weights * np.eye(args[0].shape[0]).ravel(), args[0])
         elif kind is QuadForm:
-            self._keep(
-                Kind.SQUARE, *as_squares(weights[0], reader.data(args[1]), reader.read(args[0]))
-            )
+            inner = reader.read(args[0])
+            weights, roots = as_squares(weights[0], reader.data(args[1]), inner)
+            self.terms.is_rewritten |= roots is not inner
+            self._keep(Kind.SQUARE, weights, roots)
         elif kind in (cp.maximum, cp.minimum) and len(args) == 2:
             self._add_larger(weights, expression, 1.0 if kind is cp.maximum else -1.0)
         elif (entries := source_entries(expression)) is not None:

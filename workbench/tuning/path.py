@@ -44,7 +44,8 @@ class Path(Displayed):
         )
 
     def __getstate__(self) -> dict[str, Any]:
-        return {**self.__dict__, "_findings": self.certificates}  # not the checker's working
+        kept = tuple(each.beside_data() for each in self.certificates)
+        return {**vars(self), "_findings": kept, "certificates": kept}  # not the checker's working
 
     @cached_property
     def penalties(self) -> Array:

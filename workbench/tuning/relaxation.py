@@ -1,7 +1,5 @@
 """The relaxed lasso: a fit's shrinkage undone, wholly or in part (Meinshausen 2007)."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from problems.data.inputs import Array, as_share, require_kind
@@ -44,7 +42,7 @@ def relax(
     return RelaxedFit(
         coef,
         as_intercept(gamma * fit.intercept + (1 - gamma) * refit.intercept),
-        replace(refit.certificate, _prove=None),  # its proof is not about these coefficients
+        refit.certificate.without_proof("a relaxed fit is a blend, whose two parts have proofs"),
         fit.problem,
         refit.backend,
         refit.raw,

@@ -4,6 +4,8 @@ With a diagonal X and no intercept, the rows' multipliers z decide the whole dua
 correlations must be D'z. So the gap takes a few passes over the signal, and no search.
 """
 
+from functools import partial
+
 import numpy as np
 
 from problems.data.inputs import EPS, Array
@@ -85,5 +87,5 @@ class SignalBound:
             penalty=lam,
             radius=float(norm),
             rounding=float(min(rounding, gap)),
-            _decide=lambda: Uniqueness(True),  # the objective is strictly convex
+            _decide=partial(Uniqueness, True),  # the objective is strictly convex
         )

@@ -71,8 +71,10 @@ class Face:
 
     @cached_property
     def eta_errors(self) -> Array:
-        terms = self._times(np.abs(self._values), absolute=True)
-        return EPS * (self.block.shape[1] * terms + np.abs(self.eta)) + self.bounds.predictor
+        loss, terms = self.model.loss, self._times(np.abs(self._values), absolute=True)
+        of_sums = EPS * (self.block.shape[1] * terms + np.abs(self.eta))
+        data = np.abs(loss.location)[..., None] + np.abs(self.eta) + terms
+        return of_sums + self.bounds.predictor + self.model.data_rounding * data
 
     @cached_property
     def residual_errors(self) -> Array:

@@ -27,19 +27,20 @@ class Model:
         self.design, self.loss, self.weights = form.design, form.loss, form.penalty.weights
         self.ridge = np.zeros(form.size) if form.penalty.ridge is None else form.penalty.ridge
         self.radius = value if form.role is Role.RADIUS else None
-        self.lower, self.upper = form.box
-        self._is_scaled = problem.standardize
+        self.lower, self.upper = np.where(problem.is_idle, np.clip(0.0, *form.box), form.box)
+        self.data_rounding = problem.data_rounding
+        self._has_exact_weights = not (problem.standardize or problem.data_rounding)
         # Of a weighted sum over the rows: for the sum, the weights' own sum, and the centring.
         self.rounding = (self.design.n + 16) * EPS
 
-        shares, lost = self._scale_errors() if problem.standardize else np.zeros((2, problem.d))
-        shares, lost = problem.per_coefficient(shares + 4 * EPS), problem.per_coefficient(lost)
-        self.weight_errors = shares * self.weights + problem.penalty_factors * lost
-        self.ridge_errors = shares * (2 + shares) * self.ridge + problem.penalty_factors * lost**2
+        shares = self._scale_errors() if problem.standardize else np.zeros(problem.d)
+        shares = problem.per_coefficient(shares + 4 * EPS + problem.data_rounding)
+        self.weight_errors = shares * self.weights
+        self.ridge_errors = shares * (2 + shares) * self.ridge
 
     def is_on_radius(self, x: Array) -> bool:
         """Whether the l1 norm is known to equal the radius exactly."""
-        if self._is_scaled and self.weight_errors[x != 0].any():
+        if not self._has_exact_weights and self.weights[x != 0].any():
             return False
         terms = zip(self.weights[x != 0], np.abs(x[x != 0]), strict=True)
         return sum(Fraction(weight) * Fraction(size) for weight, size in terms) == self.radius
@@ -63,10 +64,8 @@ class Model:
         return design.norms + np.abs(design.centres) + lost
 
     def _scale_errors(self) -> Array:
-        """Each standard deviation's relative error, and the most that one taken as zero can be."""
+        """Each standard deviation's relative error. A constant column's is zero by definition."""
         design = self.design
         if not design.is_centred:
             design = replace(design, is_centred=True).measured(np.empty((0, design.n)))
-        of_variance = 4 * self.rounding * (design.norms + np.abs(design.centres)) ** 2
-        lost = np.sqrt(of_variance) + 2 * EPS * np.abs(design.means)
-        return np.array([of_variance / design.units**2, lost * (design.norms == 0)])
+        return 4 * self.rounding * (1 + np.abs(design.centres) / design.units) ** 2

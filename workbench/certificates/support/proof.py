@@ -39,7 +39,8 @@ def prove_support(
         return SupportProof("the exact optimum has another", names, is_unique=True)
     if obstacle:
         return SupportProof(obstacle, columns_moved(problem.design, doubts))
-    errors = (np.abs(theta - x) + witness.coef_errors)[used] * (1 + 4 * EPS)
+    errors = np.abs(theta - x) + witness.coef_errors + problem.data_rounding * np.abs(x)
+    errors = errors[used] * (1 + 4 * EPS)
     shape = problem.coef_of(theta).shape
     return SupportProof(is_unique=True, shape=shape, used=used, errors=errors)
 
