@@ -13,17 +13,21 @@ class Coefs:
 
     used: Array
     values: Array
+    guesses: Array | None = None  # where the search for each point's best intercept starts
 
     @classmethod
-    def of(cls, coefs: Array, columns: Array | None = None) -> "Coefs":
+    def of(
+        cls, coefs: Array, columns: Array | None = None, guesses: Array | None = None
+    ) -> "Coefs":
         """A copy of `coefs`, which belong to `columns` or else to all, without its zeros."""
         kept = coefs[0].nonzero()[0] if len(coefs) == 1 else np.flatnonzero(coefs.any(axis=0))
         if columns is not None:
             kept = kept[columns[kept].argsort()]
-        return cls(kept if columns is None else columns[kept], coefs.take(kept, axis=1))
+        return cls(kept if columns is None else columns[kept], coefs.take(kept, axis=1), guesses)
 
     def at(self, points: list[int] | slice) -> "Coefs":
-        return Coefs.of(self.values[points], self.used)
+        guesses = None if self.guesses is None else self.guesses[points]
+        return Coefs.of(self.values[points], self.used, guesses)
 
     def on(self, columns: Array) -> Array:
         """The coefficients of these ascending columns, which include all that are used."""

@@ -14,6 +14,10 @@ LEAST_PROBABILITY = 1e-5
 def as_classes(y: Any, n: int) -> tuple[Array, Array]:
     """The distinct labels, sorted or in a categorical's own order, and each row's place there."""
     y = as_plain(y, "y")
+    is_numeric = type(y) is np.ndarray and y.shape == (n,) and y.dtype.kind in "bf"
+    if is_numeric and not np.isnan(y).any():  # with no need to look at each label in Python
+        classes, codes = np.unique(y, return_inverse=True)
+        return np.array(classes.tolist()), codes
     if getattr(y, "shape", ())[1:] == (1,):
         y = y.iloc[:, 0] if is_pandas(y) else np.ravel(y)
     codes = as_codes(y, "y", n, "row of X")

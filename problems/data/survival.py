@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from problems.data.inputs import Array, as_array, as_plain, is_pandas, require_finite
+from problems.derived import cached_property
 from problems.errors import InputError
 
 
@@ -77,10 +78,22 @@ class RiskSets:
         by_tie = time[rows[firsts]], firsts, lasts, counts
         return cls(rows, places, weights[rows], tie_at, events, tie_of, *by_tie)
 
+    @cached_property
+    def events_seen(self) -> Array:
+        """For each place, how many events it is at risk of."""
+        return self.counts[::-1].cumsum()[::-1][self.tie_at]
+
     def by_row(self, by_place: Array) -> Array:
         """In the rows' own order, with zero for those that have no place."""
-        zeros = np.zeros((*by_place.shape[:-1], 1))
-        return np.concatenate([by_place, zeros], axis=-1).take(self.places, -1)
+        if not len(self.rows):
+            return np.zeros((*by_place.shape[:-1], len(self.places)))
+        by_row = by_place.take(self.places, -1)
+        by_row[..., self._unplaced] = 0.0
+        return by_row
+
+    @cached_property
+    def _unplaced(self) -> Array:
+        return (self.places < 0).nonzero()[0]
 
     def by_tie(self, terms: Array) -> Array:
         """The sum over each tie of a term for each event."""

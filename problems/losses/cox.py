@@ -75,18 +75,34 @@ class Cox(Loss):
 
     def residual(self, eta: Array) -> Array:
         """The martingale residual: the row's events less those expected of it."""
-        return self.y[1] * (self.weights > 0) - self.curvature(eta)
+        expected = self.curvature(eta)
+        return np.subtract(self.y[1] * (self.weights > 0), expected, out=expected)
 
     def curvature(self, eta: Array) -> Array:
         """The expected events. The Hessian is this diagonal less a covariance."""
         risks = _Risks(self, eta)
-        return self.sets.by_row(risks.risks * risks.seen(risks.hazards))
+        expected = risks.seen(risks.hazards)
+        return self.sets.by_row(np.multiply(expected, risks.risks, out=expected))
 
     def hessian_times(self, eta: Array, moves: Array) -> Array:
         risks, moves = _Risks(self, eta), moves.take(self.sets.rows, -1)
         means = risks.at_risk(self.sets.weights * risks.risks * moves) / risks.sums
         falls = risks.seen(risks.hazards) * moves - risks.seen(risks.hazards * means)
         return self.sets.by_row(risks.risks * falls)
+
+    def hessian_root(self, eta: Array, moves: Array) -> Array | None:
+        """A risk set's covariance is a sum of squares (Welford 1962). It takes ties as Breslow."""
+        risks, moves = _Risks(self, eta), moves.take(self.sets.rows, -1)
+        if risks.decay is not None:
+            return None
+        shares = self.sets.weights * risks.risks
+        totals = shares.cumsum()
+        hazards = self._event_weights / totals[self.sets.lasts[self.sets.tie_of]]
+        means = (shares * moves).cumsum(axis=-1)[..., :-1]
+        means /= totals[:-1]
+        means -= moves[..., 1:]
+        means *= np.sqrt((shares / totals * risks.breslow_seen(hazards))[1:] * totals[:-1])
+        return means
 
     def error_bounds(self, eta: Array) -> ErrorBounds:
         """Two running sums are nested, and Efron's rule can cancel all but 1 / m of each."""
@@ -209,16 +225,16 @@ class _Risks:
 
     def __init__(self, loss: Cox, eta: Array) -> None:
         sets = self.sets = loss.sets
-        self.left, eta = loss._left, eta.take(sets.rows, -1)
+        self.left, eta = loss._left, eta.take(sets.rows, -1).astype(float, copy=False)
         self.has_left = np.count_nonzero(self.left) > 0
         self.units = eta.max(axis=-1, keepdims=True, initial=-np.inf)
-        self.decay = self.decay_by_tie = None
+        self.decay = self.decay_by_event = None
         if np.count_nonzero(self.units - eta[..., :1] > WIDEST_SPAN):
             by_tie = np.maximum.accumulate(eta, axis=-1).take(sets.lasts, -1)
             self.units = by_tie.take(sets.tie_at, -1)
             self.decay = np.exp(-np.diff(self.units))
-            self.decay_by_tie = np.exp(np.diff(by_tie[..., ::-1]))
-        self.logs = eta - self.units
+            self.decay_by_event = np.exp(np.diff(by_tie.take(sets.tie_of[::-1], -1)))
+        self.logs = np.subtract(eta, self.units, out=eta)
         self.risks = np.exp(self.logs)
         self.sums = self.at_risk(sets.weights * self.risks)
         self.hazards = loss._event_weights / self.sums
@@ -234,13 +250,15 @@ class _Risks:
     def seen(self, terms: Array) -> Array:
         """For each place, the sum of a term for each event in whose risk set it is."""
         sets = self.sets
-        sums = _running_sums(sets.by_tie(terms)[..., ::-1], self.decay_by_tie)[..., ::-1]
-        if not self.has_left:
-            return sums.take(sets.tie_at, -1)
-        both = np.concatenate([sums, sums - sets.by_tie(self.left * terms)], axis=-1)
-        places = sets.tie_at.copy()
-        places[sets.events] += len(sets.lasts)
-        return both.take(places, -1)
+        sums = self.breslow_seen(terms)
+        if self.has_left:
+            sums[..., sets.events] -= sets.by_tie(self.left * terms).take(sets.tie_of, -1)
+        return sums
+
+    def breslow_seen(self, terms: Array) -> Array:
+        """The same if no tied event has left."""
+        sums = _running_sums(terms[..., ::-1], self.decay_by_event)
+        return sums.take(self.sets.events_seen - 1, -1)
 
 
 def _running_sums(terms: Array, decay: Array | None) -> Array:

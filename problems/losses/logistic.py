@@ -10,6 +10,7 @@ from problems.data.inputs import Array, Matrix
 from problems.derived import cached_property
 from problems.errors import InputError
 from problems.formula import Formula, Symbols
+from problems.losses.base.function import LAST_STEP
 from problems.losses.base.likelihood import Likelihood
 from problems.patterns import LossMatch, Terms, joined, rows_by_class
 
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
     import cvxpy as cp
 
 LARGEST_EXPONENT = 700.0  # exp overflows at 710
+BALANCING_STEPS = 5  # which reach the last digit from the empty model's intercept, as a rule
 
 
 class Logistic(Likelihood):
@@ -50,28 +52,43 @@ class Logistic(Likelihood):
         rows, labels, weights = rows_by_class(np.c_[1 - y, y], weights)
         return LossMatch(cls(), (f * signs)[rows], labels, weights, weights.sum())
 
+    # These work in place, since a new array for each operation takes longer than the arithmetic.
+
     def value(self, eta: Array) -> Array:
-        margins = self.signs * eta
-        return self.average(np.log1p(np.exp(-np.abs(margins))) - np.minimum(margins, 0.0))
+        logs = -self.signs * eta
+        if not logs.max(initial=0.0) < LARGEST_EXPONENT:
+            return self.average(np.logaddexp(logs, 0.0))
+        return self.average(np.log1p(np.exp(logs, out=logs), out=logs))
 
     def residual(self, eta: Array) -> Array:
-        return self.signs / (1 + np.exp(np.minimum(self.signs * eta, LARGEST_EXPONENT)))
+        odds = _exp(self.signs * eta)
+        odds += 1
+        return np.divide(self.signs, odds, out=odds)
 
     def curvature(self, eta: Array) -> Array:
-        odds = np.exp(-np.abs(eta))
-        return odds / (1 + odds) ** 2
+        odds = _exp(eta * 1.0)
+        total = odds + 1
+        odds /= total
+        return np.divide(odds, total, out=odds)
+
+    def pearson_statistic(self, eta: Array) -> Array:
+        with np.errstate(over="ignore", invalid="ignore"):
+            return self.average(np.exp(-self.signs * eta))
 
     def best_intercept(self, eta: Array, guess: Array) -> Array:
         """Near separation Newton's steps are short, so they start where the two classes balance.
 
         That takes Newton steps on the logarithm of the ratio of the classes' total residuals.
         """
-        by_class = self.weights * np.array([self.y, 1 - self.y])
-        for _ in range(2):
-            missed = np.abs(self.residual(eta + guess[..., None]))
-            totals = missed @ by_class.T + 1e-300
-            slope = ((missed - missed * missed) @ by_class.T / totals).sum(axis=-1)
-            guess = guess + np.log(totals[..., 0] / totals[..., 1]) / np.maximum(slope, 0.5)
+        by_class = self.weights * np.array([self.y, self.y - 1])
+        for _ in range(BALANCING_STEPS):
+            r = self.residual(eta + guess[..., None])
+            totals = r @ by_class.T + 1e-300
+            slope = 2 - (np.square(r, out=r) @ np.abs(by_class).T / totals).sum(axis=-1)
+            step = np.log(totals[..., 0] / totals[..., 1]) / np.maximum(slope, 0.5)
+            guess = guess + step
+            if ((np.abs(step) < LAST_STEP) & (slope > 0.5) & (totals.min(axis=-1) > 1e-200)).all():
+                return guess
         return super().best_intercept(eta, guess)
 
     def mean(self, eta: Array) -> Array:
@@ -121,3 +138,10 @@ class Logistic(Likelihood):
             (r"r_i = y_i - \frac{1}{1 + e^{-\eta_i}}",),
             ("$y_i$ is 1 for the positive class and 0 for the other",),
         )
+
+
+def _exp(logs: Array) -> Array:
+    """In place, and short of overflow."""
+    if not logs.max(initial=0.0) < LARGEST_EXPONENT:
+        np.minimum(logs, LARGEST_EXPONENT, out=logs)
+    return np.exp(logs, out=logs)

@@ -10,7 +10,7 @@ from problems.data.inputs import EPS, Array, Matrix
 from problems.derived import cached_property
 from problems.errors import InputError
 from problems.formula import Formula, Symbols
-from problems.losses.base.function import MOST_INTERCEPT_STEPS
+from problems.losses.base.function import LAST_STEP, MOST_INTERCEPT_STEPS
 from problems.losses.base.likelihood import Likelihood
 from problems.losses.base.regularity import ErrorBounds
 from problems.patterns import LossMatch, NoMatch, Terms, joined, rows_by_class
@@ -61,11 +61,14 @@ class Multinomial(Likelihood):
     def value(self, eta: Array) -> Array:
         below = eta - eta.max(axis=-2, keepdims=True)
         own = _dot(below, self.y)
-        return self.average(np.log1p(np.expm1(own) + _dot(np.exp(below), 1 - self.y)) - own)
+        others = _dot(np.exp(below, out=below), self._is_other)
+        return self.average(np.log1p(np.expm1(own) + others) - own)
 
     def residual(self, eta: Array) -> Array:
-        others = self.mean(eta) * (1 - self.y)  # their sum has the digits that 1 - p would lose
-        return self.y * others.sum(axis=-2, keepdims=True) - others
+        others = self.mean(eta)
+        others *= self._is_other  # their sum has the digits that 1 - p would lose
+        lost = self.y * others.sum(axis=-2, keepdims=True)
+        return np.subtract(lost, others, out=lost)
 
     def curvature(self, eta: Array) -> Array:
         """Twice the diagonal bounds diag(p) - pp', by Gershgorin's theorem."""
@@ -90,8 +93,15 @@ class Multinomial(Likelihood):
 
     def mean(self, eta: Array) -> Array:
         """The probability of each class."""
-        odds = np.exp(eta - eta.max(axis=-2, keepdims=True))
-        return odds / odds.sum(axis=-2, keepdims=True)
+        odds = eta - eta.max(axis=-2, keepdims=True)
+        np.exp(odds, out=odds)
+        return np.divide(odds, odds.sum(axis=-2, keepdims=True), out=odds)
+
+    def pearson_statistic(self, eta: Array) -> Array:
+        """A row's is the odds against its own class."""
+        logs = eta - _dot(eta, self.y)
+        with np.errstate(over="ignore", invalid="ignore"):
+            return self.average(_dot(np.exp(logs, out=logs), self._is_other))
 
     def pearson_variance(self, eta: Array) -> Array:
         return self.mean(eta)
@@ -115,7 +125,7 @@ class Multinomial(Likelihood):
             slope = slope * (np.abs(slope) > rounding)
             step = _solve_laplacian(shared, np.abs(slope).max(-1, keepdims=True) / radius, slope)
             length, goal = np.abs(step).max(axis=-1, keepdims=True), shift + step
-            if not (length > EPS**0.6 + EPS * np.abs(shift).max()).any():  # the next is rounding
+            if not (length > LAST_STEP + EPS * np.abs(shift).max()).any():
                 return self.conventional(goal)
             new_slope, new_shared = self._balance(eta, goal)
             # Over a short step the curvature cannot double, so the step gains.
@@ -137,6 +147,10 @@ class Multinomial(Likelihood):
         weighted = p * self.weights
         lent = self.y @ weighted.mT * others  # by the rows of one class to another class
         return lent.sum(axis=-1) - lent.sum(axis=-2), p @ weighted.mT * others
+
+    @cached_property
+    def _is_other(self) -> Array:
+        return 1 - self.y
 
     @cached_property
     def _totals(self) -> Array:

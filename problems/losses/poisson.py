@@ -50,13 +50,32 @@ class Poisson(KnownConjugate, Likelihood):
         return LossMatch(cls(), eta, y, weights, weights.sum())
 
     def value(self, eta: Array) -> Array:
-        return self.average(_half_deviances(self.y, self._log_y, eta))
+        if not max(eta.max(initial=0.0), -self._log_y.min()) < LARGEST_LOG_MEAN:
+            return self.average(_half_deviances(self.y, self._log_y, eta))
+        excess = eta - self._log_y
+        rise = np.expm1(excess)
+        rise -= excess
+        of_zeros = np.exp(eta, out=excess) @ (self.weights * (self.y == 0))
+        return rise @ (self.weights * self.y) + of_zeros
 
     def residual(self, eta: Array) -> Array:
-        return self.y - self.curvature(eta)
+        means = self.curvature(eta)
+        return np.subtract(self.y, means, out=means)
 
     def curvature(self, eta: Array) -> Array:
-        return np.exp(np.minimum(eta, LARGEST_LOG_MEAN)) * (self.weights > 0)
+        is_moderate = eta.max(initial=0.0) < LARGEST_LOG_MEAN
+        means = np.exp(eta if is_moderate else np.minimum(eta, LARGEST_LOG_MEAN))
+        return means if self._all_count else np.multiply(means, self.weights > 0, out=means)
+
+    def pearson_statistic(self, eta: Array) -> Array:
+        means = self.curvature(eta)
+        squares = self.y - means
+        squares *= squares
+        means += 1e-300
+        return self.average(np.divide(squares, means, out=squares))
+
+    def intercept_curvature(self, value: Array) -> float:
+        return self._mean_count
 
     def curvature_drift(self, eta: Array, reach: Array) -> float:
         is_exact = (eta + reach)[self.weights > 0].max() < LARGEST_LOG_MEAN
@@ -69,9 +88,10 @@ class Poisson(KnownConjugate, Likelihood):
 
     def best_intercept(self, eta: Array, guess: Array) -> Array:
         """It makes the expected counts add up to those observed."""
-        eta = np.where(self.weights > 0, eta, -np.inf)
+        eta = eta if self._all_count else np.where(self.weights > 0, eta, -np.inf)
         top = eta.max(axis=-1)
-        return np.log(self._mean_count / (np.exp(eta - top[..., None]) @ self.weights)) - top
+        logs = eta - top[..., None]
+        return np.log(self._mean_count / (np.exp(logs, out=logs) @ self.weights)) - top
 
     def dual_point(self, eta: Array) -> Array:
         """u is y less some means. A tangent's could not be set finely enough at a huge count."""
@@ -94,7 +114,9 @@ class Poisson(KnownConjugate, Likelihood):
         """With all its means multiplied by one number, so that it sums to zero if it must."""
         if self.intercept:
             means = self.y - u
-            u = u - means * (self.average(u) / self.average(means))[..., None]
+            means *= (self.average(u) / self.average(means))[..., None]
+            u = np.subtract(u, means, out=means)
+            return np.minimum(u, self.y, out=u)
         return np.minimum(u, self.y)
 
     @property
@@ -106,6 +128,10 @@ class Poisson(KnownConjugate, Likelihood):
         size, other = self._mean_count or 1.0, self.measured_again()
         other.y, other.offset = self.y / size, self.null_predictor - np.log(size)
         return other.measured_again(), 1.0, self.null_intercept, size
+
+    @cached_property
+    def _all_count(self) -> bool:
+        return bool(self.weights.all())
 
     @cached_property
     def _log_y(self) -> Array:

@@ -14,7 +14,7 @@ from problems.losses import Loss
 from workbench.backends.candidate import Deadline
 from workbench.backends.native import coupled, solver
 from workbench.backends.native.newton import coupled as coupled_newton
-from workbench.backends.native.newton import reweighted, steps, swept
+from workbench.backends.native.newton import reweighted, steps, subproblem, swept
 from workbench.backends.native.newton.objective import Objective
 from workbench.backends.native.newton.sweeps import minimise_models
 from workbench.tuning.largest import largest_penalty
@@ -220,7 +220,7 @@ def test_every_model_of_the_loss_gives_the_same_fit(loss, monkeypatch, first_att
     problem = declared(wb.ElasticNet, loss, X, y)
     problem = problem.at(largest_penalty(problem) / 10)
     usual = wb.solve(problem, "native").coef
-    for module, name in (swept, "MOST_FOR_HESSIAN"), (swept, "MOST_SWEEPS"):
+    for module, name in (subproblem, "MOST_FOR_HESSIAN"), (swept, "MOST_SWEEPS"):
         monkeypatch.setattr(module, name, 0)
         assert_allclose(wb.solve(problem, "native").coef, usual, atol=1e-7)
 
@@ -266,7 +266,7 @@ def test_a_path_takes_few_steps_and_needs_no_factor(loss, evaluations, monkeypat
 @pytest.mark.parametrize("most", [0, 100])
 @pytest.mark.parametrize(("loss", "lams"), [("multinomial", 1), ("squares", 3)])
 def test_the_kernel_means_the_same_as_plain_python(kind, loss, lams, most, monkeypatch):
-    monkeypatch.setattr(swept, "MOST_FOR_HESSIAN", most)
+    monkeypatch.setattr(subproblem, "MOST_FOR_HESSIAN", most)
     problem = declared(kind, loss, *data(loss, n=12, d=3))
     grid = largest_penalty(problem) * 0.8 ** np.arange(2, 2 + lams)
     fits = []

@@ -20,6 +20,7 @@ class Candidates:
     multipliers: Array | None = None  # of the standard form's rows: hints for the checker
     columns: Array | None = None  # distinct, in any order
     duals: Array | None = None  # the checker's z, where the answers leave it open: hints too
+    guesses: Array | None = None  # at the intercepts of the design's `matrix`: also hints
 
     def scattered(self, d: int) -> Array:
         """The coefficients of all `d` columns."""

@@ -108,12 +108,13 @@ class Checker:
             return [(on_rows, 1)]
         # Fewer points use fewer columns and screen better, but each batch passes over X.
         most = max(costs.BATCH_CELLS // form.size, design.n // 8, 1)
-        held = max(costs.BATCH_CELLS // (design.n * self.A.outputs), 8)
+        cells = min(max(design.matrix.size, CACHED_CELLS) // 2, costs.BATCH_CELLS)
+        held = max(cells // (design.n * self.A.outputs), 8)  # beside a small X, stay in the cache
         direct = on_rows, min(costs.batch(design.matrix) // self.A.outputs or 1, most, held)
         gram = solvers.tall_gram
-        if gram is not None and form.is_quadratic and points > 2 * PROBES:  # to repay its test
+        if gram is not None and form.loss.power == 2 and points > 2 * PROBES:  # to repay its test
             probed = ProbedGram(gram, form, self.A, coefs.used)
-            return [(probed.fitted, max(CACHED_CELLS // 2 // design.d, 8)), direct]
+            return [(probed.fitted, max(CACHED_CELLS // 2 // form.size, 8)), direct]
         return [direct]
 
     def _look_quickly(

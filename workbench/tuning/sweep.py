@@ -69,7 +69,7 @@ class Points:
         """True if every candidate passed as it came. Without `repairs`, all are added or none."""
         solver = self.solver
         solver.require_time()
-        coefs, start = Coefs.of(candidates.coefs, candidates.columns), 0
+        coefs, start = Coefs.of(candidates.coefs, candidates.columns, candidates.guesses), 0
         findings = solver.judge.checker.judge(
             values, coefs, None, candidates.multipliers, candidates.duals
         )

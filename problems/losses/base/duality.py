@@ -23,7 +23,10 @@ class Duality(LossFunction):
 
     def dual_rounding(self, z: Array) -> Array | float:
         """The rounding in u that comes from z, as a root mean square."""
-        return 4 * EPS * np.sqrt(self.average((self.curvature(z) * (1 + np.abs(z))) ** 2))
+        sizes = np.abs(z)
+        sizes += 1
+        sizes *= self.curvature(z)
+        return 4 * EPS * np.sqrt(self.average(np.square(sizes, out=sizes)))
 
     def largest_scale(self, z: Array) -> Array | float:
         """The most that u may be multiplied by, up to one."""

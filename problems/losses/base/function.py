@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
 # Doubling a step this often passes any moderate number, and halving it reaches the last digit.
 MOST_INTERCEPT_STEPS = 300
+LAST_STEP = EPS**0.55  # Newton's next one would be about its square, which is rounding
 
 
 class LossFunction(ABC):
@@ -83,6 +84,10 @@ class LossFunction(ABC):
         """(d, v), if the Hessian is diag(d) - vv' on each row's K predictors. Only for speed."""
         return None
 
+    def hessian_root(self, eta: Array, moves: Array) -> Array | None:
+        """A row for each move of one eta, whose products are near the Hessian's. Only for speed."""
+        return None
+
     def curvature_ahead(self, eta: Array, expected: Array) -> Array | None:
         """What flat rows meet on the way to these residuals, if there are any. Only for speed."""
         return None
@@ -118,7 +123,7 @@ class LossFunction(ABC):
             low, high = np.where(slope > 0, shift, low), np.where(slope < 0, shift, high)
             step = slope / np.maximum(curvature, np.abs(slope) / longest + 1e-300)
             longest = np.maximum(longest, 2 * np.abs(step))
-            if not (np.abs(step) > EPS**0.6 * self.unit).any():  # the next would be rounding
+            if not (np.abs(step) > LAST_STEP * self.unit).any():
                 return shift + step
             with np.errstate(invalid="ignore"):
                 middle, goal = (low + high) / 2, shift + step

@@ -20,7 +20,24 @@ class Likelihood(Loss):
         return np.fmin(by_tangent, self._chi_square(eta, change))
 
     def scaling_gap(self, eta: Array, value: Array, scale: Array) -> Array:
-        return (1 - scale) * np.fmin(value, (1 - scale) * self._chi_square(eta, self.residual(eta)))
+        return (1 - scale) * np.fmin(value, (1 - scale) * self.pearson_statistic(eta))
+
+    def pearson_statistic(self, eta: Array) -> Array:
+        return self._chi_square(eta, self.residual(eta))
+
+    def intercept_cost(self, eta: Array, value: Array, shift: Array) -> Array:
+        """A shift so small is lost in a difference of two values, but the curvature bounds it."""
+        size = np.abs(shift).reshape(len(value), -1).max(axis=1)
+        if (size < EPS**0.6).all():
+            return self.intercept_curvature(value) * size**2
+        return super().intercept_cost(eta, value, shift)
+
+    def intercept_curvature(self, value: Array) -> Array | float:
+        """At least the second derivative as the best intercepts each move by up to one.
+
+        For classes, a row's is a variance of at most 2^2 (1 - p), and 1 - p is below its loss.
+        """
+        return 4 * value
 
     def _chi_square(self, eta: Array, change: Array) -> Array:
         """The Fenchel gap is the divergence of mean + change from the mean, which this bounds."""

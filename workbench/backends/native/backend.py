@@ -76,7 +76,7 @@ class NativeBackend(Backend):
             yield follow_path_orthogonally(loss, penalty, start, top, self.deadline)
 
     def prepare_folds(self) -> None:
-        if self.problem.design.is_tall and self.problem.form.is_least_squares:
+        if self.problem.design.is_tall and self.problem.loss.power is not None:
             _ = self.problem.design.gram  # each fold takes its own rows out of it
 
     def as_given(self, value: float) -> Iterator[Proposal]:

@@ -42,7 +42,9 @@ class SeparableSolver(PenalisedSolver):
         return screen
 
     def sweep(self, lams: Array) -> Candidates:
-        return self.inside.answers(list(self._solutions(lams)), len(lams))
+        found = self.inside.answers(list(self._solutions(lams)), len(lams))
+        found.guesses = self.inside.intercepts_at(lams)
+        return found
 
     def solve(self, lam: float, check: bool = True) -> Solution:
         lams = np.array([lam])

@@ -118,7 +118,7 @@ class Native:
             start = self.penalty.rounded(start, loss.norms, form.loss.unit)
         if form.is_least_squares:
             return SeparableSolver(Restricted(loss, self.penalty, start, deadline, use), precision)
-        inside = NewtonSubproblem(form, loss, self.penalty, start, deadline, careful)
+        inside = NewtonSubproblem(form, loss, self.penalty, start, deadline, careful, use)
         return SeparableSolver(inside, precision)
 
     @property

@@ -54,6 +54,10 @@ class Subproblem(ABC):
         """At `self.x`, as a `Solution` has it."""
         return np.nan
 
+    def intercepts_at(self, lams: Array) -> Array | None:
+        """Those of the latest solutions at these lambdas, if they would take a search to find."""
+        return None
+
     def solve_within(self, radius: float, least: float) -> float:
         """Move to the lowest lambda from `least` up that keeps the l1 norm within the radius."""
         raise NotImplementedError

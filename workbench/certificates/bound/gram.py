@@ -22,6 +22,8 @@ class ProbedGram:
     def __init__(self, gram: Matrix, form: Form, A: LinearMap, used: Array) -> None:
         self.gram, self.form, self.A = gram, form, A
         design = form.design
+        if A.outputs > 1:  # the responses share the matrix
+            A, used = LinearMap(design, 1), np.unique(used % design.d)
         self.varies = varies = design.norms > 0
         probes = np.random.default_rng(0).normal(size=(PROBES, len(used))) / design.units[used]
         fitted = A.fitted(probes, used) - (probes @ design.centres[used])[:, None]
@@ -29,22 +31,24 @@ class ProbedGram:
         self.seen = (missed[:, varies] / design.norms[varies]).max(initial=0.0)
         self.is_sound = self.seen <= 16 * design.rounding * len(used) ** 0.5
         # Centring after a product magnifies its rounding, once for each of the two columns.
-        self.stored = A.stored_norms() if design.is_sparse else design.norms
-        self.magnified = (self.stored[varies] / design.norms[varies]).max(initial=1.0)
+        self.stored = self.A.stored_norms() if design.is_sparse else self.A.norms
+        self.magnified = (self.stored[: design.d][varies] / design.norms[varies]).max(initial=1.0)
 
     def fitted(self, coefs: Coefs) -> Fitted:
         design, y_norm = self.form.design, self.form.loss.null_norm
         used, x = coefs.used, coefs.values
         sizes = np.abs(x)
         errors = 16 * EPS * self.magnified * (y_norm + sizes @ self.stored[used])
-        errors += 2 * self.seen * np.sqrt(sizes**2 @ design.norms[used] ** 2)
+        errors += 2 * self.seen * np.sqrt(sizes**2 @ self.A.norms[used] ** 2)
         if not self.is_sound:
             errors += np.inf
-        at_zero = design.null_correlations * self.varies
-        products = np.subtract(at_zero, self._times(x, used), order="C")
+        at_zero = (design.null_correlations.reshape(-1, design.d) * self.varies).ravel()
+        times = self._times(*self.A.by_output(x, used)).reshape(len(x), -1)
+        products = np.subtract(at_zero, times, order="C")
         explained = x @ at_zero[used] + np.vecdot(x, products.take(used, axis=1))
         squares = (y_norm**2 - explained).clip(0)
-        intercepts, correlations = -x @ design.centres[used], Correlations(self.A, None, products)
+        intercepts = -coefs.times(self.A.centres, (len(x), *self.form.loss.shape[:-1]))
+        correlations = Correlations(self.A, None, products)
         return Fitted(
             coefs, intercepts, squares / 2, correlations, squares**0.5, None, None, errors
         )

@@ -34,13 +34,16 @@ class LinearMap:
 
     def fitted(self, x: Array, used: Array) -> Array:
         """The design's `matrix`, not centred, times the coefficients `x` of the columns `used`."""
+        return self._fitted(*self.by_output(x, used)).reshape(len(x), -1)
+
+    def by_output(self, x: Array, used: Array) -> tuple[Array, Array]:
+        """The same coefficients with a row for each point and predictor, and their columns of X."""
         if self.outputs == 1:
-            return self._fitted(x, used)
+            return x, used
         columns, places = np.unique(used % self.design.d, return_inverse=True)
         spread = np.zeros((len(x), self.outputs, len(columns)))
         spread[:, used // self.design.d, places] = x
-        by_output = spread.reshape(len(x) * self.outputs, len(columns))
-        return self._fitted(by_output, columns).reshape(len(x), -1)
+        return spread.reshape(len(x) * self.outputs, len(columns)), columns
 
     def correlations(self, u: Array, chosen: Array | slice = ALL) -> Array:
         """A'u on the chosen columns. A constant column's is exactly zero."""

@@ -37,7 +37,8 @@ class Fitted:
         eta = loss.plus_offset(A.fitted(x, used).reshape(len(x), *loss.shape))
         intercepts = np.zeros(eta.shape[:-1])
         if loss.intercept:
-            guess = loss.null_intercept - coefs.times(A.centres, intercepts.shape)
+            if (guess := coefs.guesses) is None:
+                guess = loss.null_intercept - coefs.times(A.centres, intercepts.shape)
             intercepts = loss.best_intercept(eta, guess)
             eta += intercepts[..., None]
         values, z = loss.value(eta), loss.dual_point(eta)

@@ -67,20 +67,27 @@ class Objective:
         return self.loss.value(eta) + lams * self.penalty.unbounded.value(x)
 
     def points(self, lams: Array, x: Array, precision: float, multipliers: Array) -> Points:
-        """The KKT conditions may be off by `precision` times their thresholds, and by rounding."""
         loss, eta = self.loss, self.predictors.eta(x[:, : len(self.predictors)])
         residuals = loss.residual(eta)
-        weighted = residuals * loss.weights
-        q = self.predictors.correlations(weighted)
-        squares = np.vecdot(weighted.reshape(len(x), -1), residuals.reshape(len(x), -1))
-        # A wild point earns no more allowance, and with no minimiser it must not shrink for ever.
-        noise = 8 * EPS * np.sqrt(np.fmin(squares, loss.null_norm**2) + self._least_square)
-        allowed = np.array([precision * lams, noise]).T @ self._units
-        whole = q
+        weighted, share = residuals, loss.weights[0]  # equal weights can wait for the sums
+        if self._form.design.is_weighted:
+            weighted, share = residuals * loss.weights, 1.0
+        whole = q = share * self.predictors.correlations(weighted)
+        squares = share * np.vecdot(weighted.reshape(len(x), -1), residuals.reshape(len(x), -1))
+        allowed = self.allowed(lams, precision, squares)
         if self.coupling is not None:
             whole = np.hstack([q - multipliers @ self.coupling, multipliers[None]])
-        errors = self.penalty.block_norms(self.penalty.violations(x, whole, lams) / allowed)
-        return Points(lams, x, eta, residuals, q, allowed, errors.max(axis=1, initial=0.0))
+        return Points(lams, x, eta, residuals, q, allowed, self.errors(lams, x, whole, allowed))
+
+    def allowed(self, lams: Array, precision: float, squares: Array) -> Array:
+        """`precision` times each threshold, and the rounding of a residual with this square."""
+        # A wild point earns no more allowance, and with no minimiser it must not shrink for ever.
+        noise = 8 * EPS * np.sqrt(np.fmin(squares, self.loss.null_norm**2) + self._least_square)
+        return np.array([precision * lams, noise]).T @ self._units
+
+    def errors(self, lams: Array, x: Array, correlations: Array, allowed: Array) -> Array:
+        errors = self.penalty.block_norms(self.penalty.violations(x, correlations, lams) / allowed)
+        return errors.max(axis=1, initial=0.0)
 
     def best_intercepts(self, theta: Array) -> Array:
         loss, intercepts = self.loss, np.zeros(self.predictors.intercepts)

@@ -1,15 +1,17 @@
-"""The linear map from a working set's coefficients to the predictors, and the Hessian on it."""
+"""The linear map from a working set's coefficients to the predictors."""
 
-from functools import reduce
+import math
 
 import numpy as np
-from numpy.typing import DTypeLike
 from scipy import sparse
 
 from problems.data.inputs import Array, Matrix
-from problems.data.matrices import CACHED_CELLS, rows_of, spans
+from problems.data.matrices import CACHED_CELLS, dense, rows_of, spans
 from problems.form import Form
+from workbench import costs
 from workbench.backends.native.working_set import enlarged
+
+FEW_COLUMNS = 16  # dense ones, whose products cost what those of sparse ones spend on transposing
 
 
 class Predictors:
@@ -25,8 +27,10 @@ class Predictors:
         self.K = form.size // design.d
         self.intercepts = self.K * design.is_centred
         ones = np.ones((int(design.is_centred), design.n))
-        self.columns: Matrix = sparse.csr_array(ones) if design.is_sparse else ones  # as rows
-        self._memory, self._place_of = ones, np.full(design.d, -1)
+        self.columns: Matrix = ones  # as rows
+        self._memory: Matrix = sparse.csr_array(ones) if design.is_sparse else ones
+        self._place_of, self._shifts = np.full(design.d, -1), np.zeros(len(ones))
+        self._gram, self._at_zero = np.empty((0, 0)), np.empty((self.K, 0))
         # For each coordinate: its predictor, its row of `columns`, and that row's norm.
         self.outputs = np.arange(self.intercepts)
         self.places, self.norms = 0 * self.outputs, np.ones(self.intercepts)
@@ -43,8 +47,15 @@ class Predictors:
         count = old + len(unseen)
         self._place_of[unseen] = np.arange(old, count)
         if design.is_sparse:
-            self.columns = sparse.vstack([self.columns, self._sparse(unseen)], format="csr")
+            shifts = design.centres[unseen]
+            # A column whose mean exceeds its spread is over half full, so centring costs little.
+            shifts = shifts * (np.abs(shifts) > design.norms[unseen])
+            self._memory = sparse.vstack([self._memory, self._sparse(unseen, shifts)], format="csr")
+            is_full = count < FEW_COLUMNS + costs.INDEXED * self._memory.nnz / design.n
+            is_small = count * design.n < costs.BATCH_CELLS
+            self.columns = self._memory.toarray() if is_full and is_small else self._memory
         else:
+            shifts = design.centres[unseen]
             if count > len(self._memory):
                 d = design.d + 1  # so that growing copies at most half of X
                 room = d if 2 * count > d else min(4 * count, d // 2)
@@ -52,64 +63,79 @@ class Predictors:
             self.columns = self._memory[:count]
             for span in spans(len(unseen), max(CACHED_CELLS // design.n, 64)):
                 part, out = unseen[span], self.columns[old:][span]
-                np.subtract(rows_of(design.matrix.T, part), design.centres[part, None], out=out)
+                np.subtract(rows_of(design.matrix.T, part), shifts[span, None], out=out)
             self.columns[old:][design.norms[unseen] == 0] = 0.0
+        self._transposed, self._shifts = self.columns.T, np.concatenate([self._shifts, shifts])
         self.outputs = np.concatenate([self.outputs, outputs])
         self.places = np.concatenate([self.places, self._place_of[chosen]])
         self.norms = np.concatenate([self.norms, design.norms[chosen]])
         self._spread = self.outputs * count + self.places  # among K of every column
 
-    def _sparse(self, chosen: Array) -> Matrix:
-        """A column whose mean exceeds its spread is over half full, so centring it costs little."""
-        centres, norms = self.design.centres[chosen], self.design.norms[chosen]
-        columns = self.design.matrix.T[chosen]
-        if (shifts := centres * (np.abs(centres) > norms)).any():
-            columns -= sparse.csr_array(shifts[:, None]) @ self.columns[:1]
+    def _sparse(self, chosen: Array, shifts: Array) -> Matrix:
+        columns, norms = self.design.matrix.T[chosen], self.design.norms[chosen]
+        if shifts.any():
+            columns -= sparse.csr_array(shifts[:, None]) @ self._memory[:1]
         if not norms.all():
             columns.data *= (norms > 0).repeat(np.diff(columns.indptr))
         return columns
 
     def eta(self, x: Array) -> Array:
         """For a row of coordinates each."""
-        if self.K > 1:
-            spread = np.zeros((len(x), self.K * self.columns.shape[0]))
-            spread[:, self._spread] = x
-            x = spread.reshape(len(x) * self.K, -1)
-        fitted = np.ascontiguousarray(x @ self.columns)
+        if isinstance(self.columns, np.ndarray):
+            fitted = self._by_column(x) @ self.columns
+        else:
+            fitted = np.ascontiguousarray((self._transposed @ self._by_column(x).T).T)
         return self.loss.plus_offset(fitted.reshape(-1, *self.loss.shape))
 
     def correlations(self, weighted: Array) -> Array:
         """Each coordinate's product with each of these arrays of eta's shape."""
-        return self._products(weighted, self.columns)
+        return self._by_coordinate((self.columns @ weighted.reshape(-1, self.design.n).T).T)
 
-    def _products(self, weighted: Array, columns: Matrix) -> Array:
-        products = weighted.reshape(-1, self.design.n) @ columns.T
+    def uncentred_intercepts(self, x: Array) -> Array:
+        """Those that go with the design's own `matrix`."""
+        moved = (self._by_column(x) @ self._shifts).reshape(len(x), self.K)
+        return (x[:, : self.K] - moved).reshape(len(x), *self.loss.shape[:-1])
+
+    @property
+    def gram(self) -> Array:
+        """Of `columns`, under the rows' weights."""
+        old, count, design = len(self._gram), self.columns.shape[0], self.design
+        if old < count and design.is_tall and (design.has_gram or 2 * count > design.d):
+            kept = (self._place_of >= 0).nonzero()[0]  # the design's own serves the checker too
+            places = self._place_of[kept]
+            self._gram, self._at_zero = np.eye(count), np.zeros((self.K, count))
+            self._gram[np.ix_(places, places)] = design.gram[np.ix_(kept, kept)]
+            self._at_zero[:, places] = design.null_correlations.reshape(self.K, -1)[:, kept]
+        elif old < count:
+            self._gram, weights = enlarged(self._gram, count, count), self.loss.weights
+            at_zero = [self._at_zero]
+            for span in spans(count - old, max(CACHED_CELLS // self.design.n, 64)):
+                first, end = old + span.start, min(old + span.stop, count)
+                new = self.columns[first:end] * weights
+                products = dense(new @ self.columns[:end].T)
+                self._gram[first:end, :end], self._gram[:end, first:end] = products, products.T
+                at_zero.append(self.loss.null_residual @ new.T)
+            self._at_zero = np.hstack(at_zero)
+        return self._gram
+
+    def quadratic_correlations(self, x: Array) -> Array:
+        """Those of the residual at each row of x, if the loss is least squares."""
+        fitted = (self._by_column(x) @ self.gram).reshape(len(x), self.K, -1)
+        return self._by_coordinate(self._at_zero - fitted)
+
+    def _by_column(self, x: Array) -> Array:
+        """A row for each point and predictor, with an entry for each of `columns`."""
         if self.K == 1:
-            return np.ascontiguousarray(products)
-        return products.reshape(len(weighted), -1).take(self._spread, axis=1)
+            return x
+        spread = np.zeros((len(x), self.K * self.columns.shape[0]))
+        spread[:, self._spread] = x
+        return spread.reshape(len(x) * self.K, -1)
 
-    def hessian(self, eta: Array, least: Array, dtype: DTypeLike = np.float64) -> Array:
-        """The loss's at one point, with `least` added to each predictor's curvature."""
-        loss, columns, k = self.loss, self.columns, len(self)
-        if loss.has_diagonal_hessian:
-            roots = np.sqrt((loss.curvature(eta) + least) * loss.weights).reshape(self.K, -1)
-            if self.K == 1:
-                return _gram(columns, roots[0], dtype)
-            hessian = np.zeros((k, k), dtype)
-            for output, root in enumerate(roots):
-                own = (self.outputs == output).nonzero()[0]
-                hessian[np.ix_(own, own)] = _gram(columns[self.places[own]], root, dtype)
-            return hessian
-        hessian, narrow = np.empty((k, k), dtype), columns.astype(dtype, copy=False)
-        for span in spans(k, CACHED_CELLS // 8 // eta.size + 8):
-            block = columns[self.places[span]]
-            moves = np.zeros((block.shape[0], self.K, self.design.n))
-            own = np.arange(len(moves)), self.outputs[span]
-            moves[own] = block.toarray() if self.design.is_sparse else block
-            moves = moves.reshape(-1, *eta.shape)
-            falls = (loss.hessian_times(eta, moves) + least * moves) * loss.weights
-            hessian[span] = self._products(falls.astype(dtype, copy=False), narrow)
-        return hessian
+    def _by_coordinate(self, by_column: Array) -> Array:
+        if self.K == 1:
+            return np.ascontiguousarray(by_column)
+        points = math.prod(by_column.shape[:-1]) // self.K
+        return by_column.reshape(points, -1).take(self._spread, axis=1)
 
     def matrix(self) -> Matrix:
         """The map itself, with the predictors' rows end to end. It is sparse if K is over one."""
@@ -118,12 +144,3 @@ class Predictors:
         rows, n = sparse.csr_array(self.columns)[self.places], self.design.n
         places = rows.indices + (n * self.outputs).repeat(np.diff(rows.indptr))
         return sparse.csc_array((rows.data, places, rows.indptr), shape=(self.K * n, len(self)))
-
-
-def _gram(columns: Matrix, roots: Array, dtype: DTypeLike) -> Array:
-    if sparse.issparse(columns):
-        scaled = columns @ sparse.diags_array(roots)
-        return (scaled @ scaled.T).toarray().astype(dtype)
-    parts = spans(len(roots), max(2 * CACHED_CELLS // (len(columns) or 1), 2 * len(columns)))
-    blocks = (np.multiply(columns[:, span], roots[span], dtype=dtype) for span in parts)
-    return reduce(np.add, (block @ block.T for block in blocks))

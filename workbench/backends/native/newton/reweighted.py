@@ -8,6 +8,7 @@ from problems.data.inputs import EPS, Array
 from workbench.backends.candidate import Deadline
 from workbench.backends.native.calibration import Solution
 from workbench.backends.native.least_squares import LeastSquares
+from workbench.backends.native.newton.hessians import exact_hessian
 from workbench.backends.native.newton.objective import Objective, Points
 from workbench.backends.native.newton.predictors import Predictors
 from workbench.backends.native.newton.steps import Model
@@ -36,7 +37,8 @@ class Reweighted(Model):
         if is_plain or len(x) > MOST_FOR_HESSIAN:
             model = _from_rows(predictors, x, at.eta[0], at.residuals[0], least[0])
         else:
-            model = _from_hessian(predictors.hessian(at.eta[0], least[0]), x, at.correlations[0])
+            hessian = exact_hessian(predictors, at.eta[0], least[0])
+            model = _from_hessian(hessian, x, at.correlations[0])
         solution = self._solve(model, at.lams.item(), x)
         self.multipliers = solution.multipliers
         if ahead is not None:

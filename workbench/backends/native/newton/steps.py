@@ -1,6 +1,6 @@
 """Proximal Newton steps (Lee, Sun and Saunders 2014), for several lambdas at once."""
 
-from abc import ABC, abstractmethod
+from typing import NamedTuple
 
 import numpy as np
 
@@ -19,7 +19,15 @@ WOLFE = 1e-3  # of the slope: at 0.1, a Huber loss with a small threshold took h
 LEAST_DAMPING, USUAL_DAMPING, USEFUL_DAMPING = 1e-14, 1e-6, 1e-3
 
 
-class Model(ABC):
+class Solved(NamedTuple):
+    """A row for each lambda."""
+
+    x: Array
+    is_optimal: Array
+    residuals: Array | None  # if they were worked out on the way
+
+
+class Model:
     """A quadratic that stands in for the loss, and a way to minimise it with the penalty."""
 
     def __init__(self, objective: Objective, precision: float, deadline: Deadline) -> None:
@@ -27,19 +35,25 @@ class Model(ABC):
         self.multipliers = np.empty(0)  # of the coupling, at the latest minimum
         self.has_given_up = False
 
-    @abstractmethod
     def minimum(self, at: Points, damping: Array) -> Array | None:
         """For the model drawn at each point, a row each. None if it gives up."""
+        return None
+
+    def solve(self, lams: Array, x: Array) -> Solved:
+        at = minimise(self, lams, x)
+        return Solved(at.x, at.errors <= 1, at.residuals)
 
     def points(self, lams: Array, x: Array) -> Points:
         return self.objective.points(lams, x, self.precision, self.multipliers)
 
     def curvature(self, at: Points, damping: Array) -> Array:
-        loss = self.objective.loss
-        return loss.curvature(at.eta) + self.least_curvature(at.residuals, damping)
+        curvature = self.least_curvature(at.residuals, damping)
+        return np.add(curvature, self.objective.loss.curvature(at.eta), out=curvature)
 
     def least_curvature(self, residuals: Array, damping: Array) -> Array:
-        return (np.abs(residuals).T * (damping / (self.objective.loss.unit or 1.0))).T
+        least = np.abs(residuals).T
+        least *= damping / (self.objective.loss.unit or 1.0)
+        return least.T
 
 
 @np.errstate(over="ignore", invalid="ignore")  # a step that overflows is shortened

@@ -8,11 +8,13 @@ from workbench.backends.candidate import Deadline
 from workbench.backends.lanes import WIDTH
 from workbench.backends.native.calibration import Solution
 from workbench.backends.native.descent.warm_starts import WarmStarts
-from workbench.backends.native.least_squares import LeastSquares
-from workbench.backends.native.newton.objective import Objective, Points
+from workbench.backends.native.least_squares import TINY_CELLS, LeastSquares
+from workbench.backends.native.newton.objective import Objective
+from workbench.backends.native.newton.predictors import Predictors
+from workbench.backends.native.newton.responses import SharedGram
 from workbench.backends.native.newton.reweighted import MOST_FOR_HESSIAN, Reweighted
-from workbench.backends.native.newton.steps import minimise
-from workbench.backends.native.newton.swept import Swept, model_for
+from workbench.backends.native.newton.steps import Solved
+from workbench.backends.native.newton.swept import OwnCurvatures, SharedHessian, Swept
 from workbench.backends.native.penalty import BoundedPenalty
 from workbench.backends.native.plan import Use
 from workbench.backends.native.restricted import Restricted
@@ -22,6 +24,25 @@ from workbench.costs import BATCH_CELLS
 
 MODEL_PRECISION = 1e-10  # well inside the default tolerance, so that it never limits a step
 ARRAYS = 8  # of the size of a point and its predictors, that a step holds for each lambda
+FEW_ROWS = 128  # with which compiled sweeps cost less than Python's share of a step
+FULLEST_ROW = 30  # sparse entries, beyond which their pairs cost more than the sweeps they save
+
+
+def model_for(predictors: Predictors, is_tiny: bool) -> type[Swept]:
+    k, loss, (m, n) = len(predictors), predictors.loss, predictors.columns.shape
+    entries, is_sparse = predictors.columns.size, not isinstance(predictors.columns, np.ndarray)
+    # A visit reads a column twice, or else a row of the Hessian once, and needs more steps.
+    if loss.power == 2:
+        is_cheaper = m <= MOST_FOR_HESSIAN and m * m < 1.5 * (1 + is_sparse) * entries
+        return SharedGram if is_cheaper else OwnCurvatures
+    if k > MOST_FOR_HESSIAN:
+        return OwnCurvatures
+    if loss.has_diagonal_hessian or loss.hessian_by_row(loss.null_predictor) is not None:
+        is_cheaper = 2.5 * entries > k * m and n > FEW_ROWS * (not is_tiny)
+        is_cheaper &= not is_sparse or entries * k < FULLEST_ROW * n * m
+    else:  # forming it takes a dense eta for each coordinate, which may cost a hundred sweeps
+        is_cheaper = k * predictors.K * n < 100 * max(entries * predictors.K, TINY_CELLS)
+    return SharedHessian if is_cheaper else OwnCurvatures
 
 
 class NewtonSubproblem(Subproblem):
@@ -35,11 +56,15 @@ class NewtonSubproblem(Subproblem):
         start: Array | None,
         deadline: Deadline,
         careful: bool,
+        use: Use,
     ) -> None:
         super().__init__(loss, penalty, deadline)
         self.objective, self._careful = Objective(form, self.members), careful
         self._warm_starts = WarmStarts()
-        self._begin(start, False)
+        self._found: dict[float, Array] = {}  # each lambda's intercepts, for the checker
+        # One Gram matrix of all the columns costs less than checking them all along a path.
+        is_tall = form.design.is_tall and not form.design.is_sparse
+        self._begin(start, use is Use.PATH and form.loss.power == 2 and is_tall)
         self._intercepts = self.objective.best_intercepts(self.x)
         self._residuals = [form.loss.residual(self._eta())]
 
@@ -51,18 +76,26 @@ class NewtonSubproblem(Subproblem):
 
     def solve(self, lams: Array, precision: float) -> Array:
         found, count, self._residuals = [], len(self._intercepts), []
+        loss, predictors = self.objective.loss, self.objective.predictors
         while len(lams):
-            kind = model_for(self.objective.predictors, self.loss.is_tiny)
+            kind = model_for(predictors, self.loss.is_tiny)
             model = kind(self.objective, precision, self.deadline, self.loss.is_tiny)
             most = min(kind.width, max(self._room // WIDTH, 1) * WIDTH) if self.batches else 1
             size = np.count_nonzero(lams[:most] >= lams[0] / kind.span)
-            at, lams = self._solve_together(model, lams[:size]), lams[size:]
-            self._intercepts, self.x = at.x[-1, :count], at.x[-1, count:]
-            found.append(at.x[:, count:])
+            (x, _, residuals), some = self._solve_together(model, lams[:size]), lams[:size]
+            lams, self._intercepts, self.x = lams[size:], x[-1, :count], x[-1, count:]
+            found.append(x[:, count:])
+            if loss.intercept:
+                self._found.update(zip(some, predictors.uncentred_intercepts(x), strict=True))
             if self.left_out:  # otherwise nothing is checked, and all lambdas come in one call
-                self._residuals.append(at.residuals)
-            del at, model  # before the next batch needs the room
+                known = loss.residual(predictors.eta(x)) if residuals is None else residuals
+                self._residuals.append(known)
+            del residuals, model  # before the next batch needs the room
         return np.concatenate(found)
+
+    def intercepts_at(self, lams: Array) -> Array | None:
+        found = [self._found[lam] for lam in lams.tolist() if lam in self._found]
+        return np.array(found) if len(found) == len(lams) else None
 
     @property
     def _room(self) -> int:
@@ -80,17 +113,19 @@ class NewtonSubproblem(Subproblem):
             return True
         return len(predictors) <= MOST_FOR_HESSIAN
 
-    def _solve_together(self, model: Swept, lams: Array) -> Points:
+    def _solve_together(self, model: Swept, lams: Array) -> Solved:
         penalty, logs = self.objective.penalty, np.log(lams + 1e-300)
         x = np.concatenate([self._intercepts, self.x])
         x = penalty.within_bounds(self._warm_starts.guess(logs, x, not penalty.is_polyhedral))
-        at = model.points(lams, x) if self._careful or not x.size else minimise(model, lams, x)
-        exact = Reweighted(self.objective, model.precision, self.deadline, self._solve_model)
-        for k in (~(at.errors <= 1)).nonzero()[0]:
-            better = minimise(exact, lams[k : k + 1], at.x[k : k + 1])
-            at.x[k], at.residuals[k] = better.x[0], better.residuals[0]
-        self._warm_starts.add(logs, at.x)
-        return at
+        found = Solved(x, np.zeros(len(x), bool), None)
+        if x.size and not self._careful:
+            found = model.solve(lams, x)
+        for k in (~found.is_optimal).nonzero()[0]:
+            exact = Reweighted(self.objective, model.precision, self.deadline, self._solve_model)
+            found.x[k] = exact.solve(lams[k : k + 1], found.x[k : k + 1]).x[0]
+            found = found._replace(residuals=None)
+        self._warm_starts.add(logs, found.x)
+        return found
 
     def residuals(self, x: Array) -> Array:
         self._residuals = [np.concatenate(self._residuals)]

@@ -36,12 +36,13 @@ class Rows(NamedTuple):
     """A row for each coordinate. Sweeps read a copy of unit size, in single precision."""
 
     source: Array  # of the columns
-    hessian: Array
+    hessian: Array  # empty if there is nothing to copy from it
     values: Array  # the copy. A Hessian's has only the coordinates that are moving
     indices: Array  # none if the rows are dense
     starts: Array
     ends: Array
-    firsts: Array  # where the part of `change` that it moves begins
+    firsts: Array  # where the part of `change` that it reads begins
+    places: Array  # of its own move in `change`, unless the rows are columns
     norms: Array
     unit: float  # in which `change` is counted
     height: int  # the rows of X if there is a `factor`, and else zero
@@ -76,7 +77,7 @@ def _place(rows: Rows, entry: int, i: int) -> np.uint64:
 @helper
 def _product(rows: Rows, j: int, state: State) -> Lanes:
     own, total = rows.values[rows.starts[j] : rows.ends[j]], ZERO
-    change = state.change[rows.firsts[j] if len(state.curvature) else 0 :]
+    change = state.change[rows.firsts[j] :]
     if len(rows.indices):
         places = rows.indices[rows.starts[j] : rows.ends[j]]
         for i in range(len(own)):
@@ -101,7 +102,7 @@ def _product(rows: Rows, j: int, state: State) -> Lanes:
 def _add(rows: Rows, j: int, move: Lanes, state: State) -> None:
     step, first = single(move * (rows.norms[j] / rows.unit)), rows.firsts[j]
     if not len(state.curvature):
-        state.change[first] += step
+        state.change[rows.places[j]] += step
         return
     own = rows.values[rows.starts[j] : rows.ends[j]]
     change, curvature = state.change[first:], state.curvature[first:]
@@ -140,11 +141,10 @@ def _copy_hessian(rows: Rows, moving: Array, state: State) -> None:
     for i, j in enumerate(moving):
         scales[i] = 1 / rows.norms[j]
     for i, j in enumerate(moving):
-        rows.starts[j], rows.ends[j], rows.firsts[j] = i * m, i * m + m, i
+        rows.starts[j], rows.ends[j], rows.places[j] = i * m, i * m + m, i
         own, source, scale = rows.values[i * m : i * m + m], rows.hessian[j], scales[i]
         for place in range(m):
             own[place] = source[np.uint64(moving[place])] * scale * scales[place]
-        state.diagonal[j] = rows.norms[j] ** 2
 
 
 @helper
@@ -166,7 +166,9 @@ def _begin(
                 moving[m], m, state.velocity[j] = j, m + 1, 0.0
                 if len(state.curvature):
                     _copy_column(rows, j, state)
-    if not len(state.curvature):
+                else:
+                    state.diagonal[j] = rows.norms[j] ** 2
+    if len(rows.hessian):
         _copy_hessian(rows, moving[:m], state)
     return count
 
@@ -299,7 +301,7 @@ def minimise_models(
     doubles, singles, n = by_lane(memory[0]), by_lane(memory[1]), curvature.shape[1]
     split = n // 2 if rows.height else n
     size, lists, flags = (
-        split + rows.height if n else k,
+        (len(singles) - n) // 2,
         np.empty((3, k), np.int64),
         np.zeros(k + 1, np.bool_),
     )

@@ -9,11 +9,9 @@ from problems.derived import cached_property
 from workbench import costs
 from workbench.backends import lanes
 from workbench.backends.candidate import Deadline
-from workbench.backends.native.least_squares import TINY_CELLS
 from workbench.backends.native.newton.anderson import Anderson
+from workbench.backends.native.newton.hessians import rough_hessian
 from workbench.backends.native.newton.objective import Objective, Points
-from workbench.backends.native.newton.predictors import Predictors
-from workbench.backends.native.newton.reweighted import MOST_FOR_HESSIAN
 from workbench.backends.native.newton.steps import USEFUL_DAMPING, Model
 from workbench.backends.native.newton.sweeps import PATIENCE, Rows, minimise_models
 
@@ -22,23 +20,9 @@ MOST_SWEEPS = 1000  # on one model: about the price of solving a batch by factor
 # A step leaves this share of the model's error. Less would be lost in a Hessian that is not exact,
 # and an exact one earns a smaller share as the error falls (Dembo, Eisenstat and Steihaug 1982).
 FORCING, EXACT_FORCING = 0.03, 1e-3
-FEW_ROWS = 128  # with which compiled sweeps cost less than Python's share of a step
+TALL = 4  # rows for each coordinate, from which more sweeps cost less than the steps they save
 ROUNDED_UP = 1 + 1e-6  # so that single precision leaves a difference of curvatures positive
 SLOW = 0.6  # a step that leaves more of the error calls for a new Hessian
-
-
-def model_for(predictors: Predictors, is_tiny: bool) -> "type[Swept]":
-    k, design = len(predictors), predictors.design
-    if k > MOST_FOR_HESSIAN:
-        return OwnCurvatures
-    loss = predictors.loss
-    if loss.has_diagonal_hessian or loss.hessian_by_row(loss.null_predictor) is not None:
-        # A visit reads a column twice, or else a row of the Hessian once, and needs more steps.
-        is_cheaper = not design.is_sparse and design.n > max(k / 2.5, FEW_ROWS * (not is_tiny))
-    else:  # forming it takes a dense eta for each coordinate, which may cost a hundred sweeps
-        entries = predictors.columns.size * predictors.K
-        is_cheaper = k * predictors.K * design.n < 100 * max(entries, TINY_CELLS)
-    return SharedHessian if is_cheaper else OwnCurvatures
 
 
 class Swept(Model):
@@ -59,16 +43,17 @@ class Swept(Model):
         self._is_tiny, self._unsettled = is_tiny, 0
         self._memory: tuple[Array, ...] = ()
 
-    def _swept(self, rows: Rows, given: tuple[Array, ...], forcing: float) -> Array:
+    def _swept(self, rows: Rows, given: tuple[Array, ...], forcing: float, size: int) -> Array:
+        """`size` is the length of the kernel's `change`."""
         (count, k), n = given[1].shape, given[4].shape[1]
         if not self._memory:
             width = (lanes.WIDTH,) * (count > 1)
             self._memory = (
                 *lanes.zeros((6 * k + 1,), width, np.float64),
-                *lanes.zeros((3 * n or 2 * k,), width, np.float32),
+                *lanes.zeros((n + 2 * size,), width, np.float32),
             )
         setting = rows, self._terms, self._groups, given, self._memory
-        price = costs.sweep(len(rows.values), k, len(rows.indices) > 0)
+        price = costs.sweep(int((rows.ends - rows.starts).sum()), k, len(rows.indices) > 0)
         most = int(min(max(costs.TURN / price, PATIENCE), MOST_SWEEPS / 4))
         sweeps = minimise_models(self._is_tiny, *setting, forcing, most)
         self._unsettled = (self._unsettled + sweeps) * (sweeps == most)
@@ -97,10 +82,11 @@ class OwnCurvatures(Swept):
             both = np.hstack([diagonal * loss.weights, parts[1] * np.sqrt(loss.weights)])
             curvature, rows = both.reshape(count, -1), rows._replace(height=len(loss.weights))
         given = at.lams[:, None].copy(), at.x.copy(), at.correlations, at.allowed, curvature
+        size = at.eta[0].size + rows.height
         if parts is None and not loss.has_diagonal_hessian:
-            return self._mixed(at, self._swept(rows, given, FORCING), damping)
+            return self._mixed(at, self._swept(rows, given, FORCING, size), damping)
         forcing = min(max(at.errors.max() * self.precision, EXACT_FORCING), FORCING)
-        return self._swept(rows, given, forcing)
+        return self._swept(rows, given, forcing, size)
 
     @cached_property
     def _rows(self) -> Rows:
@@ -111,7 +97,7 @@ class OwnCurvatures(Swept):
         else:
             source, starts = columns.data, columns.indptr.astype(np.int64)
             indices = columns.indices.astype(np.int32, copy=False)
-        layout = indices, starts[places], starts[places + 1], n * predictors.outputs
+        layout = indices, starts[places], starts[places + 1], n * predictors.outputs, places
         copy, unit = np.empty(len(source), np.float32), predictors.loss.unit or 1.0
         return Rows(source, NO_HESSIAN, copy, *layout, predictors.norms, unit, 0)
 
@@ -135,17 +121,29 @@ class SharedHessian(Swept):
         self._errors, scaled = at.errors, (at.lams[:, None], at.correlations, at.allowed)
         lams, correlations, allowed = (each / self._scales for each in scaled)
         given = lams, at.x.copy(), correlations, allowed, np.empty((len(lams), 0))
-        return self._mixed(at, self._swept(self._rows, given, FORCING), damping)
+        k = at.x.shape[1]
+        forcing = EXACT_FORCING if at.eta[0].size > TALL * k else FORCING
+        return self._mixed(at, self._swept(self._rows, given, forcing, k), damping)
+
+    def _sizes(self, at: Points, damping: Array) -> Array:
+        """Each point's mean curvature. It changes smoothly, so the ends stand for all of them."""
+        loss, ends = self.objective.loss, slice(None, None, len(damping) - 1 or 1)
+        places = np.arange(len(damping))
+        curvature, damped = (
+            np.exp(np.interp(places, places[ends], np.log(loss.average(each) + 1e-300)))
+            for each in (loss.curvature(at.eta[ends]), np.abs(at.residuals[ends]))
+        )
+        return curvature + damped * damping / (loss.unit or 1.0)
 
     def _draw(self, at: Points, damping: Array) -> None:
         predictors, unsolved = self.objective.predictors, (at.errors > 1).nonzero()[0]
         loss, k, middle = predictors.loss, len(predictors), unsolved[len(unsolved) // 2]
-        sizes = loss.average(self.curvature(at, damping))
-        least = self.least_curvature(at.residuals, damping)[middle]
-        hessian = predictors.hessian(at.eta[middle], least, np.float32)
+        sizes = self._sizes(at, damping)
+        least = self.least_curvature(at.residuals[middle], damping[middle])
+        hessian = rough_hessian(predictors, at.eta[middle], least)
         floor = 1e-14 * sizes[middle] * predictors.norms**2  # a flat coordinate is all rounding
         norms = np.sqrt(np.maximum(hessian.diagonal(), floor))
-        layout = np.empty(k, np.int64), np.empty(k, np.int64), np.empty(k, np.int64)
+        layout = np.zeros(k, np.int64), np.full(k, k), np.zeros(k, np.int64), np.empty(k, np.int64)
         copy, unit = np.empty(k * k + k, np.float32), loss.unit or 1.0
         self._rows = Rows(np.empty(0), hessian, copy, NO_INDICES, *layout, norms, unit, 0)
         self._scales = (sizes / sizes[middle])[:, None]
