@@ -364,6 +364,7 @@ def test_many_responses_in_play_take_one_penalty_at_a_time(monkeypatch, first_at
         return points(self, lams, x, *rest)
 
     monkeypatch.setattr(Objective, "points", recorded)
+    monkeypatch.setattr(subproblem, "model_for", lambda *_: swept.OwnCurvatures)
     rng = np.random.default_rng(0)
     X = rng.normal(size=(800, 300))
     y = X[:, :80] @ rng.normal(size=(80, 40)) + rng.normal(size=(800, 40))
