@@ -14,9 +14,18 @@ from problems.losses import Loss
 from workbench.backends.candidate import Deadline
 from workbench.backends.native import coupled, solver
 from workbench.backends.native.newton import coupled as coupled_newton
-from workbench.backends.native.newton import reweighted, steps, subproblem, swept
+from workbench.backends.native.newton import (
+    hessians,
+    predictors,
+    reweighted,
+    steps,
+    subproblem,
+    swept,
+)
 from workbench.backends.native.newton.objective import Objective
 from workbench.backends.native.newton.sweeps import minimise_models
+from workbench.certificates.checker import Checker
+from workbench.coefs import Coefs
 from workbench.tuning.largest import largest_penalty
 
 LOSSES = ["logistic", "poisson", "multinomial", "cox", "huber", "squares"]
@@ -381,3 +390,65 @@ def test_a_jump_that_changes_no_sign(first_attempt):
     radii = np.linspace(0.5, 3, 6)
     path = wb.path(wb.ConstrainedLasso(X, y, loss=wb.Huber(2e-3)), radii, "native")
     assert_allclose([np.abs(path.coef(k)).sum() for k in range(6)], radii, rtol=1e-9)
+
+
+@pytest.mark.parametrize("seed", [0, 1, 2])
+@pytest.mark.parametrize("huge", [1e9, -1e9])
+def test_one_huge_entry_among_classes(huge, seed):
+    X, y = data("multinomial", n=200, d=8, seed=seed)
+    X[5, 0] = huge
+    fit = wb.solve(wb.Lasso(X, y, 0.02, loss="multinomial"), "native")
+    assert wb.certify(fit.problem, fit.coef).optimal  # with no hint of the intercepts
+    q = correlations("multinomial", X, y, fit.coef, fit.intercept)[1:] / 0.02
+    assert_allclose(q[fit.coef[1:] != 0], np.sign(fit.coef[1:][fit.coef[1:] != 0]), atol=1e-6)
+
+
+@pytest.mark.parametrize("layout", [np.asarray, sparse.csc_array])
+@pytest.mark.parametrize("loss", ["logistic", "multinomial", "cox"])
+def test_the_rough_hessian_is_the_exact_one_to_single_precision(loss, layout, monkeypatch):
+    monkeypatch.setattr(predictors, "FEW_COLUMNS", -100)  # sparse columns stay sparse
+    X, y = data(loss, d=6)
+    form = declared(wb.Lasso, loss, layout(X), y, weights=np.arange(90) % 3).form
+    on = Objective(form, np.arange(form.size)[::-2]).predictors
+    eta = on.eta(np.cos(np.arange(len(on)))[None])[0]
+    exact = hessians.exact_hessian(on, eta, 0 * eta)
+    assert_allclose(hessians.rough_hessian(on, eta, 0 * eta), exact, atol=1e-5 * exact.max())
+
+
+@pytest.mark.parametrize("layout", [np.asarray, sparse.csc_array])
+@pytest.mark.parametrize("intercept", [True, False])
+def test_tall_responses_are_solved_without_the_rows(layout, intercept, evaluations):
+    X, y = data("squares", n=300, d=12, design="duplicated")
+    X, y, weights = X + 3, y + 5, np.arange(300) % 3
+    problem = wb.Lasso(layout(X), y, weights=weights, intercept=intercept, offset=X[:, 5])
+    path = wb.path(problem, largest_penalty(problem) * np.geomspace(1, 0.01, 12), "native")
+    assert len(evaluations) <= 1  # for the empty model
+    for k, lam in enumerate(path.grid):
+        coef = path.coef(k)
+        r = y - X[:, 5:6] - X @ coef - path.intercepts[k]
+        q = X.T * weights @ r / weights.sum() / lam
+        assert np.abs(q).max() <= 1 + 1e-7
+        assert_allclose(q[coef != 0], np.sign(coef[coef != 0]), atol=1e-7)
+        objective = (weights @ r**2).sum() / weights.sum() / 2 + lam * np.abs(coef).sum()
+        assert path.certificates[k].objective == pytest.approx(objective, rel=1e-11)
+
+
+def test_the_shared_gram_matrix_passes_no_wrong_response():
+    problem = wb.GroupLasso(*data("squares", n=300, d=12))
+    path = wb.path(problem, largest_penalty(problem) * np.geomspace(0.9, 0.01, 9), "native")
+    thetas = np.array([path.coef(k).T.ravel() for k in range(9)])
+    thetas[4, -12:] *= 1.001
+    assert problem.design.has_gram
+    findings = Checker(problem, 1e-8).judge(path.grid, Coefs.of(thetas))
+    assert [each.optimal for each in findings] == [k != 4 for k in range(9)]
+
+
+@pytest.mark.parametrize("guess", [np.nan, -40.0, 1e6])
+@pytest.mark.parametrize("loss", ["logistic", "poisson", "multinomial"])
+def test_a_wrong_guess_at_the_intercepts_changes_no_finding(loss, guess):
+    fit = wb.solve(declared(wb.Lasso, loss, *data(loss, d=8), 0.03))
+    guesses = guess * np.cos(np.arange(np.size(fit.intercept))).reshape(1, *np.shape(fit.intercept))
+    coefs = Coefs.of(fit.coef.T.reshape(1, -1), None, guesses)
+    (finding,) = Checker(fit.problem, 1e-8).judge(np.array([0.03]), coefs)
+    assert finding.optimal
+    assert_allclose(finding.intercept, fit.intercept, atol=1e-10)

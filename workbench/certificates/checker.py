@@ -1,6 +1,7 @@
 """Findings on many answers to one problem: a cheap bound for all, then a closer look."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -158,7 +159,7 @@ class Checker:
         near: Array | None = None,
         z: Array | None = None,
     ) -> Finding:
-        point, loss = self.points(value, coefs), self.form.loss
+        point, loss = self.points(value, replace(coefs, guesses=None)), self.form.loss
         gap, dual, lam = best_dual(point, hint, self.tol, z)
         if near is not None:
             _, other, lam = best_dual(self.points(value, Coefs.of(near[None])), hint, 64 * EPS)

@@ -60,7 +60,7 @@ class Judge(ABC):
     def _verdict(self, value: float, proposal: Proposal) -> tuple[Array, Certificate]:
         """The intercept, and the certificate."""
         candidate, given = proposal.candidate, proposal.intercept
-        coefs = Coefs.of(candidate.coefs, candidate.columns)
+        coefs = Coefs.of(candidate.coefs, candidate.columns, candidate.guesses)
         intercepts = None if given is None else np.array([given])
         hints = candidate.multipliers, candidate.duals
         (finding,) = self.checker.judge(np.array([value]), coefs, intercepts, *hints)

@@ -34,11 +34,13 @@ class Fitted:
     @classmethod
     def of(cls, form: Form, A: LinearMap, coefs: Coefs) -> "Fitted":
         loss, x, used = form.loss, coefs.values, coefs.used
-        eta = loss.plus_offset(A.fitted(x, used).reshape(len(x), *loss.shape))
-        intercepts = np.zeros(eta.shape[:-1])
+        fitted = A.fitted(x, used).reshape(len(x), *loss.shape)
+        eta, intercepts = loss.plus_offset(fitted), np.zeros(fitted.shape[:-1])
         if loss.intercept:
-            if (guess := coefs.guesses) is None:
+            if (guess := coefs.guesses) is None and loss.is_coercive:
                 guess = loss.null_intercept - coefs.times(A.centres, intercepts.shape)
+            elif guess is None:  # one huge entry of X would drag a mean far from the other rows
+                guess = loss.null_intercept - np.median(fitted[..., loss.weights > 0], axis=-1)
             intercepts = loss.best_intercept(eta, guess)
             eta += intercepts[..., None]
         values, z = loss.value(eta), loss.dual_point(eta)

@@ -62,6 +62,7 @@ class Correlations:
             return False
         matrix, vectors = self.A.design.matrix, points * self.A.outputs
         screened = costs.ROUND + 3 * costs.products(matrix, vectors, columns // self.A.outputs)
+        screened += 16 * vectors * matrix.shape[0]  # the bound's eight passes over u
         whole = costs.products(matrix, vectors) - costs.products(matrix, 2 * self.A.outputs)
         return screened < whole
 

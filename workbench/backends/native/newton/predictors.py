@@ -7,11 +7,13 @@ from scipy import sparse
 
 from problems.data.inputs import Array, Matrix
 from problems.data.matrices import CACHED_CELLS, dense, rows_of, spans
+from problems.derived import cached_property
 from problems.form import Form
 from workbench import costs
 from workbench.backends.native.working_set import enlarged
 
 FEW_COLUMNS = 16  # dense ones, whose products cost what those of sparse ones spend on transposing
+FAR = 100.0  # interquartile ranges: centring further off leaves single precision too few digits
 
 
 class Predictors:
@@ -55,7 +57,7 @@ class Predictors:
             is_small = count * design.n < costs.BATCH_CELLS
             self.columns = self._memory.toarray() if is_full and is_small else self._memory
         else:
-            shifts = design.centres[unseen]
+            shifts = self._centres(unseen)
             if count > len(self._memory):
                 d = design.d + 1  # so that growing copies at most half of X
                 room = d if 2 * count > d else min(4 * count, d // 2)
@@ -70,6 +72,23 @@ class Predictors:
         self.places = np.concatenate([self.places, self._place_of[chosen]])
         self.norms = np.concatenate([self.norms, design.norms[chosen]])
         self._spread = self.outputs * count + self.places  # among K of every column
+
+    def _centres(self, chosen: Array) -> Array:
+        """The means, or a median where a huge entry has dragged the mean from all the others.
+
+        A loss can go flat on that entry's row, and then the digits of the others decide the fit.
+        """
+        design, means = self.design, self.design.centres[chosen]
+        if self.loss.is_coercive or not design.is_centred:
+            return means
+        sample = np.sort(design.matrix[self._sampled[:, None], chosen], axis=0)
+        low, median, high = sample[2], sample[4], sample[6]
+        return np.where((low < high) & (FAR * (high - low) < np.abs(means - median)), median, means)
+
+    @cached_property
+    def _sampled(self) -> Array:
+        rows = self.design.weights.nonzero()[0]
+        return rows[np.arange(9) * len(rows) // 9]
 
     def _sparse(self, chosen: Array, shifts: Array) -> Matrix:
         columns, norms = self.design.matrix.T[chosen], self.design.norms[chosen]

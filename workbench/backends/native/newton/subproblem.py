@@ -25,7 +25,7 @@ from workbench.costs import BATCH_CELLS
 MODEL_PRECISION = 1e-10  # well inside the default tolerance, so that it never limits a step
 ARRAYS = 8  # of the size of a point and its predictors, that a step holds for each lambda
 FEW_ROWS = 128  # with which compiled sweeps cost less than Python's share of a step
-FULLEST_ROW = 30  # sparse entries, beyond which their pairs cost more than the sweeps they save
+FULLEST_ROW = 12  # sparse entries, beyond which their pairs cost more than the sweeps they save
 
 
 def model_for(predictors: Predictors, is_tiny: bool) -> type[Swept]:
