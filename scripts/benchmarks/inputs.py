@@ -59,6 +59,7 @@ def real(name: str, design: Design, part: str) -> Input:
 
 
 medium = partial(autoregressive, 500, 2_000, 0.6)
+large = partial(autoregressive, 2_000, 5_000, 0.6)
 large_sparse = partial(scattered, 10_000, 50_000, 10**6)
 
 
@@ -151,5 +152,12 @@ HUGE_INPUTS = {
     "huge-dense": Input("2,000 x 100,000, AR 0.6", partial(autoregressive, 2_000, 100_000, 0.6)),
     "huge-sparse": Input(
         "sparse 100,000 x 1,000,000, 1e7 entries", partial(scattered, 10**5, 10**6, 10**7, 200)
+    ),
+    **{
+        f"huge-{loss}": with_loss(loss, Input(f"{loss.capitalize()}: 2,000 x 5,000", large), 1 / 20)
+        for loss in ("logistic", "poisson", "multinomial", "cox", "responses", "huber")
+    },
+    "huge-quantile": with_loss(
+        "quantile", Input("Quantile: 1,500 x 100", partial(autoregressive, 1_500, 100, 0.6))
     ),
 }
