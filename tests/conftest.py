@@ -36,7 +36,7 @@ def reference():
 @pytest.fixture
 def unrecognised(monkeypatch):
     """Every CVXPY problem and every own estimator takes the general conic route."""
-    for module in ("cvxpy.method", "recognition.twin"):
+    for module in ("cvxpy.method", "recognition.own_estimator"):
         monkeypatch.setattr(f"workbench.{module}.recognise", lambda problem: None)
 
 

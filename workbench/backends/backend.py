@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from enum import StrEnum
+from itertools import islice
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from problems.data.inputs import Array
@@ -80,13 +81,17 @@ class Backend(ABC):
         """Do once the work that the problem's folds can share."""
         return
 
-    @abstractmethod
     def as_given(self, value: float) -> Iterator[Proposal]:
         """What it does with the problem as the user wrote it, at its own default settings."""
+        next(self.propose(value, None))  # loads whichever kernels this problem needs, off the clock
+        yield from self.propose(value, None)
 
-    @abstractmethod
     def iterates(self, value: float, rescale: bool) -> Iterator[Proposal]:
-        """Its answers after more and more iterations, to the rescaled problem or as given."""
+        """Its answers after more and more iterations, to the rescaled problem or as given.
+
+        One that cannot be stopped by a count of iterations has only its first answer.
+        """
+        return islice(self.as_given(value), 1)
 
 
 def growing_limits() -> Iterator[int]:

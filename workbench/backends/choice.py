@@ -10,8 +10,8 @@ from workbench.backends.candidate import Deadline
 from workbench.backends.conic_backend import ConicBackend
 from workbench.backends.native.backend import NativeBackend
 from workbench.backends.native.linear.backend import LinearBackend
+from workbench.backends.recognised_backend import RecognisedBackend
 from workbench.backends.textbook_backend import TextbookBackend
-from workbench.backends.twin_backend import TwinBackend
 
 AUTO = ("native", "clarabel", "scs")
 OWN: dict[str, type[Backend]] = {"native": NativeBackend}  # any other name is one of CVXPY's
@@ -38,7 +38,7 @@ def backend_name(backend: Any) -> str:
 
 def backend_named(name: str, problem: Estimator, tol: float, deadline: Deadline) -> Backend:
     if name == "native" and not isinstance(problem, StandardEstimator):
-        return TwinBackend(backend_named, problem, tol, deadline)
+        return RecognisedBackend(backend_named, problem, tol, deadline)
     is_linear = name == "native" and LinearBackend.takes(problem)
     kind = LinearBackend if is_linear else KINDS.get(name, ConicBackend)
     return kind(name, problem, tol, deadline)

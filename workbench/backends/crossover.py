@@ -51,9 +51,6 @@ class Crossover(Backend):
     def as_given(self, value: float) -> Iterator[Proposal]:
         raise Unsupported(self.refusal())
 
-    def iterates(self, value: float, rescale: bool) -> Iterator[Proposal]:
-        return self.as_given(value)
-
 
 class Start:
     """The unknowns v are the coefficients of unit columns, and then the intercept.

@@ -29,9 +29,9 @@ def certify(
         return Checker(problem, tol).certify(value, coef, intercept)
     if has_conditions(problem):
         return certify_own(problem.measured_again(), value, coef, intercept, tol)
-    from workbench.certificates.twin import TwinChecker  # it loads CVXPY
+    from workbench.certificates.recognised import RecognisedChecker  # it loads CVXPY
 
-    return TwinChecker(problem, tol).certify(value, coef, intercept)
+    return RecognisedChecker(problem, tol).certify(value, coef, intercept)
 
 
 def as_answer(problem: Estimator, coef: Any, intercept: Any) -> tuple[Array, Any]:

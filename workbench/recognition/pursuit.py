@@ -94,6 +94,7 @@ def _noise(limit: Limit) -> Fitting:
 
 
 def _band(sides: list[Side]) -> Fitting:
-    first, duals = sides[0], {side.constraint.id: side.dual for side in sides}
+    first = sides[0]
+    duals: dict[int, Callable[[Array], Array]] = {side.constraint.id: side.dual for side in sides}
     residual = LossMatch.of_residual(Squares(), first.residual, first.weights, 1.0)
     return Fitting(DantzigSelector, residual, first.limit, duals)

@@ -20,7 +20,7 @@ from workbench.coefs import Coefs
 from workbench.fit import Fit, Raw, as_intercept
 
 if TYPE_CHECKING:
-    from workbench.certificates.twin import TwinChecker
+    from workbench.certificates.recognised import RecognisedChecker
 
 
 class Judge(ABC):
@@ -28,7 +28,7 @@ class Judge(ABC):
 
     problem: Estimator
     deadline: Deadline
-    checker: "Checker | TwinChecker"
+    checker: "Checker | RecognisedChecker"
     takes_rough = False  # whether refinement makes up for a loose tolerance
 
     def fits(

@@ -17,7 +17,7 @@ from workbench.certificates.certificate import DEFAULT_TOL, Certificate
 from workbench.certificates.cone.repair import proven_bound
 from workbench.certificates.cone.verdict import CONE_TOL, Evidence
 from workbench.certificates.own_estimator import certify_own, has_conditions, typical_response
-from workbench.certificates.twin import TwinChecker
+from workbench.certificates.recognised import RecognisedChecker
 from workbench.fit import Fit, as_intercept
 from workbench.solving.judges import Judge
 from workbench.solving.reading import read
@@ -37,7 +37,7 @@ class OwnJudge(Judge):
         self.problem, self.tol, self.deadline = problem, tol, deadline
         self._measured, self._value, self._lower = problem.measured_again(), math.nan, -math.inf
         self._evidence: Evidence
-        self.checker = TwinChecker(problem, tol)
+        self.checker = RecognisedChecker(problem, tol)
 
     def fits(
         self, backend: Backend, value: float, start: Array | None, refine: bool

@@ -3,7 +3,6 @@
 import time
 from collections.abc import Iterator
 from contextlib import suppress
-from itertools import islice
 
 from problems.data.inputs import Array
 from problems.errors import BackendError
@@ -78,10 +77,3 @@ class NativeBackend(Backend):
     def prepare_folds(self) -> None:
         if self.problem.design.is_tall and self.problem.loss.power is not None:
             _ = self.problem.design.gram  # each fold takes its own rows out of it
-
-    def as_given(self, value: float) -> Iterator[Proposal]:
-        next(self.propose(value, None))  # loads whichever kernels this problem needs, off the clock
-        yield from self.propose(value, None)
-
-    def iterates(self, value: float, rescale: bool) -> Iterator[Proposal]:
-        return islice(self.as_given(value), 1)  # it cannot be stopped by a count of iterations

@@ -14,7 +14,7 @@ from workbench.certificates.checker import Checker
 from workbench.certificates.findings import Finding
 from workbench.certificates.own_estimator import certify_own, has_conditions
 from workbench.coefs import Coefs
-from workbench.recognition.twin import Twin
+from workbench.recognition.own_estimator import OwnMatches
 
 
 @dataclass
@@ -27,16 +27,16 @@ class Restated(Finding):
         return self.restated
 
 
-class TwinChecker:
+class RecognisedChecker:
     """It reads the declaration for itself. An estimator's own conditions overrule it."""
 
     def __init__(self, problem: Estimator, tol: float) -> None:
         self.problem, self.tol = problem.measured_again(), tol
 
     def judge(self, values: Array, coefs: Coefs, *hints: Any) -> list[Finding]:
-        """As `Checker.judge`. There is one value, unless the twin is proportional to it."""
-        problem, proportional = self.problem, self._twin.proportional
-        if (match := proportional or self._twin.at(values.item())) is None:
+        """As `Checker.judge`. There is one value, unless the penalty is proportional to it."""
+        problem, proportional = self.problem, self._matches.proportional
+        if (match := proportional or self._matches.at(values.item())) is None:
             raise Unsupported(
                 f"{type(problem).__name__} was not recognised as a loss with a penalty and has no "
                 "optimality conditions, so coefficients alone cannot be certified. Give it an "
@@ -59,5 +59,5 @@ class TwinChecker:
         return self.judge(np.array([value]), Coefs.of(theta[None]), intercepts)[0].certificate()
 
     @cached_property
-    def _twin(self) -> Twin:
-        return Twin(self.problem)
+    def _matches(self) -> OwnMatches:
+        return OwnMatches(self.problem)

@@ -19,7 +19,7 @@ from workbench.recognition.match import Match
 from workbench.recognition.recognise import recognise
 
 
-class Twin:
+class OwnMatches:
     """Matches whose coefficients and intercept are those of the estimator itself."""
 
     def __init__(self, problem: Estimator) -> None:
