@@ -55,9 +55,14 @@ class Form:
         return self.role in (Role.NOISE, Role.BAND)
 
     @property
+    def penalises_coupling(self) -> bool:
+        """Whether rows of the coupling are in the penalty, as the generalised lasso's are."""
+        return bool(self.penalty.weights[self.size :].any())
+
+    @property
     def is_penalised_fit(self) -> bool:
         """Whether it is a loss with a penalty on theta itself, so that any coupling only binds."""
-        return not (self.limits_residual or self.penalty.weights[self.size :].any())
+        return not (self.limits_residual or self.penalises_coupling)
 
     @property
     def is_least_squares(self) -> bool:
@@ -77,12 +82,18 @@ class Form:
             return constant(length, -np.inf), constant(length, np.inf)
         return self.bounds
 
+    def best_predictor(self, theta: Array) -> tuple[Array, float]:
+        """For one response, eta with its best intercept, which is that of the centred columns."""
+        eta, loss = self.design.fitted(theta), self.loss
+        intercept = float(loss.best_intercept(eta, np.zeros(()))) if loss.intercept else 0.0
+        return eta + intercept, intercept
+
     def largest_band(self) -> float:
         """The value from which on a band admits the least norm that the bounds allow."""
         assert self.band is not None
         design, theta = self.design, np.clip(0.0, *self.box)
-        r = self.loss.residual(design.matrix @ theta - design.centres @ theta) * design.weights
-        correlations = (r @ design.matrix - r.sum() * design.centres) * (design.norms > 0)
+        r = self.loss.residual(design.fitted(theta))
+        correlations = design.correlations(r) * (design.norms > 0)
         return float(L1Penalty(self.band).dual_norms(correlations).max())
 
     def subject_to(self, constraints: Constraints) -> "Form":

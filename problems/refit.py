@@ -11,8 +11,7 @@ from problems.losses import Squares
 
 def selects_columns(problem: Estimator) -> bool:
     """Whether the penalty is known to be on the coefficients themselves."""
-    form = problem.form if isinstance(problem, StandardEstimator) else None
-    return form is not None and not form.penalty.weights[form.size :].any()
+    return isinstance(problem, StandardEstimator) and not problem.form.penalises_coupling
 
 
 def require_relaxable(problem: Estimator) -> None:

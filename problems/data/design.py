@@ -88,6 +88,15 @@ class Design:
         self._fingerprint, means, squares = found[-3:]
         return means, squares
 
+    def fitted(self, theta: Array) -> Array:
+        """The centred columns times theta. The checker has its own."""
+        return self.matrix @ theta - self.centres @ theta
+
+    def correlations(self, residual: Array) -> Array:
+        """The weighted products of the centred columns with a residual."""
+        weighted = self.weights * residual
+        return weighted @ self.matrix - weighted.sum() * self.centres
+
     def name(self, column: int) -> str:
         return f"x{column}" if self.names is None else self.names[column]
 

@@ -17,7 +17,7 @@ PENALISED = [textbook.proximal_gradient, textbook.fista, textbook.coordinate_des
 
 
 def iterate(method, problem, count):
-    return list(islice(method(textbook.Composite(problem, problem.tuning)), count))
+    return list(islice(method(textbook.SplitObjective(problem, problem.tuning)), count))
 
 
 @pytest.mark.parametrize("method", PENALISED)
@@ -55,7 +55,7 @@ def test_rates_of_beck_and_teboulle():
     X, y = regression(n=20, d=40)
     problem = wb.Lasso(X, y, 0.02, intercept=False)
     best, t = wb.solve(problem), np.arange(1, 301)
-    scale = textbook.Composite(problem, 0.02).curvature() * np.sum(best.coef**2)
+    scale = textbook.SplitObjective(problem, 0.02).curvature() * np.sum(best.coef**2)
 
     def excess(method):
         thetas = np.array(iterate(method, problem, len(t)))

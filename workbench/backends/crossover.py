@@ -71,7 +71,7 @@ class Start:
         # Nothing else settles a constant column that no coupling involves.
         self.is_idle = (design.norms == 0) & (self.to_x.count_nonzero(axis=0) == 1)
         self.theta = theta = np.where(self.is_idle, np.clip(0.0, lower, upper)[: design.d], theta)
-        self.eta, self.intercept = self.predictor(theta)
+        self.eta, self.intercept = form.best_predictor(theta)
         x = self.to_x @ theta
         is_penalised = (penalty.weights > 0) & (lower <= 0) & (upper >= 0)
         is_penalised &= value > 0 or form.role is Role.RADIUS
@@ -86,13 +86,6 @@ class Start:
             1 - penalty.norm(x) / value if is_radius and value else np.inf,
             np.where(design.weights > 0, np.abs(loss.kinks[0] - self.eta) / self.unit, np.inf),
         ]
-
-    def predictor(self, theta: Array) -> tuple[Array, float]:
-        """eta with its best intercept, which is that of the centred columns."""
-        design, loss = self.form.design, self.form.loss
-        eta = design.matrix @ theta - design.centres @ theta
-        intercept = float(loss.best_intercept(eta, np.zeros(()))) if loss.intercept else 0.0
-        return eta + intercept, intercept
 
     def best_on(self, face: Array) -> tuple[float, Array] | None:
         """The change in the objective and the coefficients, unless they are infeasible."""
@@ -124,11 +117,11 @@ class Start:
         if is_curved:
             along = null_space(np.linalg.qr(equations, mode="r"), design.rounding)
         # Off its kink, a row keeps its slope. The tied rows' slopes do nothing along the face.
-        u = design.weights * form.loss.residual(self.eta)
-        correlations = np.r_[(u @ design.matrix - u.sum() * design.centres)[free] / units, u.sum()]
+        u = form.loss.residual(self.eta)
+        correlations = np.r_[design.correlations(u)[free] / units, (design.weights * u).sum()]
         correlations[-1] *= form.loss.intercept
         for _ in range(NEWTON_STEPS if is_curved else 2):
-            eta = design.matrix @ theta - design.centres @ theta + intercept
+            eta = design.fitted(theta) + intercept
             misses = np.r_[(form.loss.kinks[0] - eta)[tied], (sides - constraints @ theta) / sizes]
             step = _least_norm(equations, misses, design.rounding)
             if is_curved:
@@ -155,7 +148,7 @@ class Start:
         is_in_ball = form.role is not Role.RADIUS or penalty.norm(x) <= radius
         if not (is_in_ball and ((lower - rounding <= x) & (x <= upper + rounding)).all()):
             return None
-        change = loss.rise(self.eta, self.predictor(theta)[0])
+        change = loss.rise(self.eta, form.best_predictor(theta)[0])
         change += self.lam * (penalty.value(x) - penalty.value(self.to_x @ self.theta))
         return float(change), theta.clip(lower[: len(theta)], upper[: len(theta)])
 

@@ -16,7 +16,7 @@ from problems.form import Role
 POWER_STEPS = 30  # a rough estimate will do, as `curvature` adds a margin
 
 
-def proximal_gradient(problem: "Composite") -> Iterator[Array]:
+def proximal_gradient(problem: "SplitObjective") -> Iterator[Array]:
     """A gradient step on f, then the proximal map of g. The error falls like 1/t at worst.
 
     When g is a constraint its proximal map is the projection, and this is projected gradient.
@@ -27,7 +27,7 @@ def proximal_gradient(problem: "Composite") -> Iterator[Array]:
         yield theta
 
 
-def fista(problem: "Composite") -> Iterator[Array]:
+def fista(problem: "SplitObjective") -> Iterator[Array]:
     """The same step from a point further ahead (Beck and Teboulle, 2009): 1/t^2 at worst."""
     theta, step = problem.start, 1 / problem.curvature()
     ahead, t = theta, 1.0
@@ -38,7 +38,7 @@ def fista(problem: "Composite") -> Iterator[Array]:
         yield theta
 
 
-def coordinate_descent(problem: "Composite") -> Iterator[Array]:
+def coordinate_descent(problem: "SplitObjective") -> Iterator[Array]:
     """Minimise over each coefficient in turn (Friedman, Hastie, Hoefling and Tibshirani 2007)."""
     if problem.radius is not None:
         raise Unsupported(
@@ -80,7 +80,7 @@ def project_on_l1_ball(v: Array, radius: float, weights: Array) -> Array:
     return soft_threshold(v, thresholds.max() * weights)
 
 
-class Composite:
+class SplitObjective:
     """A lasso, elastic net or constrained lasso as f + g. The intercept is centred away."""
 
     def __init__(self, problem: Estimator, value: float) -> None:
@@ -95,13 +95,13 @@ class Composite:
 
     def gradient(self, theta: Array) -> Array:
         """Of f: minus the correlations X'r/n."""
-        return -self._correlations(self.response - self._fitted(theta))
+        return -self._correlations(self.response - self.design.fitted(theta))
 
     def curvature(self) -> float:
         """The largest eigenvalue of X'X/n, by power iteration. Its reciprocal is a safe step."""
         v, size = np.random.default_rng(0).standard_normal(self.design.d), 1.0
         for _ in range(POWER_STEPS):
-            v = self._correlations(self._fitted(v / size))
+            v = self._correlations(self.design.fitted(v / size))
             size = float(np.linalg.norm(v)) or 1.0
         return 1.05 * size  # the iteration approaches from below
 
@@ -125,16 +125,11 @@ class Composite:
         stored = slice(X.indptr[j], X.indptr[j + 1])
         return X.indices[stored], X.data[stored]
 
-    def _fitted(self, theta: Array) -> Array:
-        return self.design.matrix @ theta - self.design.centres @ theta
-
     def _correlations(self, residual: Array) -> Array:
-        weighted = self.design.weights * residual
-        centred = self.design.matrix.T @ weighted - self.design.centres * weighted.sum()
-        return np.where(self.design.norms > 0, centred, 0.0)
+        return np.where(self.design.norms > 0, self.design.correlations(residual), 0.0)
 
 
-METHODS: dict[str, Callable[[Composite], Iterator[Array]]] = {
+METHODS: dict[str, Callable[[SplitObjective], Iterator[Array]]] = {
     "proximal gradient": proximal_gradient,
     "projected gradient": proximal_gradient,
     "fista": fista,

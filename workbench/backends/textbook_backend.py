@@ -18,7 +18,7 @@ from workbench.backends.backend import (
     growing_limits,
 )
 from workbench.backends.candidate import Candidates
-from workbench.backends.textbook import METHODS, Composite
+from workbench.backends.textbook import METHODS, SplitObjective
 
 STALLED = 1e-6  # the textbook's rule: stop once no coefficient moves by this share of the largest
 
@@ -62,7 +62,7 @@ class TextbookBackend(Backend):
 
         problem, allowed = self.problem, share * (self.deadline.seconds or math.inf)
         scaling = to_unit_size(problem) if rescale else Rescaling(problem, np.ones(problem.d))
-        composite = Composite(scaling.problem, value / scaling.tuning_unit)
+        composite = SplitObjective(scaling.problem, value / scaling.tuning_unit)
         iterates, previous, seconds = METHODS[self.name](composite), composite.start, 0.0
         for count in range(1, MOST_ITERATIONS + 1):
             began = time.perf_counter()

@@ -39,9 +39,9 @@ class WithinNoise(Native):
     def _solve(self, value: float) -> Solution:
         def excess(at: Solution) -> float:
             """The least norm of all is the answer wherever it fits, so lambda need not rise."""
-            room = value**2 - self._r_norm(at.x) ** 2
+            slack = value**2 - self._r_norm(at.x) ** 2
             is_least = self.penalty.weights @ np.abs(at.x) <= self._least_norm * (1 + 1e-10)
-            return 0.0 if is_least and room >= -16 * EPS * value * scale else room
+            return 0.0 if is_least and slack >= -16 * EPS * value * scale else slack
 
         solve, scale = self._solver.solve, self.loss.scale or 1.0
         first = self._top / 2 if self._start is None else self._first_lam(value)

@@ -27,13 +27,14 @@ def guesses(program: Program, deadline: Deadline) -> Iterator[Guess]:
     # Steps are summed apart from this origin, whose size would else round them away.
     origin = np.zeros(rows.shape[1])
     origin, z = program.factorised(np.ones(m))(program.smooth_part(origin)[1], program.hinges.kinks)
-    (height, pull), offsets = program.smooth_part(origin), program.hinges.values(origin)
+    (height, correlations), offsets = program.smooth_part(origin), program.hinges.values(origin)
     theta, (z, parts, slacks) = 0 * origin, _start(program, offsets)
     count, least = max(np.count_nonzero(is_end), 1), np.inf
     for left in reversed(range(MOST_STEPS)):
-        values, bent = offsets + rows @ theta, program.curved(theta)
-        forces, gap = pull - bent - columns @ z, float(np.vdot(parts, slacks))
-        objective = abs(height - theta @ (pull - bent / 2)) + abs(z @ values) + EPS * height
+        values, curved = offsets + rows @ theta, program.curved(theta)
+        forces, gap = correlations - curved - columns @ z, float(np.vdot(parts, slacks))
+        smooth = height - theta @ (correlations - curved / 2)
+        objective = abs(smooth) + abs(z @ values) + EPS * height
         ratios = parts / slacks
         solve = program.factorised(ratios[0] + ratios[1] + floor)
 

@@ -21,7 +21,7 @@ from workbench.backends.native.noise import WithinNoise
 from workbench.backends.native.solver import Native
 
 if TYPE_CHECKING:
-    from workbench.backends.native.linear.program import Program
+    from workbench.backends.native.linear.program import LinearProgram
 
 POINTS_AT_ONCE = 25  # of a path: enough for the checker's matrix products to pay
 LEAST_START = 1e-3  # of the lasso's first penalty. By there its support is nearly the last one.
@@ -37,7 +37,7 @@ class LinearBackend(NativeBackend):
             return False
         form = problem.form
         is_l1 = type(form.penalty) is L1Penalty and form.penalty.ridge is None
-        is_limited = form.limits_residual and not form.penalty.weights[form.size :].any()
+        is_limited = form.limits_residual and not form.penalises_coupling
         return is_l1 and (is_limited or form.loss.kinks is not None)
 
     def refusal(self) -> str | None:
@@ -65,7 +65,7 @@ class LinearBackend(NativeBackend):
         yield program.propose(values, careful=True)
 
     def batches(self, values: Array) -> Iterator[Batch]:
-        solver: WithinNoise | Program
+        solver: WithinNoise | LinearProgram
         for is_lasso, run in groupby(values.tolist(), self._is_lasso):
             part = np.array(list(run))
             if is_lasso:
@@ -78,7 +78,7 @@ class LinearBackend(NativeBackend):
     def _is_lasso(self, value: float) -> bool:
         return self.problem.form.role is Role.NOISE and value > 0
 
-    def _program(self, value: float) -> "Program":
+    def _program(self, value: float) -> "LinearProgram":
         """The imports wait until they are needed, as SciPy's dense algebra is slow to load."""
         from workbench.backends.native.linear.kinked import KinkedLoss
         from workbench.backends.native.linear.limited import LimitedResidual

@@ -8,7 +8,7 @@ from workbench.backends.candidate import Deadline
 from workbench.backends.native.linear.interior import near_minimum
 from workbench.backends.native.linear.kinks import Kinks
 from workbench.backends.native.linear.operators import Predictors
-from workbench.backends.native.linear.program import Answer, Program
+from workbench.backends.native.linear.program import Answer, LinearProgram
 from workbench.backends.native.linear.simplex import Simplex
 
 NEAR_ROWS = 1_000  # to the fit: about as many as can cross it between two points of a path
@@ -17,7 +17,7 @@ FEW_COLUMNS = 300  # that cost it less than the steps that would admit a missed 
 WILD = 1e4  # units. The interior start draws in any response beyond it.
 
 
-class KinkedLoss(Program):
+class KinkedLoss(LinearProgram):
     """loss + lam * l1, times the number of rows. The variables are theta and the intercept.
 
     Given the first `lam`, it starts near the answer if that pays, and otherwise at zero.
@@ -27,10 +27,8 @@ class KinkedLoss(Program):
         super().__init__(form, deadline)
         assert form.loss.kinks is not None
         (y, low, high), count, self.rows = form.loss.kinks, self.d + 1, self.counted.sum()
-        self.shares, predictors = (
-            self.rows * form.design.weights[self.counted],
-            Predictors(form.design),
-        )
+        self.shares = self.rows * form.design.weights[self.counted]
+        predictors = Predictors(form.design)
         self._thresholds = self.rows / self.unit * self.weights
         slopes = -high * self.shares, -low * self.shares
         of_rows = count + np.arange(self.rows), y[self.counted] / self.unit, *slopes, 1.0
@@ -53,10 +51,8 @@ class KinkedLoss(Program):
         """With the bounds. A variable's kink lies within them, and takes in one that it is on."""
         is_variable, thresholds = np.arange(len(self.units)) <= self.d, self._thresholds
         own = np.arange(len(self.units)) + self.rows * ~is_variable
-        at, kinked = (
-            np.clip(0.0, self.lower, self.upper) * is_variable,
-            is_variable | (thresholds > 0),
-        )
+        at = np.clip(0.0, self.lower, self.upper) * is_variable
+        kinked = is_variable | (thresholds > 0)
         on_lower, on_upper = (is_variable & (at == each) for each in (self.lower, self.upper))
         self._walls = np.where([on_lower, on_upper], [[-np.inf], [np.inf]], 0.0)[:, kinked]
         self._per_lam = np.where([at > 0, at >= 0], thresholds, -thresholds)[:, kinked]

@@ -7,11 +7,11 @@ from problems.form import Form
 from workbench.backends.candidate import Deadline
 from workbench.backends.native.linear.kinks import Kinks, Operator
 from workbench.backends.native.linear.operators import Correlations, Predictors, Transposed
-from workbench.backends.native.linear.program import Answer, Program
+from workbench.backends.native.linear.program import Answer, LinearProgram
 from workbench.backends.native.linear.simplex import LEAST_ADMITTED, Simplex
 
 
-class LimitedResidual(Program):
+class LimitedResidual(LinearProgram):
     """The least l1 norm with floor <= P x <= ceiling, by its dual in a multiplier v for each row.
 
     That minimises conjugate(P'v) - sum(min(floor v, ceiling v)), and its slopes in P'v are x.
@@ -33,10 +33,8 @@ class LimitedResidual(Program):
             lam /= self.weights[:count] @ np.abs(x * is_inside) or np.inf
             start, variables = u / (lam if lam > 0 else np.inf), np.arange(len(y))
         else:
-            P, self.centre = (
-                Correlations(design),
-                predictors.transposed_times(weights * y / self.unit),
-            )
+            P = Correlations(design)
+            self.centre = predictors.transposed_times(weights * y / self.unit)
             self.widths = np.append(form.band / design.units / self.unit, 0.0)
             start, variables = np.zeros(count), support
         start = np.r_[start, np.zeros(len(self.units) - count)]

@@ -15,9 +15,7 @@ from problems.data.inputs import Array
 from problems.form import Form
 from workbench.backends.candidate import Candidates, Deadline
 from workbench.backends.native.linear.kinks import Operator
-from workbench.backends.native.linear.operators import (
-    Stacked,
-)
+from workbench.backends.native.linear.operators import Stacked
 from workbench.backends.native.linear.simplex import Simplex
 
 PERTURBATION = 1e-9  # well above rounding, and below the default tolerance
@@ -29,7 +27,7 @@ class Answer(NamedTuple):
     z: Array  # the checker's dual point
 
 
-class Program(ABC):
+class LinearProgram(ABC):
     """Its x is (theta, intercept, coupling @ theta), each divided by its entry of `units`."""
 
     simplex: Simplex

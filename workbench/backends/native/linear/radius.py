@@ -30,10 +30,8 @@ class WithinRadius(KinkedLoss):
     def __init__(self, form: Form, deadline: Deadline) -> None:
         super().__init__(form, deadline)
         weights = self.weights[self.weights > 0] / self.unit
-        self._top, self._floor = (
-            1 / weights.min(initial=np.inf),
-            ROUNDING / weights.max(initial=1.0),
-        )
+        self._top = 1 / weights.min(initial=np.inf)
+        self._floor = ROUNDING / weights.max(initial=1.0)
         self._known: list[Vertex] = []
 
     def answer(self, value: float) -> Answer:
@@ -41,9 +39,8 @@ class WithinRadius(KinkedLoss):
         outside = max((v for v in self._known if v.norm > value), key=_lam, default=None)
         for _ in range(MOST_SOLVES):
             if inside and outside:
-                lam = max(self.form.loss.rise(outside.eta, inside.eta), 0.0) / (
-                    outside.norm - inside.norm
-                )
+                rise = max(self.form.loss.rise(outside.eta, inside.eta), 0.0)
+                lam = rise / (outside.norm - inside.norm)
             elif inside:
                 lam = inside.lam / 2 if inside.lam > self._floor else 0.0
             else:
@@ -62,12 +59,10 @@ class WithinRadius(KinkedLoss):
         return found.answer
 
     def _vertex(self, lam: float) -> Vertex:
-        design, loss, answer = self.form.design, self.form.loss, super().answer(lam)
-        eta = design.matrix @ answer.theta - design.centres @ answer.theta
-        eta += loss.best_intercept(eta, np.zeros(())) if loss.intercept else 0.0
+        answer = super().answer(lam)
         form, theta = self.form, answer.theta
         x = theta if form.coupling is None else np.r_[theta, form.coupling @ theta]
-        return Vertex(lam, answer, float(form.penalty.norm(x)), eta)
+        return Vertex(lam, answer, float(form.penalty.norm(x)), form.best_predictor(theta)[0])
 
 
 def _lam(vertex: Vertex) -> float:

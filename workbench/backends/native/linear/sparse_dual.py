@@ -15,12 +15,12 @@ from problems.form import Form
 from workbench.backends.native.faces import Lifted, tidied
 from workbench.backends.native.least_squares import LeastSquares
 from workbench.backends.native.linear.kinks import Kinks
-from workbench.backends.native.linear.program import Answer, Program
+from workbench.backends.native.linear.program import Answer, LinearProgram
 
 MANY_ROWS, MOST_ROWS = 200, 1_000  # from which HiGHS is the quicker: for a sparse X, and for any
 
 
-class SparseDual(Program):
+class SparseDual(LinearProgram):
     """loss + lam * l1, times the number of rows, as in `KinkedLoss`."""
 
     @staticmethod
