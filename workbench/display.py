@@ -1,6 +1,7 @@
-"""How results show themselves: as text in a terminal, and as HTML in Jupyter and in reports."""
+"""How results show themselves, as text or as HTML, and how numbers and lists are written."""
 
 import math
+import textwrap
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from html import escape
@@ -85,3 +86,13 @@ def with_and(words: Iterable[str]) -> str:
     """`a, b and c`."""
     *others, last = words
     return f"{', '.join(others)} and {last}" if others else last
+
+
+def counted(count: int, noun: str) -> str:
+    """`1 row`, `1,200 rows`."""
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def wrapped(*paragraphs: str) -> str:
+    """Each on lines of its own that fit a terminal."""
+    return "\n".join(textwrap.fill(each, LINE) for each in paragraphs)

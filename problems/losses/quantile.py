@@ -23,7 +23,7 @@ class Quantile(RobustLoss):
     settings = (Setting("level", float, "the quantile to fit, between 0 and 1 (default 0.5)"),)
 
     def __init__(self, level: float = 0.5) -> None:
-        self.level = as_number(level, "level", positive=True)
+        self.level = self.predicted_quantile = as_number(level, "level", positive=True)
         if self.level >= 1:
             raise InputError(f"level must lie strictly between 0 and 1, but it is {level!r}.")
 

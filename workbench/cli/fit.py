@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from workbench.tables.table import Table
 
 MOST_IN_FULL = 25  # coefficients. Of more, the terminal shows the most important
-MOST_VARIABLES, MOST_LEVELS = 15, 3
+MOST_VARIABLES, MOST_LEVELS = 15, 3  # so that the table stays within about one screen
 
 
 def add_arguments(parser: ArgumentParser) -> None:

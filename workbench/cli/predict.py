@@ -10,6 +10,7 @@ from problems.data.inputs import Array
 from problems.errors import InputError, listed
 from workbench.cli import CERTIFIED, options
 from workbench.cli.output import OutputFile, as_text, csv_text, show, write_csv
+from workbench.display import counted
 
 if TYPE_CHECKING:
     from workbench.saving.record import Record
@@ -42,7 +43,6 @@ def run(arguments: Namespace) -> int:
     import pandas as pd
 
     from workbench.saving.saved_fit import load
-    from workbench.tables.names import counted
     from workbench.tables.new_rows import read_new_rows
 
     saved = load(arguments.fit)

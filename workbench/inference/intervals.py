@@ -1,6 +1,5 @@
 """What `debias` returns."""
 
-import textwrap
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -12,7 +11,7 @@ from scipy.special import stdtr, stdtrit
 from problems.data.inputs import Array
 from problems.errors import listed
 from problems.estimator import Estimator
-from workbench.display import LINE, Displayed, Grid
+from workbench.display import Displayed, Grid, counted, wrapped
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -137,7 +136,7 @@ class Intervals(Displayed):
 
     def blocks(self) -> Iterator[str | Grid]:
         d, kind = len(self.coef), "Classical" if self.is_classical else "Debiased"
-        yield f"{kind} {100 * self.level:g}% intervals for {d:,} coefficient{'s' * (d > 1)}"
+        yield f"{kind} {100 * self.level:g}% intervals for {counted(d, 'coefficient')}"
         shown = self.order[: min(d - len(self.unidentified), MOST_PRINTED)]
         sizes = self.coef, self.standard_error, self.lower, self.upper
         chances = self.p_values, self.adjusted_p_values
@@ -151,8 +150,9 @@ class Intervals(Displayed):
             f"{len(self.significant):,} of {d:,}."
         )
         summary += f" The {len(shown)} with the least p-values are shown." * (d > MOST_PRINTED)
-        lines = summary, *self.problem.loss.describe(), " ".join(self.assumptions), *self.notes
-        yield "\n".join(textwrap.fill(line, LINE) for line in lines)
+        yield wrapped(
+            summary, *self.problem.loss.describe(), " ".join(self.assumptions), *self.notes
+        )
 
 
 def _chance(p: float) -> str:

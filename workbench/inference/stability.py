@@ -1,6 +1,5 @@
 """What `stability` returns."""
 
-import textwrap
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
@@ -10,7 +9,7 @@ import numpy as np
 from problems.data.inputs import Array
 from problems.errors import listed
 from problems.estimator import Estimator
-from workbench.display import LINE, Displayed, Grid
+from workbench.display import Displayed, Grid, counted, wrapped
 from workbench.inference.intervals import MOST_PRINTED
 
 if TYPE_CHECKING:
@@ -81,7 +80,7 @@ class Stability(Displayed):
     def blocks(self) -> Iterator[str | Grid]:
         yield (
             f"Stability selection on {self.draws:,} halves of the rows (seed {self.seed}), each "
-            f"fitted until it has {self.size:,} column{'s' * (self.size > 1)}"
+            f"fitted until it has {counted(self.size, 'column')}"
         )
         order, count = self.order, len(self.selected)
         shown = order[:MOST_PRINTED]
@@ -95,5 +94,4 @@ class Stability(Displayed):
             f"{len(order):,}. The expected number of false selections is at most {self.bound:.3g}."
         )
         summary += f" The {len(shown)} most frequent are shown." * (len(order) > len(shown))
-        lines = summary, *self.assumptions, *self.notes
-        yield "\n".join(textwrap.fill(line, LINE) for line in lines)
+        yield wrapped(summary, *self.assumptions, *self.notes)

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 MOST_DOTS = 3_000  # more would only hide each other. Averages use every row
-BINS, FEWEST_IN_BIN = 10, 15
+BINS, FEWEST_IN_BIN = 10, 15  # tenths, as is usual, unless their averages would be mostly noise
 RISKS = ("lowest", "middle", "highest")
 
 
@@ -65,7 +65,7 @@ def _dots(ax: "Axes", x: Array, y: Array, loss: Loss) -> None:
     label = "a row" if len(shown) == len(x) else f"{len(shown):,} of the {len(x):,} rows"
     alpha = float(np.clip(12 / len(shown) ** 0.5, 0.2, 0.7))
     ax.scatter(x[shown], y[shown], 12, style.BLUE, alpha=alpha, lw=0, rasterized=True, label=label)
-    if "below" not in loss.measures:  # a quantile is not meant to pass through the averages
+    if loss.predicted_quantile is None:  # a quantile is not meant to pass through the averages
         means = _binned(x, y, loss.weights)
         ax.plot(*means, "o-", color=style.RED, ms=4, lw=1.2, label="average of similar rows")
 

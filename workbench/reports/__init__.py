@@ -21,8 +21,6 @@ from workbench.tuning.path import Path
 from workbench.tuning.validated import CrossValidation
 
 _PAGES: dict[type, Any] = {
-    Fit: finding.page,
-    CrossValidation: finding.page,
     Path: regression.path_page,
     EigenvalueResult: eigenvalue.page,
     Diagnosis: eigenvalue.diagnosis_page,
@@ -61,10 +59,12 @@ def render(
 
 
 def _blocks(result: Any, parts: list[Any], table: Table | None) -> Blocks:
+    if isinstance(result, Fit | CrossValidation):
+        return finding.page(result, parts, table)
     for kind, page in _PAGES.items():
         if isinstance(result, kind):
-            return page(result, *((parts, table) if kind in (Fit, CrossValidation) else ()))
-    kinds = ", ".join(kind.__name__ for kind in _PAGES)
+            return page(result)
+    kinds = ", ".join(kind.__name__ for kind in (Fit, CrossValidation, *_PAGES))
     raise InputError(f"There is no report for a {type(result).__name__}, only for: {kinds}.")
 
 

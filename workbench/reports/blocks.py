@@ -54,10 +54,6 @@ def folded(summary: str, content: Markup) -> Markup:
     return Markup("<details><summary>{}</summary>{}</details>").format(summary, content)
 
 
-def verbatim(text: str) -> Markup:
-    return Markup("<pre>{}</pre>").format(text)
-
-
 def maths(latex: str, display: str = "inline") -> Markup:
     """MathML, which browsers typeset with no script. Never give this a user's text."""
     latex = re.sub(r"(?<=\w)\\log", r"\\,\\log", latex)  # the space that TeX would add

@@ -7,7 +7,7 @@ import numpy as np
 
 from problems.errors import InputError, listed
 from workbench import plots
-from workbench.display import Grid, with_and
+from workbench.display import Grid, counted, with_and
 from workbench.fit import Fit, RelaxedFit
 from workbench.inference.intervals import Intervals
 from workbench.inference.stability import Stability
@@ -29,7 +29,6 @@ from workbench.reports.blocks import (
 )
 from workbench.tables.encoding import Column
 from workbench.tables.importance import Coefficients
-from workbench.tables.names import counted
 from workbench.tables.table import Table
 from workbench.tuning.assessment import Assessment, Unassessed, assess_if_possible
 from workbench.tuning.measures import KINDS
@@ -95,8 +94,8 @@ def _question(fit: Fit, table: Table | None, count: int) -> str:
         target = "the time to the event" + f", {target!r}," * bool(table)
     elif loss.classes is not None and not loss.outputs:
         target = f"whether {target} is {loss.classes.tolist()[1]!r}"
-    elif "below" in loss.measures:
-        target = f"the {loss.slopes[1]:g} quantile of {target}"  # type: ignore[attr-defined]
+    elif loss.predicted_quantile is not None:
+        target = f"the {loss.predicted_quantile:g} quantile of {target}"
     return (
         f"How well can we predict {target} from {counted(count, 'predictor')} in "
         f"{counted(fit.problem.n, 'row')}, and which of them matter?"

@@ -101,7 +101,7 @@ def path_page(path: Path) -> Blocks:
 def certificate_blocks(fit: Fit) -> Blocks:
     """The problem that was solved, and the whole certificate."""
     relaxed = fit if isinstance(fit, RelaxedFit) else None
-    fit = relaxed.penalised if relaxed else fit
+    fit = fit.unrelaxed
     problem = fit.problem
     yield heading("The problem", 3)
     yield from problem_blocks(problem)

@@ -8,10 +8,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from problems.data.inputs import Array
-from workbench.display import Grid, rounded
+from workbench.display import Grid, counted, rounded
 from workbench.fit import Fit
 from workbench.tables.encoding import Column
-from workbench.tables.names import counted
 
 if TYPE_CHECKING:
     from workbench.inference.intervals import Intervals

@@ -9,6 +9,7 @@ import pyarrow as pa
 
 from problems.data.inputs import Array
 from problems.errors import InputError
+from workbench.display import counted
 from workbench.tables.cells import (
     UNCALCULATED,
     Cells,
@@ -18,7 +19,7 @@ from workbench.tables.cells import (
     numbered,
     uncalculated_formula,
 )
-from workbench.tables.names import counted, name_key, quoted, tidy
+from workbench.tables.names import name_key, quoted, tidy
 from workbench.tables.numerals import plain_numbers
 from workbench.tables.rows import Kinds, data_rows, filled, row_text
 

@@ -46,10 +46,6 @@ def quoted(text: str) -> str:
     return repr(text if len(text) <= 60 else text[:57] + "...")
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
 class Names:
     """Finds a column by its exact name or, failing that, by another spelling of it."""
 

@@ -11,8 +11,9 @@ import pyarrow.compute as pc
 
 from problems.data.inputs import Array
 from problems.errors import listed
+from workbench.display import counted
 from workbench.tables.cells import Strings, flags, flattened, matching
-from workbench.tables.names import counted, tidy
+from workbench.tables.names import tidy
 from workbench.tables.numerals import (
     MISSING_NUMBER,
     NUMBER_WITH_UNIT,

@@ -8,11 +8,12 @@ import numpy as np
 
 from problems.data.inputs import Array
 from problems.errors import InputError, listed
+from workbench.display import counted
 from workbench.tables.cells import CellError
 from workbench.tables.columns import LeftOut, read_predictor
 from workbench.tables.encoding import ColumnReader, Values
 from workbench.tables.limits import MANY_LEVELS
-from workbench.tables.names import counted, quoted
+from workbench.tables.names import quoted
 
 _MOST_CAUSES = 20  # a screenful; the advice names the other columns too
 _MOST_LEVELS_PER_ROW = 0.9  # past this, eight rows in ten have a level to themselves

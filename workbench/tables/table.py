@@ -9,13 +9,13 @@ import pandas as pd
 
 from problems.data.inputs import Array
 from problems.errors import InputError, listed
-from workbench.display import with_and
+from workbench.display import counted, with_and
 from workbench.tables.cells import Format
 from workbench.tables.columns import FEW_LEVELS, LeftOut
 from workbench.tables.design import checksum, design_matrix
 from workbench.tables.encoding import Column, ColumnReader, Encoding, Values
 from workbench.tables.folding import read_groups, read_times
-from workbench.tables.names import counted, quoted
+from workbench.tables.names import quoted
 from workbench.tables.new_rows import read_new_rows, reader_for
 from workbench.tables.roles import (
     TRUTHS,

@@ -7,9 +7,10 @@ import pandas as pd
 
 from problems.data.inputs import Array
 from problems.errors import InputError, listed
+from workbench.display import counted
 from workbench.tables.encoding import Column, Values
 from workbench.tables.limits import MANY_LEVELS
-from workbench.tables.names import counted, quoted
+from workbench.tables.names import quoted
 
 
 def unseen_rows(read: Values, column: Column) -> Array:

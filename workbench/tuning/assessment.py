@@ -1,6 +1,5 @@
 """`assess`: how well a fit predicts rows that it has not seen, beside the empty model."""
 
-import textwrap
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
@@ -11,7 +10,7 @@ from problems.data.inputs import Array, require_kind
 from problems.errors import InputError, WorkbenchError
 from problems.estimator import Estimator
 from problems.losses import Loss
-from workbench.display import LINE, Displayed, Grid, with_and
+from workbench.display import Displayed, Grid, with_and, wrapped
 from workbench.fit import Fit, RelaxedFit
 from workbench.tuning.fold_fits import FoldFits, Trial
 from workbench.tuning.measures import Measure, measures_of
@@ -19,7 +18,7 @@ from workbench.tuning.scores import HeldOut
 from workbench.tuning.validated import CrossValidation
 from workbench.tuning.validation import cross_validate
 
-FOLDS = 10
+FOLDS = 10  # as in cross_validate and glmnet
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -76,7 +75,7 @@ class Assessment(Displayed):
     def blocks(self) -> Iterator[str | Grid]:
         yield "How well it predicts"
         yield self.grid()
-        yield textwrap.fill(self.method(), LINE)
+        yield wrapped(self.method())
 
 
 @dataclass(frozen=True)

@@ -22,6 +22,7 @@ class Presentation(LossOnRows):
     scorings: ClassVar[tuple[str, ...]] = ("deviance", "mse", "mae")  # those that make sense
     measures: ClassVar[tuple[str, ...]] = ("loss", "rmse", "mae")  # that a report opens with
     ratio: ClassVar[str] = ""  # the name of exp(coefficient), if it has one
+    predicted_quantile: float | None = None  # the level, if `mean` aims at a quantile instead
 
     def mean(self, eta: Array) -> Array:
         """The response that this predictor expects."""

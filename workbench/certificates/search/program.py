@@ -1,9 +1,8 @@
 """A linear program for the parts of a dual point that an answer leaves open.
 
-They are the coupling's multipliers, and the loss's slope on each row that lies at a kink, and the
-dual point of a limit on the residual.
-Each entry of q splits into a subgradient of the norm, pushes on the bounds, and a defect. The cost
-is the gap.
+They are the coupling's multipliers, the loss's slope on each row that lies at a kink, and the dual
+point of a limit on the residual. Each entry of q splits into a subgradient of the norm, pushes on
+the bounds, and a defect. The cost is the gap.
 """
 
 from collections.abc import Iterator
@@ -66,7 +65,8 @@ class Program:
     def __init__(self, start: Dual, rows: Array, coordinates: Array, planes: list[Array]) -> None:
         point, form = start.points, start.points.form
         self.start, self.rows, self.coordinates = start, rows, coordinates
-        self.lam, self.unknowns = float(start.least_lam()[0]), {}  # type: ignore[var-annotated]
+        self.lam = float(start.least_lam()[0])
+        self.unknowns: dict[str, tuple[Any, ...]] = {}  # effects, cost, lower and upper
         x, q, penalty, lam = point.x[0], start.q[0], form.penalty, self.lam
         # A block of a curved norm that is in the model has a gradient, not a range.
         self.gradient = lam * penalty.norm_gradient(x) * (not penalty.is_polyhedral)
