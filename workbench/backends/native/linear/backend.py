@@ -47,10 +47,8 @@ class LinearBackend(NativeBackend):
         values = np.array([value])
         if self._is_lasso(value):
             for careful in (False, True):
-                found = WithinNoise(self.problem, self.tol, self.deadline, start, careful).propose(
-                    values
-                )
-                yield found
+                lasso = WithinNoise(self.problem, self.tol, self.deadline, start, careful)
+                yield (found := lasso.propose(values))
                 start = found.coefs[0]
             return
         if self._failure and self.problem.form.role is Role.PENALTY and value < self._failure[0]:
@@ -97,11 +95,12 @@ class LinearBackend(NativeBackend):
     def _lasso(self, value: float) -> Array:
         """The one whose correlations lie in the same band, without any linear constraints."""
         problem, nothing = self.problem, np.empty(0)
+        factors = problem.penalty_factors  # a band is as wide whatever they are
         lasso = problem.changed(
             Lasso,
             loss=Squares.like(problem.loss),
             constraints=replace(problem.constraints, matrix=None, floor=nothing, ceiling=nothing),
-            penalty_factors=problem.penalty_factors ** (problem.form.band is None),
+            penalty_factors=factors if problem.form.band is None else np.ones_like(factors),
         )
         top = lasso.form.penalty.dual_norms(problem.design.null_correlations).max() or 1.0
         penalties = np.geomspace(max(top, value), max(LEAST_START * top, value), POINTS_AT_ONCE)

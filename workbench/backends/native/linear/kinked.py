@@ -17,21 +17,36 @@ FEW_COLUMNS = 300  # that cost it less than the steps that would admit a missed 
 WILD = 1e4  # units. The interior start draws in any response beyond it.
 
 
-class KinkedLoss(LinearProgram):
-    """loss + lam * l1, times the number of rows. The variables are theta and the intercept.
+class KinkedProgram(LinearProgram):
+    """loss + lam * l1, times the number of rows. The variables are theta and the intercept."""
 
-    Given the first `lam`, it starts near the answer if that pays, and otherwise at zero.
-    """
+    def __init__(self, form: Form, deadline: Deadline) -> None:
+        super().__init__(form, deadline)
+        self.rows = self.counted.sum()
+        self.shares = self.rows * form.design.weights[self.counted]
+        self._thresholds = self.rows / self.unit * self.weights  # at a lambda of one
+
+    def _row_kinks(self, first: int) -> tuple:
+        """The loss's terms, if its rows come in x from this entry on."""
+        assert self.form.loss.kinks is not None
+        y, low, high = self.form.loss.kinks
+        slopes = -high * self.shares, -low * self.shares
+        return first + np.arange(self.rows), y[self.counted] / self.unit, *slopes, 1.0
+
+    def _answer(self, theta: Array, on_rows: Array, on_coupling: Array) -> Answer:
+        """With the dual point that these slopes make."""
+        z = np.zeros(self.form.design.n)
+        z[self.counted] = -on_rows / self.shares
+        return Answer(theta, on_coupling * self.unit / self.rows / self.units[self.d + 1 :], z)
+
+
+class KinkedLoss(KinkedProgram):
+    """By the simplex method. It starts near the answer at the first `lam` if that pays."""
 
     def __init__(self, form: Form, deadline: Deadline, lam: float | None = None) -> None:
         super().__init__(form, deadline)
-        assert form.loss.kinks is not None
-        (y, low, high), count, self.rows = form.loss.kinks, self.d + 1, self.counted.sum()
-        self.shares = self.rows * form.design.weights[self.counted]
-        predictors = Predictors(form.design)
-        self._thresholds = self.rows / self.unit * self.weights
-        slopes = -high * self.shares, -low * self.shares
-        of_rows = count + np.arange(self.rows), y[self.counted] / self.unit, *slopes, 1.0
+        count, predictors = self.d + 1, Predictors(form.design)
+        of_rows = self._row_kinks(count)
         v, tied = self._start(predictors, Kinks.of(of_rows), lam)
         moved = v.nonzero()[0]
         kinks = Kinks.of(*self._penalty_kinks(), of_rows, (moved, v[moved], 0.0, 0.0, 1.0))
@@ -41,11 +56,8 @@ class KinkedLoss(LinearProgram):
         self.simplex.pin(first_anchor - self.rows + tied, moved)
 
     def answer(self, value: float) -> Answer:
-        count, z = self.d + 1, np.zeros(self.form.design.n)
         v, slopes = self._solve(*(self._walls + value * self._per_lam))
-        z[self.counted] = -slopes[count : count + self.rows] / self.shares
-        multipliers = slopes[count + self.rows :] * self.unit / self.rows / self.units[count:]
-        return Answer(self._theta(v), multipliers, z)
+        return self._answer(self._theta(v), *np.split(slopes[self.d + 1 :], [self.rows]))
 
     def _penalty_kinks(self) -> list[tuple]:
         """With the bounds. A variable's kink lies within them, and takes in one that it is on."""

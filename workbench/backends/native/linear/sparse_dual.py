@@ -14,15 +14,14 @@ from problems.errors import BackendError
 from problems.form import Form
 from workbench.backends.native.faces import Lifted, tidied
 from workbench.backends.native.least_squares import LeastSquares
+from workbench.backends.native.linear.kinked import KinkedProgram
 from workbench.backends.native.linear.kinks import Kinks
-from workbench.backends.native.linear.program import Answer, LinearProgram
+from workbench.backends.native.linear.program import Answer
 
 MANY_ROWS, MOST_ROWS = 200, 1_000  # from which HiGHS is the quicker: for a sparse X, and for any
 
 
-class SparseDual(LinearProgram):
-    """loss + lam * l1, times the number of rows, as in `KinkedLoss`."""
-
+class SparseDual(KinkedProgram):
     @staticmethod
     def suits(form: Form) -> bool:
         """Whether X is sparse and the coupled rows many, or they are more than a tableau holds."""
@@ -31,27 +30,16 @@ class SparseDual(LinearProgram):
         return rows > (MANY_ROWS if is_sparse else MOST_ROWS)
 
     def answer(self, value: float) -> Answer:
-        form, design, count = self.form, self.form.design, self.d + 1
-        assert form.loss.kinks is not None and self.coupling is not None
-        (y, low, high), rows = form.loss.kinks, self.counted.sum()
-        shares, thresholds = (
-            rows * design.weights[self.counted],
-            value * rows / self.unit * self.weights,
-        )
+        assert self.coupling is not None
+        design, count, thresholds = self.form.design, self.d + 1, value * self._thresholds
         own, X = np.arange(len(self.units)), sparse.csr_array(design.matrix)[self.counted]
         kinks = Kinks.of(
             (own, np.where(thresholds > 0, 0.0, np.inf), -thresholds, thresholds, 1.0),
             (own, self.lower, -np.inf, 0.0, 1.0),
             (own, self.upper, 0.0, np.inf, 1.0),
-            (
-                len(own) + np.arange(rows),
-                y[self.counted] / self.unit,
-                -high * shares,
-                -low * shares,
-                1.0,
-            ),
+            self._row_kinks(len(own)),
         )
-        ones = np.full((rows, 1), float(design.is_centred))
+        ones = np.full((self.rows, 1), float(design.is_centred))
         predictors = sparse.hstack([X.multiply((design.norms > 0) / design.units), ones])
         M = sparse.vstack([sparse.eye_array(count), self.coupling, predictors], format="csr")
         found = linprog(
@@ -64,10 +52,9 @@ class SparseDual(LinearProgram):
         )
         if not found.success:
             raise BackendError("native's linear program was not solved. Try clarabel.")
-        slopes, z = np.bincount(kinks.entry, found.x, M.shape[0]), np.zeros(design.n)
-        z[self.counted] = -slopes[len(own) :] / shares
-        multipliers = slopes[count : len(own)] * self.unit / rows / self.units[count:]
-        return Answer(self._with_exact_ties(found.eqlin.marginals), multipliers, z)
+        slopes = np.bincount(kinks.entry, found.x, M.shape[0])
+        theta = self._with_exact_ties(found.eqlin.marginals)
+        return self._answer(theta, slopes[len(own) :], slopes[count : len(own)])
 
     def _with_exact_ties(self, v: Array) -> Array:
         problem, values = Lifted.of(self.form, LeastSquares.of(self.form)), self.coupling @ v
