@@ -256,6 +256,7 @@ def test_pickles_of_the_first_release_load_and_predict():
         fresh = clone(model).fit(given, np.c_[target, -target] if model.coef_.ndim > 1 else target)
         assert_allclose(model.predict(given), fresh.predict(given), atol=1e-9)
         assert all("Certified optimal" in str(each) for each in np.ravel(model.certificate_))
+        assert all(each.unique and not each.support_proven for each in np.ravel(model.certificate_))
 
 
 @pytest.mark.parametrize("name", ["LassoCV", "ElasticNetCV"])

@@ -17,6 +17,7 @@ QUICK_WORK = 2e10  # multiplications, which is about a second's worth
 MOST_WORK = 1e12  # on a proof that is asked for. Its matrices then take about 2 GB.
 NOT_COVERED = "the proof covers only the lasso and the elastic net"
 LEFT_BEHIND = "it is large, and was pickled without its data before `support_proven` was read"
+BEFORE_PROOFS = "it was pickled by a release that had no such proof"
 
 
 class Uniqueness(NamedTuple):
@@ -28,7 +29,8 @@ class Uniqueness(NamedTuple):
             return "Whether the solution is unique is undecided."
         if self.verdict:
             return "The solution is unique."
-        return f"The solution is not unique: other values for {listed(self.columns)} are as good."
+        columns = listed(self.columns) or "some coefficients"
+        return f"The solution is not unique: other values for {columns} are as good."
 
 
 @dataclass(frozen=True)
@@ -151,6 +153,12 @@ class Certificate:
         proof, ties = self._settled()
         proof = SupportProof(LEFT_BEHIND) if proof.is_postponed else proof
         return {**state, "_quick_proof": proof, "_ties": ties, "_decide": None, "_prove": None}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        if "_uniqueness" in state:  # the first release's pickle, which has only that verdict
+            del state["_uniqueness"]
+            state.update(_ties=Uniqueness(state.pop("unique")), _obstacle=BEFORE_PROOFS)
+        vars(self).update(state)
 
     def __str__(self) -> str:
         worst = f" (worst column: {self.worst_column})" if self.worst_column else ""
