@@ -156,6 +156,20 @@ def test_a_rare_column_of_one_class_has_one_end():
     assert (found.p_values[30:] > 0.05).all() and "classes: 'x30', 'x31'" in str(found)
 
 
+@pytest.mark.parametrize("layout", [np.asarray, sparse.csc_array])
+def test_columns_that_separate_some_rows_leave_the_other_intervals(layout):
+    X, y, _ = data(300, 3)
+    classes, rows = y + 4 * np.sin(np.arange(300)) > 0, np.arange(300)
+    classes[:5], classes[5:9] = False, True
+    levels = (rows >= 5) & (rows < 150), rows >= 150  # so the reference has a single class
+    X = np.c_[X, *levels, (rows >= 5) & (rows < 9)]
+    found = wb.debias(wb.Lasso(layout(X), classes, loss="logistic"))
+    assert list(found.separation) == [0, 0, 0, 1, 1, 1] and np.isinf(found.upper[3:]).all()
+    others = wb.debias(wb.Lasso(X[9:, :4], classes[9:], loss="logistic"))
+    np.testing.assert_allclose(found.lower[:3], others.lower[:3], atol=0.05)
+    np.testing.assert_allclose(found.upper[:3], others.upper[:3], atol=0.05)
+
+
 def test_an_unpenalised_column_is_always_allowed_for():
     X, y, _ = data(50, 60)
     assert 9 not in wb.debias(wb.Lasso(X, y)).controls

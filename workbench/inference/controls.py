@@ -1,7 +1,6 @@
 """The few columns that explain the response, which every interval then allows for."""
 
 from contextlib import suppress
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -9,11 +8,10 @@ from scipy.special import fdtri
 
 from problems import Lasso
 from problems.data.inputs import Array
-from problems.errors import InputError, listed
+from problems.errors import InputError
 from problems.estimator import StandardEstimator
-from problems.penalties import L1Penalty
-from problems.separation import separating_columns
 from workbench.inference.refit import Sample, gram, independent
+from workbench.inference.separation import require_overlap
 from workbench.tuning.validation import cross_validate
 
 FOLDS, PENALTIES = 5, 20  # few will do, since the lasso only nominates columns
@@ -62,7 +60,7 @@ def _few_controls(
     is_penalised, varies = problem.penalty_factors > 0, problem.design.norms > 0
     forced = sample.with_intercept(np.flatnonzero(varies & ~is_penalised))
     _require_rows(len(forced), n, "The intercept and the unpenalised columns use")
-    require_overlap(problem, forced)
+    require_overlap(problem, forced)  # or the lasso has no minimiser
     lasso = problem.changed(Lasso, penalty_factors=1.0 * is_penalised).standardised()
     validation = cross_validate(lasso, PENALTIES, min(FOLDS, n), seed, n_jobs)
     fit, error = validation.best, validation.mean.min()
@@ -79,7 +77,6 @@ def _few_controls(
 
     kept = kept_at(1.0)
     _require_rows(len(kept), n, "The columns that explain y use")
-    require_overlap(problem, kept)
     if loss.deviance(loss.plus_offset(sample.fitted(kept))) * n / (n - len(kept)) > error:
         used = len(validation.one_se.support) + problem.intercept  # the few do worse than the many
         _require_rows(used, n, "The cross-validated lasso uses")
@@ -101,18 +98,6 @@ def _attenuation(sample: Sample, kept: Array, plausible: Array) -> float:
     fuller, B = root * sample.fitted(plausible), root[:, None] * sample.matrix[:, kept]
     omitted = fuller - B @ np.linalg.lstsq(B, fuller)[0]
     return float(np.sqrt(1 + PROBIT_SCALE**2 * (omitted @ omitted)))
-
-
-def require_overlap(problem: StandardEstimator, columns: Array) -> None:
-    """Refuse columns that separate the classes."""
-    weights = 1.0 * ~np.isin(np.arange(problem.d), columns)
-    form = replace(problem.form, penalty=L1Penalty(weights))
-    if form.loss.is_log_odds and len(found := separating_columns(form, True)):
-        raise InputError(
-            f"The classes are separated, in all rows or in some, by "
-            f"{listed(map(repr, problem.names(found)))}. The data then put no limit on the log "
-            "odds, so there are no intervals. Drop or merge such columns, or use stability."
-        )
 
 
 def _require_rows(used: int, n: int, subject: str) -> None:

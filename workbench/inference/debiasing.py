@@ -18,9 +18,10 @@ from problems.estimator import Estimator, StandardEstimator
 from workbench.backends.native.nodewise import Nodewise
 from workbench.certificates.certify import require_estimator
 from workbench.costs import LARGEST_ARRAY
-from workbench.inference.controls import Controls, chosen_controls, require_overlap
+from workbench.inference.controls import Controls, chosen_controls
 from workbench.inference.intervals import Intervals
 from workbench.inference.refit import Sample, gram, independent
+from workbench.inference.separation import endless_sides
 from workbench.parallel import one_blas_thread, run_all
 from workbench.tuning.curves import HEAVY_CELLS
 
@@ -57,11 +58,10 @@ def debias(
     found = np.tile([[0.0], [np.inf], [np.inf]], d)  # estimates, variances and degrees of freedom
     every = sample.with_intercept(varying)
     with one_blas_thread():
-        if has_few_columns:
-            require_overlap(problem, every)
         controls, attenuation, inflation = (
             Controls(every) if has_few_columns else chosen_controls(problem, sample, seed, n_jobs)
         )
+        separation = endless_sides(problem, sample, controls)
         if is_classical := len(controls) == len(every):
             found[:, varying] = np.array(sample.refit(every))[:, : len(varying)]
         else:
@@ -74,7 +74,7 @@ def debias(
         np.sqrt(inflation * found[1]) / units,
         found[2],
         attenuation,
-        0 * units if is_classical else sample.separation()[:d],
+        separation,
         controls[controls < d],
         is_classical,
         seed,

@@ -93,16 +93,6 @@ class Sample:
         """The refit's eta, without the offset."""
         return self.matrix[:, columns] @ self.refit(columns).coef
 
-    def separation(self) -> Array:
-        """For a dense column that alone separates two classes, the sign of its endless side."""
-        if not self.loss.is_log_odds:
-            return np.zeros(self.matrix.shape[1])
-        negative, positive = (self.matrix[self.loss.codes == code] for code in (0, 1))
-        if not self.loss.intercept:  # then they must part at zero
-            negative, positive = (np.pad(rows, ((0, 1), (0, 0))) for rows in (negative, positive))
-        rises = negative.max(axis=0) <= positive.min(axis=0)
-        return 1.0 * rises - (positive.max(axis=0) <= negative.min(axis=0))
-
     def _firth(self, B: Matrix, x: Array) -> tuple[Array, Array]:
         """The fit of Firth (1993), and the inverse Hessian there.
 
