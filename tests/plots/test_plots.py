@@ -150,3 +150,14 @@ def test_a_short_range_of_seconds_has_no_colliding_labels():
     ax = plot_convergence([curve], new_axes(), against="seconds")
     ax.figure.draw_without_rendering()
     assert not ax.get_xticklabels(minor=True)
+
+
+@pytest.mark.filterwarnings("error")
+def test_points_that_have_no_refit_are_left_out_of_the_band():
+    X = np.random.default_rng(0).normal(size=(30, 40))
+    validation = wb.cross_validate(
+        wb.Lasso(X, X[:, 0] + X[:, 1] > 0, loss="logistic"), 8, 3, relax=[0]
+    )
+    assert np.isinf(validation.mean).any()
+    band = wb.plot_cross_validation(validation, new_axes()).collections[0]
+    assert np.isfinite(band.get_paths()[0].vertices).all()

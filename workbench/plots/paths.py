@@ -93,6 +93,7 @@ def plot_cross_validation(validation: CrossValidation, ax: "Axes | None" = None)
     name, order = validation.best.problem.tuning_name, np.argsort(validation.grid)
     grid = validation.grid[order]
     mean, spread = validation.mean[order], validation.standard_error[order]
+    spread = np.where(np.isfinite(mean), spread, np.nan)  # a support with no refit has no score
     ax = style.axes(ax)
     ax.fill_between(grid, mean - spread, mean + spread, color=style.SKY, alpha=0.3, lw=0)
     label = "mean over folds ± one standard error"
