@@ -7,15 +7,13 @@ from textwrap import fill
 from typing import TYPE_CHECKING
 
 from problems.errors import listed
-from workbench.display import Displayed, Grid
+from workbench.display import LINE, Displayed, Grid
 from workbench.eigenvalue.certificates.certificate import Verdict
 from workbench.eigenvalue.certificates.error_bounds import CONE_CONSTANTS
 from workbench.eigenvalue.result import EigenvalueResult, interval
 
 if TYPE_CHECKING:
     import pandas as pd
-
-WIDTH = 100  # characters in a line of text
 
 
 @dataclass(frozen=True)
@@ -105,7 +103,7 @@ class Diagnosis(Displayed):
         yield self.question
         yield self.answer
         yield self.table()
-        yield "\n".join(fill(str(each), WIDTH, subsequent_indent="  ") for each in self.conditions)
+        yield "\n".join(fill(str(each), LINE, subsequent_indent="  ") for each in self.conditions)
 
     def to_frame(self) -> "pd.DataFrame":
         """One row for each condition."""

@@ -1,1 +1,1 @@
-"""What can be learnt from an answer beyond its coefficients."""
+"""How sure a finding is: intervals, stability selection, and audits of other tools' answers."""

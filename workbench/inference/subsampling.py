@@ -11,13 +11,13 @@ from problems.data.matrices import spans
 from problems.errors import InputError, Unsupported
 from problems.estimator import Estimator
 from workbench.backends.candidate import Deadline
-from workbench.certificates.certificate import DEFAULT_TOL
 from workbench.certificates.certify import require_estimator
 from workbench.inference.stability import Stability
 from workbench.parallel import run_all
 from workbench.solving.regression import Solver
 from workbench.tuning.curves import HEAVY_CELLS
-from workbench.tuning.grids import DefaultGrid, penalised
+from workbench.tuning.grids import DefaultGrid
+from workbench.tuning.largest import penalised
 
 HIGHEST_THRESHOLD = 0.9  # the top of the range that Meinshausen and Bühlmann advise
 STEP = 0.8  # from each penalty to the next: ten to a decade
@@ -125,7 +125,7 @@ def _tally(
 
 def _first_support(half: Estimator, is_candidate: Array, size: int) -> Array:
     """Step down the path until it has `size` candidates, then bisect a step that went past."""
-    solver = Solver(half, "auto", DEFAULT_TOL, Deadline(None))
+    solver = Solver.default(half, Deadline(None))
     grid, theta = DefaultGrid.of(half, 2, "auto"), None
 
     def support_at(penalty: float) -> Array:

@@ -2,13 +2,12 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from textwrap import fill
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from problems.data.inputs import Array
-from workbench.display import Displayed, Grid
+from workbench.display import Displayed, Grid, wrapped
 from workbench.teaching.checks import Check
 from workbench.teaching.proof import Proof
 from workbench.teaching.settings import Settings
@@ -96,8 +95,8 @@ class Part(Displayed):
         return Grid(_HEADER, rows, words=(0, 1))
 
     def blocks(self) -> Iterator[str | Grid]:
-        yield from (self.lesson.title, _filled(self.lesson.claim))
-        yield from ("\n".join(map(_filled, self.findings)), self.table())
+        yield from (self.lesson.title, wrapped(self.lesson.claim))
+        yield from (wrapped(*self.findings), self.table())
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -144,13 +143,9 @@ class Lecture(Displayed):
         )
 
     def blocks(self) -> Iterator[str | Grid]:
-        yield from ("Adapting to unknown sparsity", _filled(QUESTION), str(self.settings))
+        yield from ("Adapting to unknown sparsity", wrapped(QUESTION), str(self.settings))
         for number, part in self.parts.items():
             title, *words, _ = part.blocks()
             yield from (f"{number}. {title}", *words)
-        yield from ("What was checked", _filled(NOTATION), self.table())
-        yield _filled(self.verdict())
-
-
-def _filled(text: str) -> str:
-    return fill(text, 100)
+        yield from ("What was checked", wrapped(NOTATION), self.table())
+        yield wrapped(self.verdict())

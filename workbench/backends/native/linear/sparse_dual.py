@@ -57,6 +57,7 @@ class SparseDual(KinkedProgram):
         return self._answer(theta, slopes[len(own) :], slopes[count : len(own)])
 
     def _with_exact_ties(self, v: Array) -> Array:
+        assert self.coupling is not None
         problem, values = Lifted.of(self.form, LeastSquares.of(self.form)), self.coupling @ v
         values *= np.abs(values) > self.perturbation / 1000 * (abs(self.coupling) @ np.abs(v))
         return tidied(problem, np.r_[self._theta(v), values * self.units[self.d + 1 :]])[: self.d]

@@ -1,6 +1,7 @@
 """The loss's Hessian on a working set's coordinates, at one point."""
 
 from functools import reduce
+from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -36,8 +37,8 @@ def rough_hessian(of: Predictors, eta: Array, least: Array) -> Array:
         shared = _gram(of.columns[of.places], factor * np.sqrt(loss.weights), of.outputs)
         return _with_own_blocks(of, -shared, diagonal - factor * factor + least)
     if of.K == 1 and not loss.has_diagonal_hessian and k * eta.size < 8 * BATCH_CELLS:
-        parts = spans(k, CACHED_CELLS // 8 // eta.size + 8)
-        roots = [loss.hessian_root(eta, dense(of.columns[span])) for span in parts]
+        blocks = spans(k, CACHED_CELLS // 8 // eta.size + 8)
+        roots: list[Any] = [loss.hessian_root(eta, dense(of.columns[span])) for span in blocks]
         if roots[0] is not None:
             root = np.concatenate(roots, dtype=np.float32)
             hessian = root @ root.T
