@@ -96,3 +96,10 @@ def test_a_declaration_may_leave_the_intercept_out():
 
     fit, lasso = wb.solve(Direct(X, Y, 0.1)), wb.solve(wb.Lasso(X, Y, 0.1, intercept=False))
     assert_allclose(fit.predict(X), lasso.predict(X), atol=1e-4)
+
+
+@pytest.mark.parametrize("order", [1, 2])
+@pytest.mark.parametrize("loss", ["squares", wb.Huber(0.5)])
+def test_a_signal_of_zeros_under_a_bound_is_its_own_fit(order, loss):
+    flat = wb.GeneralizedLasso(None, np.zeros(9), 0.1, wb.differences(9, order), upper=1, loss=loss)
+    assert not wb.solve(flat, "native").coef.any()

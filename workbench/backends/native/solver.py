@@ -129,6 +129,9 @@ class Native:
 
     def propose(self, values: Array) -> Candidates:
         """Finite answers, or a `BackendError`, which lets `auto` move on."""
+        if (coupling := self.form.coupling) is not None and self._has_nothing_to_fit():
+            count = len(values)
+            return Candidates(np.zeros((count, self.d)), np.zeros((count, coupling.shape[0])))
         with suppress(np.linalg.LinAlgError, ArithmeticError):
             if self.form.coupling is None and not self.is_calibrated:
                 found = self._solver.sweep(values)
@@ -145,6 +148,10 @@ class Native:
                 found = self._candidates([self._in_own_scale(solution, value)])
                 if np.isfinite(found.coefs).all():
                     yield found
+
+    def _has_nothing_to_fit(self) -> bool:
+        """Zero is then the answer, which iterations only near and no relative gap could prove."""
+        return not (self.form.loss.null_norm or np.clip(0.0, *self.form.box).any())
 
     def _solve(self, value: float) -> Solution:
         weights = self.penalty.weights[: self.d]
