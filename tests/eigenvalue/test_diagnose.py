@@ -126,3 +126,20 @@ def test_a_wide_design_never_forms_sigma(monkeypatch):
     assert verdicts(diagnosis)[2:] == ["holds", "holds"]
     unit = X / np.linalg.norm(X, axis=0)
     assert diagnosis.coherence.value == pytest.approx(np.abs(np.triu(unit.T @ unit, 1)).max())
+
+
+@pytest.mark.parametrize("size", [1e-5, 1e-7, 1e-12])
+def test_a_short_column_does_not_fail_for_two_copies_that_are_off_the_support(size):
+    a, b = np.random.default_rng(0).normal(size=(2, 30))
+    beside = wb.diagnose(np.c_[size * a, b, b], [0])
+    too_dear = wb.diagnose(np.c_[size * a, b, b / 8], [0, 1])  # the copy costs more than alpha
+    for found in (beside, too_dear):
+        assert "fails" not in (found.nullspace.verdict, found.restricted_eigenvalue.verdict)
+    assert wb.diagnose(np.c_[size * a, b, a], [0]).nullspace.columns in (("x0", "x2"), ("x2", "x0"))
+
+
+def test_indicators_that_add_up_to_a_constant_cancel_however_many_rows_there_are():
+    is_in = np.arange(100_000) % 3 == 0
+    X = sparse.csc_array(0.3 * np.c_[is_in, ~is_in, np.ones(len(is_in))])
+    found = wb.diagnose(X, [0]).restricted_eigenvalue
+    assert (found.verdict, found.lower) == ("fails", 0)

@@ -6,7 +6,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from problems.data.inputs import Array
+from problems.data.inputs import Array, Matrix
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,6 +41,17 @@ class WideGram:
 
 
 Gram: TypeAlias = Array | WideGram
+
+
+def cross_products(X: Matrix) -> Matrix:
+    """X'X, summed by halves, so that its rounding does not grow with the rows.
+
+    A long sum of equal terms, as in an indicator column, errs by more than the checker allows.
+    """
+    rows, columns = X.shape
+    if rows <= 4 * (columns + 64):  # whose worst case is half of that allowance
+        return X.T @ X
+    return cross_products(X[: rows // 2]) + cross_products(X[rows // 2 :])
 
 
 def frozen(Sigma: Array) -> Array:

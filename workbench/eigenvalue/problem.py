@@ -10,6 +10,7 @@ from numbers import Integral
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
+from scipy import sparse
 
 from problems.data.inputs import (
     Array,
@@ -26,7 +27,7 @@ from problems.data.matrices import dense
 from problems.errors import InputError, Unsupported
 from problems.restricted_eigenvalue import semidefinite_program
 from workbench.eigenvalue.cone import Cone, Relaxation
-from workbench.eigenvalue.gram import Gram, WideGram, frozen
+from workbench.eigenvalue.gram import Gram, WideGram, cross_products, frozen
 
 if TYPE_CHECKING:
     import cvxpy as cp
@@ -237,8 +238,10 @@ def _position(column: Any, columns: int, names: Sequence[str] | None) -> int:
 def _gram(X: Matrix) -> Gram:
     rows, columns = X.shape
     with np.errstate(all="ignore"):
-        is_wide = rows < columns
-        Sigma = WideGram(dense(X) / np.sqrt(rows)) if is_wide else frozen(dense(X.T @ X / rows))
+        if rows < columns:
+            Sigma: Gram = WideGram(dense(X) / np.sqrt(rows))
+        else:
+            Sigma = frozen(dense(cross_products(X.tocsr() if sparse.issparse(X) else X)) / rows)
         diagonal = Sigma.diagonal()
     nonzero = diagonal != 0
     nonzero[~nonzero] = (X[:, ~nonzero] != 0).sum(axis=0) > 0  # their squares may have underflowed

@@ -209,7 +209,7 @@ class Search:
         candidates = (*self.witnesses, *vectors)
         D = self.checker.witnesses(candidates)
         quotients, compatibilities = self.checker.quotients(D)
-        cancelling = np.flatnonzero(self.checker.cancels(D))[:1]
+        cancelling = np.flatnonzero(self.checker.refutes(D))[:1]
         best = dict.fromkeys([quotients.argmin(), compatibilities.argmin(), *cancelling])
         self.witnesses = tuple(D[list(best)])
         self.upper, self.compatibility_upper = quotients.min(), compatibilities.min()

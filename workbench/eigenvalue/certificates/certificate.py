@@ -20,6 +20,8 @@ from workbench.eigenvalue.cone import Cone, Dual, Evidence, Piece, Relaxation, S
 from workbench.eigenvalue.gram import Gram, WideGram
 
 LARGEST_ENTRY = 1e135  # of any evidence: past this a sum of squares may overflow
+FAINT = 10  # times what rounding hides, since other columns can cancel most of a column
+LEEWAY = 0.01  # of the cone's budget: faint entries of columns of one length never hold so much
 
 
 class Verdict(StrEnum):
@@ -113,7 +115,7 @@ class Checker:
         quotients, compatibilities = self.quotients(witnesses)
         best, most_compatible = quotients.argmin(), compatibilities.argmin()
         verdict = Verdict.HOLDS if lower > 0 else Verdict.UNDECIDED
-        if lower == 0 and (cancelling := self.cancels(witnesses)).any():
+        if lower == 0 and (cancelling := self.refutes(witnesses)).any():
             verdict, best = Verdict.FAILS, np.where(cancelling, quotients, np.inf).argmin()
         kappa = Bracket(lower, float(quotients[best]), witnesses[best])
         upper, witness = float(compatibilities[most_compatible]), witnesses[most_compatible]
@@ -147,6 +149,18 @@ class Checker:
         """Whether XD is zero to rounding, measured against the columns that D combines."""
         Q, error = self._quadratic_form(witnesses)
         return error >= Q
+
+    def refutes(self, witnesses: Array) -> Array:
+        """Whether each cancels, and owes its place in the cone to columns that take part in that.
+
+        Else a column of the support that is lost in the rounding would let in any two copies.
+        """
+        sizes, inside = np.abs(witnesses), self.cone.inside(witnesses)
+        blur = FAINT * np.sqrt(self.rounding) * (sizes @ self.lengths)[:, None]
+        is_faint = (sizes * self.lengths < blur) & (self.lengths > 0)
+        seen, others = ((sizes * (side & ~is_faint)).sum(axis=1) for side in (inside, ~inside))
+        is_held = (seen > 0) & ((1 - LEEWAY) * others <= self.cone.alpha * seen)
+        return self.cancels(witnesses) & is_held
 
     @cached_property
     def spectrum_bound(self) -> float:
