@@ -1,7 +1,6 @@
 """Ask whether the lasso can work on a table's centred and standardised predictors."""
 
 from argparse import ArgumentParser, Namespace
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -12,9 +11,6 @@ from workbench.certificates.certificate import DEFAULT_TOL
 from workbench.cli import CERTIFIED, NOT_CERTIFIED, options
 from workbench.cli.output import show, write_report
 from workbench.tables.limits import require_shape
-
-if TYPE_CHECKING:
-    from workbench.tables.table import Table
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -49,7 +45,7 @@ def run(arguments: Namespace) -> int:
     if table.y is None:
         notes.append("There is no --target, so every column counts as a predictor.")
 
-    support = arguments.support and _named_support(table, arguments.support)
+    support = arguments.support and options.features_named(table, arguments.support, "--support")
     signs = None if arguments.signs is None else _signs(arguments.signs, support)
     if arguments.penalty is not None:
         fit = wb.solve(lasso.at(arguments.penalty), time_limit=arguments.time_limit)
@@ -109,14 +105,3 @@ def _signs(text: str, support: list[str] | None) -> list[int]:
             f"--signs must have one + or - for each of {listed(support)}, but it is {text!r}."
         )
     return [1 if mark == "+" else -1 for mark in marks]
-
-
-def _named_support(table: "Table", entries: list[str]) -> list[str]:
-    """The names of the design's columns. A factor's name stands for all its levels."""
-    from workbench.tables.names import Names
-
-    members = {feature: [feature] for feature in table.encoding.features}
-    members |= {column.name: column.features for column in table.encoding.predictors}
-    names = list(members)
-    positions = Names(names).positions(entries, "among the predictors, for --support")
-    return [feature for position in positions for feature in members[names[position]]]

@@ -134,19 +134,8 @@ def problem_record(arguments: Namespace, table: "Table", problem: Estimator) -> 
 
 
 def _unpenalised(arguments: Namespace, table: "Table") -> list[str]:
-    """The columns of X that --unpenalised names, by themselves or by their factor."""
-    from workbench.tables.names import Names
-
-    if not arguments.unpenalised:
-        return []
-    meant = {column.name: column.features for column in table.encoding.predictors}
-    meant |= {feature: [feature] for feature in table.encoding.features}
-    known, features = (
-        Names(list(meant), "A column that was left out needs --keep."),
-        [*meant.values()],
-    )
-    places = known.positions(arguments.unpenalised, "among the predictors, for --unpenalised")
-    return list(dict.fromkeys(feature for place in places for feature in features[place]))
+    named = arguments.unpenalised
+    return named and list(dict.fromkeys(options.features_named(table, named, "--unpenalised")))
 
 
 def _suitable_loss(table: "Table") -> tuple[str, list[str]]:
