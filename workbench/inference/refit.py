@@ -71,6 +71,7 @@ class Sample:
         else:
             x = inverse @ (B.T @ (loss.weights * loss.null_residual))
         eta = loss.plus_offset(B @ x)
+        freedom: float | Array
         if loss.is_log_odds:
             noise, freedom = 1 / self.effective_rows, np.inf
         else:
@@ -81,7 +82,7 @@ class Sample:
             sandwich, rows = self._sandwich(B, inverse, eta)
             # Any excess is known only from the rows that bear on the coefficient, which may be few.
             excess = 1 - variance / np.maximum(variance, sandwich)
-            with np.errstate(divide="ignore"):
+            with np.errstate(divide="ignore"):  # the logistic loss may keep all its freedom
                 freedom = 1 / ((1 - excess) / freedom + excess / np.minimum(rows, freedom))
             variance = np.maximum(variance, sandwich)
         found = Refit(*np.tile([[0.0], [np.inf], [np.inf]], len(columns)))
