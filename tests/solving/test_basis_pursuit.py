@@ -36,6 +36,13 @@ def test_an_identity_design_is_soft_thresholding():
     assert (fit.penalty, fit.radius) == pytest.approx((2 / 4, 4))
 
 
+@pytest.mark.parametrize("times", [1.01, 2, 100])
+def test_a_noise_that_the_empty_model_meets_matches_the_least_penalty(times):
+    X, y = TALL
+    fit = wb.solve(wb.BasisPursuit(X, y, times * y.std()))
+    assert fit.penalty == pytest.approx(np.abs(X.T @ (y - y.mean())).max() / len(y))
+
+
 @pytest.mark.parametrize("noise", [1e-3, 1e-6, 1e-9, 1e-12, 1e-16])
 def test_a_tiny_noise_is_near_none(noise):
     exact, fit = (wb.solve(wb.BasisPursuit(*WIDE, each), "native") for each in (0, noise))

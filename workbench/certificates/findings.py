@@ -80,7 +80,8 @@ def _matching_penalty(dual: Dual) -> Array:
     if points.form.coupling is not None:
         least[:] = np.inf
     noise = np.minimum(points.values, limit.size(limit.r))
-    return np.divide(noise, dual.norm, out=np.where(noise > 0, least, 0.0), where=dual.norm > 0)
+    implied = np.divide(noise, dual.norm, out=np.where(noise > 0, least, 0.0), where=dual.norm > 0)
+    return np.minimum(implied, least)
 
 
 @dataclass
