@@ -20,6 +20,7 @@ from workbench.tuning.scores import SCORES, HeldOut, Score
 from workbench.tuning.sweep import sweep
 
 HEAVY_CELLS = 100_000  # of X. Below it folds spend their time in Python, where threads only queue
+CELLS_PER_ROW = 32  # that cost as much as a row of any loss but least squares does
 LEVELLED = 1e-4  # the relative gain in score below which a longer grid is pointless
 WORTH_A_LOOK = 0.01  # the headroom, as a share of the least deviance, for which the grid goes on
 
@@ -100,10 +101,9 @@ class Folds:
             (problem, fold, split, *arguments[fold], *settings)
             for fold, split in enumerate(self.splits)
         ]
+        cells = problem.X.size + (problem.loss.power is None) * CELLS_PER_ROW * problem.n
         try:
-            return run_all(
-                function, tasks, self.n_jobs, label, is_heavy=problem.X.size >= HEAVY_CELLS
-            )
+            return run_all(function, tasks, self.n_jobs, label, is_heavy=cells >= HEAVY_CELLS)
         finally:
             deadline.expire()  # or after a failure the other threads would finish their folds
 

@@ -24,6 +24,7 @@ from workbench.costs import BATCH_CELLS
 
 MODEL_PRECISION = 1e-10  # well inside the default tolerance, so that it never limits a step
 ARRAYS = 8  # of the size of a point and its predictors, that a step holds for each lambda
+FEW_COEFFICIENTS = 128  # whose Hessian costs less than Python's share of a step
 FEW_ROWS = 128  # with which compiled sweeps cost less than Python's share of a step
 FULLEST_ROW = 12  # sparse entries, beyond which their pairs cost more than the sweeps they save
 
@@ -62,9 +63,11 @@ class NewtonSubproblem(Subproblem):
         self.objective, self._careful = Objective(form, self.members), careful
         self._warm_starts = WarmStarts()
         self._found: dict[float, Array] = {}  # each lambda's intercepts, for the checker
-        # One Gram matrix of all the columns costs less than checking them all along a path.
-        is_tall = form.design.is_tall and not form.design.is_sparse
-        self._begin(start, use is Use.PATH and form.loss.power == 2 and is_tall)
+        # Along a path, all columns cost less than checking them does if they are few, or if one
+        # Gram matrix serves for the whole loss.
+        is_small = form.size <= FEW_COEFFICIENTS and form.size * form.design.n < TINY_CELLS
+        has_gram = form.loss.power == 2 and form.design.is_tall
+        self._begin(start, use is Use.PATH and (is_small or has_gram))
         self._intercepts = self.objective.best_intercepts(self.x)
         self._residuals = [form.loss.residual(self._eta())]
 
