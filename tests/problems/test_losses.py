@@ -165,3 +165,25 @@ def test_a_penalty_agrees_with_its_expression_and_with_differences(name, kind, o
     assert_allclose(penalty.gradient(x), slopes, atol=1e-8)
     rises = (penalty.norm_gradient(up) - penalty.norm_gradient(down)) / (2 * STEP)
     assert_allclose(penalty.norm_hessian(x).toarray(), rises, atol=1e-8)
+
+
+likelihoods = pytest.mark.parametrize("name", ["logistic", "poisson", "multinomial"])
+
+
+@likelihoods
+def test_pearsons_statistic_is_the_mean_squared_residual_over_its_variance(name):
+    _, loss, points = drawn(name)
+    variances = np.where(loss.weights > 0, loss.pearson_variance(points), 1.0)
+    expected = loss.average(loss.residual(points) ** 2 / variances)
+    assert_allclose(loss.pearson_statistic(points), expected, rtol=1e-10)
+
+
+@likelihoods
+def test_the_cost_of_a_tiny_shift_is_at_least_the_hessians(name):
+    _, loss, points = drawn(name)
+    points = points + loss.best_intercept(points, 0 * points[..., 0])[..., None]
+    shifts = 1e-11 * np.cos(3 * np.arange(points[..., 0].size)).reshape(points.shape[:-1])
+    costs = loss.intercept_cost(points, loss.value(points), shifts)
+    for eta, shift, cost in zip(points, shifts, costs, strict=True):
+        move = shift[..., None] + 0 * eta
+        assert loss.average(move * loss.hessian_times(eta, move)) / 2 <= cost < 1e-18

@@ -1,5 +1,7 @@
 """What the losses of exponential families share: each is a divergence of y from its mean."""
 
+from abc import abstractmethod
+
 import numpy as np
 
 from problems.data.inputs import EPS, Array
@@ -22,8 +24,9 @@ class Likelihood(Loss):
     def scaling_gap(self, eta: Array, value: Array, scale: Array) -> Array:
         return (1 - scale) * np.fmin(value, (1 - scale) * self.pearson_statistic(eta))
 
+    @abstractmethod
     def pearson_statistic(self, eta: Array) -> Array:
-        return self._chi_square(eta, self.residual(eta))
+        """`_chi_square` of the residual itself, in closed form."""
 
     def intercept_cost(self, eta: Array, value: Array, shift: Array) -> Array:
         """A shift so small is lost in a difference of two values, but the curvature bounds it."""

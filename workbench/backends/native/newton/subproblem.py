@@ -34,7 +34,7 @@ def model_for(predictors: Predictors, is_tiny: bool) -> type[Swept]:
     entries, is_sparse = predictors.columns.size, not isinstance(predictors.columns, np.ndarray)
     # A visit reads a column twice, or else a row of the Hessian once, and needs more steps.
     if loss.power == 2:
-        is_cheaper = m <= MOST_FOR_HESSIAN and m * m < 1.5 * (1 + is_sparse) * entries
+        is_cheaper = m <= MOST_FOR_HESSIAN and m * m < 2 * entries
         return SharedGram if is_cheaper else OwnCurvatures
     if k > MOST_FOR_HESSIAN:
         return OwnCurvatures
