@@ -23,6 +23,9 @@ MODELS = {
     "monotone": lambda X, y, **rest: wb.ElasticNet(X, y, 0.2, 0.5, inequalities=(-D, 0), **rest),
     "radius": lambda X, y, **rest: wb.ConstrainedLasso(X, y, 15, inequalities=(-D, 0), **rest),
     "root": lambda X, y, **rest: wb.SqrtLasso(X, y, 0.2, inequalities=(-D, 0), **rest),
+    "logistic": lambda X, y, **rest: wb.GeneralizedLasso(
+        X, y > np.median(y), 0.05, sparse.vstack([D, EYE]), loss="logistic", **rest
+    ),
 }
 
 

@@ -25,21 +25,17 @@ def as_squares(weight: float, P: Matrix, f: Affine) -> tuple[Array, Affine]:
     if not (diagonal >= 0).all() or (sparse.issparse(P) and d * d > 6 * stored + MOST_FILLED**2):
         raise NoMatch
     units, P = np.sqrt(np.where(diagonal > 0, diagonal, 1.0)), dense(P)
-    rounding, scaled = max(d, 16) * EPS, _scaled(weight, P, units)
-    factor, pivots, rank, _ = dpstrf(scaled.T, tol=rounding, overwrite_a=True)
+    rounding, scaled = max(d, 16) * EPS, P + P.T
+    scaled *= weight / 2 / units
+    scaled /= units[:, None]  # which leaves ones on the diagonal
+    factor, pivots, rank, _ = dpstrf(scaled.T, tol=rounding)
     L, left = np.tril(factor.T[:, :rank]), pivots[rank:] - 1
     # The method stops at a small diagonal, which an indefinite remainder can have too.
-    remainder = _scaled(weight, P[left].take(left, axis=1), units[left]) - L[rank:] @ L[rank:].T
-    if not (rank and np.isfinite(L.sum()) and (np.abs(remainder) <= 4 * rounding).all()):
+    remainder = scaled[left].take(left, axis=1)
+    remainder -= L[rank:] @ L[rank:].T
+    largest = np.abs(remainder, out=remainder).max(initial=0.0)
+    if not (rank and np.isfinite(L.sum()) and largest <= 4 * rounding):
         raise NoMatch
     L = L[np.argsort(pivots)]
     L *= units[:, None]
     return np.ones(rank), f.after(L.T)
-
-
-def _scaled(weight: float, P: Array, units: Array) -> Array:
-    """The symmetric part of weight * P, with ones on its diagonal."""
-    scaled = P + P.T
-    scaled *= weight / 2 / units
-    scaled /= units[:, None]
-    return scaled

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from itertools import chain
 
 import numpy as np
-from scipy import sparse
 
 from problems.data.inputs import EPS, Array
 from problems.form import Role
@@ -170,8 +169,9 @@ def _lam_on_support(dual: Dual) -> Array:
 def _admissible(point: Points, multipliers: Array) -> Array:
     """Within the range that their own terms allow, and zero where they are only rounding."""
     form, norms = point.form, point.A.norms
-    per_unit = sparse.diags_array(1 / np.where(norms > 0, norms, norms.max() or 1.0))
-    effects = np.abs(multipliers) * np.sqrt((form.coupling @ per_unit).power(2).sum(axis=1))
+    rows = form.coupling.copy()
+    rows.data = (rows.data / np.where(norms > 0, norms, norms.max() or 1.0)[rows.indices]) ** 2
+    effects = np.abs(multipliers) * np.sqrt(rows @ np.ones(len(norms)))
     multipliers = np.where(effects > EPS**1.25 * effects.max(), multipliers, 0.0)
     lam = point.values[0] if form.role is Role.PENALTY else 1.0
     thresholds = lam * form.penalty.weights[form.size :]

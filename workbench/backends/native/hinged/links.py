@@ -13,7 +13,7 @@ from workbench.backends.native.penalty import BoundedPenalty
 class Links:
     """The row that starts at `places[k]` is `steps[k]` times the next coefficient less that one.
 
-    Before or after those rows may come a diagonal matrix, which adds to the l1 norm.
+    Before or after those rows may come a `diagonal` matrix on the last coefficients: an l1 norm.
     """
 
     d: int
@@ -27,15 +27,13 @@ class Links:
     def of(cls, rows: Matrix, penalty: BoundedPenalty) -> "Links | None":
         """None if the rows are no chain, or there are other bounds than on their signs."""
         (m, d), own, diagonal = rows.shape, slice(0, rows.shape[0]), None
-        if m > d and rows.nnz == 2 * m - d and not penalty.is_bounded:
-            own, rest = (
-                (slice(d, m), slice(d))
-                if rows.indptr[1] == 1
-                else (slice(0, m - d), slice(m - d, m))
-            )
-            rows, diagonal = rows[own], rows[rest].diagonal()
-            if not diagonal.all() or penalty.weights[:d].any():
+        counts = np.diff(rows.indptr) if rows.nnz != 2 * m else np.empty(0)
+        if 0 < (singles := np.count_nonzero(counts == 1)) < m and not penalty.is_bounded:
+            own = slice(singles, m) if counts[0] == 1 else slice(0, m - singles)
+            diagonal = rows[np.delete(np.arange(m), own)].diagonal(d - singles)
+            if singles > d or not diagonal.all() or penalty.weights[:d].any():
                 return None
+            rows = rows[own]
         if rows.nnz != 2 * rows.shape[0] or (np.diff(rows.indptr) != 2).any():
             return None
         rows = rows if rows.has_sorted_indices else rows.sorted_indices()
@@ -57,7 +55,8 @@ class Links:
         """Of the coefficients themselves, at lambda 1."""
         if self.diagonal is None:
             return self.penalty.weights[: self.d]
-        return np.abs(self.diagonal) * np.delete(self.penalty.weights[self.d :], self.rows)
+        own = np.abs(self.diagonal) * np.delete(self.penalty.weights[self.d :], self.rows)
+        return np.append(np.zeros(self.d - len(own)), own)
 
     def ranges(self, lam: float) -> tuple[Array, Array]:
         """The least and the most z after each coefficient."""
@@ -82,6 +81,6 @@ class Links:
         z /= self.steps
         if self.diagonal is None:
             return x, z
-        at = 0 if self.rows.start else len(z)
-        x[d + at : 2 * d + at] = self.diagonal * theta
-        return x, np.insert(z, at, shrinkage / self.diagonal)
+        at, count = 0 if self.rows.start else len(z), len(self.diagonal)
+        x[d + at :][:count] = self.diagonal * theta[-count:]
+        return x, np.insert(z, at, np.broadcast_to(shrinkage, d)[-count:] / self.diagonal)

@@ -32,7 +32,7 @@ class Costs:
 
     low: Array
     high: Array
-    threshold: float
+    thresholds: Array
     ridge: Array
 
 
@@ -44,17 +44,15 @@ class Pieces:
 
     @classmethod
     def of(cls, loss: LeastSquares, links: Links, deadline: Deadline) -> "Pieces | None":
-        """Shrinking keeps ties only if every coefficient has the same threshold."""
-        squares = loss.norms**2
-        is_even = not np.ptp(links.thresholds) and squares.mean() < UNEVEN * np.median(squares)
+        """Shrinking keeps ties only if linked coefficients have the same threshold."""
+        squares, changes = loss.norms**2, np.diff(links.thresholds)[links.places]
+        is_even = not changes.any() and squares.mean() < UNEVEN * np.median(squares)
         return cls(loss, links, deadline) if is_even and sparse_matrix(loss) is None else None
 
     def solve(self, lam: float, start: Array | None) -> tuple[Array, Array] | None:
         """x and the rows' multipliers, or None if the steps do not get there."""
         loss, d, penalty, columns = self.loss, self.links.d, self.links.penalty, self._columns
-        costs = Costs(
-            *self.links.ranges(lam), lam * self.links.thresholds[0], lam * penalty.ridge[:d]
-        )
+        costs = Costs(*self.links.ranges(lam), lam * self.links.thresholds, lam * penalty.ridge[:d])
         theta, face = np.zeros(d) if start is None else start[:d], None
         pull, is_still = self._pull(theta, costs), False
         curvature, self._budget = float(np.mean(loss.norms**2 + costs.ridge)), float(MOST_STEPS)
@@ -70,12 +68,9 @@ class Pieces:
                 allowed = _few_breaks(theta, goal, costs)
                 goal = self._proximal(theta + pull / curvature, curvature, allowed)[0]
                 step = goal - theta
-            fitted = step @ columns
-            along = (
-                (fitted @ fitted + costs.ridge @ step**2) / (step @ step)
-                if step.any() and not is_still
-                else curvature
-            )
+            fitted, along = step @ columns, curvature
+            if step.any() and not is_still:
+                along = (fitted @ fitted + costs.ridge @ step**2) / (step @ step)
             if along > LONGEST * curvature:
                 curvature = max(2 * curvature, along / LONGEST)
                 continue
@@ -91,9 +86,8 @@ class Pieces:
     def _columns(self) -> Array:
         """As rows, with the same inner products as those of X."""
         norms = self.loss.norms
-        return (
-            np.ascontiguousarray(dense_factor(self.loss, norms + (norms == 0)).T) * norms[:, None]
-        )
+        factor = dense_factor(self.loss, norms + (norms == 0))
+        return np.multiply(factor.T, norms[:, None], order="C")
 
     @cached_property
     def _are_alike(self) -> bool:
@@ -113,7 +107,7 @@ class Pieces:
 
     def _proximal(self, aim: Array, curvature: float, costs: Costs) -> tuple[Array, ...]:
         """theta, z, and how far the l1 norm has shrunk theta."""
-        h, shrinkage = np.full(len(aim), curvature), costs.threshold / curvature
+        h, shrinkage = np.full(len(aim), curvature), costs.thresholds / curvature
         theta, z = fused(h, aim, costs.low, costs.high, self.loss.is_tiny)
         shrunk = theta.clip(-shrinkage, shrinkage)
         return theta - shrunk, z, shrunk
@@ -131,8 +125,9 @@ class Pieces:
             ends = np.append(((np.abs(np.diff(theta)) > dust) | is_cut).nonzero()[0] + 1, d)
             starts, joins = np.append(0, ends[:-1]), ends[:-1] - 1
             levels, sizes = theta[starts] * (np.abs(theta[starts]) > dust), ends - starts
-            jumps, free = np.diff(levels), (levels != 0) | (costs.threshold == 0)
-            forces = np.add.reduceat(pull, starts) - costs.threshold * sizes * np.sign(levels)
+            jumps, thresholds = np.diff(levels), costs.thresholds[starts]
+            free = (levels != 0) | (thresholds == 0)
+            forces = np.add.reduceat(pull, starts) - thresholds * sizes * np.sign(levels)
             flows = np.where(jumps > 0, costs.high[joins], costs.low[joins])
             forces[:-1] += flows
             forces[1:] -= flows
@@ -147,37 +142,33 @@ class Pieces:
             _, moves[free], failed = dposv(gram, forces[free])
             if failed:
                 break
-            signs = np.sign(levels) if costs.threshold else None
-            best, gain, is_blocked = levels, 0.0, False
-            for trial, is_blocked in self._trials(levels, moves, jumps * ~is_cut[joins], signs):  # noqa: B007
-                move = (trial - levels)[free]
+            trials = self._trials(levels, moves, jumps * ~is_cut[joins], thresholds > 0)
+            best, gain, count = levels, 0.0, 0
+            for trial in trials:
+                move, count = (trial - levels)[free], count + 1
                 if (found := move @ (forces[free] - gram @ move / 2)) < gain:
                     break
                 best, gain = trial, found
             theta, change = best.repeat(sizes), best - levels
-            if not (is_blocked and change.any()):
+            if count == 1:  # nothing was in the way, or nothing is left to gain
                 break
-            pull = (
-                pull - self._columns @ (change[free] @ summed) - costs.ridge * change.repeat(sizes)
-            )
+            pull = pull - costs.ridge * change.repeat(sizes)
+            pull -= self._columns @ (change[free] @ summed)
         return theta
 
     def _trials(
-        self, levels: Array, moves: Array, jumps: Array, signs: Array | None
-    ) -> Iterator[tuple[Array, bool]]:
-        """Ever more of the move, with no jump or sign turned round, and whether one would be."""
-        rates = np.divide(-np.diff(moves), jumps, out=np.zeros(len(jumps)), where=jumps != 0)
-        if signs is not None:
-            rates = np.append(rates, -moves[signs != 0] / levels[signs != 0])
-        share, jumps = 1 / rates.max(initial=1.0), np.append(jumps, 0.0)
-        yield levels + share * moves, share < 1
+        self, levels: Array, moves: Array, jumps: Array, is_shrunk: Array
+    ) -> Iterator[Array]:
+        """The move up to its first kink, then ever more of it with no jump or sign turned round."""
+        kinked, towards = np.append(jumps, levels * is_shrunk), -np.append(np.diff(moves), moves)
+        share = 1 / (towards[kinked != 0] / kinked[kinked != 0]).max(initial=1.0)
+        yield levels + share * moves
+        jumps, ones = np.append(jumps, 0.0), np.ones(len(levels))
         order = np.where(jumps > 0, -np.inf, 0.0), np.where(jumps < 0, np.inf, 0.0)
         while share < 1:
-            share = min(4 * share + 1 / 256, 1.0)
-            trial = fused(np.ones(len(levels)), levels + share * moves, *order, self.loss.is_tiny)[
-                0
-            ]
-            yield trial if signs is None else trial * (trial * signs > 0), True
+            share = min(4 * share + 1 / 256, 1.0)  # so that there are five at most
+            trial, _ = fused(ones, levels + share * moves, *order, self.loss.is_tiny)
+            yield trial * ((trial * levels > 0) | ~is_shrunk)
 
 
 def _face(theta: Array) -> Array:
@@ -195,6 +186,5 @@ def _few_breaks(theta: Array, goal: Array, costs: Costs) -> Costs:
     steepest = np.zeros(runs[-1] + 1)
     np.maximum.at(steepest, runs, np.abs(jumps))
     is_open |= (np.abs(jumps) == steepest[runs]) & (jumps != 0)
-    return replace(
-        costs, low=np.where(is_open, costs.low, -np.inf), high=np.where(is_open, costs.high, np.inf)
-    )
+    forced = np.where(is_open, 0.0, np.inf)
+    return replace(costs, low=costs.low - forced, high=costs.high + forced)
