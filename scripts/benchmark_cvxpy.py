@@ -82,6 +82,10 @@ def models(n: int, d: int) -> dict[str, Callable[[], cp.Problem]]:
         ),
         "Fused lasso": lambda: least(squares(stepped) + 2 * cp.tv(b)),
         "Sparse fused lasso": lambda: least(squares() + 0.1 * cp.tv(b) + 0.1 * cp.norm1(b)),
+        "Logistic fused lasso": lambda: least(logistic() + 0.02 * (cp.tv(b) + cp.norm1(b))),
+        "Square-root fused lasso": lambda: least(
+            cp.norm(X @ b + b0 - stepped) / n**0.5 + 0.3 * cp.tv(b)
+        ),
         "Fused signal": lambda: least(cp.sum_squares(b - series) / 2 + 3 * cp.tv(b)),
         "Trend filter": lambda: least(cp.sum_squares(b - series) + 50 * cp.norm1(cp.diff(b, 2))),
         "Basis pursuit": lambda: least(cp.norm1(b), X @ b == signal),

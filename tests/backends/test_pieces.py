@@ -35,7 +35,7 @@ def data(kind):
     if kind == "alike":
         X = X / 8 + rng.normal(size=(24, 1))
     if kind == "repeated":
-        X[:, 5], X[:, 9], X[:, 20] = X[:, 4], 0.0, 7.0
+        X[:, 5], X[:, 20] = X[:, 4], -X[:, 3]
     return X + 1e4 * (kind == "tall"), X @ np.repeat([-1.0, 0, 1], 10) + rng.normal(size=len(X))
 
 

@@ -29,6 +29,11 @@ def without_unpenalised(dual: Dual) -> Dual:
         return dual
     free = _is_flat(points, np.ones(1)) & _is_inside(points).all(axis=0)
     places = (free[:size] & (points.A.norms[points.columns] > 0)).nonzero()[0]
+    if (
+        points.penalty.weights[size:].any()
+        and len(places) > points.form.design.n * points.A.outputs
+    ):
+        return dual  # the rows' multipliers must move too, as they do on the face
     for _ in range(ROUNDS if points.loss.power is None else 1):
         if not (np.abs(dual.q) > dual.noise)[:, places].any() and not dual.sums.any():
             break

@@ -23,7 +23,7 @@ PRODUCT_SPEED = 16  # how much faster a matrix product is than those steps, cell
 ALIKE = 0.95  # a correlation between that at which plain steps win, 0.9, and lose, 0.99
 UNEVEN = 4.0  # the columns' mean square over their median one, from which one step suits too few
 LONGEST = 1.8  # times the inverse of the curvature along a step. From 2, it may not descend.
-DAMPING = 1e-12  # of the pieces' Gram matrix: dependent pieces then move until two of them meet
+DAMPING = 1e-12  # of a column's mean square: dependent pieces then move until two of them meet
 
 
 @dataclass
@@ -45,17 +45,19 @@ class Pieces:
     @classmethod
     def of(cls, loss: LeastSquares, links: Links, deadline: Deadline) -> "Pieces | None":
         """Shrinking keeps ties only if linked coefficients have the same threshold."""
+        if not loss.norms.all():  # beside a column of zeros, rounding in z spoils the dual point
+            return None
         squares, changes = loss.norms**2, np.diff(links.thresholds)[links.places]
         is_even = not changes.any() and squares.mean() < UNEVEN * np.median(squares)
         return cls(loss, links, deadline) if is_even and sparse_matrix(loss) is None else None
 
     def solve(self, lam: float, start: Array | None) -> tuple[Array, Array] | None:
         """x and the rows' multipliers, or None if the steps do not get there."""
-        loss, d, penalty, columns = self.loss, self.links.d, self.links.penalty, self._columns
+        d, penalty, columns = self.links.d, self.links.penalty, self._columns
         costs = Costs(*self.links.ranges(lam), lam * self.links.thresholds, lam * penalty.ridge[:d])
         theta, face = np.zeros(d) if start is None else start[:d], None
         pull, is_still = self._pull(theta, costs), False
-        curvature, self._budget = float(np.mean(loss.norms**2 + costs.ridge)), float(MOST_STEPS)
+        curvature, self._budget = self._typical + costs.ridge.mean(), float(MOST_STEPS)
         while self._budget > 0 and not self.deadline.passed:
             self._budget -= 1
             goal, z, shrunk = self._proximal(theta + pull / curvature, curvature, costs)
@@ -86,8 +88,13 @@ class Pieces:
     def _columns(self) -> Array:
         """As rows, with the same inner products as those of X."""
         norms = self.loss.norms
-        factor = dense_factor(self.loss, norms + (norms == 0))
+        factor = dense_factor(self.loss, norms)
         return np.multiply(factor.T, norms[:, None], order="C")
+
+    @cached_property
+    def _typical(self) -> float:
+        """A column's mean square."""
+        return float(np.mean(self.loss.norms**2))
 
     @cached_property
     def _are_alike(self) -> bool:
@@ -103,7 +110,7 @@ class Pieces:
 
     def _pull(self, theta: Array, costs: Costs) -> Array:
         """Minus the gradient, from the data."""
-        return self.loss.correlations_at(theta) * (self.loss.norms > 0) - costs.ridge * theta
+        return self.loss.correlations_at(theta) - costs.ridge * theta
 
     def _proximal(self, aim: Array, curvature: float, costs: Costs) -> tuple[Array, ...]:
         """theta, z, and how far the l1 norm has shrunk theta."""
@@ -115,7 +122,7 @@ class Pieces:
     def _is_rounding(self, violations: Array, theta: Array) -> bool:
         norms = self.loss.norms
         size = self.loss.scale + np.abs(theta * norms).max()
-        return bool(np.abs(violations).max() <= RESOLUTION * size * norms[norms > 0].min())
+        return bool(np.abs(violations).max() <= RESOLUTION * size * norms.min())
 
     def _levelled(self, theta: Array, pull: Array, costs: Costs) -> Array:
         """The best levels for theta's pieces. Two that meet on the way there become one."""
@@ -138,7 +145,7 @@ class Pieces:
                 return levels.repeat(sizes)
             gram, moves = summed @ summed.T, np.zeros(len(levels))
             diagonal = gram.diagonal() + np.add.reduceat(costs.ridge, starts)[free]
-            np.fill_diagonal(gram, diagonal + DAMPING * diagonal.mean())
+            np.fill_diagonal(gram, diagonal + DAMPING * self._typical * sizes[free])
             _, moves[free], failed = dposv(gram, forces[free])
             if failed:
                 break
