@@ -52,8 +52,12 @@ def test_the_pieces_alone_reach_clarabels_optimum(model, kind, monkeypatch):
     assert_array_equal(jumps > 0, jumps > 1e-9)
 
 
-def test_the_interior_point_method_takes_over_when_the_steps_run_out(monkeypatch):
+@pytest.mark.parametrize(("name", "value"), [("MOST_STEPS", 2), ("RESOLUTION", 1e9)])
+def test_the_interior_point_method_follows_steps_that_run_out_or_stop_early(
+    name, value, monkeypatch
+):
+    monkeypatch.setattr("workbench.backends.native.coupled.CoupledSolver", None)
     problem = MODELS["l1 after"](*data("wide"))
     expected = wb.solve(problem, "native").coef
-    monkeypatch.setattr(pieces, "MOST_STEPS", 2)
+    monkeypatch.setattr(pieces, name, value)
     assert wb.solve(problem, "native").coef == pytest.approx(expected, abs=1e-10)

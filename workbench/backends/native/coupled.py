@@ -17,6 +17,7 @@ from problems.form import Form
 from workbench.backends.candidate import Deadline
 from workbench.backends.native.calibration import Solution
 from workbench.backends.native.faces import Lifted, descend_faces, released, tidied
+from workbench.backends.native.hinged import Rows
 from workbench.backends.native.hinged.solver import HingedSolver
 from workbench.backends.native.least_squares import RESOLUTION, LeastSquares
 from workbench.backends.native.penalised import PenalisedSolver
@@ -36,11 +37,11 @@ def row_solver(
     start: Array | None,
     precision: float,
     deadline: Deadline,
-    is_hinged: bool,
+    rows: Rows,
 ) -> "CoupledSolver | HingedSolver":
     """For least squares with the form's penalty, bounds and coupling."""
-    if is_hinged:
-        return HingedSolver(form, loss, start, deadline)
+    if rows is not Rows.MULTIPLIERS:
+        return HingedSolver(form, loss, start, deadline, rows)
     return CoupledSolver(form, loss, start, precision, deadline)
 
 

@@ -13,7 +13,7 @@ from problems.form import Role
 from problems.penalties import L1Penalty
 from workbench.backends.candidate import Candidates, Deadline
 from workbench.backends.native.calibration import Solution, Target, calibrate
-from workbench.backends.native.hinged import suits
+from workbench.backends.native.hinged import Rows, suits
 from workbench.backends.native.least_squares import LeastSquares
 from workbench.backends.native.newton.subproblem import NewtonSubproblem
 from workbench.backends.native.penalised import PenalisedSolver
@@ -31,10 +31,11 @@ def proposals(
     """Answers of growing care, each from the one before. `start` may be rough, with no zeros."""
     values, size = np.array([value]), problem.form.size
     if suits(problem.form):
-        found = Native(problem, tol, deadline, start=start).propose(values)
-        yield found
+        for rows in (Rows.PIECES, Rows.INTERIOR):
+            found = Native(problem, tol, deadline, start=start, rows=rows).propose(values)
+            yield found
         start = found.scattered(size)[0] if start is None else start
-    native = Native(problem, tol, deadline, start=start, hinged=False)
+    native = Native(problem, tol, deadline, start=start, rows=Rows.MULTIPLIERS)
     if start is not None and not native.is_calibrated:
         yield from native.from_starting_face(value)
     found = native.propose(values)
@@ -85,7 +86,7 @@ class Native:
         start: Array | None = None,
         sweeping: bool = False,
         careful: bool = False,
-        hinged: bool = True,  # whether many rows may go to the solver that is made for them
+        rows: Rows = Rows.PIECES,  # if they are many
         is_calibrated: bool = False,
     ) -> None:
         self.form, self.d = problem.form, problem.form.size
@@ -97,7 +98,7 @@ class Native:
             is_calibrated or self.form.role is Role.RADIUS or self.form.loss.power == 1
         )
         self._is_root_lasso = self.form.loss.power == 1 and self.form.role is Role.PENALTY
-        self._is_hinged = hinged and not careful and suits(self.form)
+        self._rows = rows if not careful and suits(self.form) else Rows.MULTIPLIERS
         self._latest: Solution | None = None
         precision = min(tol, 1e-8) / (400 if careful else 4)
         use = Use.ONCE if start is None and not self.is_calibrated else Use.REPEATEDLY
@@ -109,11 +110,11 @@ class Native:
         if form.is_least_squares and (careful or form.coupling is not None):
             from workbench.backends.native.coupled import row_solver
 
-            return row_solver(form, loss, start, precision, deadline, self._is_hinged)
+            return row_solver(form, loss, start, precision, deadline, self._rows)
         if form.coupling is not None:
             from workbench.backends.native.newton.coupled import CoupledNewton
 
-            return CoupledNewton(form, start, precision, deadline, self._is_hinged)
+            return CoupledNewton(form, start, precision, deadline, self._rows)
         if start is not None:
             start = self.penalty.rounded(start, loss.norms, form.loss.unit)
         if form.is_least_squares:

@@ -174,6 +174,7 @@ def _lam_on_support(dual: Dual) -> Array:
 def _admissible(point: Points, multipliers: Array) -> Array:
     """Within the range that their own terms allow, and zero where they are only rounding."""
     form, norms = point.form, point.A.norms
+    assert form.coupling is not None
     rows = form.coupling.copy()
     rows.data = (rows.data / np.where(norms > 0, norms, norms.max() or 1.0)[rows.indices]) ** 2
     effects = np.abs(multipliers) * np.sqrt(rows @ np.ones(len(norms)))

@@ -1,8 +1,18 @@
 """Least squares with many coupled rows: the generalised lasso, and monotone fits."""
 
+from enum import Enum, auto
+
 from problems.form import Form
 
 FEW_ROWS = 16  # or an eighth of the columns: up to these, a working set of columns gains more
+
+
+class Rows(Enum):
+    """The methods for coupled rows, from the quickest."""
+
+    PIECES = auto()  # where they apply, and otherwise the next
+    INTERIOR = auto()
+    MULTIPLIERS = auto()
 
 
 def suits(form: Form) -> bool:

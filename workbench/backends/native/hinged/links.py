@@ -28,7 +28,7 @@ class Links:
         """None if the rows are no chain, or there are other bounds than on their signs."""
         (m, d), own, diagonal = rows.shape, slice(0, rows.shape[0]), None
         counts = np.diff(rows.indptr) if rows.nnz != 2 * m else np.empty(0)
-        if 0 < (singles := np.count_nonzero(counts == 1)) < m and not penalty.is_bounded:
+        if 0 < (singles := int((counts == 1).sum())) < m and not penalty.is_bounded:
             own = slice(singles, m) if counts[0] == 1 else slice(0, m - singles)
             diagonal = rows[np.delete(np.arange(m), own)].diagonal(d - singles)
             if singles > d or not diagonal.all() or penalty.weights[:d].any():

@@ -55,7 +55,7 @@ class Pieces:
         """x and the rows' multipliers, or None if the steps do not get there."""
         d, penalty, columns = self.links.d, self.links.penalty, self._columns
         costs = Costs(*self.links.ranges(lam), lam * self.links.thresholds, lam * penalty.ridge[:d])
-        theta, face = np.zeros(d) if start is None else start[:d], None
+        theta, face = np.zeros(d) if start is None else start[:d], np.empty(0)
         pull, is_still = self._pull(theta, costs), False
         curvature, self._budget = self._typical + costs.ridge.mean(), float(MOST_STEPS)
         while self._budget > 0 and not self.deadline.passed:

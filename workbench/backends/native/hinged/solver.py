@@ -9,6 +9,7 @@ from problems.form import Form
 from workbench.backends.candidate import Deadline
 from workbench.backends.native.calibration import Solution
 from workbench.backends.native.faces import Lifted, tidied
+from workbench.backends.native.hinged import Rows
 from workbench.backends.native.hinged.finish import finished
 from workbench.backends.native.hinged.hessian import Hessian
 from workbench.backends.native.hinged.hinges import Hinges
@@ -26,11 +27,13 @@ class HingedSolver(PenalisedSolver):
     """Holds a point x with multipliers z. From these it first tries active-set steps alone."""
 
     def __init__(
-        self, form: Form, loss: LeastSquares, start: Array | None, deadline: Deadline
+        self, form: Form, loss: LeastSquares, start: Array | None, deadline: Deadline, rows: Rows
     ) -> None:
         self.problem, self.deadline = Lifted.of(form, loss), deadline
         links = Links.of(self.problem.coupling, self.problem.penalty)
-        self._chain = links and (Signal.of(loss, links) or Pieces.of(loss, links, deadline))
+        self._chain: Signal | Pieces | None = Signal.of(loss, links) if links else None
+        if links and not self._chain and rows is Rows.PIECES:
+            self._chain = Pieces.of(loss, links, deadline)
         self.x, self.z = start, np.zeros(self.problem.coupling.shape[0])
         self._structures: dict[bool, tuple[Hinges, System]] = {}  # with lambda, and without
         self._may_be_calibrated = form.is_penalised_fit  # only `calibrate` reads a face

@@ -9,6 +9,7 @@ from problems.form import Form
 from workbench.backends.candidate import Deadline
 from workbench.backends.native.calibration import Solution
 from workbench.backends.native.coupled import row_solver
+from workbench.backends.native.hinged import Rows
 from workbench.backends.native.least_squares import LeastSquares
 from workbench.backends.native.newton.objective import Objective
 from workbench.backends.native.newton.reweighted import Reweighted
@@ -24,11 +25,11 @@ class CoupledNewton(PenalisedSolver):
     """Holds a point and its multipliers, which each solve starts from and moves."""
 
     def __init__(
-        self, form: Form, start: Array | None, precision: float, deadline: Deadline, is_hinged: bool
+        self, form: Form, start: Array | None, precision: float, deadline: Deadline, rows: Rows
     ) -> None:
         assert form.coupling is not None
         self.objective = Objective(form, np.arange(form.size))
-        self.precision, self.deadline, self.is_hinged = precision, deadline, is_hinged
+        self.precision, self.deadline, self.rows = precision, deadline, rows
         theta = np.zeros(form.size) if start is None else start
         self.x = np.r_[self.objective.best_intercepts(theta), theta, form.coupling @ theta]
         self.multipliers, self._is_feasible = np.zeros(form.coupling.shape[0]), False
@@ -41,9 +42,7 @@ class CoupledNewton(PenalisedSolver):
 
     def _minimise(self, lam: float, method: Callable[[PenalisedSolver], Solution]) -> Solution:
         def solve(loss: LeastSquares, lam: float, x: Array) -> Solution:
-            solver = row_solver(
-                objective.form, loss, x, self.precision, self.deadline, self.is_hinged
-            )
+            solver = row_solver(objective.form, loss, x, self.precision, self.deadline, self.rows)
             solver.z = model.multipliers
             solution = method(solver)
             rounds.append(solver.rounds)
