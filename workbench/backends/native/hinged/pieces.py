@@ -56,11 +56,11 @@ class Pieces:
         d, penalty, columns = self.links.d, self.links.penalty, self._columns
         costs = Costs(*self.links.ranges(lam), lam * self.links.thresholds, lam * penalty.ridge[:d])
         theta, face = np.zeros(d) if start is None else start[:d], np.empty(0)
-        pull, is_still = self._pull(theta, costs), False
+        descent, is_still = self._descent(theta, costs), False
         curvature, self._budget = self._typical + costs.ridge.mean(), float(MOST_STEPS)
         while self._budget > 0 and not self.deadline.passed:
             self._budget -= 1
-            goal, z, shrunk = self._proximal(theta + pull / curvature, curvature, costs)
+            goal, z, shrunk = self._proximal(theta + descent / curvature, curvature, costs)
             step = goal - theta
             # The first levels that pass are refined once more, as the dual point needs every digit.
             was_still, is_still = is_still, self._is_rounding(curvature * step, theta)
@@ -68,7 +68,7 @@ class Pieces:
                 return self.links.lifted(theta, z, curvature * shrunk)
             if self._are_alike and not is_still:
                 allowed = _few_breaks(theta, goal, costs)
-                goal = self._proximal(theta + pull / curvature, curvature, allowed)[0]
+                goal = self._proximal(theta + descent / curvature, curvature, allowed)[0]
                 step = goal - theta
             fitted, along = step @ columns, curvature
             if step.any() and not is_still:
@@ -76,12 +76,12 @@ class Pieces:
             if along > LONGEST * curvature:
                 curvature = max(2 * curvature, along / LONGEST)
                 continue
-            theta, pull = goal, pull - columns @ fitted - costs.ridge * step
+            theta, descent = goal, descent - columns @ fitted - costs.ridge * step
             curvature = max(along, curvature / 4)
             last, face = face, _face(theta)
             if is_still or self._are_alike or np.array_equal(face, last):
-                theta = self._levelled(theta, pull, costs)
-                pull, face = self._pull(theta, costs), _face(theta)
+                theta = self._levelled(theta, descent, costs)
+                descent, face = self._descent(theta, costs), _face(theta)
         return None
 
     @cached_property
@@ -108,7 +108,7 @@ class Pieces:
         np.cumsum(self._columns, axis=0, out=sums[1:])
         return sums
 
-    def _pull(self, theta: Array, costs: Costs) -> Array:
+    def _descent(self, theta: Array, costs: Costs) -> Array:
         """Minus the gradient, from the data."""
         return self.loss.correlations_at(theta) - costs.ridge * theta
 
@@ -124,7 +124,7 @@ class Pieces:
         size = self.loss.scale + np.abs(theta * norms).max()
         return bool(np.abs(violations).max() <= RESOLUTION * size * norms.min())
 
-    def _levelled(self, theta: Array, pull: Array, costs: Costs) -> Array:
+    def _levelled(self, theta: Array, descent: Array, costs: Costs) -> Array:
         """The best levels for theta's pieces. Two that meet on the way there become one."""
         d, is_cut = len(theta), costs.low[:-1] == costs.high[:-1]
         while self._budget > 0:
@@ -134,7 +134,7 @@ class Pieces:
             levels, sizes = theta[starts] * (np.abs(theta[starts]) > dust), ends - starts
             jumps, thresholds = np.diff(levels), costs.thresholds[starts]
             free = (levels != 0) | (thresholds == 0)
-            forces = np.add.reduceat(pull, starts) - thresholds * sizes * np.sign(levels)
+            forces = np.add.reduceat(descent, starts) - thresholds * sizes * np.sign(levels)
             flows = np.where(jumps > 0, costs.high[joins], costs.low[joins])
             forces[:-1] += flows
             forces[1:] -= flows
@@ -159,8 +159,8 @@ class Pieces:
             theta, change = best.repeat(sizes), best - levels
             if count == 1:  # nothing was in the way, or nothing is left to gain
                 break
-            pull = pull - costs.ridge * change.repeat(sizes)
-            pull -= self._columns @ (change[free] @ summed)
+            descent = descent - costs.ridge * change.repeat(sizes)
+            descent -= self._columns @ (change[free] @ summed)
         return theta
 
     def _trials(
