@@ -2,13 +2,14 @@
 
 import numpy as np
 from scipy import sparse
-from scipy.linalg.lapack import dpstrf
+from scipy.linalg.lapack import dpotrf, dpstrf
 
 from problems.data.inputs import EPS, Array, Matrix
 from problems.data.matrices import dense
 from problems.patterns import Affine, NoMatch
 
 MOST_FILLED = 500  # the order up to which a sparse matrix is worth a dense factor
+LEAST_PIVOT = 1e-3  # in the factor of a matrix that is clearly definite
 
 
 def as_squares(weight: float, P: Matrix, f: Affine) -> tuple[Array, Affine]:
@@ -28,6 +29,9 @@ def as_squares(weight: float, P: Matrix, f: Affine) -> tuple[Array, Affine]:
     rounding, scaled = max(d, 16) * EPS, P + P.T
     scaled *= weight / 2 / units
     scaled /= units[:, None]  # which leaves ones on the diagonal
+    if (factor := _definite_factor(scaled)) is not None:
+        factor *= units
+        return np.ones(d), f.after(factor)
     factor, pivots, rank, _ = dpstrf(scaled.T, tol=rounding)
     L, left = np.tril(factor.T[:, :rank]), pivots[rank:] - 1
     # The method stops at a small diagonal, which an indefinite remainder can have too.
@@ -39,3 +43,12 @@ def as_squares(weight: float, P: Matrix, f: Affine) -> tuple[Array, Affine]:
     L = L[np.argsort(pivots)]
     L *= units[:, None]
     return np.ones(rank), f.after(L.T)
+
+
+def _definite_factor(P: Array) -> Array | None:
+    """Without pivots, which is twice as fast. A low rank shows in half of P, at little cost."""
+    for order in (len(P) // 2 + 1, len(P)):
+        factor, failed = dpotrf(P[:order, :order].T)
+        if failed or not factor.diagonal().min() > LEAST_PIVOT:
+            return None
+    return factor
