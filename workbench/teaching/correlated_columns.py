@@ -47,10 +47,11 @@ LESSON = Lesson(
         r"form of Lemma 2 has $Q \le 2\nu\|\Delta_S\|_1 \le 2\nu\sqrt{kQ}/\phi$, and so",
         r"$$Q \le \frac{4\nu^2 k}{\phi^2} \qquad\text{and}\qquad \|\Delta\|_2^2 \le "
         r"\frac{Q}{\kappa} \le \frac{4\nu^2 k}{\kappa\phi^2}$$",
-        r"Lemma 3 gives the same with $3\lambda/2$ for $2\nu$. The cone is not convex, so $\kappa$ "
-        r"is bracketed and not computed. We use the certified lower ends of $\kappa$ and $\phi^2$, "
-        r"which can only weaken a bound. Predictions need neither constant: the slow rate "
-        r"$Q \le 2\nu\|\theta^*\|_1$ holds on any design.",
+        r"The sharp form of Lemma 3 gives the same with $3\lambda/2$ for $2\nu$. The cone is not "
+        r"convex, so $\kappa$ is bracketed and not computed. We use the certified lower ends of "
+        r"$\kappa$ and $\phi^2$, which can only weaken a bound. Predictions need neither constant. "
+        r"The constrained estimate and the truth both lie in the ball, so the slow rate "
+        r"$Q \le \nu\|\Delta\|_1 \le 2\nu\|\theta^*\|_1$ holds on any design.",
     ),
     caption=(
         "The constrained estimate on one design for each correlation, with two standard errors "

@@ -36,8 +36,14 @@ LESSON = Lesson(
         r"$$\mathbb{P}(\lambda < 2\nu) \le 2d\,\mathbb{P}(w_1 > \sqrt{2\log(2d)}) \le "
         r"\frac{1}{2\sqrt{\pi\log(2d)}}$$",
         r"Lemmas 2 and 3 also have a sharp form. The estimate beats not only the truth but every "
-        r"point $\hat\theta - t\Delta$ on the way to it. Letting $t$ fall to zero puts $Q$ in the "
-        r"place of $Q/2$ in line 1, which halves both bounds.",
+        r"point $\hat\theta - t\Delta$ on the way to it, for $0 < t \le 1$. By the expansion "
+        r"above, and since the norm is convex,",
+        r"$$L(\hat\theta) - L(\hat\theta - t\Delta) = t((1 - t/2)\,Q - z^\top\Delta), \qquad "
+        r"\|\hat\theta - t\Delta\|_1 \le (1 - t)\|\hat\theta\|_1 + t\|\theta^*\|_1$$",
+        r"So that point is in the ball, and its penalty exceeds the estimate's by at most "
+        r"$t\lambda(\|\theta^*\|_1 - \|\hat\theta\|_1)$. Divide by $t$, and let $t$ fall to zero. "
+        r"That puts $Q$ in the place of $Q/2$ in line 1 of each proof, which halves both bounds on "
+        r"$Q$ and leaves the cones as they are.",
     ),
     caption=(
         "Left: one point per draw. The theory keeps the constrained errors under the solid line "

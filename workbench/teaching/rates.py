@@ -40,7 +40,8 @@ LESSON = Lesson(
         r"least squares pays once $d < 8k\log(2d)$. In practice we let a little noise in, and "
         r"choose $\lambda$ from the data. The practical penalty in the figure minimises Stein's "
         r"estimate of the risk over $\lambda \le \tau\sqrt{2\log(d)}$. For Gaussian noise that "
-        "estimate is unbiased. In regression, cross-validation does the same job.",
+        r"estimate is unbiased at each fixed $\lambda$. In regression, cross-validation does the "
+        "same job.",
         r"$$\mathrm{SURE}(\lambda) = \sum_j \min(y_j^2, \lambda^2) + "
         r"2\tau^2\|\hat\theta_\lambda\|_0 - d\tau^2$$",
     ),

@@ -34,7 +34,8 @@ LESSON = Lesson(
         r"The first separates over the entries, and gives "
         r"$\mathrm{soft}(y_j, \lambda) = \mathrm{sign}(y_j)\max(|y_j| - \lambda, 0)$. The second "
         r"is the nearest point of a ball with corners. That is soft thresholding too, at whatever "
-        r"value brings the norm down to $R$. The solver knows neither formula, so they test it.",
+        r"value brings the norm down to $R$, unless $y$ is already inside. The solver knows "
+        "neither formula, so they test it.",
     ),
     caption=(
         "Left: the solver's answers on one draw, over the closed forms. Right: projection in two "
