@@ -110,6 +110,11 @@ class Predictors:
         """Each coordinate's product with each of these arrays of eta's shape."""
         return self._by_coordinate((self.columns @ weighted.reshape(-1, self.design.n).T).T)
 
+    def drop_idle_intercept(self, x: Array) -> None:
+        """Put one that the loss ignores back to zero, or it drifts and takes eta's digits."""
+        if not self.loss.intercept:
+            x[:, : self.intercepts] = 0.0
+
     def uncentred_intercepts(self, x: Array) -> Array:
         """Those that go with the design's own `matrix`."""
         moved = (self._by_column(x) @ self._shifts).reshape(len(x), self.K)

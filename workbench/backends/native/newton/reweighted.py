@@ -44,7 +44,9 @@ class Reweighted(Model):
         if ahead is not None:
             moves = predictors.eta(solution.x[None, : len(x)]) - at.eta
             self._expected = at.residuals - (loss.curvature(at.eta) + least) * moves
-        return solution.x[None].copy()
+        goal = solution.x[None].copy()
+        predictors.drop_idle_intercept(goal)
+        return goal
 
 
 def _from_rows(

@@ -57,6 +57,7 @@ class Swept(Model):
         most = int(min(max(costs.TURN / price, PATIENCE), MOST_SWEEPS / 4))
         sweeps = minimise_models(self._is_tiny, *setting, forcing, most)
         self._unsettled = (self._unsettled + sweeps) * (sweeps == most)
+        self.objective.predictors.drop_idle_intercept(given[1])
         return given[1]
 
     def _mixed(self, at: Points, goal: Array, damping: Array) -> Array:
