@@ -63,7 +63,8 @@ class Swept(Model):
     def _mixed(self, at: Points, goal: Array, damping: Array) -> Array:
         if damping.max() > USEFUL_DAMPING:  # a step has just been shortened
             self._anderson.forget()
-        return self._anderson.mixed(at.x, goal)
+        # A solved point's steps are rounding, which mixing would magnify where the loss is flat.
+        return np.where(at.errors[:, None] > 1, self._anderson.mixed(at.x, goal), goal)
 
 
 class OwnCurvatures(Swept):
