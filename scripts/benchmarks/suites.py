@@ -89,7 +89,8 @@ SUITES = {
         "Cross-validation for another loss",
         partial(path, work="folds"),
         (
-            *("leukemia", "loans", "Bundesliga", "srbct", "nki70", "bfi"),
+            # Not loans, on which glmnet spins and cannot be interrupted.
+            *("leukemia", "grants", "Bundesliga", "srbct", "nki70", "bfi"),
             *("speech", "doctors", "tissues", "gbsg", "STAR"),
         ),
         PATH_PEERS,
