@@ -73,13 +73,29 @@ def as_html(content: object) -> str:
     return content.__html__() if hasattr(content, "__html__") else escape(str(content))
 
 
-def rounded(number: float) -> str:
-    """To three significant digits, as people write numbers."""
+def rounded(number: float, digits: int = 3) -> str:
+    """To this many significant digits, as people write numbers."""
     if number == 0 or math.isinf(number):
         return f"{number:zg}".replace("inf", "∞")
-    if not 1e-5 <= abs(number := float(f"{number:.3g}")) < 1e12:
-        return f"{number:.3g}"
-    return f"{number:,.{max(2 - math.floor(math.log10(abs(number))), 0)}f}"
+    if not 1e-5 <= abs(number := float(f"{number:.{digits}g}")) < 1e12:
+        return f"{number:.{digits}g}"
+    return f"{number:,.{max(digits - 1 - math.floor(math.log10(abs(number))), 0)}f}"
+
+
+def apart_from(marks: Sequence[float], number: float, form: str, digits: int) -> str:
+    """In the format `form`, with more digits if it would seem to reach a mark that it misses."""
+    missed = [mark for mark in marks if not math.isclose(mark, number)]
+    while (text := f"{number:z.{digits}{form}}") in [f"{m:z.{digits}{form}}" for m in missed]:
+        digits += 1
+    return text
+
+
+def digits_for(estimate: float, width: float, least: int) -> int:
+    """The significant digits that show two of its interval's width, up to those of a double."""
+    if not (0 < abs(estimate) < math.inf and 0 < width < math.inf):
+        return least
+    further = math.floor(math.log10(abs(estimate))) - math.floor(math.log10(width))
+    return min(max(further + 2, least), 15)
 
 
 def with_and(words: Iterable[str]) -> str:

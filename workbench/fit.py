@@ -6,7 +6,15 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from problems.data.inputs import Array, Matrix, as_frame, as_matrix, column_names, require_finite
+from problems.data.inputs import (
+    Array,
+    Matrix,
+    as_frame,
+    as_matrix,
+    column_names,
+    is_pandas,
+    require_finite,
+)
 from problems.data.labels import Names, RowLabels
 from problems.errors import InputError, Unsupported
 from problems.estimator import Estimator
@@ -246,6 +254,11 @@ def predicted(loss: Loss, fitted: Array, kind: str, X: Any, offset: Any) -> Arra
 def matching_rows(columns: Names, X: Any) -> Matrix:
     """New rows with these columns, in their order."""
     X, names = as_frame(X, "X"), columns.names
+    if isinstance(X, dict) or (is_pandas(X) and X.ndim == 1):
+        raise InputError(
+            f"X must have rows and columns, but it is a {type(X).__name__}. For one row pass "
+            "pandas.DataFrame([X]), and for whole columns pandas.DataFrame(X)."
+        )
     if names is not None and (given := column_names(X)) is not None:
         if missing := sorted(set(names) - set(given)):
             raise InputError(f"X lacks the column {missing[0]!r}, which the fit was made with.")

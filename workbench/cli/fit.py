@@ -49,7 +49,7 @@ def run(arguments: Namespace) -> int:
         wb.save(fit, arguments.save, table)
     name = options.table_name(arguments)
     parts = filter(None, [tuned.assessment, validation, *found.values()])
-    write_report(arguments, fit, *parts, title=f"{name}: predicting {table.target}", table=table)
+    write_report(arguments, fit, *parts, title=f"{name}: predicting {table.subject}", table=table)
 
     record = {**_record(arguments, table, fit), **_tuning_record(arguments, tuned)}
     record |= evidence.record(found)

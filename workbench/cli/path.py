@@ -31,7 +31,7 @@ def run(arguments: Namespace) -> int:
         for k, intercepts in enumerate(path.intercepts.reshape(len(path), -1).T):
             columns.insert(k, names[k], intercepts, allow_duplicates=True)
         write_csv(arguments.output, columns)
-    title = f"{options.table_name(arguments)}: the path for {table.target}"
+    title = f"{options.table_name(arguments)}: the path for {table.subject}"
     write_report(arguments, path, title=title, notes=table.notes)
     record = {
         **models.problem_record(arguments, table, problem),

@@ -106,27 +106,23 @@ class Tuning:
     def run(self, keywords: dict[str, Any]) -> Tuned:
         """`keywords` are the solver's. Their time limit is for all the steps together."""
         arguments, problem = self.arguments, self.problem
-        deadline = Deadline(keywords.get("time_limit"))
-
-        def solving() -> dict[str, Any]:
-            return {**keywords, "time_limit": deadline.remaining}
-
+        solving = {**keywords, "time_limit": Deadline(keywords.get("time_limit"))}
         folds = {"folds": self.folds, "seed": self.seed, "n_jobs": arguments.jobs}
         tuning = {**folds, "scoring": arguments.scoring, "l1_ratio": self.ratios}
         if arguments.adaptive:
-            problem = wb.adapt(wb.cross_validate(problem, **tuning, **solving()).best)
+            problem = wb.adapt(wb.cross_validate(problem, **tuning, **solving).best)
         if not self.tunes:
             assert self.value is not None
-            fit = wb.solve(problem.at(self.value), **solving())
-            fit = wb.relax(fit, self.gammas[0], **solving()) if self.gammas else fit
+            fit = wb.solve(problem.at(self.value), **solving)
+            fit = wb.relax(fit, self.gammas[0], **solving) if self.gammas else fit
             if arguments.folds == 0:
                 return Tuned(fit, Unassessed("--folds 0 turns that off."))
             return Tuned(
-                fit, self._described(assessment.assess_if_possible(fit, **folds, **solving()))
+                fit, self._described(assessment.assess_if_possible(fit, **folds, **solving))
             )
 
         grid, relax = None if self.value is None else [self.value], self.gammas or arguments.relax
-        validation = wb.cross_validate(problem, grid, relax=relax, **tuning, **solving())
+        validation = wb.cross_validate(problem, grid, relax=relax, **tuning, **solving)
         name, _, fit = validation.choices[arguments.choose == "one-se"]
         choice = "one-se" if arguments.choose == "one-se" else name
         note = f"The fit uses the {choice} choice (--choose), with folds from seed {self.seed}."

@@ -11,7 +11,7 @@ from scipy.special import stdtr, stdtrit
 from problems.data.inputs import Array
 from problems.errors import listed
 from problems.estimator import Estimator
-from workbench.display import Displayed, Grid, counted, wrapped
+from workbench.display import Displayed, Grid, counted, digits_for, wrapped
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -141,7 +141,11 @@ class Intervals(Displayed):
         sizes = self.coef, self.standard_error, self.lower, self.upper
         chances = self.p_values, self.adjusted_p_values
         rows = [
-            (name, *(f"{each[j]:.4g}" for each in sizes), *(_chance(each[j]) for each in chances))
+            (
+                name,
+                *(self._written(each, j) for each in sizes),
+                *(_chance(each[j]) for each in chances),
+            )
             for j, name in zip(shown, self.problem.names(shown), strict=True)
         ]
         yield Grid(("column", "coef", "std. error", "lower", "upper", "p", "adjusted p"), rows)
@@ -153,6 +157,9 @@ class Intervals(Displayed):
         yield wrapped(
             summary, *self.problem.loss.describe(), " ".join(self.assumptions), *self.notes
         )
+
+    def _written(self, values: Array, j: int) -> str:
+        return f"{values[j]:.{digits_for(self.coef[j], self.upper[j] - self.lower[j], 4)}g}"
 
 
 def _chance(p: float) -> str:

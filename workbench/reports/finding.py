@@ -7,13 +7,13 @@ import numpy as np
 
 from problems.errors import InputError, listed
 from workbench import plots
-from workbench.display import Grid, counted, with_and
+from workbench.display import Grid, counted
 from workbench.fit import Fit, RelaxedFit
 from workbench.inference.intervals import Intervals
 from workbench.inference.stability import Stability
 from workbench.plots import style
 from workbench.plots.fits import plot_bars
-from workbench.reports import regression
+from workbench.reports import opening, regression
 from workbench.reports.blocks import (
     Blocks,
     bar_axes,
@@ -46,10 +46,10 @@ def page(result: Fit | CrossValidation, parts: Sequence[Any], table: Table | Non
     columns = table.encoding.predictors if table else [Column(name) for name in fit.names]
     coefficients = Coefficients(fit, columns, given.get(Intervals), given.get(Stability))
 
-    yield lead(_question(fit, table, len(columns)))
+    yield lead(opening.question(fit, table, len(columns)))
     if not fit.certificate.optimal:
         yield verdict(fit.certificate.verdict(), False)
-    yield verdict(_answer(found, coefficients), True)
+    yield verdict(opening.answer(found, coefficients), True)
     yield heading("How well it predicts")
     yield from _predictions(found) if isinstance(found, Assessment) else [str(found)]
     yield heading("What the predictions rest on")
@@ -87,59 +87,6 @@ def _require_same_data(fit: Fit, parts: Sequence[Any], table: Table | None) -> N
         raise InputError("table must be the result of read_table that the fit was made from.")
 
 
-def _question(fit: Fit, table: Table | None, count: int) -> str:
-    loss = fit.problem.loss
-    target = table.target if table and table.target else "the response"
-    if loss.takes == "times":
-        target = "the time to the event" + f", {target!r}," * bool(table)
-    elif loss.classes is not None and not loss.outputs:
-        target = f"whether {target} is {loss.classes.tolist()[1]!r}"
-    elif loss.predicted_quantile is not None:
-        target = f"the {loss.predicted_quantile:g} quantile of {target}"
-    return (
-        f"How well can we predict {target} from {counted(count, 'predictor')} in "
-        f"{counted(fit.problem.n, 'row')}, and which of them matter?"
-    )
-
-
-def _answer(found: Assessment | Unassessed, coefficients: Coefficients) -> str:
-    names = [variable.column.name for variable in coefficients.used]
-    sentences = []
-    if isinstance(found, Assessment) and found.measures:
-        first, second = (found.measures * 2)[:2]
-        figures = [
-            "{} is {}, against {}".format(
-                each.label
-                if each.output is None
-                else f"{KINDS[each.name].label} for {each.output}",
-                *each.figures(),
-            )
-            for each in dict.fromkeys([first, second])
-        ]
-        figures[0] += " with no predictors"
-        sentences.append(f"On rows that it had not seen, the model's {', and its '.join(figures)}.")
-        sign = 1 if first.better == "lower" else -1
-        if sign * first.model >= sign * first.empty and first.output is None:
-            sentences.append("By the first measure, the predictors are of no help.")
-    count = len(coefficients.variables)
-    if not names:
-        return " ".join([*sentences, "The model uses none of the predictors."])
-    leaders = f"{', above all' if names[3:] else ':'} {with_and(names[:3])}"
-    share = f"{len(names):,} of the {count:,}" if len(names) < count else "all the"
-    sentences.append(f"It uses {share} predictors{leaders}.")
-    if intervals := coefficients.intervals:
-        sure = [
-            variable.column.name
-            for variable in coefficients.variables
-            if np.isin(variable.places, intervals.significant).any()
-        ]
-        some = with_and(sure) if 0 < len(sure) <= 5 else counted(len(sure), "predictor")
-        sentences.append(f"The evidence of an effect is clear for {some if sure else 'none'}.")
-        if unknown := len(intervals.unidentified):
-            sentences.append(f"It cannot be judged for {counted(unknown, 'coefficient')}.")
-    return " ".join(sentences)
-
-
 def _predictions(found: Assessment) -> Blocks:
     loss, kinds = found.loss, {each.name: KINDS[each.name] for each in found.measures}.values()
     yield found.grid()
@@ -157,17 +104,24 @@ def _predictions(found: Assessment) -> Blocks:
             "dashed line, chances can be taken at face value. Right: the chance that each row's "
             "true class was given. What it lacks of 100% is the row's residual."
         )
+    elif loss.predicted_quantile is not None:
+        caption = (
+            "Left: each row against its held-out prediction. Right: the residuals. In both, about "
+            f"{100 * loss.predicted_quantile:g}% of the rows should lie below the dashed line, "
+            "all along it."
+        )
     else:
         caption = (
             "Left: each row against its held-out prediction, with perfect ones on the dashed line. "
-            "Right: the residuals. A bend or a funnel shows where the model does less well."
+            "Right: the residuals. A bend shows where the model is off on average, and a wider "
+            "spread where single rows are harder to predict."
         )
     responses = loss.outputs if loss.classes is None else ()
     for output, name in enumerate(responses[:MOST_RESPONSES] or [""]):
         left, right = (figure := new_figure(3.9)).subplots(1, 2)
         plots.plot_predictions(found, left, output)
         plots.plot_residuals(found, right, output)
-        yield picture(figure, f"{name}. {caption}" if name else caption)
+        yield picture(figure, f"The response {name}. {caption}" if name else caption)
     if len(responses) > MOST_RESPONSES:
         yield small(f"Only the first {MOST_RESPONSES} responses are drawn.")
 
@@ -210,7 +164,8 @@ def _coefficients(coefficients: Coefficients) -> Blocks:
             "estimates, which allow for the predictors that the model leaves out, so a coefficient "
             "can lie outside its interval. The p-values are adjusted for the number of tests, and "
             f"{len(intervals.significant):,} of {fit.problem.d:,} are at most "
-            f"{1 - intervals.level:g}. " + " ".join([*intervals.assumptions, *intervals.notes])
+            f"{1 - intervals.level:g}. The intervals are not adjusted, so one can leave out zero "
+            "beside a large p-value. " + " ".join([*intervals.assumptions, *intervals.notes])
         )
     if stability:
         chosen = listed(fit.problem.names(stability.order[: len(stability.selected)]), 12)

@@ -37,8 +37,10 @@ class Solver:
         cls, problem: Estimator, backend: Any, tol: Any, time_limit: Any, refine: Any = True
     ) -> "Solver":
         """From a user's arguments."""
-        backend, tol, time_limit = checked_settings(backend, tol, time_limit)
-        return cls(problem, backend, tol, Deadline(time_limit), as_flag(refine, "refine"))
+        """`time_limit` is in seconds, or is a `Deadline` that several steps share."""
+        shared = time_limit if isinstance(time_limit, Deadline) else None
+        backend, tol, seconds = checked_settings(backend, tol, None if shared else time_limit)
+        return cls(problem, backend, tol, shared or Deadline(seconds), as_flag(refine, "refine"))
 
     @classmethod
     def default(cls, problem: Estimator, deadline: Deadline) -> "Solver":

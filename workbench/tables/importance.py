@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from problems.data.inputs import Array
-from workbench.display import Grid, counted, rounded
+from workbench.display import Grid, apart_from, counted, digits_for, rounded
 from workbench.fit import Fit
 from workbench.tables.encoding import Column
 
@@ -114,12 +114,14 @@ class Coefficients:
         if (found := self.intervals) and np.isnan(found.coef[j]):
             yield from ("", "none", "")
         elif found:
-            p = found.adjusted_p_values[j]
-            yield rounded(found.coef[j])
-            yield f"{rounded(found.lower[j])} to {rounded(found.upper[j])}"
-            yield "<0.001" if p < 0.001 else f"{p:.2g}"
-        if self.stability:
-            yield f"{self.stability.frequency[j]:.0%}" if self.stability.is_candidate[j] else ""
+            p, lower, upper = found.adjusted_p_values[j], found.lower[j], found.upper[j]
+            digits = digits_for(found.coef[j], upper - lower, 3)
+            yield rounded(found.coef[j], digits)
+            yield f"{rounded(lower, digits)} to {rounded(upper, digits)}"
+            yield "<0.001" if p < 0.001 else apart_from([1 - found.level], p, "g", 2)
+        if stability := self.stability:
+            frequency = apart_from([0, stability.threshold, 1], stability.frequency[j], "%", 0)
+            yield frequency if stability.is_candidate[j] else ""
 
 
 @np.errstate(over="ignore")

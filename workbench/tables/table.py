@@ -47,6 +47,7 @@ class Table:
     checksum: int  # of X as it was read, which is what `encoding` describes
     fold_by: pd.Series | None = None  # a code for each row's group, for cross-validation
     order_by: pd.Series | None = None  # a number that rises with each row's time
+    meaning: str = ""  # of a built-in table's target, whose name says nothing
 
     @property
     def groups(self) -> tuple[str, ...]:
@@ -55,8 +56,13 @@ class Table:
 
     @property
     def target(self) -> str:
-        """The names of the targets, as a title has them."""
+        """The names of the targets."""
         return with_and(column.name for column in self.encoding.targets)
+
+    @property
+    def subject(self) -> str:
+        """What is predicted, as a title has it."""
+        return self.meaning or self.target
 
     @property
     def rows_used(self) -> int:
@@ -108,8 +114,9 @@ def read_table(
     other keyword is the command-line option of the same name, which is how errors refer to it.
     """
     targets = () if target is None else _texts(target)
-    if is_path(path) and path == DIABETES and targets in ((), ("y",)):
-        targets = ("target",)
+    meaning = ""
+    if is_path(path) and path == DIABETES and targets in ((), ("y",), ("target",)):
+        targets, meaning = ("target",), "disease progression"
     given = {"event": event, "weights": weights, "offset": offset, "exposure": exposure}
     names = {role: str(name) for role, name in given.items() if name is not None}
     expected = {*targets, *",".join(targets).split(","), *names.values()} - {""}
@@ -173,6 +180,7 @@ def read_table(
         _assemble(reader, encoding, [*responses, *predictors], complete, notes),
         fold_by=None if group is None else read_groups(reader, group, complete),
         order_by=None if time is None else read_times(reader, time, complete),
+        meaning=meaning,
     )
 
 

@@ -109,7 +109,9 @@ def assess(
             return _measured(fit, problem, trial)
         folds = trial.splits
     elif folds is None:
-        folds = default_folds(int(np.count_nonzero(problem.weights)))
+        if (rows := int(np.count_nonzero(problem.weights))) < 2:
+            raise InputError("With only one row, none can be held out.")
+        folds = default_folds(rows)
         folding = at_random(seed) if groups is None else ""
     options |= {"scoring": problem.loss.default_scoring, "relax": gammas or False}
     validation = cross_validate(problem, [problem.required_tuning()], folds, seed, **options)
@@ -129,6 +131,8 @@ def assess_if_possible(result: Fit | CrossValidation, **options: Any) -> Assessm
         return assess(result, **options)
     except WorkbenchError as error:
         return Unassessed(str(error))
+    except Exception as error:  # an estimator's own code may be written for all of its rows
+        return Unassessed(f"A fit to part of the rows raised {type(error).__name__}: {error}")
 
 
 def default_folds(units: int) -> int:

@@ -9,7 +9,7 @@ import numpy as np
 from problems.data.inputs import Array
 from problems.errors import InputError
 from problems.losses import Loss
-from workbench.display import rounded
+from workbench.display import apart_from, rounded
 from workbench.tuning.scores import SCORES, HeldOut, error_rate
 
 
@@ -55,17 +55,21 @@ def _r2(loss: Loss, links: Array) -> Array:
 
 
 def _percent(share: float) -> str:
-    return f"{rounded(100 * share)}%" if 0 < share < 0.001 else f"{share:.1%}"
+    return f"{rounded(100 * share)}%" if 0 < share < 0.001 else apart_from([1], share, "%", 1)
 
 
-_DECIMAL = "{:z.3f}".format
+def _decimal(score: float) -> str:
+    """For a score of which 1 is perfect."""
+    return apart_from([1], score, "f", 3) if score > -1 else rounded(score)
+
+
 KINDS = {
     "rmse": Kind(
         "RMSE",
         "the root mean square error, the size of a typical miss",
         lambda loss, links: np.sqrt(_squared_error(loss, links)),
     ),
-    "r2": Kind("R²", "the share of the variance that is predicted", _r2, "higher", _DECIMAL),
+    "r2": Kind("R²", "the share of the variance that is predicted", _r2, "higher", _decimal),
     "mae": Kind(
         "mean absolute error",
         "the average miss, which a few large ones sway less",
@@ -94,14 +98,14 @@ KINDS = {
         "how often a row of the positive class is ranked above one of the other, and 0.5 by chance",
         None,
         "higher",
-        _DECIMAL,
+        _decimal,
     ),
     "concordance": Kind(
         "concordance",
         "how often, of two rows, the one at higher risk has its event first, and 0.5 by chance",
         None,
         "higher",
-        _DECIMAL,
+        _decimal,
     ),
 }
 

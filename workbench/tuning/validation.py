@@ -47,7 +47,7 @@ def cross_validate(
     `scoring` is the loss's deviance by default, or "mse", "mae", "auc", "error", "concordance", or
     a function of (y, predicted) to minimise, which also gets `sample_weight` if rows are weighted.
     The default grid grows for as long as a smaller penalty could improve the score.
-    `relax=True`, or a list of gammas, tunes the relaxed lasso. `l1_ratio` is a list to choose from.
+    `relax=True`, or a gamma or several, tunes the relaxed lasso. `l1_ratio` lists ratios to try.
     """
     require_estimator(problem, "cross_validate")
     problem.row_labels.require_same_order(folds=folds, groups=groups)
@@ -102,10 +102,11 @@ def _shares(given: Any, name: str) -> list[float]:
 
 
 def _gammas(problem: Estimator, relax: Any) -> list[float]:
-    if np.ndim(relax) == 0 and not as_flag(relax, "relax"):
+    is_flag = np.ndim(relax) == 0 and not isinstance(relax, float | np.floating)
+    if is_flag and not as_flag(relax, "relax"):
         return []
     relaxation.require_relaxable(problem)
-    return _shares(relax, "gamma") if np.ndim(relax) else GAMMAS
+    return GAMMAS if is_flag else _shares(relax, "gamma")
 
 
 def _variants(solver: Solver, l1_ratio: Any) -> list[tuple[dict[str, float], Solver]]:
