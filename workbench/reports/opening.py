@@ -29,7 +29,7 @@ def question(fit: Fit, table: Table | None, count: int) -> str:
 
 def answer(found: Assessment | Unassessed, coefficients: Coefficients) -> str:
     names = [variable.column.name for variable in coefficients.used]
-    sentences = []
+    sentences: list[str] = []
     if isinstance(found, Assessment) and found.measures:
         sentences += _accuracy(found)
     count = len(coefficients.variables)
