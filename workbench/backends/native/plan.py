@@ -10,7 +10,7 @@ from workbench.backends.native.penalty import BoundedPenalty
 
 FEW_CELLS = costs.ROUND // costs.ROUNDS  # with which the active set can look at all columns
 LONGEST_ROW = 12  # entries; on text with half as many again, a sparse Gram matrix gains nothing
-SWEEPS_PER_LAM = 10  # what descent spends along an elastic net's path, with its lanes counted in
+SWEEPS_PER_LAM = 40  # as dear as descent along an elastic net's path, timed at ratios 0.01 to 0.5
 
 
 class Use(Enum):
