@@ -1,5 +1,7 @@
 """A chain behind a dense X, solved by its pieces alone, against Clarabel."""
 
+import tracemalloc
+
 import cvxpy as cp
 import numpy as np
 import pytest
@@ -61,3 +63,17 @@ def test_the_interior_point_method_follows_steps_that_run_out_or_stop_early(
     expected = wb.solve(problem, "native").coef
     monkeypatch.setattr(pieces, name, value)
     assert wb.solve(problem, "native").coef == pytest.approx(expected, abs=1e-10)
+
+
+def test_a_wide_fit_near_interpolation_is_certified_without_a_square_matrix():
+    rng, d = np.random.default_rng(0), 3_000
+    X = rng.normal(size=(40, d))
+    problem = wb.GeneralizedLasso(
+        X, X[:, :1_000].sum(axis=1) + rng.normal(size=40), 0.01, wb.differences(d)
+    )
+    fit = wb.solve(problem)
+    rough = fit.coef * (1 + 1e-12)  # so that the checker must move its dual point
+    tracemalloc.start()
+    verdict, peak = wb.certify(problem, rough), tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert verdict.optimal and peak < 8 * d * d / 2

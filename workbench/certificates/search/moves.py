@@ -14,6 +14,9 @@ from workbench.certificates.search.limits import movable_entries
 
 MOST_DENSE_CELLS = 1_000_000  # of columns that are made dense, where X does not hold them so
 MOST_ITERATIONS = 2_000
+SPARSE_ROW = 8  # entries in a row of the coupling, on average: differences of order six
+SHIFT = 1e-6  # on a unit diagonal: Woodbury's identity loses digits as its inverse square
+REFINEMENTS, ENOUGH = 50, 1e-6  # of the defects, which start within a few digits of rounding
 
 
 def least_move(
@@ -45,7 +48,7 @@ def least_move(
         moves = _iterate(A, chosen, coupling, defects / units)
     else:
         block = A.centred_columns(chosen) * A.root_weights / units[:, None]
-        moves = _least_norm(np.hstack([block, coupling.toarray().T]), (defects / units).T, A).T
+        moves = _beside_rows(block, coupling, (defects / units).T, A).T
     if points.loss.intercept:  # the columns are centred only to the rounding in their means
         moves[:, :n] -= np.outer(moves[:, :n] @ A.root_weights, A.root_weights)
     root = np.where(A.root_weights > 0, A.root_weights, np.inf)
@@ -57,6 +60,26 @@ def _is_too_large(A: LinearMap, chosen: Array, coupling: Matrix) -> bool:
     if A.design.diagonal is not None and not coupling.shape[0]:  # a few iterations will do
         return cells > MOST_DENSE_CELLS / 100
     return (A.design.is_sparse or A.outputs > 1) and cells > MOST_DENSE_CELLS
+
+
+def _beside_rows(block: Array, coupling: Matrix, targets: Array, A: LinearMap) -> Array:
+    """`_least_norm` for the system [block, coupling'], which a long D would make d by d.
+
+    Its normal matrix is sparse but for the block, which Woodbury's identity takes apart.
+    """
+    (count, n), rows = block.shape, coupling.shape[0]
+    if rows > 2 * n and rows * count > MOST_DENSE_CELLS / 4 and coupling.nnz < SPARSE_ROW * rows:
+        from scipy.sparse.linalg import splu
+
+        factor = splu(sparse.csc_array(coupling.T @ coupling + SHIFT * sparse.eye_array(count)))
+        solved, w, left = factor.solve(block), np.zeros(targets.shape), targets
+        inverse = np.linalg.inv(np.eye(n) + block.T @ solved)
+        for _ in range(REFINEMENTS):
+            w += factor.solve(left) - solved @ (inverse @ (solved.T @ left))
+            left = targets - block @ (block.T @ w) - coupling.T @ (coupling @ w)
+            if np.linalg.norm(left) <= ENOUGH * np.linalg.norm(targets):
+                return np.vstack([block.T @ w, coupling @ w])
+    return _least_norm(np.hstack([block, coupling.toarray().T]), targets, A)
 
 
 def _least_norm(system: Array, targets: Array, A: LinearMap) -> Array:
