@@ -89,7 +89,9 @@ def picture(records: list[Record]) -> Figure:
         ax.plot(geometric_mean(ratios), height, "|", color=BLACK, markersize=11)
     ax.axvline(1, color=BLACK, linewidth=0.8)
     low, high = ax.get_xlim()
-    ticks = [t for t in (0.1, 0.2, 0.5, 1, 2, 5, 10, 20, 50, 100, 200) if low <= t <= high]
+    ticks = [
+        t for t in (0.1, 0.2, 0.5, 1, 2, 5, 10, 20, 50, 100, 200, 500, 1000) if low <= t <= high
+    ]
     ax.set_xticks(ticks, [f"{tick:g}" for tick in ticks])
     ax.minorticks_off()
     ax.set_yticks(range(len(suites)), [SUITES[name].title for name in suites])
