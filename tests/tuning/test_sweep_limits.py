@@ -12,6 +12,7 @@ from regression_truth import draw
 
 import workbench as wb
 from workbench.backends import candidate
+from workbench.backends.native.hinged.solver import HingedSolver
 from workbench.backends.native.separable import SeparableSolver
 from workbench.solving.regression import Solver
 
@@ -101,3 +102,25 @@ def test_auto_falls_back_in_every_verb(monkeypatch, failure):
     assert wb.check_mapping(problem).holds
     with pytest.raises(wb.BackendError, match="native"):
         wb.cross_validate(problem, grid, 3, backend="native")
+
+
+def test_a_path_of_signals_solves_no_point_once_the_time_is_up(monkeypatch):
+    solved, solve = [], HingedSolver.solve
+
+    def once(self, lam, check=True):
+        solved.append(solve(self, lam, check))
+        self.deadline.expire()
+        return solved[-1]
+
+    monkeypatch.setattr(HingedSolver, "solve", once)
+    problem = wb.GeneralizedLasso(None, np.sin(np.arange(50.0)), D=wb.differences(50, 2))
+    with pytest.raises(wb.NotCertified, match="time limit"):
+        wb.path(problem, np.geomspace(1, 1e-3, 20), time_limit=1e6)
+    assert len(solved) == 1
+
+
+def test_a_path_over_noises_shows_them():
+    X = np.random.default_rng(0).normal(size=(10, 30))
+    path = wb.path(wb.BasisPursuit(X, X[:, 0]), [0.375, 0.125])
+    assert list(path.to_frame().index.get_level_values("noise")) == [0.375, 0.125]
+    assert "0.375" in str(path)

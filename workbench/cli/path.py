@@ -35,6 +35,7 @@ def run(arguments: Namespace) -> int:
     write_report(arguments, path, title=title, notes=table.notes)
     record = {
         **models.problem_record(arguments, table, problem),
+        "grid": path.grid,
         "penalties": path.penalties,
         "radii": path.radii,
         "intercepts": path.intercepts,

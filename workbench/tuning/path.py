@@ -58,6 +58,12 @@ class Path(Displayed):
         return np.array([certificate.radius for certificate in self.certificates])
 
     @property
+    def _tunings(self) -> dict[str, Array]:
+        matched = {"penalty": self.penalties, "radius": self.radii}
+        name = self.problem.tuning_name
+        return matched if name in matched else matched | {name: self.grid}
+
+    @property
     def coefs(self) -> Matrix:
         """Each point's coefficients. Past 10,000 of them it is a CSR array, with a row for each."""
         return self.thetas if sparse.issparse(self.thetas) else self.problem.coef_of(self.thetas)
@@ -91,10 +97,10 @@ class Path(Displayed):
         return (coefs @ rows.T).reshape(*self.intercepts.shape, -1) + self.intercepts[..., None]
 
     def to_frame(self) -> "pd.DataFrame":
-        """The coefficients by name, indexed by penalty and radius."""
+        """The coefficients by name, indexed by penalty and radius, and by any noise."""
         import pandas as pd
 
-        index = pd.MultiIndex.from_arrays([self.penalties, self.radii], names=["penalty", "radius"])
+        index = pd.MultiIndex.from_frame(pd.DataFrame(self._tunings))
         columns: Any = self.names
         if outputs := self.problem.loss.outputs:
             columns = pd.MultiIndex.from_product([outputs, columns])
@@ -106,14 +112,14 @@ class Path(Displayed):
     def __str__(self) -> str:
         shown = np.unique(np.linspace(0, len(self) - 1, MOST_PRINTED).round().astype(int))
         sizes, before = self.support_sizes, np.zeros(self.problem.d, dtype=bool)
-        table = [f"{'penalty':>12} {'radius':>12} {'not zero':>9}  changes"]
+        table = ["".join(f"{name:>12} " for name in self._tunings) + f"{'not zero':>9}  changes"]
         for point in shown:
             now = np.abs(self.coef(point).reshape(self.problem.d, -1)).max(axis=1) > 0
             changed = np.flatnonzero(now != before)
             changes = [f"{'-+'[int(now[j])]}{self.problem.design.name(j)}" for j in changed[:6]]
             changes += [f"and {len(changed) - 6} more"] * (len(changed) > 6)
-            numbers = f"{self.penalties[point]:>12.6g} {self.radii[point]:>12.6g} {sizes[point]:>9}"
-            table.append(f"{numbers}  {' '.join(changes)}".rstrip())
+            numbers = "".join(f"{values[point]:>12.6g} " for values in self._tunings.values())
+            table.append(f"{numbers}{sizes[point]:>9}  {' '.join(changes)}".rstrip())
             before = now
         worst = max(certificate.gap for certificate in self.certificates)
         verdict = f"Every point is certified optimal: no gap is above {worst:.1e}."

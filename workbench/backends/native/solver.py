@@ -137,10 +137,16 @@ class Native:
             if self.form.coupling is None and not self.is_calibrated:
                 found = self._solver.sweep(values)
             else:
-                found = self._candidates([self._solve(value) for value in values.tolist()])
+                found = self._candidates(list(self._in_turn(values)))
             if np.isfinite(found.coefs).all():
                 return found
         raise BackendError("native lost all precision. Try clarabel.")
+
+    def _in_turn(self, values: Array) -> Iterator[Solution]:
+        for point, value in enumerate(values.tolist()):
+            if point and self.deadline.passed:  # even a hurried answer costs a factorisation
+                raise BackendError(self.deadline.advice)
+            yield self._solve(value)
 
     def from_starting_face(self, value: float) -> Iterator[Candidates]:
         """The best point with the zeros and active constraints of the start, then a better one."""
