@@ -254,7 +254,7 @@ def predicted(loss: Loss, fitted: Array, kind: str, X: Any, offset: Any) -> Arra
 def matching_rows(columns: Names, X: Any) -> Matrix:
     """New rows with these columns, in their order."""
     X, names = as_frame(X, "X"), columns.names
-    if isinstance(X, dict) or (is_pandas(X) and X.ndim == 1):
+    if (isinstance(X, dict) and not hasattr(X, "shape")) or (is_pandas(X) and X.ndim == 1):
         raise InputError(
             f"X must have rows and columns, but it is a {type(X).__name__}. For one row pass "
             "pandas.DataFrame([X]), and for whole columns pandas.DataFrame(X)."
