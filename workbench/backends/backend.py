@@ -12,7 +12,7 @@ from problems.estimator import Estimator
 from workbench.backends.candidate import Candidates, Deadline
 
 if TYPE_CHECKING:
-    from workbench.backends.declared import Answer, Declared
+    from workbench.backends.declared import ConicAnswer, Declared
 
 Advance = Callable[[float], object]  # is told of progress
 Batch = tuple[Array, Candidates]  # tuning values, with an answer to each
@@ -39,7 +39,7 @@ class Proposal:
     compile_seconds: float
     solve_seconds: float
     intercept: Any = None  # None leaves it to the checker to find the best
-    conic: "tuple[Declared, Answer] | None" = None  # the evidence that an own estimator needs
+    conic: "tuple[Declared, ConicAnswer] | None" = None  # the evidence that an own estimator needs
 
 
 class Backend(ABC):

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True)
-class Answer:
+class ConicAnswer:
     """A solver's answer, in the data's own units."""
 
     coef: Array  # as `theta`
@@ -55,7 +55,7 @@ class Declared:
         self._tuning = cp.Parameter(nonneg=True)
         self._model = self._scaling.problem.model(0.0 if only_zero else self._tuning)
 
-    def solve(self, value: float, **settings: Any) -> Answer:
+    def solve(self, value: float, **settings: Any) -> ConicAnswer:
         """The `settings` are those of `conic.run`."""
         self._tuning.value = value / self._scaling.tuning_unit
         return self._answer(conic.run(self.program, self.backend, **settings))
@@ -64,13 +64,13 @@ class Declared:
     def program(self) -> "cp.Problem":
         return self._model.program
 
-    def place(self, answer: Answer) -> None:
+    def place(self, answer: ConicAnswer) -> None:
         """Set the variables to `answer`, for a problem that was not rescaled."""
         self._model.theta.save_value(answer.coef)
         if not isinstance(self._model.intercept, float):
             self._model.intercept.save_value(np.array(answer.intercept))
 
-    def solve_without(self, columns: Array, time_limit: float | None) -> Answer:
+    def solve_without(self, columns: Array, time_limit: float | None) -> ConicAnswer:
         """The last problem again, with the coefficients that `columns` marks held at zero."""
         import cvxpy as cp
 
@@ -79,7 +79,7 @@ class Declared:
         run = conic.run(held, self.backend, tol=TIGHT, time_limit=time_limit, balance=True)
         return self._answer(run)
 
-    def _answer(self, run: conic.Run) -> Answer:
+    def _answer(self, run: conic.Run) -> ConicAnswer:
         scaling, model = self._scaling, self._model
         coef = scaling.units * model.theta.value.ravel(order="F")
         found = getattr(model.intercept, "value", None)  # a declaration need not use it
@@ -87,7 +87,7 @@ class Declared:
         if scaling.shifts is not None:
             intercept = intercept - scaling.shifts @ scaling.problem.coef_of(coef)
         loss = scaling.problem.loss
-        return Answer(coef, loss.conventional(intercept + np.zeros(loss.shape[:-1])), run)
+        return ConicAnswer(coef, loss.conventional(intercept + np.zeros(loss.shape[:-1])), run)
 
 
 def to_unit_size(problem: StandardEstimator) -> Rescaling:

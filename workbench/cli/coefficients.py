@@ -11,7 +11,7 @@ from pydantic import BaseModel, ConfigDict, FiniteFloat, TypeAdapter, Validation
 from problems.data.inputs import Array
 from problems.errors import InputError, listed
 from workbench.tables.cells import UNCALCULATED, Format, uncalculated_formula
-from workbench.tables.names import Names, quoted, tidy
+from workbench.tables.names import NameIndex, quoted, tidy
 from workbench.tables.numerals import plain_numbers
 from workbench.tables.sources import read_bytes, read_grid
 
@@ -42,7 +42,7 @@ def read_coefficients(path: str, features: Sequence[str]) -> tuple[Array, float 
             )
         return np.array(numbers), intercept
 
-    known = Names(features, key=_key)
+    known = NameIndex(features, key=_key)
     coef: dict[str, float] = {}
     for name, number in numbers.items():
         matches = known.matches(name)

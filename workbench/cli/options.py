@@ -141,11 +141,14 @@ def solver_keywords(arguments: Namespace) -> dict[str, Any]:
 
 def features_named(table: "Table", entries: list[str], option: str) -> list[str]:
     """The columns of X that an option names. A factor's name stands for all its levels."""
-    from workbench.tables.names import Names
+    from workbench.tables.names import NameIndex
 
     meant = {column.name: column.features for column in table.encoding.predictors}
     meant |= {feature: [feature] for feature in table.encoding.features}
-    known, features = Names([*meant], "A column that was left out needs --keep."), [*meant.values()]
+    known, features = (
+        NameIndex([*meant], "A column that was left out needs --keep."),
+        [*meant.values()],
+    )
     places = known.positions(entries, f"among the predictors, for {option}")
     return [feature for place in places for feature in features[place]]
 

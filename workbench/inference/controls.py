@@ -10,7 +10,7 @@ from problems import Lasso
 from problems.data.inputs import Array
 from problems.errors import InputError
 from problems.estimator import StandardEstimator
-from workbench.inference.refit import Sample, gram, independent
+from workbench.inference.sample import Sample, gram, independent
 from workbench.inference.separation import require_overlap
 from workbench.tuning.validation import cross_validate
 

@@ -20,7 +20,7 @@ from workbench.certificates.certify import require_estimator
 from workbench.costs import LARGEST_ARRAY
 from workbench.inference.controls import Controls, chosen_controls
 from workbench.inference.intervals import Intervals
-from workbench.inference.refit import Sample, gram, independent
+from workbench.inference.sample import Sample, gram, independent
 from workbench.inference.separation import endless_sides
 from workbench.parallel import one_blas_thread, run_all
 from workbench.tuning.curves import HEAVY_CELLS

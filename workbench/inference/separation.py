@@ -9,7 +9,7 @@ from problems.errors import InputError, listed
 from problems.estimator import StandardEstimator
 from problems.penalties import L1Penalty
 from problems.separation import MOST_NEWTON_STEPS, separating_columns
-from workbench.inference.refit import SETTLED, Sample, gram, independent, inverted
+from workbench.inference.sample import SETTLED, Sample, gram, independent, inverted
 
 # Each of Newton's steps multiplies an endless coefficient's variance by e or more.
 RUNAWAY = np.exp(MOST_NEWTON_STEPS / 2)

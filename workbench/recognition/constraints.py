@@ -23,7 +23,7 @@ class Rows:
 
 
 @dataclass(frozen=True, eq=False)
-class Limit:
+class NormConstraint:
     """terms <= 0."""
 
     constraint: cp.Constraint
@@ -46,7 +46,7 @@ class FeasibleSet:
         self.bounds: list[Rows] = []
         self.equalities: list[Rows] = []
         self.inequalities: list[Rows] = []
-        self.limits: list[Limit] = []
+        self.limits: list[NormConstraint] = []
         for variable in reader.variables:
             self._add_attributes(variable)
         for constraint in constraints:
@@ -139,7 +139,7 @@ class FeasibleSet:
             for side in (1.0, -1.0):
                 self._add_inequality(Rows(constraint, reader.read(inner) * side + -widths, into))
         else:
-            self.limits.append(Limit(constraint, terms_of(reader, constraint.expr, sign)))
+            self.limits.append(NormConstraint(constraint, terms_of(reader, constraint.expr, sign)))
 
     def _add_inequality(self, rows: Rows) -> None:
         part = rows.function.entrywise

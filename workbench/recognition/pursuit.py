@@ -14,7 +14,7 @@ from problems.losses.root import Root
 from problems.losses.squares import Squares
 from problems.patterns import Kind, LossMatch, NoMatch, Terms
 from workbench.recognition.band import Side, find_band
-from workbench.recognition.constraints import FeasibleSet, Limit, Rows
+from workbench.recognition.constraints import FeasibleSet, NormConstraint, Rows
 from workbench.recognition.expressions import Reader
 from workbench.recognition.match import Match
 from workbench.recognition.predictor import predictor_of
@@ -76,7 +76,7 @@ def _exact_fit(rows: Rows) -> Fitting:
     )
 
 
-def _noise(limit: Limit) -> Fitting:
+def _noise(limit: NormConstraint) -> Fitting:
     """scale * noise^power / power + constant <= 0."""
     kind = Squares if any(term.kind is Kind.SQUARE for term in limit.terms.convex) else Root
     terms, power = limit.terms, kind.power

@@ -17,7 +17,7 @@ from problems.losses import LOSSES, Loss
 from problems.losses.root import Root
 from problems.patterns import Kind, NoMatch, Term, Terms
 from problems.penalties import PENALTIES, Penalty
-from workbench.recognition.constraints import FeasibleSet, Limit
+from workbench.recognition.constraints import FeasibleSet, NormConstraint
 from workbench.recognition.expressions import Reader
 from workbench.recognition.match import Match
 from workbench.recognition.predictor import predictor_of
@@ -133,7 +133,7 @@ def _rows_of(terms: list[Term]) -> Matrix | None:
     return D if is_used.all() else D[is_used] if is_used.any() else None
 
 
-def _ball(limit: Limit) -> Penalty:
+def _ball(limit: NormConstraint) -> Penalty:
     """The norm that a constraint limits. Only an l1 norm has a constrained form."""
     penalty, D = _penalty(limit.terms.copy(), np.zeros(limit.terms.width))
     if limit.terms.gradient().any() or D is not None or not penalty.is_polyhedral:
@@ -141,7 +141,7 @@ def _ball(limit: Limit) -> Penalty:
     return penalty
 
 
-def _dual_of_ball(ball: Limit, unit: float, lam: float, z: Array) -> dict[int, Array]:
+def _dual_of_ball(ball: NormConstraint, unit: float, lam: float, z: Array) -> dict[int, Array]:
     return {ball.constraint.id: np.array(lam / unit)}
 
 

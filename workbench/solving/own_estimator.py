@@ -12,7 +12,7 @@ from problems.errors import BackendError
 from problems.estimator import Estimator
 from workbench.backends.backend import Backend, Proposal
 from workbench.backends.candidate import Deadline
-from workbench.backends.declared import Answer, Declared
+from workbench.backends.declared import ConicAnswer, Declared
 from workbench.certificates.certificate import DEFAULT_TOL, Certificate
 from workbench.certificates.cone.repair import proven_bound
 from workbench.certificates.cone.verdict import CONE_TOL, Evidence
@@ -73,7 +73,9 @@ class OwnJudge(Judge):
         intercept = as_intercept(swept.intercept)
         yield replace(given, coef=swept.coef, intercept=intercept, certificate=certificate)
 
-    def _without_dust(self, declared: Declared, answer: Answer) -> tuple[Answer, Certificate]:
+    def _without_dust(
+        self, declared: Declared, answer: ConicAnswer
+    ) -> tuple[ConicAnswer, Certificate]:
         """The sparsest version of the answer last certified that passes and is no worse."""
         given, deadline = self._certify(declared, answer), self.deadline
         before = read(declared.program, self._evidence.least_size)
@@ -106,14 +108,14 @@ class OwnJudge(Judge):
                 sets[dust.tobytes()] = share, dust
         return list(sets.values())
 
-    def _zeroed(self, answer: Answer, dust: Array) -> Answer:
+    def _zeroed(self, answer: ConicAnswer, dust: Array) -> ConicAnswer:
         """The intercept takes over the mean of what the dust added to the fit."""
         problem, limits = self._measured, self.problem.constraints
         coef = np.where(dust, 0, answer.coef).clip(limits.lower, limits.upper)
         shift = float(problem.design.means @ (answer.coef - coef)) if problem.intercept else 0.0
         return replace(answer, coef=coef, intercept=answer.intercept + shift)
 
-    def _certify(self, declared: Declared, answer: Answer) -> Certificate:
+    def _certify(self, declared: Declared, answer: ConicAnswer) -> Certificate:
         problem, value, coef = self._measured, self._value, answer.coef
         declared.place(answer)
         if has_conditions(problem):

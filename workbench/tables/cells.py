@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 
 from problems.data.inputs import Array, as_count
 from problems.errors import InputError
-from workbench.tables.names import Names, quoted
+from workbench.tables.names import NameIndex, quoted
 
 Strings: TypeAlias = Any  # an Arrow array, chunked or not
 
@@ -61,7 +61,7 @@ class Format:
 
 
 @dataclass(frozen=True)
-class Grid:
+class Sheet:
     """Everything in a file as text, titles included. Cells past the end of a row are null."""
 
     text: pa.Table
@@ -84,8 +84,8 @@ class Cells:
         return self.data.column_names
 
     @cached_property
-    def index(self) -> Names:
-        return Names(self.names, self.advice)
+    def index(self) -> NameIndex:
+        return NameIndex(self.names, self.advice)
 
     def text(self, column: int) -> Strings:
         return self.data.column(column).cast(pa.string()).fill_null("")

@@ -13,7 +13,7 @@ import pyarrow as pa
 import pyarrow.csv
 
 from problems.errors import InputError
-from workbench.tables.cells import Format, Grid, flattened, from_rows, matching
+from workbench.tables.cells import Format, Sheet, flattened, from_rows, matching
 from workbench.tables.limits import MAX_BYTES, require_shape
 
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
@@ -30,7 +30,7 @@ _LEAST_BLOCK_BYTES = 2**20
 _LEAST_BLOCK_ROWS = 200
 
 
-def read_delimited(content: bytes, form: Format) -> Grid:
+def read_delimited(content: bytes, form: Format) -> Sheet:
     # A table of numbers is not prose, so the library's score for untidy text must not decide.
     readings = charset_normalizer.from_bytes(content, cp_isolation=_ENCODINGS, threshold=100.0)
     decoded = min(readings, key=lambda reading: reading.encoding == "cp1252", default=None)
@@ -57,7 +57,7 @@ def read_delimited(content: bytes, form: Format) -> Grid:
         ) from None
     if '"' in text and _line_count(text) > len(grid):
         _refuse_swallowed_rows(grid, separator, width)
-    return Grid(grid, separator)
+    return Sheet(grid, separator)
 
 
 def _named(separator: str) -> str:

@@ -13,8 +13,8 @@ from workbench.display import counted
 from workbench.tables.cells import (
     UNCALCULATED,
     Cells,
-    Grid,
     Meaning,
+    Sheet,
     Strings,
     numbered,
     uncalculated_formula,
@@ -27,7 +27,7 @@ SEARCHED_ROWS = 100
 _SEARCHED_CELLS = 200_000
 
 
-def find_table(grid: Grid, header: int | None, expected: Collection[str]) -> Cells:
+def find_table(grid: Sheet, header: int | None, expected: Collection[str]) -> Cells:
     text = grid.text
     searched = min(SEARCHED_ROWS, max(12, _SEARCHED_CELLS // max(text.num_columns, 1)))
     if header and header > len(text):

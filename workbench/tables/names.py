@@ -46,7 +46,7 @@ def quoted(text: str) -> str:
     return repr(text if len(text) <= 60 else text[:57] + "...")
 
 
-class Names:
+class NameIndex:
     """Finds a column by its exact name or, failing that, by another spelling of it."""
 
     def __init__(

@@ -13,7 +13,7 @@ import pyarrow as pa
 
 from problems.errors import InputError
 from workbench.tables.arrow import read_parquet
-from workbench.tables.cells import Cells, Format, Grid, numbered
+from workbench.tables.cells import Cells, Format, Sheet, numbered
 from workbench.tables.delimited import read_delimited
 from workbench.tables.frames import is_frame, read_frame
 from workbench.tables.layout import find_table
@@ -44,7 +44,7 @@ def read_cells(
     return find_table(read_grid(content, form, expected), form.header, expected)
 
 
-def read_grid(content: bytes, form: Format, expected: Collection[str] = ()) -> Grid:
+def read_grid(content: bytes, form: Format, expected: Collection[str] = ()) -> Sheet:
     """Every cell of a workbook's sheet or of delimited text."""
     if content.startswith(b"\xd0\xcf\x11\xe0"):
         raise InputError("This is an old or a password-protected workbook. Save it as xlsx or CSV.")

@@ -9,10 +9,10 @@ from itertools import product
 from typing import Any
 
 from problems.errors import InputError, listed
-from workbench.tables.cells import UNCALCULATED, Format, Grid, cell_text, from_rows
+from workbench.tables.cells import UNCALCULATED, Format, Sheet, cell_text, from_rows
 from workbench.tables.layout import SEARCHED_ROWS
 from workbench.tables.limits import MAX_BYTES, MAX_WORKBOOK_CELLS, require_within
-from workbench.tables.names import Names, name_key, quoted
+from workbench.tables.names import NameIndex, name_key, quoted
 
 # The end of a formula's element, unless a value follows. Tags may have a namespace's prefix.
 _FORMULA_WITHOUT = rb"<(?:/(?:\w+:)?f|(?:\w+:)?f\b[^>]*/)>(?!\s*<(?:\w+:)?v>%s)"
@@ -20,7 +20,7 @@ _FORMULA_WITHOUT = rb"<(?:/(?:\w+:)?f|(?:\w+:)?f\b[^>]*/)>(?!\s*<(?:\w+:)?v>%s)"
 _CALCULATE_ON_LOAD = rb"""fullCalcOnLoad=["'](?:1|true)"""
 
 
-def read_workbook(content: bytes, form: Format, expected: Collection[str]) -> Grid:
+def read_workbook(content: bytes, form: Format, expected: Collection[str]) -> Sheet:
     import openpyxl
 
     def load(*, values: bool) -> Any:
@@ -58,7 +58,7 @@ def read_workbook(content: bytes, form: Format, expected: Collection[str]) -> Gr
         ) from None
     while rows and not rows[-1]:
         rows.pop()
-    return Grid(from_rows(rows, width, padding=""))
+    return Sheet(from_rows(rows, width, padding=""))
 
 
 def _require_size(rows: int, columns: int) -> None:
@@ -104,7 +104,7 @@ def _filled_by(formula: Any) -> Iterator[tuple[int, int]]:
 def _choose_sheet(sheets: list[Any], form: Format, expected: Collection[str]) -> Any:
     titles = [sheet.title for sheet in sheets]
     if form.sheet is not None:
-        if not (found := Names(titles).matches(str(form.sheet))):
+        if not (found := NameIndex(titles).matches(str(form.sheet))):
             raise InputError(
                 f"There is no sheet {form.sheet!r}. Give --sheet one of "
                 f"{listed(map(quoted, titles))}."

@@ -41,7 +41,7 @@ def cheapest_duals(start: Dual, rows: Array) -> Iterator[tuple[Array | None, Arr
     included[0] = True
     planes = [] if penalty.is_polyhedral else [x]
     for _ in range(MOST_ROUNDS):
-        program = Program(start, rows, penalty.is_active(included).nonzero()[0], planes)
+        program = DualProgram(start, rows, penalty.is_active(included).nonzero()[0], planes)
         if not program.solve():
             return
         q = Dual.at(point, program.z, program.multipliers).q[0]
@@ -58,7 +58,7 @@ def cheapest_duals(start: Dual, rows: Array) -> Iterator[tuple[Array | None, Arr
         planes.append(beyond / np.where(penalty.weights > 0, penalty.weights**2, np.inf))
 
 
-class Program:
+class DualProgram:
     """On some `coordinates` of x. Its tolerances are absolute, so all is brought to unit size."""
 
     @np.errstate(all="ignore")  # sizes near underflow leave no program to solve

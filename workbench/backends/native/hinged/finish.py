@@ -6,7 +6,7 @@ The steps are those of Hintermueller, Ito and Kunisch (2002). They converge only
 import numpy as np
 
 from problems.data.inputs import EPS, Array
-from workbench.backends.native.hinged.program import Guess, Program
+from workbench.backends.native.hinged.program import Guess, QuadraticProgram
 
 FREE = 1e40  # a softness that holds z still
 # The softness of a pinned row. With the first, dependent rows leave z near where it started. The
@@ -17,7 +17,7 @@ MOST_EXCHANGES = 12  # a guard, as they end once the wrong hinges stop becoming 
 ROUNDING = 16 * EPS
 
 
-def finished(program: Program, guess: Guess) -> tuple[Guess, float]:
+def finished(program: QuadraticProgram, guess: Guess) -> tuple[Guess, float]:
     """The best point that the steps reach, and how many hinges are wrong there."""
     (high, low), best, fewest = program.ends, guess, np.inf
     softnesses = list(SOFTNESSES)
@@ -41,7 +41,7 @@ def finished(program: Program, guess: Guess) -> tuple[Guess, float]:
     return best, fewest
 
 
-def _on_face(program: Program, guess: Guess, softness: float) -> Guess | None:
+def _on_face(program: QuadraticProgram, guess: Guess, softness: float) -> Guess | None:
     """The minimum with these hinges pinned and the others straight, if refinement gets there."""
     hinges, theta, is_pinned = program.hinges, guess.theta, guess.sides == 0
     z = np.where(is_pinned, guess.z, np.where(guess.sides > 0, *program.ends))
@@ -61,7 +61,7 @@ def _on_face(program: Program, guess: Guess, softness: float) -> Guess | None:
     return Guess(theta, z, guess.sides) if error <= 4 * ROUNDING else None
 
 
-def _term_sizes(program: Program, theta: Array) -> Array:
+def _term_sizes(program: QuadraticProgram, theta: Array) -> Array:
     """Of each hinge's value. Where theta is to be zero, its neighbours' rounding is still felt."""
     sizes = np.abs(theta) + 1e-3 * (np.abs(theta).max() + program.loss.scale / len(theta) ** 0.5)
     return program.hinges.sizes @ sizes + np.abs(program.hinges.kinks)

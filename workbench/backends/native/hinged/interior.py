@@ -10,7 +10,7 @@ import numpy as np
 
 from problems.data.inputs import EPS, Array
 from workbench.backends.candidate import Deadline
-from workbench.backends.native.hinged.program import Guess, Program
+from workbench.backends.native.hinged.program import Guess, QuadraticProgram
 
 MOST_STEPS = 100  # a guard: it takes 10 to 40
 NEAR = 1e-7  # the relative gap from which a guess at the face is worth its cost
@@ -19,7 +19,7 @@ EQUALITY = 1e-12  # its softness, without which dependent equalities would be si
 SIGNS = np.array([[1.0], [-1.0]])
 
 
-def guesses(program: Program, deadline: Deadline) -> Iterator[Guess]:
+def guesses(program: QuadraticProgram, deadline: Deadline) -> Iterator[Guess]:
     """Ever better ones, of which there is at least one."""
     rows, columns, m = program.hinges.rows, program.hinges.columns, len(program.hinges.kinks)
     is_end = np.isfinite(program.ends)
@@ -63,7 +63,7 @@ def guesses(program: Program, deadline: Deadline) -> Iterator[Guess]:
         slacks *= 1 - length * falls
 
 
-def _start(program: Program, values: Array) -> tuple[Array, Array, Array]:
+def _start(program: QuadraticProgram, values: Array) -> tuple[Array, Array, Array]:
     """z, the parts and the slacks. An absent end has a part of zero and a slack of one."""
     ends, is_end = program.ends, np.isfinite(program.ends)
     size = np.abs(values).mean() if values.any() else program.loss.scale / len(program.units) or 1.0

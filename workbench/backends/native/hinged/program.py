@@ -18,7 +18,7 @@ class Guess:
 
 
 @dataclass
-class Program:
+class QuadraticProgram:
     loss: LeastSquares
     units: Array
     ridge: Array | float

@@ -16,7 +16,7 @@ from workbench.backends.native.hinged.hinges import Hinges
 from workbench.backends.native.hinged.interior import guesses
 from workbench.backends.native.hinged.links import Links
 from workbench.backends.native.hinged.pieces import Pieces
-from workbench.backends.native.hinged.program import Guess, Program
+from workbench.backends.native.hinged.program import Guess, QuadraticProgram
 from workbench.backends.native.hinged.signal import Signal
 from workbench.backends.native.hinged.system import System
 from workbench.backends.native.least_squares import LeastSquares
@@ -65,7 +65,7 @@ class HingedSolver(PenalisedSolver):
         z = best.z * (np.abs(best.z) > EPS * np.linalg.norm(problem.loss.residual(theta)))
         return tidied(problem, x), (np.bincount(hinges.owners, z, len(x)) * units)[d:]
 
-    def _guesses(self, program: Program, lam: float) -> Iterator[Guess]:
+    def _guesses(self, program: QuadraticProgram, lam: float) -> Iterator[Guess]:
         if self.x is not None and self.z.any():
             yield self._as_guess(program, self.x)
         yield from guesses(program, self.deadline)
@@ -73,16 +73,18 @@ class HingedSolver(PenalisedSolver):
             program.pivots = True
             yield from guesses(program, self.deadline)
 
-    def _program(self, lam: float) -> Program:
+    def _program(self, lam: float) -> QuadraticProgram:
         problem, units = self.problem, self.problem.units[: self.problem.d]
         if (lam > 0) not in self._structures:
             hinges = Hinges.of(problem, lam > 0)
             self._structures[lam > 0] = hinges, System(Hessian.of(problem.loss, units), hinges.rows)
         hinges, system = self._structures[lam > 0]
         ridge = lam * problem.penalty.ridge[: problem.d] / units**2
-        return Program(problem.loss, units, ridge, hinges, hinges.ends * (lam or 1.0), system)
+        return QuadraticProgram(
+            problem.loss, units, ridge, hinges, hinges.ends * (lam or 1.0), system
+        )
 
-    def _as_guess(self, program: Program, x: Array) -> Guess:
+    def _as_guess(self, program: QuadraticProgram, x: Array) -> Guess:
         problem, hinges = self.problem, program.hinges
         theta, z = x[: problem.d] * program.units, self.z
         q = np.r_[program.smooth_part(theta)[1] * program.units - z @ problem.coupling, z]

@@ -32,7 +32,7 @@ class System:
 
     def __init__(self, hessian: Hessian, rows: Matrix) -> None:
         self.hessian, (self._m, self._d) = hessian, rows.shape
-        self._links = links = sparse.vstack([rows, hessian.rows], format="coo")
+        links = sparse.vstack([rows, hessian.rows], format="coo")
         self._size = self._d + links.shape[0]
         # Each row goes amid its columns, which makes differences of any order a narrow band.
         counts = np.bincount(links.row, minlength=links.shape[0]).clip(1)

@@ -12,7 +12,7 @@ from workbench.backends.native.linear.tableau import Tableau
 MOST_CELLS = 10_000_000  # of a tableau larger than the data. Beyond it, sparse factors do better.
 
 
-class WorkingSet:
+class Submatrix:
     """The entries of x = (v, M v) that `has` marks, with their dense block of M."""
 
     def __init__(self, M: Operator, has: Array) -> None:
@@ -26,7 +26,7 @@ class WorkingSet:
 class Basis:
     """The square part of M where the pinned rows meet the loose variables, factorised."""
 
-    def __init__(self, working: WorkingSet, kinks: Kinks, side: Array) -> None:
+    def __init__(self, working: Submatrix, kinks: Kinks, side: Array) -> None:
         self.M, self.count, self.length = working.M, working.count, len(working.has)
         self.pins = np.flatnonzero(side == 0)
         self.entries = kinks.entry[self.pins]
@@ -61,7 +61,7 @@ class Basis:
         on_v[self.columns] = 0.0
         return gradient
 
-    def tableau(self, working: WorkingSet) -> Tableau:
+    def tableau(self, working: Submatrix) -> Tableau:
         (held, loose), size = self._split(working), len(self.rows)
         of_loose = np.hstack([np.eye(size), -working.block[held][:, ~loose]])
         others = working.block[~held]
@@ -78,7 +78,7 @@ class Basis:
             self.length,
         )
 
-    def _split(self, working: WorkingSet) -> tuple[Array, Array]:
+    def _split(self, working: Submatrix) -> tuple[Array, Array]:
         """Masks of the working set's pinned rows, and of its loose columns."""
         return self.is_pinned[self.count + working.rows], ~self.is_pinned[working.columns]
 

@@ -7,8 +7,8 @@ from problems.form import Form
 from workbench.backends.candidate import Deadline
 from workbench.backends.native.linear.interior import near_minimum
 from workbench.backends.native.linear.kinks import Kinks
-from workbench.backends.native.linear.operators import Predictors
-from workbench.backends.native.linear.program import Answer, LinearProgram
+from workbench.backends.native.linear.operators import UnitColumns
+from workbench.backends.native.linear.program import LinearProgram, PrimalDual
 from workbench.backends.native.linear.simplex import Simplex
 
 NEAR_ROWS = 1_000  # to the fit: about as many as can cross it between two points of a path
@@ -33,11 +33,11 @@ class KinkedProgram(LinearProgram):
         slopes = -high * self.shares, -low * self.shares
         return first + np.arange(self.rows), y[self.counted] / self.unit, *slopes, 1.0
 
-    def _answer(self, theta: Array, on_rows: Array, on_coupling: Array) -> Answer:
+    def _answer(self, theta: Array, on_rows: Array, on_coupling: Array) -> PrimalDual:
         """With the dual point that these slopes make."""
         z = np.zeros(self.form.design.n)
         z[self.counted] = -on_rows / self.shares
-        return Answer(theta, on_coupling * self.unit / self.rows / self.units[self.d + 1 :], z)
+        return PrimalDual(theta, on_coupling * self.unit / self.rows / self.units[self.d + 1 :], z)
 
 
 class KinkedLoss(KinkedProgram):
@@ -45,7 +45,7 @@ class KinkedLoss(KinkedProgram):
 
     def __init__(self, form: Form, deadline: Deadline, lam: float | None = None) -> None:
         super().__init__(form, deadline)
-        count, predictors = self.d + 1, Predictors(form.design)
+        count, predictors = self.d + 1, UnitColumns(form.design)
         of_rows = self._row_kinks(count)
         v, tied = self._start(predictors, Kinks.of(of_rows), lam)
         moved = v.nonzero()[0]
@@ -55,7 +55,7 @@ class KinkedLoss(KinkedProgram):
         self.simplex = Simplex(self._with_coupling(predictors), kinks, start, NEAR_ROWS, deadline)
         self.simplex.pin(first_anchor - self.rows + tied, moved)
 
-    def answer(self, value: float) -> Answer:
+    def answer(self, value: float) -> PrimalDual:
         v, slopes = self._solve(*(self._walls + value * self._per_lam))
         return self._answer(self._theta(v), *np.split(slopes[self.d + 1 :], [self.rows]))
 
@@ -74,7 +74,9 @@ class KinkedLoss(KinkedProgram):
             (own, np.where(on_upper, np.inf, self.upper), 0.0, np.inf, 1.0),
         ]
 
-    def _start(self, predictors: Predictors, rows: Kinks, lam: float | None) -> tuple[Array, Array]:
+    def _start(
+        self, predictors: UnitColumns, rows: Kinks, lam: float | None
+    ) -> tuple[Array, Array]:
         """A v near the answer on the columns likely to matter, and the rows that it fits."""
         v, none = np.zeros(self.d + 1), np.arange(0)
         if lam is None or self.form.bounds is not None or self.coupling is not None:

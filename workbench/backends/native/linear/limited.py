@@ -6,8 +6,8 @@ from problems.data.inputs import Array
 from problems.form import Form
 from workbench.backends.candidate import Deadline
 from workbench.backends.native.linear.kinks import Kinks, Operator
-from workbench.backends.native.linear.operators import Correlations, Predictors, Transposed
-from workbench.backends.native.linear.program import Answer, LinearProgram
+from workbench.backends.native.linear.operators import Transposed, UnitColumns, UnitGram
+from workbench.backends.native.linear.program import LinearProgram, PrimalDual
 from workbench.backends.native.linear.simplex import LEAST_ADMITTED, Simplex
 
 
@@ -20,7 +20,7 @@ class LimitedResidual(LinearProgram):
 
     def __init__(self, form: Form, deadline: Deadline, lasso: Array) -> None:
         super().__init__(form, deadline)
-        design, count, predictors = form.design, self.d + 1, Predictors(form.design)
+        design, count, predictors = form.design, self.d + 1, UnitColumns(form.design)
         x, y = np.append(lasso, 0.0) / self.units[:count], form.loss.null_residual[self.counted]
         is_inside = (x != 0) & (self.lower[:count] < x) & (x < self.upper[:count])
         is_inside[-1] = design.is_centred
@@ -33,7 +33,7 @@ class LimitedResidual(LinearProgram):
             lam /= self.weights[:count] @ np.abs(x * is_inside) or np.inf
             start, variables = u / (lam if lam > 0 else np.inf), np.arange(len(y))
         else:
-            P = Correlations(design)
+            P = UnitGram(design)
             self.centre = predictors.transposed_times(weights * y / self.unit)
             self.widths = np.append(form.band / design.units / self.unit, 0.0)
             start, variables = np.zeros(count), support
@@ -50,7 +50,7 @@ class LimitedResidual(LinearProgram):
         self.simplex = Simplex(M, kinks, np.arange(len(start)), LEAST_ADMITTED, deadline)
         self.simplex.pin(own[support] + count * (x[support] > 0), variables)
 
-    def answer(self, value: float) -> Answer:
+    def answer(self, value: float) -> PrimalDual:
         design, height = self.form.design, len(self.centre)
         v, slopes = self._solve(*self._slopes(value))
         if self.form.band is None:
@@ -58,7 +58,7 @@ class LimitedResidual(LinearProgram):
             z[self.counted] = v[:height] / design.weights[self.counted] / self.unit
         else:
             z = v[: self.d] / design.units / self.unit
-        return Answer(self._theta(slopes[len(v) :]), -v[height:] / self.units[self.d + 1 :], z)
+        return PrimalDual(self._theta(slopes[len(v) :]), -v[height:] / self.units[self.d + 1 :], z)
 
     def _slopes(self, value: float) -> tuple[Array, Array]:
         floor = np.concatenate([self.centre - value * self.widths, self.lower[self.d + 1 :]])

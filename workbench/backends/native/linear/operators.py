@@ -9,7 +9,7 @@ from problems.data.matrices import dense
 from workbench.backends.native.linear.kinks import Operator
 
 
-class Predictors:
+class UnitColumns:
     """The centred unit columns of X on the rows that have weight, then the intercept's column."""
 
     def __init__(self, design: Design) -> None:
@@ -55,11 +55,11 @@ class Predictors:
         return sparse.hstack([part, ones], format="csr")[self.counted], constants
 
 
-class Correlations:
-    """The Gram matrix of the `Predictors`: how each coefficient moves each correlation."""
+class UnitGram:
+    """The Gram matrix of the `UnitColumns`: how each coefficient moves each correlation."""
 
     def __init__(self, design: Design) -> None:
-        self.of, self.weights = Predictors(design), design.weights[design.weights > 0]
+        self.of, self.weights = UnitColumns(design), design.weights[design.weights > 0]
         self.shape, self.stored = (design.d + 1, design.d + 1), self.of.stored
 
     def times(self, v: Array) -> Array:

@@ -21,7 +21,7 @@ from workbench.backends.native.linear.simplex import Simplex
 PERTURBATION = 1e-9  # well above rounding, and below the default tolerance
 
 
-class Answer(NamedTuple):
+class PrimalDual(NamedTuple):
     theta: Array
     multipliers: Array  # of the coupling
     z: Array  # the checker's dual point
@@ -49,7 +49,7 @@ class LinearProgram(ABC):
         self.perturbation = PERTURBATION
 
     @abstractmethod
-    def answer(self, value: float) -> Answer: ...
+    def answer(self, value: float) -> PrimalDual: ...
 
     def propose(self, values: Array, careful: bool = False) -> Candidates:
         self.perturbation = PERTURBATION / 1000**careful

@@ -12,7 +12,7 @@ from problems.data.inputs import Array
 from problems.form import Form
 from workbench.backends.candidate import Deadline
 from workbench.backends.native.linear.kinked import KinkedLoss
-from workbench.backends.native.linear.program import Answer
+from workbench.backends.native.linear.program import PrimalDual
 from workbench.backends.native.linear.simplex import ROUNDING
 
 MOST_SOLVES = 200  # a guard: each tie about halves the vertices that are left
@@ -21,7 +21,7 @@ MOST_SOLVES = 200  # a guard: each tie about halves the vertices that are left
 @dataclass
 class Vertex:
     lam: float
-    answer: Answer
+    answer: PrimalDual
     norm: float
     eta: Array
 
@@ -34,7 +34,7 @@ class WithinRadius(KinkedLoss):
         self._floor = ROUNDING / weights.max(initial=1.0)
         self._known: list[Vertex] = []
 
-    def answer(self, value: float) -> Answer:
+    def answer(self, value: float) -> PrimalDual:
         inside = min((v for v in self._known if v.norm <= value), key=_lam, default=None)
         outside = max((v for v in self._known if v.norm > value), key=_lam, default=None)
         for _ in range(MOST_SOLVES):

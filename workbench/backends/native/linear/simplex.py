@@ -12,7 +12,7 @@ from scipy.linalg import lu, qr
 from problems.data.inputs import Array
 from problems.errors import BackendError
 from workbench.backends.candidate import Deadline
-from workbench.backends.native.linear.basis import Basis, WorkingSet
+from workbench.backends.native.linear.basis import Basis, Submatrix
 from workbench.backends.native.linear.kinks import Kinks, Operator
 from workbench.backends.native.linear.tableau import Tableau
 
@@ -48,7 +48,7 @@ class Simplex:
         is_above = (x[kinks.entry] > kinks.at) & (kinks.above < np.inf)
         self.side = np.where(is_above | (kinks.below == -np.inf), 1.0, -1.0)
         self.side[start], self._start = 0.0, start
-        self.working = WorkingSet(M, np.zeros(self.length, dtype=bool))
+        self.working = Submatrix(M, np.zeros(self.length, dtype=bool))
         self._tableau: Tableau | None = None
         self._perturbation = 0.0
 
@@ -63,7 +63,7 @@ class Simplex:
         loose = variables[lu(block[rows].T, p_indices=True)[0] < len(rows)]
         self.side[terms[rows]], self.side[self._start[loose]] = 0.0, 1.0
         needed = np.r_[loose, self.kinks.entry[terms[rows]]]
-        self.working = WorkingSet(self.M, np.bincount(needed, minlength=self.length) > 0)
+        self.working = Submatrix(self.M, np.bincount(needed, minlength=self.length) > 0)
 
     def solve(self, kinks: Kinks, perturbation: float) -> tuple[Array, Array]:
         """The best v, and the slope on each entry of x that proves it."""
@@ -153,7 +153,7 @@ class Simplex:
                 outside = outside[scores[part][outside].argpartition(more)[:more]]
             chosen[part][outside] = True
         if (chosen != self.working.has).any():
-            self.working, self._tableau = WorkingSet(self.M, chosen), None
+            self.working, self._tableau = Submatrix(self.M, chosen), None
 
     def _descend(self, kinks: Kinks, duals: Duals) -> tuple[int, float] | None:
         if self._tableau is None or self._tableau.steps > len(self.working.columns):

@@ -16,7 +16,7 @@ from workbench.backends.native.faces import Lifted, tidied
 from workbench.backends.native.least_squares import LeastSquares
 from workbench.backends.native.linear.kinked import KinkedProgram
 from workbench.backends.native.linear.kinks import Kinks
-from workbench.backends.native.linear.program import Answer
+from workbench.backends.native.linear.program import PrimalDual
 
 MANY_ROWS, MOST_ROWS = 200, 1_000  # from which HiGHS is the quicker: for a sparse X, and for any
 
@@ -29,7 +29,7 @@ class SparseDual(KinkedProgram):
         is_sparse = design.is_sparse or design.diagonal is not None
         return rows > (MANY_ROWS if is_sparse else MOST_ROWS)
 
-    def answer(self, value: float) -> Answer:
+    def answer(self, value: float) -> PrimalDual:
         assert self.coupling is not None
         design, count, thresholds = self.form.design, self.d + 1, value * self._thresholds
         own, X = np.arange(len(self.units)), sparse.csr_array(design.matrix)[self.counted]

@@ -1,4 +1,4 @@
-"""Unpenalised fits on some of the columns, with the variance of each coefficient."""
+"""The rows that `debias` works on, and their unpenalised fits with each coefficient's variance."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
