@@ -58,6 +58,11 @@ class Penalty(ABC):
         """`q` drawn into the subdifferential at zero of `lam` times the norm."""
 
     @property
+    def is_piecewise_linear(self) -> bool:
+        """Whether the whole penalty is, with its ridge."""
+        return self.is_polyhedral and self.ridge is None
+
+    @property
     def l1_shares(self) -> Array:
         """How much of each weight is on the coordinate's absolute value, which has its own kink."""
         return constant(len(self.weights), float(self.is_polyhedral))

@@ -37,10 +37,11 @@ def backend_name(backend: Any) -> str:
 
 
 def backend_named(name: str, problem: Estimator, tol: float, deadline: Deadline) -> Backend:
-    if name == "native" and not isinstance(problem, StandardEstimator):
-        return RecognisedBackend(backend_named, problem, tol, deadline)
-    is_linear = name == "native" and LinearBackend.takes(problem)
-    kind = LinearBackend if is_linear else KINDS.get(name, ConicBackend)
+    kind = KINDS.get(name, ConicBackend)
+    if name == "native":
+        if not isinstance(problem, StandardEstimator):
+            return RecognisedBackend(backend_named, problem, tol, deadline)
+        kind = LinearBackend if LinearBackend.takes(problem) else kind
     return kind(name, problem, tol, deadline)
 
 
@@ -54,7 +55,7 @@ def backends_for(name: str, problem: Estimator, tol: float, deadline: Deadline) 
     return backends
 
 
-def refiner_for(problem: Estimator, tol: float, deadline: Deadline) -> Backend | None:
+def refiner_for(problem: StandardEstimator, tol: float, deadline: Deadline) -> Backend | None:
     """The backend that gives exact zeros to an answer that is nearly right, if there is one."""
     # A conic solver keeps X sparse, and may reach answers that a dense tableau cannot hold.
     is_sparse_fit = problem.design.is_sparse and problem.loss.kinks is not None

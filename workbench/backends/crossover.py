@@ -113,7 +113,7 @@ class Start:
                 [block.toarray() / sizes[:, None], np.zeros((len(sizes), 1))],
             ]
         )
-        is_curved = self.lam > 0 and (penalty.ridge is not None or not penalty.is_polyhedral)
+        is_curved = self.lam > 0 and not penalty.is_piecewise_linear
         if is_curved:
             along = null_space(np.linalg.qr(equations, mode="r"), design.rounding)
         # Off its kink, a row keeps its slope. The tied rows' slopes do nothing along the face.

@@ -17,7 +17,7 @@ from workbench.costs import BATCH_CELLS
 
 
 class NativeBackend(Backend):
-    problem: StandardEstimator  # unless it refuses
+    problem: StandardEstimator
     is_exact, method = True, Method.ACTIVE_SET
 
     @property
@@ -25,12 +25,11 @@ class NativeBackend(Backend):
         """Whether it can finish an answer that is nearly right, even to a problem it refuses."""
         loss = self.problem.loss
         is_known_loss = loss.power is not None or loss.is_smooth
-        is_standard = isinstance(self.problem, StandardEstimator)
-        return is_standard and is_known_loss and is_known(self.problem.form.penalty)
+        return is_known_loss and is_known(self.problem.form.penalty)
 
     def refusal(self) -> str | None:
         problem, what = self.problem, type(self.problem).__name__
-        if isinstance(problem, StandardEstimator) and not problem.form.limits_residual:
+        if not problem.form.limits_residual:
             if self.can_refine:
                 return None
             penalty = problem.form.penalty

@@ -6,13 +6,15 @@ from problems import Lasso
 from problems.data.inputs import EPS, Array
 from problems.estimator import StandardEstimator
 from workbench.backends.candidate import Candidates, Deadline
-from workbench.backends.native.calibration import Solution, Target, calibrate
+from workbench.backends.native.calibration import Solution, Target
 from workbench.backends.native.solver import Native
 
-LEAST_LAM = 1e-7  # of the first. Its square is what it adds to the noise, which is then rounding.
+LEAST_LAM = 1e-7  # relative. Its square is what it adds to the noise, which is then rounding.
 
 
 class WithinNoise(Native):
+    is_calibrated = True
+
     def __init__(
         self,
         problem: StandardEstimator,
@@ -21,36 +23,34 @@ class WithinNoise(Native):
         start: Array | None = None,
         careful: bool = False,
     ) -> None:
-        super().__init__(
-            problem.changed(Lasso),
-            tol,
-            deadline,
-            start=start,
-            sweeping=True,
-            careful=careful,
-            is_calibrated=True,
-        )
+        lasso = problem.changed(Lasso)
+        super().__init__(lasso, tol, deadline, start=start, sweeping=True, careful=careful)
         self._least_norm = problem.constraints.least_norm(problem.l1_weights)
-        self._top = (
-            self.form.penalty.take(slice(self.d)).dual_norms(self.loss.null_correlations).max()
-            or 1.0
-        )
+        penalty = self.form.penalty.take(slice(self.d))
+        self._top = penalty.dual_norms(self.loss.null_correlations).max() or 1.0
+        self._scale = self.loss.scale or 1.0
 
-    def _solve(self, value: float) -> Solution:
+    def _target(self, value: float) -> Target:
         def excess(at: Solution) -> float:
             """The least norm of all is the answer wherever it fits, so lambda need not rise."""
             slack = value**2 - self._r_norm(at.x) ** 2
             is_least = self.penalty.weights @ np.abs(at.x) <= self._least_norm * (1 + 1e-10)
-            return 0.0 if is_least and slack >= -16 * EPS * value * scale else slack
+            return 0.0 if is_least and slack >= -16 * EPS * value * self._scale else slack
 
-        solve, scale = self._solver.solve, self.loss.scale or 1.0
-        first = self._top / 2 if self._start is None else self._first_lam(value)
-        target = Target(excess, 2, value * scale / 100, self._floor)
-        found = calibrate(solve, target, self._latest or solve(first, True), self.deadline)
-        # At the least noise lambda is zero, and its dual point infinite. Stay just above it.
-        least = LEAST_LAM * self._top * self._r_norm(found.x) / scale
-        self._latest = found if found.lam >= least else solve(least, True)
-        return self._latest
+        return Target(excess, 2, value * self._scale / 100, self._floor)
+
+    def _first_lam(self, value: float) -> float:
+        return self._top / 2 if self._start is None else super()._first_lam(value)
+
+    def _solve(self, value: float) -> Solution:
+        """At the least noise lambda is zero, and its dual point infinite. Stay just above it."""
+        found, weights = super()._solve(value), self.penalty.weights[: self.d]
+        used = (found.x[: self.d] != 0) & (weights > 0)
+        # Lambda adds most to the residual through the column that fits least for its price.
+        reach = (self.loss.norms[used] / weights[used]).min(initial=self._top / self._scale)
+        if found.lam < (least := LEAST_LAM * reach * self._r_norm(found.x)):
+            self._latest = found = self.solver.solve(least)
+        return found
 
     def _candidates(self, solutions: list[Solution]) -> Candidates:
         """The lasso's dual point, over its lambda."""

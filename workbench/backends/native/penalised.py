@@ -13,6 +13,8 @@ from workbench.backends.native.calibration import Solution
 class PenalisedSolver(ABC):
     """Each solve starts from the last answer."""
 
+    has_used_pieces = False  # for some answer, which `Rows.INTERIOR` might then improve on
+
     @abstractmethod
     def solve(self, lam: float, check: bool = True) -> Solution:
         """Without `check`, the columns outside a working set may stay out."""

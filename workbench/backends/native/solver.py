@@ -31,9 +31,11 @@ def proposals(
     """Answers of growing care, each from the one before. `start` may be rough, with no zeros."""
     values, size = np.array([value]), problem.form.size
     if suits(problem.form):
-        for rows in (Rows.PIECES, Rows.INTERIOR):
-            found = Native(problem, tol, deadline, start=start, rows=rows).propose(values)
-            yield found
+        native = Native(problem, tol, deadline, start=start)
+        yield (found := native.propose(values))
+        if native.solver.has_used_pieces:  # or that was the interior-point method's answer already
+            native = Native(problem, tol, deadline, start=start, rows=Rows.INTERIOR)
+            yield (found := native.propose(values))
         start = found.scattered(size)[0] if start is None else start
     native = Native(problem, tol, deadline, start=start, rows=Rows.MULTIPLIERS)
     if start is not None and not native.is_calibrated:
@@ -54,7 +56,7 @@ def _along_the_path(
 
     form, loss = problem.form, LeastSquares.of(problem.form)
     penalty = BoundedPenalty.of(form)
-    is_linear = form.loss.power == 2 and penalty.is_polyhedral and not penalty.has_ridge
+    is_linear = form.loss.power == 2 and form.penalty.is_piecewise_linear
     is_least_squares = value == 0 and form.role is Role.PENALTY  # where every penalty's path ends
     if not ((is_linear or is_least_squares) and form.coupling is None and affords_qr(loss)):
         return
@@ -87,22 +89,18 @@ class Native:
         sweeping: bool = False,
         careful: bool = False,
         rows: Rows = Rows.PIECES,  # if they are many
-        is_calibrated: bool = False,
     ) -> None:
         self.form, self.d = problem.form, problem.form.size
         self.loss, self.penalty = LeastSquares.of(problem.form), BoundedPenalty.of(self.form)
         if careful:  # beside one huge response, a real coefficient can pass for rounding
             self.loss.rounding = 4 * EPS
         self.deadline, self._start = deadline, start
-        self.is_calibrated = (
-            is_calibrated or self.form.role is Role.RADIUS or self.form.loss.power == 1
-        )
         self._is_root_lasso = self.form.loss.power == 1 and self.form.role is Role.PENALTY
         self._rows = rows if not careful and suits(self.form) else Rows.MULTIPLIERS
         self._latest: Solution | None = None
         precision = min(tol, 1e-8) / (400 if careful else 4)
         use = Use.ONCE if start is None and not self.is_calibrated else Use.REPEATEDLY
-        self._solver = self._new_solver(precision, Use.PATH if sweeping else use, careful)
+        self.solver = self._new_solver(precision, Use.PATH if sweeping else use, careful)
 
     def _new_solver(self, precision: float, use: Use, careful: bool) -> PenalisedSolver:
         """The imports wait until they are needed, as SciPy's sparse solvers are slow to load."""
@@ -123,6 +121,11 @@ class Native:
         return SeparableSolver(inside, precision)
 
     @property
+    def is_calibrated(self) -> bool:
+        """Whether a tuning value's lambda has to be searched for."""
+        return self.form.role is Role.RADIUS or self.form.loss.power == 1
+
+    @property
     def width(self) -> int:
         """About how many columns its answers will list: a lasso's, only its working set."""
         is_lasso = self.form.coupling is None and not (self.is_calibrated or self.penalty.has_ridge)
@@ -135,7 +138,7 @@ class Native:
             return Candidates(np.zeros((count, self.d)), np.zeros((count, coupling.shape[0])))
         with suppress(np.linalg.LinAlgError, ArithmeticError):
             if self.form.coupling is None and not self.is_calibrated:
-                found = self._solver.sweep(values)
+                found = self.solver.sweep(values)
             else:
                 found = self._candidates(list(self._in_turn(values)))
             if np.isfinite(found.coefs).all():
@@ -151,7 +154,7 @@ class Native:
     def from_starting_face(self, value: float) -> Iterator[Candidates]:
         """The best point with the zeros and active constraints of the start, then a better one."""
         with suppress(np.linalg.LinAlgError, ArithmeticError):
-            for solution in self._solver.from_starting_face(value):
+            for solution in self.solver.from_starting_face(value):
                 found = self._candidates([self._in_own_scale(solution, value)])
                 if np.isfinite(found.coefs).all():
                     yield found
@@ -161,24 +164,13 @@ class Native:
         return not (self.form.loss.null_norm or np.clip(0.0, *self.form.box).any())
 
     def _solve(self, value: float) -> Solution:
-        weights = self.penalty.weights[: self.d]
         is_least_squares = self._is_root_lasso and value == 0
         is_penalised = self.penalty.weights.any() or self.penalty.has_ridge
         if not self.is_calibrated or is_least_squares or not is_penalised:
-            return self._in_own_scale(self._solver.solve(value), value)
-        start, solver, floor = self._latest, self._solver, self._floor
-        if self.form.role is Role.RADIUS:
-            is_linear = self.form.loss.power is not None
-            target = Target(
-                lambda at: weights @ np.abs(at.x[: self.d]) - value, 1, value, floor, is_linear
-            )
-            start = (solver.approach(value, WELL_ABOVE * floor) if value else None) or start
-        else:
-            is_linear = self.penalty.is_polyhedral and not self.penalty.has_ridge
-            size = 0.0 if is_linear else (value * self.loss.scale) ** 2
-            target = Target(
-                lambda at: (value * self._r_norm(at.x)) ** 2 - at.lam**2, 2, size, floor, is_linear
-            )
+            return self._in_own_scale(self.solver.solve(value), value)
+        start, solver, target = self._latest, self.solver, self._target(value)
+        if self.form.role is Role.RADIUS and value:
+            start = solver.approach(value, WELL_ABOVE * target.floor) or start
         if start and start.is_mixture:  # which is no end for a bracket
             start = solver.solve(start.lam)
         start = start or solver.solve(self._first_lam(value))
@@ -188,6 +180,27 @@ class Native:
 
             return settled(self.form, self._latest, target, self.deadline)
         return self._in_own_scale(self._latest, value)
+
+    def _target(self, value: float) -> Target:
+        """What makes the lasso's solution that of the problem at this value."""
+        if self.form.role is Role.RADIUS:
+            weights, is_linear = self.penalty.weights[: self.d], self.form.loss.power is not None
+            return Target(
+                lambda at: weights @ np.abs(at.x[: self.d]) - value,
+                1,
+                value,
+                self._floor,
+                is_linear,
+            )
+        is_linear = self.form.penalty.is_piecewise_linear
+        size = 0.0 if is_linear else (value * self.loss.scale) ** 2
+        return Target(
+            lambda at: (value * self._r_norm(at.x)) ** 2 - at.lam**2,
+            2,
+            size,
+            self._floor,
+            is_linear,
+        )
 
     @property
     def _floor(self) -> float:

@@ -30,7 +30,7 @@ class SignalBound:
         design, penalty = form.design, form.penalty
         if form.coupling is None or form.bounds is not None or form.role is not Role.PENALTY:
             return False
-        if not (form.is_quadratic and penalty.is_polyhedral and penalty.ridge is None):
+        if not (form.is_quadratic and penalty.is_piecewise_linear):
             return False
         is_signal = not (design.is_centred or design.diagonal is None)
         return (

@@ -43,6 +43,7 @@ class HingedSolver(PenalisedSolver):
     def solve(self, lam: float, check: bool = True) -> Solution:
         self.rounds += 1
         found = self._chain.solve(lam, self.x) if self._chain else None
+        self.has_used_pieces |= bool(found) and isinstance(self._chain, Pieces)
         self.x, self.z = found or self._solve(lam)
         face = self.problem.penalty.face(self.x) if self._may_be_calibrated else np.empty(0)
         return Solution(lam, self.x, self.z, face)

@@ -10,7 +10,7 @@ import numpy as np
 from problems import Lasso
 from problems.data.inputs import Array
 from problems.errors import BackendError
-from problems.estimator import Estimator, StandardEstimator
+from problems.estimator import StandardEstimator
 from problems.form import Role
 from problems.losses import Squares
 from problems.penalties import L1Penalty
@@ -32,9 +32,7 @@ class LinearBackend(NativeBackend):
     _failure: tuple[float, BackendError] | None = None
 
     @staticmethod
-    def takes(problem: Estimator) -> bool:
-        if not isinstance(problem, StandardEstimator):
-            return False
+    def takes(problem: StandardEstimator) -> bool:
         form = problem.form
         is_l1 = type(form.penalty) is L1Penalty and form.penalty.ridge is None
         is_limited = form.limits_residual and not form.penalises_coupling

@@ -3,6 +3,8 @@
 It takes a dozen steps however many rows there are, and leaves the simplex method a few of its own.
 """
 
+from functools import partial
+
 import numpy as np
 from scipy import sparse
 from scipy.linalg import cho_factor, cho_solve
@@ -11,6 +13,7 @@ from problems.data.inputs import Array, Matrix
 from problems.data.matrices import dense
 from workbench.backends.candidate import Deadline
 from workbench.backends.native.linear.kinks import Kinks
+from workbench.backends.native.mehrotra import SIGNS, Pairs
 
 MOST_STEPS = 40  # a guard: about three times the usual number
 NEAR = 1e-9  # the relative gap at which the terms on their kinks stand out from the rest
@@ -22,36 +25,30 @@ def near_minimum(A: Matrix, kinks: Kinks, deadline: Deadline) -> tuple[Array, Ar
 
     There is a term for each entry of (v, A v), and zero lies between its two finite slopes.
     """
-    count, jumps = A.shape[1], kinks.above - kinks.below
-    v, r = np.zeros(count), -kinks.at
-    # How far each slope is from the ends of its range, and the parts of r below and above zero.
-    slacks = np.array([-kinks.below, kinks.above]).clip(NEAR**2)
-    parts = np.array([-r, r]).clip(0) + 1.0
-    signs = np.array([[1.0], [-1.0]])
+    v, slacks = np.zeros(A.shape[1]), np.array([kinks.above, -kinks.below]).clip(NEAR**2)
+    parts = (SIGNS * -kinks.at).clip(0) + 1.0
+    pairs = Pairs(parts, slacks, np.ones(parts.shape, bool), is_linear=True)
     for _ in range(MOST_STEPS):
-        gap = np.vdot(slacks, parts)
-        if gap <= NEAR * len(r) or deadline.passed:
+        if pairs.gap <= NEAR * len(kinks.at) or deadline.passed:
             break
-        weights = 1 / (parts / slacks).sum(axis=0)
-        scaled = sparse.diags_array(weights[count:] ** 0.5) @ A
-        normal = dense(scaled.T @ scaled) + np.diag(weights[:count])
-        normal[np.diag_indices(count)] *= 1 + NEAR  # columns may depend on each other
+        weights = 1 / pairs.softness
+        scaled = sparse.diags_array(weights[len(v) :] ** 0.5) @ A
+        normal = dense(scaled.T @ scaled) + np.diag(weights[: len(v)])
+        normal[np.diag_indices(len(v))] *= 1 + NEAR  # columns may depend on each other
         try:
             factor = cho_factor(normal, check_finite=False)
         except np.linalg.LinAlgError:
             break
-        wanted: Array | float = 0.0  # each product of a slack and a part
-        for _ in range(2):  # the predictor and the corrector of Mehrotra (1992)
-            change = wanted / slacks - parts
-            forces = weights * (change[1] - change[0])
-            dv = cho_solve(factor, forces[:count] + forces[count:] @ A, check_finite=False)
-            d_slacks = signs * (weights * np.concatenate([dv, A @ dv]) - forces)
-            d_parts = change - parts / slacks * d_slacks
-            dual, primal = (
-                TO_BOUNDARY / max(-(step / now).min(), TO_BOUNDARY)
-                for step, now in ((d_slacks, slacks), (d_parts, parts))
-            )
-            ahead = slacks + dual * d_slacks, parts + primal * d_parts
-            wanted = (np.vdot(*ahead) / gap) ** 3 * gap / slacks.size - d_slacks * d_parts
-        v, (slacks, parts) = v + primal * dv, ahead
-    return v, slacks.min(axis=0) / jumps.clip(NEAR) / parts.max(axis=0)
+        newton = partial(_newton, A, factor, weights, pairs.parts[0] - pairs.parts[1])
+        v += pairs.advance(newton, pairs.predictor(newton), TO_BOUNDARY)[0]
+    jumps = (kinks.above - kinks.below).clip(NEAR)
+    return v, pairs.slacks.min(axis=0) / jumps / pairs.parts.max(axis=0)
+
+
+def _newton(
+    A: Matrix, factor: tuple[Array, bool], weights: Array, values: Array, wanted: Array
+) -> tuple[Array, Array]:
+    """By the normal equations. The slopes balance from the start, and each step keeps them so."""
+    forces, count = weights * (wanted - values), A.shape[1]
+    step = cho_solve(factor, forces[:count] + forces[count:] @ A, check_finite=False)
+    return step, weights * np.concatenate([step, A @ step]) - forces

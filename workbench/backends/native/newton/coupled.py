@@ -46,6 +46,7 @@ class CoupledNewton(PenalisedSolver):
             solver.z = model.multipliers
             solution = method(solver)
             rounds.append(solver.rounds)
+            self.has_used_pieces |= solver.has_used_pieces
             is_astray = not any(rounds) and len(rounds) > MOST_REFINING_STEPS  # on faces alone
             model.has_given_up = is_astray or sum(rounds) > MOST_ROUNDS
             return solution
