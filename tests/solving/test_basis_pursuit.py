@@ -6,8 +6,11 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from regression_truth import draw
+from scipy import sparse
 
 import workbench as wb
+from workbench.certificates.checker import Checker
+from workbench.coefs import Coefs
 
 TALL, WIDE = draw(0, 40, 8), draw(1, 20, 50)
 SIZES = pytest.mark.parametrize("data", [TALL, WIDE], ids=["tall", "wide"])
@@ -130,3 +133,36 @@ def test_paths_and_cross_validation_need_no_noise(data):
     validation = wb.cross_validate(problem, 10, folds=3)
     assert validation.one_se.noise >= validation.best.noise
     assert {0, 1} <= set(validation.best.support)
+
+
+@pytest.mark.parametrize("store", [np.array, sparse.csc_array])
+@pytest.mark.parametrize("first", [1.0, 1e10])
+def test_one_huge_column_leaves_the_other_its_closed_form(first, store):
+    X, y = store(np.diag([1e10, 1.0])), [first, 1.0]
+    for kind, value, second in [
+        (wb.BasisPursuit, 0.0, 1.0),
+        (wb.BasisPursuit, 0.1, 1 - 0.1 * 2**0.5),
+        (wb.DantzigSelector, 0.0, 1.0),
+        (wb.DantzigSelector, 0.1, 0.8),
+    ]:
+        fit = wb.solve(kind(X, y, value, intercept=False), "native")
+        assert fit.coef == pytest.approx([first / 1e10, second], rel=1e-8, abs=0)
+
+
+@pytest.mark.parametrize("kind", [wb.BasisPursuit, wb.DantzigSelector])
+def test_a_huge_row_excuses_no_error_in_the_others(kind):
+    """The last column is the first one's better twin, by less than the huge row's rounding."""
+    X = np.c_[np.diag([1e10, 1.0, 1.0]), [1.000001e10, 0, 0]]
+    problem, twin = kind(X, [1e10, 1.0, 1e-5], 0.0, intercept=False), 1 / 1.000001
+    checker = Checker(problem, 1e-8)
+    z = {wb.BasisPursuit: [3e-10, 3, 3], wb.DantzigSelector: [3e-20, 3, 3, 0]}[kind]
+
+    def passes(coef, z):
+        answer = np.zeros(1), Coefs.of(np.array([coef]))
+        return checker.judge(*answer, duals=np.array([z], float))[0].optimal
+
+    right = [z[0] * twin, *z[1:]]
+    assert passes([0, 1, 1e-5, twin], right)
+    assert not passes([1, 1, 1e-5, 0], z)
+    assert not passes([0, 1 - 1e-6, 1e-5, twin], right)
+    assert not passes([0, 1, 0, twin], [*right[:2], 0, *right[3:]])

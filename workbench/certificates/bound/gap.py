@@ -63,6 +63,8 @@ class Dual:
     def noise(self) -> Array:
         """The same for each entry of q."""
         points, noise = self.points, self.rounding[:, None] * self.points.stored_norms
+        if points.limit is not None:
+            noise = points.limit.correlation_rounding(self.z, points.columns, noise)
         if not points.loss.is_coercive and (u := self.correlations.u) is not None:
             # One huge entry can set a column's norm, on a row where the loss has gone flat. The
             # other rows then decide the answer, and must not pass for rounding.

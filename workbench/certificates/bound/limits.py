@@ -2,6 +2,9 @@
 
 A limit is a convex set. Its share of the gap at a dual point u is the most that u'r can be in that
 set, less what it is.
+
+Rounding is one figure for all rows. Where rows differ hugely in size, that is too coarse to prove
+anything, and each row gets its own (Oettli and Prager 1964).
 """
 
 from abc import ABC, abstractmethod
@@ -12,6 +15,7 @@ from problems.data.inputs import ALL, Array
 from problems.derived import cached_property
 from problems.form import Form
 from workbench.certificates.bound.linear_map import LinearMap
+from workbench.certificates.certificate import FEASIBLE
 from workbench.coefs import Coefs
 
 MOST_EXCUSED = 1e-6  # of the objective. At the least noise itself, a tenth of this is rounding.
@@ -62,29 +66,64 @@ class Limit(ABC):
     def slacks(self) -> Array:
         """For one point, the `slackness` of each entry of z alone: at 1, and below that at -1."""
 
+    @abstractmethod
+    def rounding_by_row(self) -> Array:
+        """How far each row's own rounding can move the `effects` of r."""
+
+    @abstractmethod
+    def is_met_by_row(self) -> Array:
+        """Whether r is within the limit, but for each row's own rounding."""
+
+    @cached_property
+    def row_terms(self) -> Array:
+        """The size of the terms of each r."""
+        coefs, X = self.coefs, self.form.design.X
+        return self._response + np.abs(coefs.values) @ abs(X[:, coefs.used]).T + np.abs(self.r)
+
     @cached_property
     def row_sizes(self) -> Array:
-        """Of the terms of each r, so that one huge row excuses no other. At most the unit."""
-        loss, coefs = self.form.loss, self.coefs
-        response = np.abs(loss.plus_offset(-loss.y[None]))
-        fitted = np.abs(coefs.values) @ abs(self.form.design.X[:, coefs.used]).T
-        least = response[response > 0].min(initial=self.unit)
-        return (response + fitted + np.abs(self.r)).clip(least, self.unit)
+        """The same, so that one huge row excuses no other. At most the unit."""
+        least = self._response[self._response > 0].min(initial=self.unit)
+        return self.row_terms.clip(least, self.unit)
 
     def dual_rounding(self, z: Array) -> Array:
         return self.form.design.rounding * self.size(z)
 
     def fenchel_gap(self, eta: Array, z: Array, scale: Array) -> Array:
         """Less its rounding. A z so large that this could excuse a wrong answer proves nothing."""
-        rounding, weights = self.gap_rounding(z), self.form.penalty.weights[: self.form.size]
-        prices = weights / self.A.units()  # of a move of eta
-        typical = self.objective + self.unit * prices[prices > 0].min(initial=np.inf)
-        return np.where(
-            rounding <= MOST_EXCUSED * typical, scale * (self.slackness(z) - rounding), np.inf
-        )
+        rounding = self.gap_rounding(z)
+        proves = rounding <= self._excusable
+        if (by_row := self._goes_by_row(z)).any():
+            proves &= ~by_row | self.is_met_by_row()
+        return np.where(proves, scale * (self.slackness(z) - rounding), np.inf)
 
     def gap_rounding(self, z: Array) -> Array:
-        return self.rounding * self.size(z)
+        rounding = self.rounding * self.size(z)
+        if (by_row := self._goes_by_row(z)).any():
+            return np.where(by_row, np.vecdot(np.abs(z), self.rounding_by_row()), rounding)
+        return rounding
+
+    def correlation_rounding(self, z: Array, columns: Array, usual: Array) -> Array:
+        """In these columns' correlations with u: the `usual`, unless it has to go by row."""
+        if not (by_row := self._goes_by_row(z)).any():
+            return usual
+        design = self.form.design
+        terms = np.abs(self.dual_residual(z)) * design.weights @ abs(design.X[:, columns])
+        return np.where(by_row[:, None], design.rounding * terms, usual)
+
+    def _goes_by_row(self, z: Array) -> Array:
+        """Never with an intercept, since centring spreads each row's rounding to all."""
+        is_coarse = self.rounding * self.size(z) > self._excusable
+        return is_coarse & (not self.form.design.is_centred)
+
+    @cached_property
+    def _excusable(self) -> Array:
+        prices = self.form.penalty.weights[: self.form.size] / self.A.units()  # of a move of eta
+        return MOST_EXCUSED * (self.objective + self.unit * prices[prices > 0].min(initial=np.inf))
+
+    @property
+    def _response(self) -> Array:
+        return np.abs(self.form.loss.plus_offset(-self.form.loss.y[None]))
 
 
 class Ball(Limit):
@@ -116,6 +155,13 @@ class Ball(Limit):
 
     def slacks(self) -> Array:
         return self.values * self.scales + [[-1], [1]] * self.effects(self.r)
+
+    def rounding_by_row(self) -> Array:
+        return self.effects(self.form.design.rounding * self.row_terms)
+
+    def is_met_by_row(self) -> Array:
+        beyond = (np.abs(self.r) - self.form.design.rounding * self.row_terms).clip(0)
+        return self.size(beyond) <= self.values * (1 + FEASIBLE)
 
     def dual_rounding(self, z: Array) -> Array:
         return super().dual_rounding(z) * self.form.design.is_centred
@@ -162,3 +208,11 @@ class Band(Limit):
 
     def slacks(self) -> Array:
         return self.widths + [[-1], [1]] * self.correlations
+
+    def rounding_by_row(self) -> Array:
+        design = self.form.design
+        return design.rounding * self.row_terms * design.weights @ abs(design.X)
+
+    def is_met_by_row(self) -> Array:
+        beyond = np.abs(self.correlations) - self.rounding_by_row()
+        return np.all(beyond <= self.widths * (1 + FEASIBLE), axis=1)
