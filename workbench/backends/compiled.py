@@ -14,8 +14,8 @@ from typing import Any, ClassVar, TypeVar
 import numpy as np
 
 # Sums may be reordered so that they vectorise, but infinities keep their meaning.
-_OPTIONS = {"fastmath": {"reassoc", "contract"}, "error_model": "numpy"}
-_EXTENSION = Path(__file__).with_name("simd.py")  # of numba, so it is loaded with numba
+_OPTIONS = {"fastmath": {"reassoc", "contract"}, "error_model": "numpy", "no_cfunc_wrapper": True}
+_EXTENSIONS = "simd", "shortcuts", "pipelines"  # of numba, so they are loaded with numba
 LOADING = 0.7  # seconds that it takes to import numba and read a first kernel from its cache
 PATIENCE = 2.0  # seconds of interpreting, after which compiling is the better bet
 
@@ -77,7 +77,8 @@ class Kernel:
         from workbench.backends.cache_files import CheckedFiles
         from workbench.backends.pipelines import HelperCompiler, KernelCompiler
 
-        importlib.import_module(f"{__package__}.{_EXTENSION.stem}")
+        for name in _EXTENSIONS:
+            importlib.import_module(f"{__package__}.{name}")
         with _registering:
             while _unregistered_helpers:
                 function, is_inlined = _unregistered_helpers.pop()
@@ -100,7 +101,8 @@ class Kernel:
 
 def _helper_sources(function: Callable[..., Any]) -> bytes:
     """The files of the functions that the kernel's module imports, and that those import."""
-    files, waiting = {function.__code__.co_filename, str(_EXTENSION)}, [function]
+    files = {str(Path(__file__).with_stem(name)) for name in _EXTENSIONS}
+    files, waiting = files | {function.__code__.co_filename}, [function]
     while waiting:
         for value in waiting.pop().__globals__.values():
             is_ours = isinstance(value, FunctionType) and value.__module__.startswith("workbench.")
