@@ -64,6 +64,26 @@ def test_a_model_gets_its_estimators_answer_with_the_same_zeros(objective, estim
     assert_allclose(z.value, [fit.intercept, *fit.coef], rtol=1e-5)
 
 
+@pytest.mark.parametrize(
+    ("penalty", "kind", "argument"),
+    [
+        (lambda b: cp.norm1(b) / 2 + cp.sum_squares(b) / 4, wb.ElasticNet, 0.5),
+        (
+            lambda b: 2 * cp.mixed_norm(cp.reshape(b, (5, 4), order="C"), 2, 1),
+            wb.GroupLasso,
+            np.arange(20) // 4,
+        ),
+    ],
+)
+def test_a_quantile_with_a_curved_penalty_has_its_estimators_zeros(penalty, kind, argument):
+    z, fit = cp.Variable(21), wb.solve(kind(X, Y, 0.12, argument, loss=wb.Quantile(0.7)))
+    loss = cp.mean(cp.scalene(Y - X @ z[1:] - z[0], 0.7, 0.3))
+    problem = problem_of(loss + 0.12 * penalty(z[1:]))
+    assert problem.solve(method="workbench") == pytest.approx(fit.objective, rel=1e-8)
+    assert 0 < len(fit.support) < 20
+    assert_allclose(z.value[1:], fit.coef, rtol=1e-5)
+
+
 def test_labels_are_recovered_from_their_product_with_a_wide_matrix():
     b = cp.Variable(20)
     problem = natively(cp.sum(cp.logistic(X @ b)) - LABELS @ X @ b + cp.norm1(b))

@@ -9,7 +9,7 @@ from cvxpy.problems.problem import SolverStats
 from cvxpy.reductions.solution import Solution
 
 from problems.data.inputs import EPS, Array
-from problems.errors import NotCertified, Unsupported
+from problems.errors import NotCertified
 from workbench.backends.candidate import Deadline
 from workbench.backends.choice import backend_name
 from workbench.certificates.checker import Checker
@@ -48,9 +48,8 @@ def solve_recognised(
     estimator.design.names = cast(tuple[str, ...], _EntryNames(reader, match.predictor.columns))
     for accuracy in (tol, max(tol * tol, 64 * EPS)):
         solver = Solver(estimator, backend_name(backend), accuracy, deadline)
-        if backend == "auto" and not solver.backends[0].is_exact:  # the conic route is the quicker
-            raise Unsupported("native cannot take this problem.")
-        del solver.backends[2:]  # the conic route has better attempts to follow these
+        if backend == "auto":  # the conic route has better attempts than this last one
+            del solver.backends[-1]
         fit = solver.fit(estimator.required_tuning(), start)
         certificate, start = match.restated(replace(fit.certificate, tol=tol)), fit.theta
         if certificate.optimal or certificate.gap <= 2 * certificate.rounding:
