@@ -19,7 +19,7 @@ class BasisPursuit(StandardEstimator):
     It is basis pursuit (Chen, Donoho and Saunders 1998), and the lasso's third form.
     """
 
-    tuning_name = "noise"
+    tuning_name, role = "noise", Role.NOISE
     equation = "l1(coef) subject to sqrt(RSS / n) <= noise"
     has_twin = True
 
@@ -40,7 +40,7 @@ class BasisPursuit(StandardEstimator):
         return cp.Problem(cp.Minimize(self.l1(theta)), [fits])
 
     def conditions(self) -> Form:
-        return Form(self.design, Zero.like(self.loss), self.regulariser(), Role.NOISE)
+        return Form(self.design, Zero.like(self.loss), self.regulariser(), self.role)
 
     def formula(self, symbols: Symbols, loss: str) -> Formula:
         fits = rf"\sqrt{{{symbols.mean}r_i^2}} \le \sigma"

@@ -24,11 +24,9 @@ class Composite(StandardEstimator):
     """
 
     equation = "{loss} with the penalty as it was written"
-    own_loss = None
     data_rounding = 8 * EPS  # what recognition takes for equal, after scaling and scaling back
     norm: Penalty
     D: Matrix | None
-    role: Role
 
     def __init__(
         self,
@@ -42,7 +40,8 @@ class Composite(StandardEstimator):
         **options: Unpack[Options],
     ) -> None:
         super().__init__(X, y, tuning, **options)
-        vars(self).update(norm=norm, D=D, role=role, constraints=constraints)
+        vars(self).update(norm=norm, D=D, constraints=constraints)
+        vars(self).update(role=role, tuning_name=role.name.lower())
         least = constraints.least_norm(norm.weights[: len(self.scales)])  # or there is no point
         if role is Role.RADIUS and tuning < least * (1 - 1e-12):
             raise InputError(f"The radius {tuning:g} is infeasible: it must reach {least:g}.")
@@ -76,5 +75,5 @@ class Composite(StandardEstimator):
 
     def __repr__(self) -> str:
         part = type(self.norm).__name__ + " of D coef" * (self.D is not None)
-        tuning = f"{self.role.name.lower()}={self.tuning:g}"
+        tuning = f"{self.tuning_name}={self.tuning:g}"
         return f"{self.loss!r} with {part} (n={self.n}, d={self.d}, {tuning})"

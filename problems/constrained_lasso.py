@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 class ConstrainedLasso(StandardEstimator):
     """The least loss over the l1 ball of the given `radius`."""
 
-    tuning_name = "radius"
+    tuning_name, role = "radius", Role.RADIUS
     equation = "{loss} subject to l1(coef) <= radius"
     has_twin = True
 
@@ -34,7 +34,7 @@ class ConstrainedLasso(StandardEstimator):
 
     def conditions(self) -> Form:
         """The lasso's, for a penalty mu >= 0 with l1 <= radius and mu * (radius - l1) = 0."""
-        return Form(self.design, self.loss, self.regulariser(), Role.RADIUS)
+        return Form(self.design, self.loss, self.regulariser(), self.role)
 
     def formula(self, symbols: Symbols, loss: str) -> Formula:
         return Formula(loss, constraints=(rf"{symbols.l1} \le R",))

@@ -26,7 +26,7 @@ class DantzigSelector(StandardEstimator):
     """The Dantzig selector of Candes and Tao (2007)."""
 
     equation = "l1(coef) subject to each |X'r / n| <= penalty"
-    own_loss = Zero
+    own_loss, role = Zero, Role.BAND
 
     def regulariser(self) -> Penalty:
         return L1Penalty(self.l1_weights)
@@ -50,7 +50,7 @@ class DantzigSelector(StandardEstimator):
         if self.excluded.any():
             X = design.X @ sparse.diags_array(1.0 * ~self.excluded, format="csc")
             design = replace(design, X=X).measured(self.loss.null_residual)
-        return Form(design, self.loss, self.regulariser(), Role.BAND, band=self.scales)
+        return Form(design, self.loss, self.regulariser(), self.role, band=self.scales)
 
     def formula(self, symbols: Symbols, loss: str) -> Formula:
         band = rf"|{symbols.correlation}| \le \lambda {symbols.s}"

@@ -14,6 +14,7 @@ class ElasticNet(StandardEstimator):
 
     equation = "{loss} + penalty * (l1_ratio * l1(coef) + (1 - l1_ratio) / 2 * l2(coef)^2)"
     settings = (L1_RATIO,)
+    l1_ratio: float
 
     def __init__(
         self,

@@ -61,6 +61,12 @@ class Estimator(Regression):
     equation: ClassVar[str] = "the objective that it declares"  # {loss} stands for the loss's
     has_twin: ClassVar[bool] = False  # whether it is one of the lasso's three forms
     settings: ClassVar[tuple[Setting, ...]] = ()  # keywords of `from_table`
+    l1_ratio: float | None = None  # the l1 norm's share of the penalty, if it is a mixture
+
+    @property
+    def selects_columns(self) -> bool:
+        """Whether the penalty is known to be on the coefficients themselves."""
+        return False
 
     def declare(self, theta: "cp.Variable", residual: "cp.Expression", penalty: Any, /) -> Any:
         """The `cvxpy.Problem`. The bounds and linear constraints are added to it."""
@@ -171,11 +177,15 @@ class StandardEstimator(Estimator, ABC):
 
     def require_minimiser(self, least: float, subject: str = "The problem has") -> None:
         if not self.loss.is_coercive:
-            is_penalised = bool(least > 0 or self.form.role is not Role.PENALTY)
+            is_penalised = bool(least > 0 or self.role is not Role.PENALTY)
             if is_penalised not in self._separations:
                 self._separations[is_penalised] = why_no_minimiser(self.form, is_penalised)
             if reason := self._separations[is_penalised]:
                 raise InputError(f"{subject} no minimiser: {reason}")
+
+    @property
+    def selects_columns(self) -> bool:
+        return not self.form.penalises_coupling
 
     @cached_property
     def _separations(self) -> dict[bool, str | None]:

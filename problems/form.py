@@ -34,6 +34,15 @@ class Role(Enum):
     NOISE = auto()  # lam is one, and the root mean square of r is at most the value
     BAND = auto()  # lam is one, and each column's correlation with r is at most value * band
 
+    @property
+    def limits_residual(self) -> bool:
+        return self in (Role.NOISE, Role.BAND)
+
+    @property
+    def loosening(self) -> int:
+        """The sign of a change in the value that regularises less."""
+        return 1 if self is Role.RADIUS else -1
+
 
 @dataclass(frozen=True, eq=False)
 class Form:
@@ -52,7 +61,7 @@ class Form:
 
     @property
     def limits_residual(self) -> bool:
-        return self.role in (Role.NOISE, Role.BAND)
+        return self.role.limits_residual
 
     @property
     def penalises_coupling(self) -> bool:

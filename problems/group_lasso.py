@@ -22,6 +22,7 @@ class GroupLasso(StandardEstimator):
 
     equation = "{loss} + penalty * sum over groups of sqrt(size) * l2(coef of the group)"
     settings = (L1_RATIO,)
+    l1_ratio: float
 
     def __init__(
         self,

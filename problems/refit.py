@@ -4,21 +4,24 @@ import numpy as np
 
 from problems.data.inputs import Array
 from problems.errors import InputError, Unsupported
-from problems.estimator import Estimator, StandardEstimator
+from problems.estimator import Estimator
 from problems.lasso import Lasso
 from problems.losses import Squares
 
 
-def selects_columns(problem: Estimator) -> bool:
-    """Whether the penalty is known to be on the coefficients themselves."""
-    return isinstance(problem, StandardEstimator) and not problem.form.penalises_coupling
-
-
 def require_relaxable(problem: Estimator) -> None:
-    if not selects_columns(problem):
+    _require_selection(problem, "cannot be relaxed")
+
+
+def require_adaptable(problem: Estimator) -> None:
+    _require_selection(problem, "has no adaptive form")
+
+
+def _require_selection(problem: Estimator, fault: str) -> None:
+    if not problem.selects_columns:
         raise Unsupported(
-            f"{type(problem).__name__} cannot be relaxed. That takes one of the library's "
-            "estimators that selects columns, such as Lasso, ElasticNet or GroupLasso."
+            f"{type(problem).__name__} {fault}. That takes one of the library's estimators that "
+            "selects columns, such as Lasso, ElasticNet or GroupLasso."
         )
 
 

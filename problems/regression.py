@@ -24,6 +24,7 @@ from problems.data.inputs import (
 from problems.data.labels import Names, RowLabels
 from problems.derived import cached_property, underived
 from problems.errors import InputError, Unsupported
+from problems.form import Role
 from problems.losses import Loss, Squares, as_loss
 from problems.losses.base.residual import ONE_RESPONSE
 
@@ -41,7 +42,8 @@ class Regression:
     each coefficient is laid out like it.
     """
 
-    tuning_name: ClassVar[str] = "penalty"
+    tuning_name: ClassVar[str] = "penalty"  # what users call the value
+    role = Role.PENALTY  # and what it does
     own_loss: ClassVar[type[Loss] | None] = Squares  # None if it takes any, as `loss=`
     # If the penalty factors were estimated from the rows, this estimates them again for a part.
     adaptation: Callable[[Any], Any] | None = None
@@ -135,6 +137,11 @@ class Regression:
         return self.design.weights
 
     @property
+    def coefficient_norms(self) -> Array:
+        """The norm of each coefficient's column."""
+        return self.per_coefficient(self.design.norms)
+
+    @property
     def l1_weights(self) -> Array:
         """How much each coefficient counts in the l1 norm."""
         return self.penalty_factors * self.scales
@@ -145,7 +152,7 @@ class Regression:
 
         No term of the objective has them, so by definition they are as near zero as they may be.
         """
-        return self.per_coefficient(self.design.norms == 0) & (self.scales == 0)
+        return (self.coefficient_norms == 0) & (self.scales == 0)
 
     @property
     def has_own_bounds(self) -> bool:

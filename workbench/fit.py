@@ -18,10 +18,11 @@ from problems.data.inputs import (
 from problems.data.labels import Names, RowLabels
 from problems.errors import InputError, Unsupported
 from problems.estimator import Estimator
+from problems.form import Role
 from problems.losses import Loss
 from problems.refit import refit_columns
 from workbench.certificates.certificate import Certificate
-from workbench.display import Displayed
+from workbench.display import Displayed, with_and
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -41,7 +42,7 @@ class Answer:
     @property
     def support(self) -> Array:
         """The indices of the non-zero coefficients, or of the non-zero rows of a matrix."""
-        return np.flatnonzero(self.coef.reshape(len(self.coef), -1).any(axis=1))
+        return support_of(self.coef)
 
     @property
     def theta(self) -> Array:
@@ -86,7 +87,7 @@ class Fit(Answer, Displayed):
     @property
     def radius(self) -> float:
         """The problem's radius, or the one that matches its penalty."""
-        is_given = self.problem.tuning_name == "radius"
+        is_given = self.problem.role is Role.RADIUS
         return self.problem.required_tuning() if is_given else self.certificate.radius
 
     @property
@@ -98,6 +99,12 @@ class Fit(Answer, Displayed):
             raise Unsupported("Only a least-squares fit with one response has a noise.")
         r = loss.residual(design.matrix @ self.coef)
         return float(loss.average((r - design.is_centred * loss.average(r)) ** 2)) ** 0.5
+
+    @property
+    def tunings(self) -> dict[str, float]:
+        """The problem's own value by name and then, for a form of the lasso, those that match."""
+        matched = {"penalty": self.penalty, "radius": self.radius} if self.problem.has_twin else {}
+        return {self.problem.tuning_name: self.problem.required_tuning()} | matched
 
     @property
     def unrelaxed(self) -> "Fit":
@@ -159,16 +166,12 @@ class Fit(Answer, Displayed):
         """The problem, these lines of coefficients, and the certificate."""
         problem, support = self.problem, self.support
         what = "rows of coefficients" if problem.loss.outputs else "coefficients"
-        tunings = [f"penalty {self.penalty:.6g}", f"radius {self.radius:.6g}"]
-        if problem.tuning_name == "radius":
-            tunings.reverse()
-        if problem.tuning_name == "noise":
-            tunings = [f"noise {problem.required_tuning():.6g}", " and ".join(tunings)]
+        own, *matched = (f"{name} {value:.6g}" for name, value in self.tunings.items())
         return "\n".join(
             [
                 f"{type(problem).__name__} on {problem.n:,} rows, solved by {self.backend}",
                 *statement(problem),
-                f"{tunings[0]}, which matches {tunings[1]}" if problem.has_twin else tunings[0],
+                f"{own}, which matches {with_and(matched)}" if matched else own,
                 "",
                 *table,
                 f"  {len(support):,} of {problem.d:,} {what} are not zero",
@@ -228,6 +231,10 @@ def statement(problem: Estimator) -> list[str]:
     }
     options = [clause for clause, applies in clauses.items() if applies]
     return [problem.describe(), *options, *problem.loss.describe()]
+
+
+def support_of(coef: Array) -> Array:
+    return np.flatnonzero(coef.reshape(len(coef), -1).any(axis=1))
 
 
 def as_intercept(intercept: Any) -> Any:

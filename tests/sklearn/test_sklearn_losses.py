@@ -170,6 +170,14 @@ def test_the_multi_task_lasso(tasks, fit_intercept):
     assert_same("MultiTaskLassoCV", TASKS[:, :tasks], alphas=8, cv=3, **parameters)
 
 
+def test_the_multi_task_grid_is_scikit_learns_on_a_wide_design():
+    rng = np.random.default_rng(0)
+    wide, tasks = rng.normal(size=(9, 12)), rng.normal(size=(9, 2))
+    top = np.linalg.norm(wide.T @ (tasks - tasks.mean(axis=0)), axis=1).max() / 9
+    model = ours.MultiTaskLassoCV(alphas=4, cv=3).fit(wide, tasks)
+    assert_allclose(model.alphas_, top * np.array([1, 0.1, 0.01, 0.001]))
+
+
 @with_weights
 @pytest.mark.parametrize("parameters", [{}, {"alpha": 0}, {"alpha": 0.1, "fit_intercept": False}])
 def test_poisson_regression(parameters, weights):

@@ -224,3 +224,15 @@ def test_pickling_a_path_settles_uniqueness_and_keeps_its_certificates():
     X[:] = 0
     assert all(certificate.unique for certificate in path.certificates)
     assert pickle.loads(saved).certificates == path.certificates
+
+
+def test_a_printed_exact_path_lists_each_column_at_the_knot_where_it_enters():
+    """With X'X/n = I, a column enters when the penalty falls to its correlation."""
+    problem = wb.Lasso(2 * np.eye(4)[:, :3], [6.0, -2.0, 4.0, 0.0], intercept=False)
+    rows = [line.split() for line in str(wb.exact_path(problem)).split("\n\n")[1].splitlines()[1:]]
+    assert [(row[0], *row[3:]) for row in rows] == [
+        ("3", "+x0"),
+        ("2", "+x2"),
+        ("1", "+x1"),
+        ("0",),
+    ]

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from problems.data.inputs import Array
 from problems.errors import BackendError
+from problems.form import Role
 from workbench.backends.backend import (
     MOST_ITERATIONS,
     TIGHT,
@@ -110,7 +111,7 @@ class ConicBackend(Backend):
     def _declared(self, rescale: bool, value: float | None = None) -> "Declared":
         from workbench.backends.declared import Declared  # slow to load, and `auto` seldom needs it
 
-        only_zero = value == 0 and self.problem.tuning_name == "noise"  # a linear program
+        only_zero = value == 0 and self.problem.role is Role.NOISE  # a linear program
         if (key := (rescale, only_zero)) not in self._declarations:
             measured = self.problem.measured_again()
             self._declarations[key] = Declared(

@@ -80,7 +80,7 @@ def _record(arguments: Namespace, table: "Table", fit: wb.Fit) -> dict[str, Any]
         "penalty": fit.penalty,
         "radius": fit.radius,
         "noise": getattr(problem, "noise", None),
-        "l1_ratio": getattr(problem, "l1_ratio", None),
+        "l1_ratio": problem.l1_ratio,
         "gamma": getattr(fit, "gamma", None),
         "adaptive": arguments.adaptive,
         "intercept": fit.intercept,

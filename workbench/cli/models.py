@@ -9,7 +9,6 @@ from problems import ESTIMATORS, BasisPursuit, ConstrainedLasso, Lasso
 from problems.errors import InputError, listed
 from problems.estimator import Estimator, StandardEstimator
 from problems.losses import LOSSES
-from problems.refit import selects_columns
 from problems.setting import Setting
 from workbench.cli import options
 from workbench.tables.declaring import LEAST_SQUARES, declare, loss_record
@@ -97,7 +96,7 @@ def load_problem(arguments: Namespace, **roles: Any) -> tuple["Table", StandardE
         **keywords,
         **{kind.tuning_name: None},
     )
-    if free and not selects_columns(problem):
+    if free and not problem.selects_columns:
         raise InputError(f"{name} does not penalise single columns, so it takes no --unpenalised.")
     tuning = getattr(arguments, kind.tuning_name)
     return table, problem if tuning is None else problem.at(tuning)

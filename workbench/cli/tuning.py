@@ -10,11 +10,10 @@ import workbench as wb
 from problems.data.inputs import as_count, as_share
 from problems.errors import InputError
 from problems.estimator import Estimator
-from problems.refit import require_relaxable
+from problems.refit import require_adaptable, require_relaxable
 from workbench.backends.candidate import Deadline
 from workbench.cli import options
 from workbench.tuning import assessment
-from workbench.tuning.adaptation import require_adaptable
 from workbench.tuning.assessment import FOLDS, Assessment, Unassessed
 from workbench.tuning.folds import forward_splits, splits_of
 from workbench.tuning.scores import SCORES, score_for
@@ -125,9 +124,9 @@ class Tuning:
         validation = wb.cross_validate(problem, grid, relax=relax, **tuning, **solving)
         name, _, fit = validation.choices[arguments.choose == "one-se"]
         choice = "one-se" if arguments.choose == "one-se" else name
-        note = f"The fit uses the {choice} choice (--choose), with folds from seed {self.seed}."
-        if arguments.order_by is not None or arguments.in_order:
-            note = f"The fit uses the {choice} choice (--choose)."
+        is_ordered = arguments.order_by is not None or arguments.in_order
+        seeded = "" if is_ordered else f", with folds from seed {self.seed}"
+        note = f"The fit uses the {choice} choice (--choose){seeded}."
         found = assessment.assess_if_possible(fit)
         return Tuned(fit, self._described(found), validation, (note,))
 

@@ -10,6 +10,7 @@ from problems import ConstrainedLasso, Lasso
 from problems.data.inputs import Array, as_count, as_number
 from problems.errors import BackendError, Unsupported
 from problems.estimator import Estimator
+from problems.form import Role
 from workbench.comparison.contenders import Contender
 from workbench.comparison.result import Comparison, Row, Score
 from workbench.comparison.table import compare
@@ -116,7 +117,7 @@ def in_other_units(comparison: Comparison) -> dict[float, Comparison]:
 
 
 def _like(comparison: Comparison, n: int = 40, d: int = 60, unit: float = 1.0) -> Estimator:
-    constrained = comparison.problem.tuning_name == "radius"
+    constrained = comparison.problem.role is Role.RADIUS
     return synthetic_problem(n, d, seed=comparison.seed, constrained=constrained, unit=unit)
 
 

@@ -13,6 +13,7 @@ from problems import ConstrainedLasso, Lasso
 from problems.data.inputs import as_count, as_number
 from problems.errors import BackendError, InputError, Unsupported
 from problems.estimator import Estimator
+from problems.form import Role
 from workbench.backends import conic, textbook
 from workbench.backends.backend import Method
 from workbench.backends.choice import KINDS, available_backends
@@ -83,7 +84,7 @@ def _cause(contender: Contender, row: Row, reference: Fit | None) -> str:
 
 def _runs(contender: Contender) -> tuple[Row, Raw | None, Fit | None]:
     """A row without its scores, and the answers as given and after refinement."""
-    _warm_up(contender.name, contender.problem.tuning_name)
+    _warm_up(contender.name, contender.problem.role)
     row_of, raw = partial(Row, contender.name, contender.method), None
     try:
         raw = contender.as_given()
@@ -102,17 +103,17 @@ def _runs(contender: Contender) -> tuple[Row, Raw | None, Fit | None]:
 
 
 @cache
-def _warm_up(name: str, tuning_name: str) -> None:
+def _warm_up(name: str, role: Role) -> None:
     """Imports, compilers and worker processes must not count against whoever comes first."""
     X = np.random.default_rng(0).standard_normal((6, 3))
-    problem = (ConstrainedLasso if tuning_name == "radius" else Lasso)(X, X[:, 0], 0.5)
+    problem = (ConstrainedLasso if role is Role.RADIUS else Lasso)(X, X[:, 0], 0.5)
     with suppress(Unsupported, BackendError):
         Contender(problem, name, DEFAULT_TOL, DEFAULT_TIME_LIMIT).as_given()
 
 
 def _names(problem: Estimator, backends: Any) -> list[str]:
     if backends is None:
-        other_form = "proximal" if problem.tuning_name == "radius" else "projected"
+        other_form = "proximal" if problem.role is Role.RADIUS else "projected"
         return [*available_backends(), *(m for m in textbook.METHODS if other_form not in m)]
     given = (
         list(backends) if np.iterable(backends) and not isinstance(backends, str) else [backends]

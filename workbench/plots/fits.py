@@ -107,7 +107,7 @@ def plot_kkt(fit: Fit, ax: "Axes | None" = None) -> "Axes":
 def _correlations(fit: Fit) -> tuple[Array, Array]:
     """The penalised places in theta, and their correlations on the scale of the penalty."""
     problem, d = fit.problem, len(fit.theta)
-    if not isinstance(problem, StandardEstimator) or problem.form.penalises_coupling:
+    if not (isinstance(problem, StandardEstimator) and problem.selects_columns):
         raise Unsupported(
             f"{type(problem).__name__} has no band for each column, so it has no KKT picture. "
             "Read fit.certificate."

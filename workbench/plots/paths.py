@@ -34,12 +34,12 @@ def plot_path(
     require_kind(path, Path, "plot_path")
     problem, labels = path.problem, as_count(labels, "labels", 0)
     axis = problem.tuning_name if against is None else against
-    if axis not in ("penalty", "radius", problem.tuning_name):
+    if axis not in tuple(path.tunings):
         raise InputError(f"against must be 'penalty' or 'radius', not {against!r}.")
-    values = {"penalty": path.penalties, "radius": path.radii}.get(axis, path.grid)
+    values = path.tunings[axis]
     order = np.argsort(values if axis == "radius" else -values, kind="stable")
     largest = np.ravel(dense(abs(path.thetas).max(axis=0)))
-    effects = largest * problem.per_coefficient(problem.design.norms)
+    effects = largest * problem.coefficient_norms
     used = np.count_nonzero(effects)
     places = np.argsort(-effects, kind="stable")[: min(used, max(MOST_LINES, labels))]
     x, lines = values[order], dense(path.thetas[:, places])[order] * problem.scales[places]
@@ -114,7 +114,7 @@ def plot_cross_validation(validation: CrossValidation, ax: "Axes | None" = None)
     for (choice, k, fit), (colour, marker) in zip(validation.choices, looks, strict=True):
         label = f"{choice}: {name} {validation.grid[k]:.4g}, {len(fit.support):,} not zero"
         ax.plot(validation.grid[k], validation.mean[k], marker, color=colour, label=label)
-    if name != "radius":
+    if validation.best.problem.role.loosening < 0:
         ax.set_xscale("log" if grid[0] > 0 else "linear")
         ax.xaxis.set_inverted(True)
     ax.set_xlabel(name)

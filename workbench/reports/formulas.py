@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from problems.estimator import Estimator
+from problems.form import Role
 from problems.formula import Formula, Symbols
 
 
@@ -70,9 +71,9 @@ class Formulas:
             rf"${g} = {threshold}\,\mathrm{{sign}}({theta})$ where ${theta} \ne 0$, and "
             rf"$|{g}| \le {threshold}$ elsewhere."
         ]
-        if problem.tuning_name == "radius":
+        if problem.role is Role.RADIUS:
             sentences.append(r"The penalty $\lambda$ is the multiplier of the radius.")
-        if problem.tuning_name == "noise":
+        if problem.role is Role.NOISE:
             sentences.append(r"The penalty $\lambda$ is that of the lasso with the same answer.")
         if problem.constraints.matrix is not None:
             sentences.append(

@@ -1,7 +1,5 @@
 """The page for a path, and the technical half of the page for a fit."""
 
-from itertools import pairwise
-
 from problems.errors import Unsupported, listed
 from problems.estimator import Estimator, StandardEstimator
 from workbench import plots
@@ -105,9 +103,7 @@ def certificate_blocks(fit: Fit) -> Blocks:
     problem = fit.problem
     yield heading("The problem", 3)
     yield from problem_blocks(problem)
-    tunings = {problem.tuning_name: problem.required_tuning()}
-    tunings |= {"penalty": fit.penalty, "radius": fit.radius} if problem.has_twin else {}
-    tuning = with_and(f"{name} {value:.6g}" for name, value in tunings.items())
+    tuning = with_and(f"{name} {value:.6g}" for name, value in fit.tunings.items())
     what = "rows of coefficients" if problem.loss.outputs else "coefficients"
     yield f"At {tuning}, {len(fit.support):,} of {problem.d:,} {what} are not zero."
     if problem.adaptation is not None:
@@ -156,21 +152,13 @@ def _kkt_caption(problem: StandardEstimator) -> str:
 
 def _changes(path: Path) -> Blocks:
     """One row for each point at which columns enter or leave."""
-    if isinstance(path, ExactPath):
-        changes = [(event.entering, event.leaving) for event in path.events]
-    else:
-        supports = [set(), *(set(path.coef(k).nonzero()[0].tolist()) for k in range(len(path)))]
-        changes = [
-            (tuple(sorted(now - before)), tuple(sorted(before - now)))
-            for before, now in pairwise(supports)
-        ]
 
-    def named(columns: tuple[int, ...]) -> str:
+    def named(columns: list[int]) -> str:
         return listed(path.problem.names(columns), MOST_CHANGES)
 
     rows = [
         (f"{path.penalties[k]:.6g}", f"{path.radii[k]:.6g}", named(entering), named(leaving))
-        for k, (entering, leaving) in enumerate(changes)
+        for k, (entering, leaving) in enumerate(path.changes(range(len(path))))
         if entering or leaving
     ]
     yield Grid(("penalty", "radius", "enter", "leave"), rows[:MOST_ROWS], words=(2, 3))

@@ -12,7 +12,7 @@ from problems.data.inputs import Array
 from problems.data.labels import Names
 from problems.errors import InputError
 from workbench.display import Displayed, Grid
-from workbench.fit import MOST_PRINTED, Fit, matching_rows, predicted
+from workbench.fit import MOST_PRINTED, Fit, matching_rows, predicted, support_of
 from workbench.saving.record import Record, SavedCertificate
 from workbench.saving.recording import not_its_table, record_of
 from workbench.saving.storage import read_record, write_record
@@ -46,7 +46,7 @@ class SavedFit(Displayed):
 
     @property
     def support(self) -> Array:
-        return np.unique(self.coef.nonzero()[0])
+        return support_of(self.coef)
 
     @property
     def certificate(self) -> SavedCertificate | None:

@@ -8,6 +8,7 @@ from problems.estimator import StandardEstimator
 from problems.refit import refit_columns, require_relaxable, unpenalised
 from workbench.certificates.certificate import Certificate
 from workbench.certificates.certify import certify
+from workbench.fit import support_of
 from workbench.saving.record import Record, SavedRelaxation
 from workbench.saving.recording import digest
 from workbench.tables.declaring import declare
@@ -56,7 +57,7 @@ def _relaxed(
     certificate = certify(problem, penalised, parts.penalised.intercept, tol=tol)
     if not certificate.optimal:
         return certificate, "the penalised fit that it relaxes is not optimal"
-    support = np.unique(penalised.nonzero()[0])
+    support = support_of(penalised)
     columns = refit_columns(support)
     on_support = unpenalised(problem, support)
     certificate = certify(on_support, refit[columns], parts.refit.intercept, tol=tol)

@@ -69,7 +69,7 @@ class _CrossValidated(DescentSettings, LeastSquares, ABC):
         """
         solver = Solver.checked(problem, self.backend, DEFAULT_TOL, None)
         folds = Folds(solver, splits, SCORES["mse"], effective_n_jobs(self.n_jobs))
-        grid, ratio = self._grid(problem), getattr(problem, "l1_ratio", 1.0)
+        grid, ratio = self._grid(problem), self._norm_share(problem)
         if not self._makes_grid or self.eps != _CrossValidated.eps:
             return folds.at(grid)
 
@@ -102,6 +102,10 @@ class _CrossValidated(DescentSettings, LeastSquares, ABC):
     def _largest_alpha(self, problem: Estimator) -> float:
         return largest_penalty(problem)
 
+    def _norm_share(self, problem: Estimator) -> float:
+        """Of the penalty. The rest is a ridge."""
+        return 1.0
+
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class LassoCV(_CrossValidated, SingleTask):
@@ -126,13 +130,14 @@ class ElasticNetCV(_CrossValidated, SingleTask):
             raise InputError("l1_ratio is empty. Give one or more values from 0 to 1.")
         return [self._named(problems.ElasticNet(X, y, None, ratio, **options)) for ratio in ratios]
 
+    def _norm_share(self, problem: Estimator) -> float:
+        return problem.l1_ratio or 0.0
+
     def _largest_alpha(self, problem: Estimator) -> float:
-        assert isinstance(problem, problems.ElasticNet)
         return largest_penalty(problem.changed(problems.Lasso)) / (problem.l1_ratio or RIDGE_SHARE)
 
     def _keep(self, fits: list[Fit]) -> None:
         super()._keep(fits)
-        assert isinstance(fits[0].problem, problems.ElasticNet)
         self.l1_ratio_ = fits[0].problem.l1_ratio
 
 

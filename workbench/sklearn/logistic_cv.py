@@ -54,7 +54,7 @@ class LogisticRegressionCV(Classifier):
         by_C = (scores.sum(axis=0, keepdims=True) if refits else scores).mT
         point, which = np.divmod(by_C.reshape(len(by_C), -1).argmax(axis=1), len(candidates))
         self.C_: Any = float(self.Cs_[point].mean())
-        ratios = np.array([getattr(each, "l1_ratio", 0.0) for each in candidates])
+        ratios = np.array([each.l1_ratio for each in candidates])
         self.l1_ratio_: Any = float(ratios[which].mean())
         if refits:
             lam = self._lam(self.C_, options, np.arange(len(y)))

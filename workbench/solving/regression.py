@@ -9,6 +9,7 @@ from problems.data.inputs import Array, as_flag, as_number
 from problems.derived import cached_property
 from problems.errors import BackendError, InputError, NotCertified, Unsupported
 from problems.estimator import Estimator, StandardEstimator
+from problems.form import Role
 from workbench.backends.candidate import Deadline
 from workbench.backends.choice import backend_name, backends_for
 from workbench.certificates.certificate import DEFAULT_TOL, FEASIBLE
@@ -36,8 +37,7 @@ class Solver:
     def checked(
         cls, problem: Estimator, backend: Any, tol: Any, time_limit: Any, refine: Any = True
     ) -> "Solver":
-        """From a user's arguments."""
-        """`time_limit` is in seconds, or is a `Deadline` that several steps share."""
+        """From a user's arguments. `time_limit` is seconds, or a `Deadline` that steps share."""
         shared = time_limit if isinstance(time_limit, Deadline) else None
         backend, tol, seconds = checked_settings(backend, tol, None if shared else time_limit)
         return cls(problem, backend, tol, shared or Deadline(seconds), as_flag(refine, "refine"))
@@ -91,18 +91,17 @@ class Solver:
     @cached_property
     def least_tuning(self) -> float:
         """The least noise is that of least squares, which takes a solver to find."""
-        if self.problem.tuning_name != "noise":
+        if self.problem.role is not Role.NOISE:
             return self.problem.least_tuning
         return Solver.default(self.problem.changed(Lasso), self.deadline).fit(0.0).noise
 
     def _require_attainable(self, value: float) -> None:
         """After a failure: a limit on the residual may be one that nothing meets."""
         problem = self.problem
-        is_limited = isinstance(problem, StandardEstimator) and problem.form.limits_residual
-        if not is_limited or self.deadline.passed:
+        if not problem.role.limits_residual or self.deadline.passed:
             return
         with suppress(NotCertified, BackendError):
-            rounding = FEASIBLE * (problem.loss.unit if problem.has_twin else value)
+            rounding = FEASIBLE * (problem.loss.unit if problem.role is Role.NOISE else value)
             if (least := self.least_tuning) > value + rounding:
                 raise InputError(
                     f"{problem.tuning_name} {value:g} is infeasible: the least that any allowed "

@@ -6,9 +6,8 @@ from typing import Any
 import numpy as np
 
 from problems.data.inputs import require_kind
-from problems.errors import Unsupported
 from problems.estimator import Estimator, StandardEstimator
-from problems.refit import selects_columns
+from problems.refit import require_adaptable
 from workbench.backends.candidate import Deadline
 from workbench.fit import Fit
 from workbench.solving.regression import Solver
@@ -29,14 +28,6 @@ def adapt(fit: Fit) -> Estimator:
     attributes = {name: getattr(problem, name) for name in names}
     first = _FirstFit(type(problem), attributes, problem.required_tuning())
     return problem.changed(type(problem), **_factors(fit), adaptation=first, tuning=None)
-
-
-def require_adaptable(problem: Estimator) -> None:
-    if not selects_columns(problem):
-        raise Unsupported(
-            f"{type(problem).__name__} has no adaptive form. That takes one of the library's "
-            "estimators that selects columns, such as Lasso, ElasticNet or GroupLasso."
-        )
 
 
 @dataclass(frozen=True)

@@ -72,6 +72,11 @@ class ExactPath(Path):
             before = after
         return events
 
+    def _columns_from(self, point: int) -> Array:
+        """A column is still zero at the knot where it enters."""
+        below = min(point + 1, len(self) - 1)
+        return np.flatnonzero((self.coef(point) != 0) | (self.coef(below) != 0))
+
     def _at(self, penalty: float, at_knot: Any) -> Any:
         penalty, knots = as_number(penalty, "penalty"), self.penalties
         below = int(np.searchsorted(-knots, -penalty))

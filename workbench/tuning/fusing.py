@@ -10,7 +10,7 @@ import numpy as np
 
 from problems import GeneralizedLasso, Lasso
 from problems.data.inputs import EPS, Matrix
-from problems.estimator import Estimator, StandardEstimator
+from problems.estimator import StandardEstimator
 from workbench.backends.candidate import Deadline
 from workbench.solving.regression import Solver
 
@@ -23,9 +23,9 @@ def _has_formula(problem: StandardEstimator) -> bool:
     return is_plain and not weights[: form.size].any() and bool((weights[form.size :] == 1).all())
 
 
-def fusing_penalty(problem: Estimator, deadline: Deadline) -> float | None:
+def fusing_penalty(problem: StandardEstimator, deadline: Deadline) -> float | None:
     """Zero if the fit with no differences is the best of all, and None if it is unknown."""
-    if not (isinstance(problem, StandardEstimator) and _has_formula(problem)):
+    if not _has_formula(problem):
         return None
 
     D = problem.form.coupling
@@ -33,7 +33,7 @@ def fusing_penalty(problem: Estimator, deadline: Deadline) -> float | None:
     zeros = np.zeros(D.shape[0])
     fused = replace(problem.constraints, matrix=D, floor=zeros, ceiling=zeros)
     limit = Solver.default(problem.changed(Lasso, constraints=fused), deadline).point(0.0)
-    z, norms = limit.multipliers, problem.per_coefficient(problem.design.norms)
+    z, norms = limit.multipliers, problem.coefficient_norms
     if z is None:  # only an answer that could not be refined has none
         return None
     q, most = z @ D, float(np.abs(z).max())

@@ -9,11 +9,11 @@ import numpy as np
 from problems.data.inputs import Array, as_array, as_count, as_nonnegative_vector
 from problems.errors import InputError
 from problems.estimator import Estimator, StandardEstimator
+from problems.form import Role
 from problems.penalties import L1Penalty
 from workbench.backends.candidate import Deadline
 from workbench.solving.regression import Solver
 from workbench.tuning.largest import (
-    coefficient_norms,
     halving_ridges,
     largest_penalty,
     penalised,
@@ -45,11 +45,8 @@ class DefaultGrid:
         # One column in large units sets the top, and must not keep the rest from entering.
         decades = (3 if problem.n > problem.d else 2) + _decades_between(top, typical)
         last = max(top / 10.0**decades, lasso.least_tuning)
-        values = np.geomspace(top, last, points)
-        if problem.tuning_name == "radius":
-            values = np.linspace(problem.least_tuning, _radius_at(problem, last, deadline), points)
-        if problem.tuning_name == "noise":
-            values = _noises_between(lasso, top, last, points, deadline)
+        first = problem.least_tuning if problem.role is Role.RADIUS else top
+        values = _values(problem, first, top, last, points, deadline)
         further = FURTHER_DECADES + _decades_between(min(top, typical), least)
         return cls(problem, deadline, values, last, max(points // decades, 1), further)
 
@@ -58,18 +55,8 @@ class DefaultGrid:
         start, points, last = self.values[-1], self.points_per_decade + 1, self.last_penalty
         for left in reversed(range(self.decades_left)):
             last /= 10
-            if self.problem.tuning_name == "noise":
-                further = _noises_between(
-                    penalised(self.problem), 10 * last, last, points, self.deadline
-                )
-                has_room = further[-1] < start * (1 - 1e-9)
-            elif self.problem.tuning_name == "radius":
-                further = np.linspace(start, _radius_at(self.problem, last, self.deadline), points)
-                has_room = further[-1] > start * (1 + 1e-9)
-            else:
-                further = np.geomspace(start, max(last, self.problem.least_tuning), points)
-                has_room = further[-1] < start * (1 - 1e-9)
-            if has_room:
+            further = _values(self.problem, start, 10 * last, last, points, self.deadline)
+            if self.problem.role.loosening * (further[-1] - start) > 1e-9 * start:
                 values = np.r_[self.values, further[1:]]
                 return replace(self, values=values, last_penalty=last, decades_left=left)
         return None
@@ -94,7 +81,7 @@ def grid_for(
 
 def strictest_first(problem: Estimator, values: Array) -> Array:
     """The order from the most regularised value to the least."""
-    return np.argsort(values if problem.tuning_name == "radius" else -values, kind="stable")
+    return np.argsort(problem.role.loosening * values, kind="stable")
 
 
 def _decades_between(high: float, low: float) -> int:
@@ -103,12 +90,8 @@ def _decades_between(high: float, low: float) -> int:
 
 def _entering_penalties(problem: Estimator) -> tuple[float, float]:
     """The largest penalty if all columns were in the median one's units, and in the smallest's."""
-    norms, weights, halving, loss = (
-        coefficient_norms(problem),
-        problem.l1_weights,
-        np.empty(0),
-        problem.loss,
-    )
+    norms, weights, loss = problem.coefficient_norms, problem.l1_weights, problem.loss
+    halving = np.empty(0)
     strongest = L1Penalty(norms).dual_norms(problem.design.null_correlations).max()
     if isinstance(problem, StandardEstimator):
         halving = halving_ridges(problem)
@@ -121,16 +104,17 @@ def _entering_penalties(problem: Estimator) -> tuple[float, float]:
     return min(float(np.median(each)) for each in kinds), min(float(each.min()) for each in kinds)
 
 
-def _noises_between(
-    lasso: Estimator, top: float, last: float, points: int, deadline: Deadline
+def _values(
+    problem: Estimator, first: float, high: float, low: float, points: int, deadline: Deadline
 ) -> Array:
-    """The lasso's at both penalties. Between them, its square is a constant plus the penalty's."""
-    solver = Solver.default(lasso, deadline)
-    high, low = (solver.point(penalty).noise for penalty in (top, last))
-    shares = (np.geomspace(top / last, 1, points) ** 2 - 1) / ((top / last) ** 2 - 1)
-    return np.sqrt(low**2 + shares * max(high**2 - low**2, 0.0))
-
-
-def _radius_at(problem: Estimator, penalty: float, deadline: Deadline) -> float:
-    coef = Solver.default(penalised(problem), deadline).point(penalty).theta
-    return max(float(problem.l1_weights @ np.abs(coef)), problem.least_tuning)
+    """From `first`, the tuning values that match the penalties from `high` down to `low`."""
+    if problem.role is Role.RADIUS:
+        coef = Solver.default(penalised(problem), deadline).point(low).theta
+        radius = float(problem.l1_weights @ np.abs(coef))
+        return np.linspace(first, max(radius, problem.least_tuning), points)
+    if problem.role is Role.NOISE:  # whose square is a constant plus the penalty's
+        solver = Solver.default(penalised(problem), deadline)
+        most, least = (solver.point(penalty).noise for penalty in (high, low))
+        shares = (np.geomspace(high / low, 1, points) ** 2 - 1) / ((high / low) ** 2 - 1)
+        return np.sqrt(least**2 + shares * max(most**2 - least**2, 0.0))
+    return np.geomspace(first, max(low, problem.least_tuning), points)

@@ -41,7 +41,7 @@ def _explicable_share(problem: Estimator, theta: Array, residual: Array) -> floa
     can_move = np.where(products.ravel() > 0, theta < bounds.upper, theta > bounds.lower)
     is_uncoupled = isinstance(problem, StandardEstimator) and problem.form.coupling is None
     if not (is_uncoupled and (loss.is_smooth or loss.power)):  # its correlations may never vanish
-        waiting = can_move & (theta == 0) & problem.per_coefficient(design.norms > 0)
+        waiting = can_move & (theta == 0) & (problem.coefficient_norms > 0)
         can_move &= waiting.any()
     can_move = can_move.reshape(products.shape)
     columns = can_move.any(axis=0) & (design.norms > 0)

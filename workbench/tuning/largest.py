@@ -7,6 +7,7 @@ import numpy as np
 from problems import Lasso
 from problems.data.inputs import EPS, Array
 from problems.estimator import Estimator, StandardEstimator
+from problems.form import Role
 from problems.penalties import L1Penalty
 from workbench.backends.candidate import Deadline
 from workbench.certificates.certificate import DEFAULT_TOL, FEASIBLE
@@ -21,11 +22,8 @@ MOST_SEARCH_STEPS = 20  # this many halvings cover six decades
 
 def penalised(problem: Estimator) -> Estimator:
     """The lasso in place of either of its other forms, and any other problem as it is."""
-    return (
-        problem.changed(Lasso, tuning=None)
-        if problem.has_twin and problem.tuning_name != "penalty"
-        else problem
-    )
+    is_other_form = problem.has_twin and problem.role is not Role.PENALTY
+    return problem.changed(Lasso, tuning=None) if is_other_form else problem
 
 
 def largest_penalty(
@@ -37,12 +35,13 @@ def largest_penalty(
     with a smooth loss and no constraints. Else it is within a factor 2.
     """
     problem, deadline = penalised(problem), deadline or Deadline(None)
-    if isinstance(problem, StandardEstimator) and problem.form.coupling is None:
-        if problem.form.band is not None:  # the band then holds the least norm's correlations
-            return problem.form.largest_band() or 1.0
-        return most_penalised(problem, deadline)[1]
-    if (top := fusing_penalty(problem, deadline)) is not None:
-        return top or 1.0
+    if isinstance(problem, StandardEstimator):
+        if problem.form.coupling is None:
+            if problem.role is Role.BAND:  # the band then holds the least norm's correlations
+                return problem.form.largest_band() or 1.0
+            return most_penalised(problem, deadline)[1]
+        if (top := fusing_penalty(problem, deadline)) is not None:
+            return top or 1.0
     return _search_for_largest(problem, backend, deadline)
 
 
@@ -50,19 +49,19 @@ def most_penalised(problem: StandardEstimator, deadline: Deadline) -> tuple[Arra
     """The coefficients at every large penalty, and the least such penalty."""
     form, constraints = problem.form, problem.constraints
     coef = np.clip(0.0, constraints.lower, constraints.upper)
-    if (free := (problem.l1_weights == 0) & (coefficient_norms(problem) > 0)).any():
+    if (free := (problem.l1_weights == 0) & (problem.coefficient_norms > 0)).any():
         lower, upper = np.where(free, [constraints.lower, constraints.upper], coef)
         only_free = replace(constraints, lower=lower, upper=upper)
         coef = (
             Solver.default(problem.changed(Lasso, constraints=only_free), deadline).point(1.0).theta
         )
-    loss, q = form.loss, problem.design.null_correlations * (coefficient_norms(problem) > 0)
+    loss, q = form.loss, problem.design.null_correlations * (problem.coefficient_norms > 0)
     size = loss.null_norm
     if coef.any() or not loss.is_smooth:
         fitted = Checker(problem, DEFAULT_TOL).points(np.ones(1), Coefs.of(coef[None])).fitted
         q, size = fitted.correlations.whole[0], size if loss.is_smooth else 1.0
     q[np.where(q > 0, coef >= constraints.upper, coef <= constraints.lower)] = 0.0
-    q[np.abs(q) <= 64 * EPS * size * coefficient_norms(problem)] = 0.0
+    q[np.abs(q) <= 64 * EPS * size * problem.coefficient_norms] = 0.0
     top = float(form.penalty.dual_norms(q).max())
     if top and loss.kinks is not None:  # q is only one of the subgradients
         solver = Solver.default(problem, deadline)
@@ -108,14 +107,9 @@ def _least_that_holds(problem: StandardEstimator, coef: Array, guess: float) -> 
     return high * near if low and high < np.inf else guess * near
 
 
-def coefficient_norms(problem: Estimator) -> Array:
-    """The norm of each coefficient's column."""
-    return problem.per_coefficient(problem.design.norms)
-
-
 def halving_ridges(problem: StandardEstimator) -> Array:
     """For each column with a ridge, the penalty that halves its coefficient."""
-    ridge, norms = problem.form.penalty.ridge, coefficient_norms(problem)
+    ridge, norms = problem.form.penalty.ridge, problem.coefficient_norms
     if ridge is None:
         return np.empty(0)
     counted = ridge[: len(norms)] * norms > 0
@@ -132,12 +126,12 @@ def _search_for_largest(problem: Estimator, backend: str, deadline: Deadline) ->
     if not solver.backends[0].is_exact:  # of the slow backends, the caller may know the best
         solver = Solver(problem, backend, DEFAULT_TOL, deadline)
     # Under a curved penalty the fit only approaches its limit.
-    is_curved = isinstance(problem, StandardEstimator) and (
-        problem.form.penalty.ridge is not None or not problem.form.penalty.is_polyhedral
+    is_curved = (
+        isinstance(problem, StandardEstimator) and not problem.form.penalty.is_piecewise_linear
     )
 
     def differ(first: Array, second: Array) -> bool:
-        change = np.abs(first - second) @ coefficient_norms(problem)
+        change = np.abs(first - second) @ problem.coefficient_norms
         return bool(change > (1e-2 if is_curved else 1e-5) * problem.loss.unit)
 
     here = solver.point(top).theta

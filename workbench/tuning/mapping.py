@@ -10,6 +10,7 @@ from problems.data.inputs import EPS
 from problems.derived import cached_property
 from problems.errors import InputError, NotCertified, Unsupported
 from problems.estimator import Estimator, StandardEstimator
+from problems.form import Role
 from workbench.certificates.certificate import DEFAULT_TOL, FEASIBLE, Certificate
 from workbench.certificates.certify import require_estimator
 from workbench.certificates.checker import Checker
@@ -182,7 +183,7 @@ def compare_forms(fit: Fit, twin_fit: Fit, tol: float | None = None) -> Mapping:
     shares_fit = (fitted_difference - AGREEMENT) * loss.null_norm <= steepness * reach
     # Of the unpenalised fits, only one with the least norm solves basis pursuit.
     holds = (
-        (in_second.optimal or (not lam and in_second.feasible and drawn.tuning_name == "noise"))
+        (in_second.optimal or (not lam and in_second.feasible and drawn.role is Role.NOISE))
         and in_first.optimal
         and shares_norm
     )

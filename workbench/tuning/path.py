@@ -1,6 +1,6 @@
 """A sequence of certified solutions."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -11,10 +11,11 @@ from scipy import sparse
 from problems.data.inputs import Array, Matrix
 from problems.data.matrices import dense
 from problems.estimator import Estimator
+from problems.form import Role
 from workbench.certificates.certificate import Certificate
 from workbench.certificates.findings import Finding
 from workbench.display import Displayed
-from workbench.fit import matching_rows, predicted, statement
+from workbench.fit import matching_rows, predicted, statement, support_of
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -53,12 +54,13 @@ class Path(Displayed):
 
     @cached_property
     def radii(self) -> Array:
-        if self.problem.tuning_name == "radius":
+        if self.problem.role is Role.RADIUS:
             return self.grid
         return np.array([certificate.radius for certificate in self.certificates])
 
     @property
-    def _tunings(self) -> dict[str, Array]:
+    def tunings(self) -> dict[str, Array]:
+        """The penalties, the radii and any noises, by name."""
         matched = {"penalty": self.penalties, "radius": self.radii}
         name = self.problem.tuning_name
         return matched if name in matched else matched | {name: self.grid}
@@ -72,7 +74,7 @@ class Path(Displayed):
     def support_sizes(self) -> Array:
         if not self.problem.loss.outputs:
             return (self.thetas != 0).sum(axis=1)
-        return np.array([np.count_nonzero(self.coef(k).any(axis=1)) for k in range(len(self))])
+        return np.array([len(support_of(self.coef(k))) for k in range(len(self))])
 
     @property
     def names(self) -> list[str]:
@@ -81,6 +83,18 @@ class Path(Displayed):
     def coef(self, point: int) -> Array:
         """The coefficients at one point, dense."""
         return self.problem.coef_of(dense(self.thetas[[point]])[0])
+
+    def changes(self, points: Iterable[int]) -> Iterator[tuple[list[int], list[int]]]:
+        """The columns that have entered and left at each of these points, since the one before."""
+        before: set[int] = set()
+        for point in points:
+            now = set(self._columns_from(point).tolist())
+            yield sorted(now - before), sorted(before - now)
+            before = now
+
+    def _columns_from(self, point: int) -> Array:
+        """Those in the model from this point on."""
+        return support_of(self.coef(point))
 
     def predict(self, X: Any, kind: str = "mean", *, offset: Any = None) -> Array:
         """As a fit's, with a last axis that runs over the points."""
@@ -100,7 +114,7 @@ class Path(Displayed):
         """The coefficients by name, indexed by penalty and radius, and by any noise."""
         import pandas as pd
 
-        index = pd.MultiIndex.from_frame(pd.DataFrame(self._tunings))
+        index = pd.MultiIndex.from_frame(pd.DataFrame(self.tunings))
         columns: Any = self.names
         if outputs := self.problem.loss.outputs:
             columns = pd.MultiIndex.from_product([outputs, columns])
@@ -111,16 +125,14 @@ class Path(Displayed):
 
     def __str__(self) -> str:
         shown = np.unique(np.linspace(0, len(self) - 1, MOST_PRINTED).round().astype(int))
-        sizes, before = self.support_sizes, np.zeros(self.problem.d, dtype=bool)
-        table = ["".join(f"{name:>12} " for name in self._tunings) + f"{'not zero':>9}  changes"]
-        for point in shown:
-            now = np.abs(self.coef(point).reshape(self.problem.d, -1)).max(axis=1) > 0
-            changed = np.flatnonzero(now != before)
-            changes = [f"{'-+'[int(now[j])]}{self.problem.design.name(j)}" for j in changed[:6]]
+        sizes, name_of = self.support_sizes, self.problem.design.name
+        table = ["".join(f"{name:>12} " for name in self.tunings) + f"{'not zero':>9}  changes"]
+        for point, (entered, left) in zip(shown, self.changes(shown), strict=True):
+            changed = sorted(entered + left)
+            changes = [f"{'+' if j in entered else '-'}{name_of(j)}" for j in changed[:6]]
             changes += [f"and {len(changed) - 6} more"] * (len(changed) > 6)
-            numbers = "".join(f"{values[point]:>12.6g} " for values in self._tunings.values())
+            numbers = "".join(f"{values[point]:>12.6g} " for values in self.tunings.values())
             table.append(f"{numbers}{sizes[point]:>9}  {' '.join(changes)}".rstrip())
-            before = now
         worst = max(certificate.gap for certificate in self.certificates)
         verdict = f"Every point is certified optimal: no gap is above {worst:.1e}."
         if not all(certificate.is_bound for certificate in self.certificates):

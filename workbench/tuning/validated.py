@@ -65,7 +65,7 @@ class CrossValidation(Displayed):
 
     @property
     def l1_ratio(self) -> float | None:
-        return getattr(self.best.problem, "l1_ratio", None)
+        return self.best.problem.l1_ratio
 
     @cached_property
     def path(self) -> Path:
