@@ -71,7 +71,7 @@ class Cones:
 
 
 @dataclass(frozen=True, eq=False)
-class Squares:
+class SquareCones:
     """The second-order cones (1 + t, 1 - t, 2v), in which CVXPY writes l2(v)^2 <= t.
 
     Far from t = 1 their first two rows nearly cancel. `basis`, which is its own inverse, turns
@@ -113,7 +113,7 @@ class ConeProgram:
         return replace(self, P=P, c=c, constant=0.0)
 
     @cached_property
-    def squares(self) -> Squares:
+    def squares(self) -> SquareCones:
         cones, rows, sizes = self.cones, self.b.size, self.cones.block_sizes()
         blocks = cones.zero + cones.nonnegative + np.flatnonzero(np.array(cones.second_order) > 2)
         heads = (np.cumsum(sizes) - sizes)[blocks]
@@ -128,7 +128,7 @@ class ConeProgram:
         edges = (np.r_[heads, heads, heads + 1, heads + 1], np.tile(np.r_[heads, heads + 1], 2))
         signs = np.repeat([1.0, 1.0, 1.0, -1.0], heads.size)
         mixing = sparse.csr_array((signs * np.sqrt(0.5), edges), shape=(rows, rows))
-        return Squares(heads, tails[blocks], sparse.diags_array(in_tail) + mixing)
+        return SquareCones(heads, tails[blocks], sparse.diags_array(in_tail) + mixing)
 
 
 @dataclass(frozen=True, eq=False)

@@ -168,6 +168,10 @@ class Regression:
     def names(self, columns: Iterable[int] | None = None) -> list[str]:
         return [self.design.name(j) for j in (range(self.d) if columns is None else columns)]
 
+    def radius_of(self, theta: Array) -> float:
+        """The l1 norm, with the penalty factors and the columns' scales."""
+        return float(self.l1_weights @ np.abs(theta))
+
     def per_coefficient(self, by_column: Array) -> Array:
         """One value for each column of X, laid out like `theta`."""
         return np.tile(by_column, len(self.loss.outputs)) if self.loss.outputs else by_column

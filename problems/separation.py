@@ -48,7 +48,7 @@ def separating_columns(form: Form, is_penalised: bool) -> Array:
     pieces = _on_null_space(form, is_penalised)
     if pieces is not None and not len(separating_columns(pieces, is_penalised=False)):
         return np.arange(0)
-    cone = Cone.of(form, is_penalised)
+    cone = Directions.of(form, is_penalised)
     if cone is None:
         return np.arange(0)
     proof = cone.complete_direction() if len(cone.owners) > QUICK_PROGRAM else None
@@ -87,7 +87,7 @@ def _on_null_space(form: Form, is_penalised: bool) -> Form | None:
 
 
 @dataclass(frozen=True)
-class Cone:
+class Directions:
     """The directions v with margins @ v >= 0 and walls @ v >= 0. Each row has a size of one."""
 
     margins: Matrix
@@ -95,7 +95,7 @@ class Cone:
     owners: Array  # for each entry of v its column of X, or -1 for an intercept
 
     @classmethod
-    def of(cls, form: Form, is_penalised: bool) -> "Cone | None":
+    def of(cls, form: Form, is_penalised: bool) -> "Directions | None":
         """None if it plainly has no direction."""
         design, penalty, size = form.design, form.penalty, form.size
         is_held = penalty.weights > 0
@@ -129,7 +129,7 @@ class Cone:
             margins, sparse.diags_array(1 / _largest(walls)) @ walls, np.tile(owners, outputs)
         )
 
-    def on(self, columns: Array) -> "Cone":
+    def on(self, columns: Array) -> "Directions":
         kept = np.isin(self.owners, np.r_[columns, -1])
         margins, walls = self.margins[:, kept], self.walls[:, kept]
         return replace(self, margins=margins, walls=walls, owners=self.owners[kept])

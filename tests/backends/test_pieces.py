@@ -9,7 +9,10 @@ from numpy.testing import assert_array_equal
 from scipy import sparse
 
 import workbench as wb
+from workbench.backends.candidate import Deadline
 from workbench.backends.native.hinged import interior, pieces
+from workbench.backends.native.hinged.solver import HingedSolver
+from workbench.backends.native.solver import proposals
 
 D, EYE = wb.differences(30), sparse.eye_array(30)
 UNEVEN = (sparse.diags_array(np.linspace(-2, 2, 29) + 0.05) @ D).tocsr()[np.arange(29) % 7 > 0]
@@ -77,3 +80,18 @@ def test_a_wide_fit_near_interpolation_is_certified_without_a_square_matrix():
     verdict, peak = wb.certify(problem, rough), tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert verdict.optimal and peak < 8 * d * d / 2
+
+
+@pytest.mark.parametrize(("order", "at_first"), [(1, 0), (2, 1)])
+def test_only_the_pieces_answer_is_followed_by_an_interior_one(monkeypatch, order, at_first):
+    """Second differences have no pieces, so that their first answer is the interior one."""
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(30, 20))
+    problem = wb.GeneralizedLasso(X, X[:, 5:].sum(axis=1), 0.1, wb.differences(20, order))
+    solves, solve = [], HingedSolver._solve
+    monkeypatch.setattr(HingedSolver, "_solve", lambda *a: solves.append(a) or solve(*a))
+    answers = proposals(problem, 0.1, 1e-8, Deadline(None), None)
+    next(answers)
+    assert len(solves) == at_first
+    list(answers)
+    assert len(solves) == 1

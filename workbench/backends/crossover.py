@@ -13,7 +13,6 @@ from scipy.linalg import lstsq, null_space
 
 from problems.data.constraints import row_sizes
 from problems.data.inputs import EPS, Array
-from problems.errors import Unsupported
 from problems.estimator import StandardEstimator
 from problems.form import Form, Role
 from workbench.backends.backend import Backend, Method, Proposal
@@ -47,9 +46,6 @@ class Crossover(Backend):
             least += near.form.design.rounding * (near.size + abs(least))
             theta = next(theta for change, theta in points if change <= least)
             yield Proposal(Candidates(theta[None]), "finished", None, 0.0, 0.0)
-
-    def as_given(self, value: float) -> Iterator[Proposal]:
-        raise Unsupported(self.refusal())
 
 
 class Start:

@@ -19,7 +19,7 @@ def certify_own(
 ) -> Certificate:
     """The certificate that follows from the estimator's own `optimality`."""
     name, problem = type(problem).__name__, problem.at(value)
-    if intercept is None and problem.intercept and has_conditions(problem):
+    if intercept is None and problem.intercept:
         raise InputError(f"Pass the intercept as well: {name} has no formula for the best one.")
     found = problem.optimality(coef, float(intercept or 0.0))
     if found is None:
@@ -51,7 +51,7 @@ def certify_own(
         complementarity=0.0,
         worst_column=problem.design.name(int(violation.argmax())) if violation.any() else None,
         penalty=value,
-        radius=float(problem.l1_weights @ np.abs(coef)),
+        radius=problem.radius_of(coef),
     )
 
 

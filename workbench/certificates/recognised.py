@@ -49,7 +49,7 @@ class RecognisedChecker:
             if has_conditions(problem):
                 verdict = certify_own(problem, value, coef, float(found.intercept), self.tol)
             else:
-                radius = float(problem.l1_weights @ np.abs(coef))
+                radius = problem.radius_of(coef)
                 verdict = replace(match.restated(found.certificate()), penalty=value, radius=radius)
             findings.append(Restated(verdict.optimal, found.of, found.point, verdict))
         return findings

@@ -8,7 +8,7 @@ from workbench.certificates.checker import Checker
 from workbench.certificates.search.duals import best_dual
 from workbench.coefs import Coefs
 from workbench.fit import Fit
-from workbench.recognition.constraints import Rows
+from workbench.recognition.constraints import LinearRows
 from workbench.recognition.match import Match
 
 
@@ -28,7 +28,7 @@ def dual_values(match: Match, checker: Checker, fit: Fit, z: Array) -> dict[int,
 
     values: dict[int, Array] = {}
 
-    def add(rows: Rows, multipliers: Array) -> None:
+    def add(rows: LinearRows, multipliers: Array) -> None:
         gathered = np.bincount(rows.owners, multipliers, rows.constraint.size)
         values[rows.constraint.id] = values.get(rows.constraint.id, 0.0) + gathered
 
@@ -53,7 +53,7 @@ def dual_values(match: Match, checker: Checker, fit: Fit, z: Array) -> dict[int,
     return values
 
 
-def _share_of(excess: Array, bounds: Rows, z: Array) -> Array:
+def _share_of(excess: Array, bounds: LinearRows, z: Array) -> Array:
     """These bounds' multipliers, taken out of `excess`. Of equal bounds, the first has it."""
     part, multipliers = bounds.function.leading, np.zeros(len(bounds.function))
     is_active = np.isclose(part.scale * z[part.rows], -bounds.function.offset, rtol=TIE, atol=0)

@@ -14,7 +14,7 @@ from problems.data.labels import Names
 from problems.errors import InputError
 from workbench.backends.choice import backend_name
 from workbench.eigenvalue.certificates.certificate import Bracket, Checker, Verdict
-from workbench.eigenvalue.certificates.conditions import Measure, coherence, irrepresentability
+from workbench.eigenvalue.certificates.conditions import Bounded, coherence, irrepresentability
 from workbench.eigenvalue.certificates.error_bounds import CONE_CONSTANTS
 from workbench.eigenvalue.diagnosis import Condition, Diagnosis
 from workbench.eigenvalue.problem import RestrictedEigenvalue, as_columns, positions_of
@@ -99,7 +99,7 @@ def _as_signs(signs: Any, names: tuple[str, ...]) -> Array:
     return np.sign(values)
 
 
-def _coherence(measure: Measure, problem: RestrictedEigenvalue) -> Condition:
+def _coherence(measure: Bounded, problem: RestrictedEigenvalue) -> Condition:
     implies = {
         Verdict.HOLDS: "No two columns are much alike, which is enough for the irrepresentable "
         "condition with any signs, and for the nullspace property.",
@@ -110,7 +110,7 @@ def _coherence(measure: Measure, problem: RestrictedEigenvalue) -> Condition:
     return _below("coherence", measure, implies, problem)
 
 
-def _irrepresentable(measure: Measure, problem: RestrictedEigenvalue, signed: bool) -> Condition:
+def _irrepresentable(measure: Bounded, problem: RestrictedEigenvalue, signed: bool) -> Condition:
     implies = {
         Verdict.HOLDS: "If the coefficients are large enough against the noise, a suitable penalty "
         f"selects exactly these columns, with {'these' if signed else 'any'} signs.",
@@ -153,7 +153,7 @@ def _eigenvalue(result: EigenvalueResult) -> Condition:
     return _positive(name, result, result.certificate.eigenvalue, implies)
 
 
-def _below(name: str, measure: Measure, implies: str, problem: RestrictedEigenvalue) -> Condition:
+def _below(name: str, measure: Bounded, implies: str, problem: RestrictedEigenvalue) -> Condition:
     value, lower, upper = measure.value, measure.lower, measure.upper
     columns = tuple(problem.names[j] for j in measure.culprits)
     needs = f"below {measure.limit:.4g}"

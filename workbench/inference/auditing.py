@@ -222,7 +222,7 @@ def _closest(
     total_weight: float,
     tol: float,
 ) -> Audit:
-    radius = float(problem.l1_weights @ np.abs(coef))
+    radius = problem.radius_of(coef)
     try:
         solution = solve(problem.changed(ConstrainedLasso).at(radius), tol=min(tol, DEFAULT_TOL))
     except NotCertified as error:  # its gap is still a bound, and is counted below

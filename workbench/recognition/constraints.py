@@ -14,7 +14,7 @@ from workbench.recognition.summands import terms_of
 
 
 @dataclass(frozen=True, eq=False)
-class Rows:
+class LinearRows:
     """function(z) == 0, or function(z) <= 0. Each entry's multiplier adds to a dual value."""
 
     constraint: cp.Constraint
@@ -35,7 +35,7 @@ class Tilt:
     """A linear term as `weights` @ |z|, once `multiplier` times an equality is added to it."""
 
     weights: Array
-    budget: Rows | None = None
+    budget: LinearRows | None = None
     multiplier: float = 0.0
 
 
@@ -43,9 +43,9 @@ class FeasibleSet:
     def __init__(self, reader: Reader, constraints: list[cp.Constraint]) -> None:
         self._reader = reader
         self.lower, self.upper = np.full(reader.width, -np.inf), np.full(reader.width, np.inf)
-        self.bounds: list[Rows] = []
-        self.equalities: list[Rows] = []
-        self.inequalities: list[Rows] = []
+        self.bounds: list[LinearRows] = []
+        self.equalities: list[LinearRows] = []
+        self.inequalities: list[LinearRows] = []
         self.limits: list[NormConstraint] = []
         for variable in reader.variables:
             self._add_attributes(variable)
@@ -55,7 +55,7 @@ class FeasibleSet:
             raise NoMatch
 
     @property
-    def rows(self) -> list[Rows]:
+    def rows(self) -> list[LinearRows]:
         """In the order in which an estimator takes them."""
         return self.equalities + self.inequalities
 
@@ -129,19 +129,21 @@ class FeasibleSet:
         reader, kind, each = self._reader, type(constraint), np.arange(constraint.size)
         sign = -1.0 if kind is cp.constraints.NonNeg else 1.0
         if kind is cp.constraints.Equality:
-            self.equalities.append(Rows(constraint, reader.read(constraint.expr), each))
+            self.equalities.append(LinearRows(constraint, reader.read(constraint.expr), each))
         elif kind not in (cp.constraints.Inequality, cp.constraints.NonNeg):
             raise NoMatch
         elif reader.is_affine(constraint.expr):
-            self._add_inequality(Rows(constraint, reader.read(constraint.expr) * sign, each))
+            self._add_inequality(LinearRows(constraint, reader.read(constraint.expr) * sign, each))
         elif band := as_band(reader, constraint):
             inner, widths, into = band
             for side in (1.0, -1.0):
-                self._add_inequality(Rows(constraint, reader.read(inner) * side + -widths, into))
+                self._add_inequality(
+                    LinearRows(constraint, reader.read(inner) * side + -widths, into)
+                )
         else:
             self.limits.append(NormConstraint(constraint, terms_of(reader, constraint.expr, sign)))
 
-    def _add_inequality(self, rows: Rows) -> None:
+    def _add_inequality(self, rows: LinearRows) -> None:
         part = rows.function.entrywise
         if part is None or not part.scale.all():
             self.inequalities.append(rows)

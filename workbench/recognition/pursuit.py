@@ -14,7 +14,7 @@ from problems.losses.root import Root
 from problems.losses.squares import Squares
 from problems.patterns import Kind, LossMatch, NoMatch, Terms
 from workbench.recognition.band import Side, find_band
-from workbench.recognition.constraints import FeasibleSet, NormConstraint, Rows
+from workbench.recognition.constraints import FeasibleSet, LinearRows, NormConstraint
 from workbench.recognition.expressions import Reader
 from workbench.recognition.match import Match
 from workbench.recognition.predictor import predictor_of
@@ -68,7 +68,7 @@ def match_pursuit(reader: Reader, terms: Terms, constraints: list[cp.Constraint]
     return Match(estimator, l1.max(), terms, written_constant, predictor, feasible, tilt, limit)
 
 
-def _exact_fit(rows: Rows) -> Fitting:
+def _exact_fit(rows: LinearRows) -> Fitting:
     f, n = rows.function, len(rows.function)
     residual = LossMatch.of_residual(Squares(), f / f.factors, np.ones(n), 1.0)
     return Fitting(

@@ -18,7 +18,7 @@ class Strict(BaseModel):
     model_config = ConfigDict(strict=True, frozen=True, extra="forbid", allow_inf_nan=False)
 
 
-class System(Strict):
+class SavedSystem(Strict):
     """Linear constraints."""
 
     rows: list[ByName]
@@ -31,8 +31,8 @@ class Arguments(Strict):
     penalty_factors: dict[str, NonNegativeFloat | Literal["inf"]] | None = None
     lower: ByName | None = None
     upper: ByName | None = None
-    equalities: System | None = None
-    inequalities: System | None = None
+    equalities: SavedSystem | None = None
+    inequalities: SavedSystem | None = None
     groups: dict[str, int] | None = None
     D: list[ByName] | None = None
 
@@ -52,7 +52,7 @@ class Arguments(Strict):
             is_equal = limits.floor[first] == limits.ceiling[first]
             for name, rows in (("equalities", first[is_equal]), ("inequalities", first[~is_equal])):
                 sides = limits.ceiling[rows].tolist()
-                system = System(rows=_rows(limits.matrix[rows], names), sides=sides)
+                system = SavedSystem(rows=_rows(limits.matrix[rows], names), sides=sides)
                 found[name] = system if sides else None
         for name, value in own_arguments(problem).items():
             if sparse.issparse(value):
@@ -70,7 +70,7 @@ class Arguments(Strict):
     def keywords(self, names: Sequence[str]) -> dict[str, Any]:
         given = {name: value for name, value in self if value is not None}
         for name, value in given.items():
-            if isinstance(value, System):
+            if isinstance(value, SavedSystem):
                 given[name] = _matrix(value.rows, names), value.sides
             elif isinstance(value, list):
                 given[name] = _matrix(value, names)

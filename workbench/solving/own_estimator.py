@@ -123,4 +123,4 @@ class OwnJudge(Judge):
         reading = read(declared.program, self._evidence.least_size)
         tol = CONE_TOL if self.tol == DEFAULT_TOL else self.tol
         certificate = self._evidence.certificate(reading, self._lower, tol)
-        return replace(certificate, penalty=value, radius=float(problem.l1_weights @ np.abs(coef)))
+        return replace(certificate, penalty=value, radius=problem.radius_of(coef))

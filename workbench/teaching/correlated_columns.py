@@ -66,7 +66,7 @@ WIDTHS = {1: 0.1, 3: 0.5}
 
 
 @dataclass(frozen=True, eq=False)
-class Design:
+class BracketedDesign:
     X: Array
     truth: Array
     narrow: "wb.EigenvalueResult"  # alpha 1
@@ -118,12 +118,14 @@ def run(settings: Settings) -> Part:
     return Part(LESSON, checks, findings, partial(_draw, curves, brackets), curves)
 
 
-def _design(settings: Settings) -> Design:
+def _design(settings: Settings) -> BracketedDesign:
     """Every correlation starts from the same random numbers, which no draw uses."""
     random = generator(settings, 0, 0)
     truth, X = sparse_truth(settings, random), design(settings, random)
     problem = wb.RestrictedEigenvalue(X, np.flatnonzero(truth))
-    return Design(X, truth, *(wb.solve(problem.with_alpha(a), tol=w) for a, w in WIDTHS.items()))
+    return BracketedDesign(
+        X, truth, *(wb.solve(problem.with_alpha(a), tol=w) for a, w in WIDTHS.items())
+    )
 
 
 def _experiment(

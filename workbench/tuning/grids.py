@@ -110,8 +110,7 @@ def _values(
     """From `first`, the tuning values that match the penalties from `high` down to `low`."""
     if problem.role is Role.RADIUS:
         coef = Solver.default(penalised(problem), deadline).point(low).theta
-        radius = float(problem.l1_weights @ np.abs(coef))
-        return np.linspace(first, max(radius, problem.least_tuning), points)
+        return np.linspace(first, max(problem.radius_of(coef), problem.least_tuning), points)
     if problem.role is Role.NOISE:  # whose square is a constant plus the penalty's
         solver = Solver.default(penalised(problem), deadline)
         most, least = (solver.point(penalty).noise for penalty in (high, low))

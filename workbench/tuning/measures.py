@@ -35,7 +35,7 @@ class Measure:
 
 
 @dataclass(frozen=True)
-class Kind:
+class Description:
     label: str
     meaning: str
     # From the loss and the links. None for a ranking, since only rows of one fold are compared.
@@ -64,43 +64,43 @@ def _decimal(score: float) -> str:
 
 
 KINDS = {
-    "rmse": Kind(
+    "rmse": Description(
         "RMSE",
         "the root mean square error, the size of a typical miss",
         lambda loss, links: np.sqrt(_squared_error(loss, links)),
     ),
-    "r2": Kind("R²", "the share of the variance that is predicted", _r2, "higher", _decimal),
-    "mae": Kind(
+    "r2": Description("R²", "the share of the variance that is predicted", _r2, "higher", _decimal),
+    "mae": Description(
         "mean absolute error",
         "the average miss, which a few large ones sway less",
         lambda loss, links: np.abs(loss.y - loss.mean(links)) @ loss.weights,
     ),
-    "loss": Kind(
+    "loss": Description(
         "mean loss", "what the fit minimises, without its penalty", lambda loss, x: loss.value(x)
     ),
-    "deviance": Kind(
+    "deviance": Description(
         "mean deviance",
         "how surprising the outcomes are, given the predictions",
         lambda loss, links: loss.deviance(links),
     ),
-    "below": Kind(
+    "below": Description(
         "share at or below",
         "how many rows do not exceed their prediction",
         lambda loss, links: (loss.y <= links) @ loss.weights,
         "near the quantile",
         _percent,
     ),
-    "error": Kind(
+    "error": Description(
         "error rate", "how often the likeliest class is wrong", error_rate, written=_percent
     ),
-    "auc": Kind(
+    "auc": Description(
         "AUC",
         "how often a row of the positive class is ranked above one of the other, and 0.5 by chance",
         None,
         "higher",
         _decimal,
     ),
-    "concordance": Kind(
+    "concordance": Description(
         "concordance",
         "how often, of two rows, the one at higher risk has its event first, and 0.5 by chance",
         None,

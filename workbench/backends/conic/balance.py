@@ -16,7 +16,7 @@ from workbench.backends.conic.centring import Centring, centring
 
 
 @dataclass(frozen=True)
-class Units:
+class Balancing:
     """The solver sees x / columns, rows * (b - Ax) and objective * its own, all after centring.
 
     The rows are scaled in the basis of the program's squares, where no digits cancel.
@@ -45,7 +45,7 @@ class Units:
         return replace(answer, x=x if is_ray else x + self.centred.offset, y=y)
 
 
-def balanced_units(program: ConeProgram) -> Units:
+def balanced_units(program: ConeProgram) -> Balancing:
     """Fit the logarithm of each entry of [A b] by a term for its row plus one for its column."""
     centred = centring(program)
     program = centred.program
@@ -62,7 +62,7 @@ def balanced_units(program: ConeProgram) -> Units:
 
     units = np.exp(of_b - columns)
     cost = max(np.abs(program.c * units).max(), (program.P.diagonal() * units**2).max())
-    return Units(centred, units, np.exp(-(by_row @ rows) - of_b), 1 / (cost or 1.0))
+    return Balancing(centred, units, np.exp(-(by_row @ rows) - of_b), 1 / (cost or 1.0))
 
 
 def _row_terms(program: ConeProgram) -> Matrix:

@@ -9,7 +9,7 @@ from itertools import groupby
 
 import numpy as np
 
-from problems.cone_program import Cones, Squares
+from problems.cone_program import Cones, SquareCones
 from problems.data.inputs import Array
 
 
@@ -36,7 +36,7 @@ def ratio(top: Array | float, bottom: Array | float) -> Array:
         return np.where(top == 0, 0.0, np.divide(top, bottom))
 
 
-def squares_excess(squares: Squares, vector: Array) -> Array:
+def squares_excess(squares: SquareCones, vector: Array) -> Array:
     """By how much each tail's squared norm is too large, for a `vector` in the squares' basis."""
     allowed = 2 * vector[squares.heads] * vector[squares.heads + 1]
     return np.maximum(squares.tail_norms(vector) ** 2 - allowed, 0)

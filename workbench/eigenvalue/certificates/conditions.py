@@ -12,7 +12,7 @@ BLOCK = 2**21  # entries of Sigma that are held at once, which is 16 MB
 
 
 @dataclass(frozen=True, eq=False)
-class Measure:
+class Bounded:
     """A number between `lower` and `upper`, computed as `value`, which must be below `limit`.
 
     `culprits` are the positions of the columns that break the limit, the worst first.
@@ -26,7 +26,7 @@ class Measure:
     culprits: Array
 
 
-def coherence(checker: Checker, support: list[int], has_time: Callable[[], bool]) -> Measure:
+def coherence(checker: Checker, support: list[int], has_time: Callable[[], bool]) -> Bounded:
     """The largest cosine between two columns, against the limit of Tropp (2004).
 
     That is 1 / (2k - 1) for columns of one length. Longer ones off the support lower it.
@@ -52,7 +52,7 @@ def coherence(checker: Checker, support: list[int], has_time: Callable[[], bool]
     return _judge(largest, largest - error, uppers, limit, breaks)
 
 
-def irrepresentability(checker: Checker, support: list[int], signs: Array | None) -> Measure:
+def irrepresentability(checker: Checker, support: list[int], signs: Array | None) -> Bounded:
     """The largest |Sigma_jS Sigma_SS^-1 signs| off the support (Zhao and Yu 2006), against 1.
 
     With no signs it is the largest over all of them, which is the l1 norm of that row.
@@ -82,19 +82,19 @@ def irrepresentability(checker: Checker, support: list[int], signs: Array | None
     return _judge(sums, sums - errors, sums + errors, 1.0, breaks)
 
 
-def _singular(checker: Checker, support: list[int], direction: Array) -> Measure:
+def _singular(checker: Checker, support: list[int], direction: Array) -> Bounded:
     """Sigma_SS may have no inverse, since the support's columns nearly cancel in this direction."""
     D = np.zeros(len(checker.scales))
     D[support] = np.where(np.abs(direction) > 1e-7, direction, 0) / checker.scales[support]
     if checker.cancels(D):
-        return Measure(np.inf, 0.0, np.inf, 1.0, Verdict.FAILS, np.flatnonzero(D))
-    return Measure(np.nan, 0.0, np.inf, 1.0, Verdict.UNDECIDED, np.array([], dtype=int))
+        return Bounded(np.inf, 0.0, np.inf, 1.0, Verdict.FAILS, np.flatnonzero(D))
+    return Bounded(np.nan, 0.0, np.inf, 1.0, Verdict.UNDECIDED, np.array([], dtype=int))
 
 
-def _judge(values: Array, lowers: Array, uppers: Array, limit: float, breaks: Array) -> Measure:
+def _judge(values: Array, lowers: Array, uppers: Array, limit: float, breaks: Array) -> Bounded:
     """The measure that is the largest of `values`, one for each column."""
     lower, upper = float(lowers.max(initial=0)), float(uppers.max())
     verdict = Verdict.HOLDS if upper < limit else Verdict.UNDECIDED
     verdict = Verdict.FAILS if breaks.any() else verdict
     order = np.argsort(-values, kind="stable")
-    return Measure(float(values.max()), lower, upper, limit, verdict, order[breaks[order]])
+    return Bounded(float(values.max()), lower, upper, limit, verdict, order[breaks[order]])
