@@ -166,3 +166,13 @@ def test_a_huge_row_excuses_no_error_in_the_others(kind):
     assert not passes([1, 1, 1e-5, 0], z)
     assert not passes([0, 1 - 1e-6, 1e-5, twin], right)
     assert not passes([0, 1, 0, twin], [*right[:2], 0, *right[3:]])
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_the_least_noise_gives_least_squares_on_uneven_columns_far_from_zero(seed):
+    rng = np.random.default_rng(seed)
+    X, y = rng.normal(size=(25, 5)) * np.geomspace(0.01, 100, 5) + 100, rng.normal(size=25)
+    centred = X - X.mean(axis=0)
+    coef = np.linalg.lstsq(centred, y)[0]
+    fit = wb.solve(wb.BasisPursuit(X, y, np.std(y - centred @ coef)), "native")
+    assert np.std(centred @ (fit.coef - coef)) < 1e-4

@@ -9,7 +9,9 @@ from workbench.backends.candidate import Candidates, Deadline
 from workbench.backends.native.calibration import Solution, Target
 from workbench.backends.native.solver import Native
 
-LEAST_LAM = 1e-7  # relative. Its square is what it adds to the noise, which is then rounding.
+# Relative. Its square is what it adds to the noise, which is then rounding. A second attempt goes
+# as high as feasibility allows, since the dual point is then shorter and easier to prove.
+LEAST_LAM, CAREFUL_LEAST_LAM = 1e-7, 1e-5
 
 
 class WithinNoise(Native):
@@ -29,6 +31,7 @@ class WithinNoise(Native):
         penalty = self.form.penalty.take(slice(self.d))
         self._top = penalty.dual_norms(self.loss.null_correlations).max() or 1.0
         self._scale = self.loss.scale or 1.0
+        self._least_lam = CAREFUL_LEAST_LAM if careful else LEAST_LAM
 
     def _target(self, value: float) -> Target:
         def excess(at: Solution) -> float:
@@ -48,7 +51,7 @@ class WithinNoise(Native):
         used = (found.x[: self.d] != 0) & (weights > 0)
         # Lambda adds most to the residual through the column that fits least for its price.
         reach = (self.loss.norms[used] / weights[used]).min(initial=self._top / self._scale)
-        if found.lam < (least := LEAST_LAM * reach * self._r_norm(found.x)):
+        if found.lam < (least := self._least_lam * reach * self._r_norm(found.x)):
             self._latest = found = self.solver.solve(least)
         return found
 
