@@ -202,6 +202,20 @@ def test_plain_python_finds_what_the_compiled_kernels_find(count, monkeypatch):
     assert wb.certify(problem.at(lams[-1]), found[1][-1]).optimal
 
 
+def test_a_small_path_with_groups_needs_only_the_kernel_for_lanes(monkeypatch):
+    (X, y), groups = draw(80, sum(SIZES)), np.repeat(np.arange(len(SIZES)), SIZES)
+    kernel, shapes, lams = engine.descend, set(), grid(X, y, 0.1, lanes.WIDTH + 1)
+
+    def recording(is_tiny, task, blocks, state, *rest):
+        shapes.add(state.lam.shape)
+        return kernel(is_tiny, task, blocks, state, *rest)
+
+    monkeypatch.setattr(engine, "descend", recording)
+    for coef, lam in zip(descend(wb.GroupLasso(X, y, groups=groups), lams), lams, strict=True):
+        assert group_violation(X, y, groups, coef, lam) < 1e-7
+    assert shapes == {(1, lanes.WIDTH)}
+
+
 @Kernel
 def _every_operation(left, right, out):
     a, b, out = by_lane(left)[0], by_lane(right)[0], by_lane(out)

@@ -1,5 +1,7 @@
 """Coordinate descent on a working set, with what it keeps between calls."""
 
+import math
+
 import numpy as np
 
 from problems.data.inputs import EPS, Array
@@ -22,6 +24,9 @@ MOST_SWEEPS = 30_000  # per lambda, several times what text needs near interpola
 USUAL_SWEEPS = 200  # that sparse designs take on the benchmark when all goes well
 BURST = 80  # sweeps in one call, which repays its start without momentum
 MOST_TURNS = 60  # between sweeps and Newton steps: a guard, as a face is found in a few
+# Up to this many entries of X, a path with groups gives even a lone lambda all the lanes. That
+# costs a millisecond or two, and the kernel for one lambda would take seconds to compile.
+FEW_ENTRIES = 250_000
 
 
 class Descent:
@@ -33,6 +38,7 @@ class Descent:
         self.columns, self.deadline, self.bases = columns, deadline, Bases()
         self._warm_starts, self._scaled, self._is_slow = WarmStarts(), Scaled(), np.zeros(1, bool)
         self._crawls_below = 0.0  # columns; with more, sweeps may again be cheaper than a factor
+        self._keeps_lanes = False
 
     def solve(
         self, penalty: BoundedPenalty, x: Array, lams: Array, precision: float
@@ -42,6 +48,8 @@ class Descent:
         has_groups = blocks is not None
         if penalty.is_bounded and not lams.any():
             blocks = None  # nothing ties a group together, and bounds would shorten its steps
+        if has_groups and len(lams) > 1:
+            self._keeps_lanes = math.prod(self.columns.loss.matrix.shape) <= FEW_ENTRIES
         out, done = np.empty((len(lams), len(x))), 0
         while done < len(lams):
             if done and self.deadline.passed:
@@ -50,7 +58,8 @@ class Descent:
             crawls = len(x) < self._crawls_below
             count = (len(lams) - done - 1) % lanes.WIDTH + 1  # the last, dearest batch is full
             # A sweep of all lanes takes as long as two or three of one lambda.
-            batch = lams[done : done + (1 if crawls or count < 3 else count)]
+            is_alone = crawls or (count < 3 and not self._keeps_lanes)
+            batch = lams[done : done + (1 if is_alone else count)]
             points, is_solved = self._warm_starts.guess(batch, x, has_groups), True
             if crawls:
                 self._alternate(task, blocks, penalty, batch, points)
@@ -98,7 +107,8 @@ class Descent:
         self, task: Task, blocks: Blocks | None, lams: Array, x: Array, sweeps: int
     ) -> bool:
         """Move each row of x towards its lambda's solution. True once there, or out of time."""
-        state = new_state(task, lams, x, self.bases.widest)
+        in_lanes = len(lams) > 1 or (self._keeps_lanes and not self._crawls_below)
+        state = new_state(task, lams, x, self.bases.widest, in_lanes)
         count = len(task.norms) if blocks is None else len(blocks[0]) - 1
         order = new_order(count, len(task.columns[1]), self._is_slow)
         is_settled = descend(self.columns.loss.is_tiny, task, blocks, state, order, sweeps)

@@ -39,10 +39,10 @@ class State(NamedTuple):
     steps: Array  # of one group
 
 
-def new_state(task: Task, lams: Array, points: Array, widest: int) -> State:
+def new_state(task: Task, lams: Array, points: Array, widest: int, in_lanes: bool) -> State:
     """A state at these points, one for each lambda. Spare lanes repeat the last."""
     k, rows = len(task.norms), len(task.response)
-    width = () if len(lams) == 1 else (lanes.WIDTH,)
+    width = (lanes.WIDTH,) if in_lanes else ()
     state = State(
         *lanes.zeros((1, k, k, k, rows, 5 * widest), width, np.float64),
         *lanes.zeros((rows, rows, widest), width, task.scaled[2].dtype),
