@@ -71,6 +71,35 @@ def test_a_damaged_cache_is_rebuilt(tmp_path):
     assert cache_hits() == 2
 
 
+THREADS = """
+from concurrent.futures import ThreadPoolExecutor
+import numpy as np
+from workbench.backends import compiled
+
+@compiled.helper
+def last(values):
+    return values[-1]
+
+@compiled.InPlaceKernel
+def add_last(values):
+    values[0] += last(values[:3])
+
+rows = [np.arange(4, dtype=kind) for kind in "ddff"]
+list(ThreadPoolExecutor(4).map(add_last, [False] * 4, rows))
+print(*(row[0] for row in rows), add_last._compiled.stats.cache_path)
+"""
+
+
+def test_threads_may_ask_for_a_kernel_at_once_where_nothing_can_be_cached(tmp_path):
+    (program := tmp_path / "program.py").write_text(THREADS)
+    (blocked := tmp_path / "__pycache__").touch()  # no folder can be made at or under a file
+    folders = dict.fromkeys(("NUMBA_CACHE_DIR", "XDG_CACHE_HOME", "HOME"), str(blocked))
+    printed = subprocess.check_output(
+        [sys.executable, program], env=os.environ | folders, text=True
+    )
+    assert printed.strip() == "2.0 2.0 2.0 2.0 None"
+
+
 def test_compiling_is_announced_once_to_a_person_and_loading_is_not(tmp_path):
     (tmp_path / "program.py").write_text(SQUARES)
 

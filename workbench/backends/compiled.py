@@ -44,6 +44,7 @@ def subroutine(function: Function) -> Function:
 class Kernel:
     """A function of arrays. Tiny problems run it as plain Python until that has cost enough."""
 
+    _may_allocate: ClassVar[bool] = True
     _all_interpreted_seconds: ClassVar[float] = 0.0  # every kernel gains from loading numba
 
     def __init__(self, function: Callable[..., Any]) -> None:
@@ -84,7 +85,8 @@ class Kernel:
                 function, is_inlined = _unregistered_helpers.pop()
                 options = {"forceinline": is_inlined, "pipeline_class": HelperCompiler}
                 register_jitable(_nrt=False, **options, **_OPTIONS)(function)
-        jit = partial(numba.njit, nogil=True, pipeline_class=KernelCompiler, **_OPTIONS)
+        options = {"nogil": True, "_nrt": self._may_allocate, "pipeline_class": KernelCompiler}
+        jit = partial(numba.njit, **options, **_OPTIONS)
         try:
             kernel = jit(self._function, cache=True)
         except RuntimeError:  # numba found no folder that it can write to
@@ -97,6 +99,12 @@ class Kernel:
     def _was_cached(self) -> bool:
         folder = self._compiled.stats.cache_path
         return bool(folder) and any(Path(folder).glob(f"*.{self._function.__qualname__}-*.nbi"))
+
+
+class InPlaceKernel(Kernel):
+    """It makes no array and returns none. So it counts no references, and compiles sooner."""
+
+    _may_allocate = False
 
 
 def _helper_sources(function: Callable[..., Any]) -> bytes:

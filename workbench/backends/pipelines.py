@@ -86,7 +86,7 @@ class _OptimisedOnce(JITCodeLibrary):
 
     def _optimize_final_module(self) -> None:
         tuning = llvm.create_pipeline_tuning_options(speed_level=2)
-        # Unrolling takes a sixth of the compile, and gains nothing on the benchmark.
+        # Unrolling adds a tenth or more to the wait, and gains nothing on the benchmark.
         tuning.loop_vectorization, tuning.loop_unrolling = True, False
         tuning.slp_vectorization = False
         new_builder = partial(llvm.create_pass_builder, self._codegen._tm, tuning)

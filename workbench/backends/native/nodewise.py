@@ -3,7 +3,7 @@
 import numpy as np
 
 from problems.data.inputs import Array
-from workbench.backends.native.active_set.steps import solve_lams
+from workbench.backends.native.active_set.steps import new_scratch, solve_lams
 from workbench.backends.native.least_squares import TINY_WIDTH
 
 WIDEST_GRAM = 5_000  # columns, or 200 MB. Its steps take under half the time of the columns'
@@ -39,8 +39,9 @@ class Nodewise:
         terms, out = (ones, np.zeros(d), -upper, upper), np.empty((1, d))
         progress, lam, kept = (0, 0.0, 0.0, 0.0), penalty, np.arange(0)
         for _ in range(MOST_ROUNDS):
+            lams, scratch = np.array([lam]), new_scratch(setting[0], factor)
             progress, is_solved = solve_lams(
-                d <= TINY_WIDTH, *setting, terms, np.array([lam]), np.inf, factor, progress, out
+                d <= TINY_WIDTH, *setting, terms, lams, np.inf, factor, progress, out, scratch
             )
             if not is_solved:  # the kernel pauses now and then
                 continue

@@ -1,10 +1,10 @@
 """A kernel that copies a few columns of a matrix, weighted as those of A."""
 
 from problems.data.inputs import Array
-from workbench.backends.compiled import Kernel
+from workbench.backends.compiled import InPlaceKernel
 
 
-@Kernel
+@InPlaceKernel
 def copy_dense(
     layout: Array,
     steps: tuple[int, int],

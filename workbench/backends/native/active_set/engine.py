@@ -6,7 +6,7 @@ from problems.data.inputs import Array
 from workbench import costs
 from workbench.backends.candidate import Deadline
 from workbench.backends.native.active_set.products import Products
-from workbench.backends.native.active_set.steps import Progress, solve_lams
+from workbench.backends.native.active_set.steps import Progress, new_scratch, solve_lams
 from workbench.backends.native.penalty import BoundedPenalty
 from workbench.backends.native.working_set import WorkingSet, enlarged
 
@@ -71,10 +71,14 @@ class ActiveSet:
         """Call the kernel until it has done every lambda, moving `x` along."""
         done = stalls = 0
         while done < len(lams):
-            setting = self._products(), known, x, penalty.terms
-            kept = self._support, self._progress, out[done:]
+            products = self._products()
+            setting = products, known, x, penalty.terms, lams[done:], radius, self._support
             self._progress, finished = solve_lams(
-                self.columns.loss.is_tiny, *setting, lams[done:], radius, *kept
+                self.columns.loss.is_tiny,
+                *setting,
+                self._progress,
+                out[done:],
+                new_scratch(products, self._support),
             )
             done, stalls = done + finished, 0 if finished else stalls + 1
             self._brief_calls = max(self._brief_calls - 1, 0) * (done == len(lams))

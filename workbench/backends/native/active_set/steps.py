@@ -6,7 +6,7 @@ import numpy as np
 
 from problems.data.inputs import EPS, Array
 from workbench import costs
-from workbench.backends.compiled import Kernel, helper
+from workbench.backends.compiled import InPlaceKernel, helper
 from workbench.backends.lanes import WIDTH
 from workbench.backends.native.active_set.conditions import (
     Point,
@@ -19,6 +19,7 @@ from workbench.backends.native.active_set.moves import enter, rise_to_radius, st
 from workbench.backends.native.active_set.products import (
     Products,
     Support,
+    Workspace,
     move_correlations,
     refactor,
 )
@@ -33,6 +34,7 @@ STALE_ROUNDS = 6  # that a lambda takes with a factor from a few lambdas before,
 # What lasts between calls: the support's size, the latest lambda, the lambda of the factor's ridge,
 # and the work that their difference has wasted.
 Progress = tuple[int, float, float, float]
+Scratch = tuple[Workspace, Array, Array, Array]  # and vectors, a list of columns, and a residual
 
 
 @helper
@@ -54,7 +56,14 @@ def _next_batch(batch: int, entered: int, is_wasteful: bool) -> int:
     return max(batch // 2, 4) if is_wasteful else min(max(batch, 2 * entered), MOST_AT_ONCE)
 
 
-@Kernel
+def new_scratch(products: Products, support: Support) -> Scratch:
+    (table, holds_columns, norms), capacity = products, len(support[0])
+    workspace = np.empty((MOST_AT_ONCE, capacity)), np.empty((capacity, WIDTH))
+    change = np.empty(table.shape[1] if holds_columns else 0)
+    return workspace, np.zeros((12, len(norms))), np.empty(len(norms), np.int64), change
+
+
+@InPlaceKernel
 def solve_lams(
     products: Products,
     known: tuple[Array, Array, float],
@@ -65,6 +74,7 @@ def solve_lams(
     support: Support,
     progress: Progress,
     out: Array,
+    scratch: Scratch,
 ) -> tuple[Progress, int]:
     """Solve at each lambda in turn, into the rows of `out`, and say how many were finished.
 
@@ -72,13 +82,11 @@ def solve_lams(
     are updated. With a finite `radius`, lambda rises as far as keeps the l1 norm within that.
     """
     (weights, ridge, lower, upper), (factor, order, signs) = penalty, support
-    (m, lam, factored, wasted), k, n = progress, len(x), products[0].shape[1] * products[1]
-    workspace = np.empty((MOST_AT_ONCE, len(factor))), np.empty((len(factor), WIDTH))
-    vectors = np.zeros((12, k))
+    (m, lam, factored, wasted), (workspace, vectors, chosen, change) = progress, scratch
     at = Point(x, vectors[0], vectors[1], vectors[2], lower, upper, signs, vectors[3])
     anchor, reduced, scores, factored_ridge = vectors[4], vectors[5], vectors[6], vectors[7]
-    earlier, expected, scratch, chosen = vectors[8], vectors[9], vectors[10:], np.empty(k, np.int64)
-    work, has_ridge, spent, batch, fall = (chosen, scores, np.empty(n)), False, 0.0, WIDTH, 0.0
+    earlier, expected, spare, work = vectors[8], vectors[9], vectors[10:], (chosen, scores, change)
+    k, n, has_ridge, spent, batch, fall = len(x), len(change), False, 0.0, WIDTH, 0.0
     for j in range(k):
         at.inverse_norms[j], has_ridge = 1 / products[2][j], has_ridge or ridge[j] > 0
         anchor[j], at.correlations[j] = known[0][j], known[1][j]
@@ -138,7 +146,7 @@ def solve_lams(
             if seeks_radius:
                 rise = rise_to_radius(support, m, weights, excess, least - lam, reduced, scores)
                 lam = lam + rise if rise > least - lam else least
-            m = step_to_minimum(support, m, x, (at.thresholds, lower, upper), reduced, scratch)
+            m = step_to_minimum(support, m, x, (at.thresholds, lower, upper), reduced, spare)
             terms = np.hypot(terms, move_correlations(products, at.correlations, x, anchor, work))
 
             dropped = before + entered - m

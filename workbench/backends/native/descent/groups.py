@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from problems.data.inputs import Array
-from workbench.backends.compiled import Kernel
+from workbench.backends.compiled import InPlaceKernel
 from workbench.backends.native.cholesky import LEAST_PIVOT
 from workbench.backends.native.descent.products import Columns, correlation, subtract
 from workbench.backends.native.descent.state import Blocks
@@ -70,7 +70,7 @@ def _eigenbases(grams: Array, weights: Array) -> tuple[Array, Array]:
     return values, vectors[each, order.argsort()].mT / weights[:, None, :]
 
 
-@Kernel
+@InPlaceKernel
 def _block_grams(columns: Columns, members: Array, residual: Array, out: Array) -> None:
     """The Gram matrix of each row of `members`. `residual` is scratch space, all zero."""
     for block in range(len(members)):

@@ -3,7 +3,7 @@
 import numpy as np
 
 from problems.data.inputs import EPS, Array
-from workbench.backends.compiled import Kernel
+from workbench.backends.compiled import InPlaceKernel
 from workbench.backends.native.active_set.moves import DEPENDENT
 from workbench.backends.native.cholesky import LEAST_PIVOT, solve_lower, solve_upper
 from workbench.backends.native.penalty import BoundedPenalty
@@ -45,7 +45,7 @@ def steps_by_gram(
     return x
 
 
-@Kernel
+@InPlaceKernel
 def _solve_factored(factor: Array, v: Array) -> None:
     solve_lower(factor, len(v), v)
     solve_upper(factor, len(v), v, v)

@@ -7,7 +7,7 @@ Sums take their terms in pairs, which halves the wait for each addition.
 import numpy as np
 
 from problems.data.inputs import Array
-from workbench.backends.compiled import Kernel, helper
+from workbench.backends.compiled import InPlaceKernel, helper
 from workbench.backends.lanes import Lanes
 
 ZERO = np.float32(0)  # a sum that starts here keeps the precision of its terms
@@ -50,7 +50,7 @@ def subtract(columns: Columns, j: int, step: Lanes, residual: Array) -> None:
         residual[rows[entry]] -= step * values[entry]
 
 
-@Kernel
+@InPlaceKernel
 def subtract_fitted(columns: Columns, points: Array, residuals: Array) -> None:
     """Take the columns times each row of `points` off that row of `residuals`."""
     for point in range(len(points)):

@@ -8,7 +8,7 @@ Friedman et al. (2007), and the momentum restarts as in O'Donoghue and Candès (
 import numpy as np
 
 from problems.data.inputs import Array
-from workbench.backends.compiled import Kernel, helper
+from workbench.backends.compiled import InPlaceKernel, helper
 from workbench.backends.lanes import (
     Lanes,
     anywhere,
@@ -52,9 +52,9 @@ def _sweep(
     lam = state.lam[0]
     error = square = agreement = 0 * lam
     for block in visits:
-        j, is_group = block, False
+        j, is_group = np.int64(block), False  # each type of index would be compiled apart
         if blocks is not None:
-            j, is_group = blocks[0][block], blocks[0][block + 1] > blocks[0][block] + 1
+            j, is_group = np.int64(blocks[0][block]), blocks[0][block + 1] > blocks[0][block] + 1
         if blocks is not None and is_group:
             own = visit_group(task, blocks, block, lam, momentum, state)
         else:
@@ -87,7 +87,7 @@ def _carry_on(state: State, momentum: Lanes) -> None:
         state.change[i] += push
 
 
-@Kernel
+@InPlaceKernel
 def descend(task: Task, blocks: Blocks | None, arrays: State, order: Order, sweeps: int) -> bool:
     """Sweep until every column is settled, and say whether that was reached."""
     state = State(

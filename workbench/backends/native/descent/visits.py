@@ -51,7 +51,7 @@ def visit_group(
 ) -> Outcome:
     starts, basis_starts, bases, curvatures, shares = blocks
     weights, _, lower, upper = task.terms
-    a, b = starts[block], starts[block + 1]
+    a, b = np.int64(starts[block]), np.int64(starts[block + 1])
     size, scratch, boost = b - a, state.scratch, 1 + OVERSHOOT * momentum
     ahead, boosted, news = scratch[:size], scratch[size : 2 * size], scratch[2 * size : 3 * size]
     steps, presence, dual_square = state.steps[:size], 0.0, 0.0
