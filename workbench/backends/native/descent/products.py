@@ -4,6 +4,8 @@ Sparse columns are not centred, so a residual has one more entry than there are 
 Sums take their terms in pairs, which halves the wait for each addition.
 """
 
+from typing import Any
+
 import numpy as np
 
 from problems.data.inputs import Array
@@ -12,6 +14,7 @@ from workbench.backends.lanes import Lanes
 
 ZERO = np.float32(0)  # a sum that starts here keeps the precision of its terms
 ONE = np.uint64(1)  # an unsigned index needs no test of its sign
+as_index: Any = np.int64  # a helper is compiled again for each type of index that it is given
 
 # Where each column's entries start, their rows (none if dense), their values, and its mean.
 Columns = tuple[Array, Array, Array, Array]

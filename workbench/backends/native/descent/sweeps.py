@@ -20,7 +20,7 @@ from workbench.backends.lanes import (
     single,
 )
 from workbench.backends.native.descent.order import Order, list_visits
-from workbench.backends.native.descent.products import correlations, subtract_all
+from workbench.backends.native.descent.products import as_index, correlations, subtract_all
 from workbench.backends.native.descent.state import Blocks, State, Task
 from workbench.backends.native.descent.visits import Outcome, visit_column, visit_group
 
@@ -52,9 +52,9 @@ def _sweep(
     lam = state.lam[0]
     error = square = agreement = 0 * lam
     for block in visits:
-        j, is_group = np.int64(block), False  # each type of index would be compiled apart
+        j, is_group = as_index(block), False
         if blocks is not None:
-            j, is_group = np.int64(blocks[0][block]), blocks[0][block + 1] > blocks[0][block] + 1
+            j, is_group = as_index(blocks[0][block]), blocks[0][block + 1] > blocks[0][block] + 1
         if blocks is not None and is_group:
             own = visit_group(task, blocks, block, lam, momentum, state)
         else:

@@ -6,6 +6,7 @@ from workbench.backends.compiled import helper
 from workbench.backends.lanes import Lanes, anywhere, at_least, clip, reciprocal, single
 from workbench.backends.native.descent.group_steps import minimise_group
 from workbench.backends.native.descent.products import (
+    as_index,
     correlation,
     correlations,
     subtract,
@@ -51,7 +52,7 @@ def visit_group(
 ) -> Outcome:
     starts, basis_starts, bases, curvatures, shares = blocks
     weights, _, lower, upper = task.terms
-    a, b = np.int64(starts[block]), np.int64(starts[block + 1])
+    a, b = as_index(starts[block]), as_index(starts[block + 1])
     size, scratch, boost = b - a, state.scratch, 1 + OVERSHOOT * momentum
     ahead, boosted, news = scratch[:size], scratch[size : 2 * size], scratch[2 * size : 3 * size]
     steps, presence, dual_square = state.steps[:size], 0.0, 0.0
