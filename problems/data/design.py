@@ -35,6 +35,8 @@ class Design:
     norms: Array = field(init=False, repr=False)
     centres: Array = field(init=False, repr=False)
     diagonal: Array | None = field(init=False, repr=False)  # of `matrix`, if that is all it has
+    # Some columns, and theirs of `cross_products` as a CSC array, which a solver has formed.
+    gram_columns: tuple[Array, Matrix] | None = field(init=False, repr=False, default=None)
 
     def __post_init__(self) -> None:
         self.n, self.d = self.X.shape
@@ -139,6 +141,7 @@ class Design:
         """A'A, dense."""
         if self.is_sparse:
             products = self.cross_products.toarray()
+            self.gram_columns = np.arange(self.d), self.cross_products.T
         elif self.n < self.d:  # X is the smaller of the two to centre
             A = (self.matrix - self.centres) * np.sqrt(self.weights)[:, None]
             return A.T @ A
@@ -153,24 +156,27 @@ class Design:
         return products
 
     @cached_property
+    def by_row(self) -> Matrix:
+        """A sparse `matrix` as a CSR array."""
+        return self.matrix.tocsr()
+
+    @cached_property
     def cross_products(self) -> Matrix:
         """For a sparse design, the Gram matrix before centring, which is sparse too."""
-        by_row = self.matrix.tocsr()
-        if self.is_weighted:
-            by_row.data *= self.weights.repeat(np.diff(by_row.indptr))
-        products = (self.matrix.T @ by_row).T
-        if not self.is_weighted:  # last, so that counts add up exactly
-            products.data /= self.n
-        return products
+        unit = self.weights.max()  # it is applied last, so that counts add up exactly
+        weighted = (
+            self.matrix.T.multiply(self.weights / unit) if self.is_weighted else self.matrix.T
+        )
+        return weighted.tocsr() @ self.by_row * unit
 
     @property
     def has_gram(self) -> bool:
         return "gram" in self.__dict__
 
     @property
-    def tall_gram(self) -> Matrix | None:
-        """`gram` or `cross_products`, if it has been formed and is quicker to work on than X."""
-        formed = vars(self).get("cross_products" if self.is_sparse else "gram")
+    def tall_gram(self) -> Array | tuple[Array, Matrix] | None:
+        """`gram` or `gram_columns`, if it has been formed and is quicker to work on than X."""
+        formed = self.gram_columns if self.is_sparse else vars(self).get("gram")
         return formed if self.n >= 2 * self.d else None
 
     @property

@@ -40,19 +40,24 @@ def diagonal_of(X: Matrix) -> Array | None:
     return X.data if is_diagonal else None
 
 
+def compressed_columns(starts: Array, rows: Array, values: Array, height: int) -> Matrix:
+    """A CSC array that shares the memory of its entries, which SciPy's constructor would copy."""
+    return _filled(sparse.csc_array((height, len(starts) - 1)), starts, rows, values)
+
+
+def _filled(matrix: Matrix, starts: Array, indices: Array, values: Array) -> Matrix:
+    matrix.indices, matrix.data = indices.view(f"i{indices.itemsize}"), values
+    matrix.indptr = starts.astype(matrix.indices.dtype if starts[-1] < 2**31 else np.int64)
+    return matrix
+
+
 def column_blocks(X: Matrix) -> Iterator[tuple[slice, Matrix]]:
     """Runs of a CSC array's columns, each as the rows of a CSR array that shares X's memory."""
     (n, d), blocks = X.shape, X.nnz // SPARSE_BLOCK + 1
     for span in spans(d, -(-d // blocks)):
         starts = X.indptr[span.start : span.stop + 1]
         rows, entries = sparse.csr_array((len(starts) - 1, n)), slice(starts[0], starts[-1])
-        # Set one by one, since SciPy's constructor would copy them.
-        rows.data, rows.indices, rows.indptr = (
-            X.data[entries],
-            X.indices[entries],
-            starts - starts[0],
-        )
-        yield span, rows
+        yield span, _filled(rows, starts - starts[0], X.indices[entries], X.data[entries])
 
 
 def moments(X: Matrix, vectors: Array, weights: Array | None) -> Array:

@@ -62,11 +62,35 @@ def test_a_wrong_gram_matrix_vouches_for_nothing():
     X, y = table(20)
     problem = wb.Lasso(X[:, :45], y)
     grid = wb.path(problem, 12).grid[4:]
-    products = problem.design.cross_products
-    products[7, 7] *= 1.001
+    problem.design.cross_products[7, 7] *= 1.001
     ((_, found),) = NativeBackend("native", problem, 1e-8, Deadline(None)).sweep(grid)
     coefs = Coefs.of(found.coefs, found.columns)
     verdicts = [finding.optimal for finding in Checker(problem, 1e-8).judge(grid, coefs)]
     dense, thetas = wb.Lasso(X[:, :45].toarray(), y), coefs.on(np.arange(45))
     truth = [wb.certify(dense.at(lam), x).optimal for lam, x in zip(grid, thetas, strict=True)]
     assert verdicts == truth and not all(truth)
+
+
+def test_columns_that_the_solver_never_formed_are_checked_on_the_rows():
+    X, y = table(250)
+    problem = wb.Lasso(X, y)
+    path = wb.path(problem, 12)
+    wb.solve(problem.at(path.grid[1]))  # which leaves the design only a few columns
+    assert len(problem.design.gram_columns[0]) < path.support_sizes[-1]
+    wrong = path.thetas.copy()
+    wrong[-1, np.flatnonzero(wrong[-1] == 0)[0]] = 0.01
+    findings = Checker(problem, 1e-8).judge(path.grid, Coefs.of(wrong))
+    assert [finding.optimal for finding in findings] == [True] * 11 + [False]
+
+
+@pytest.mark.parametrize("weights", [None, np.arange(N) % 3])
+def test_the_columns_that_are_formed_are_those_of_the_gram_matrix(weights):
+    """Words of Zipf's frequencies and either sign, so some sums cancel and the space must grow."""
+    rng = np.random.default_rng(2)
+    is_entry = rng.random((N, 400)) < 3 / np.arange(3, 403)
+    X = is_entry * rng.choice([-1.0, 1.0], is_entry.shape)
+    problem = wb.Lasso(sparse.csc_array(X), rng.normal(size=N), weights=weights)
+    wb.path(problem, 12)
+    members, formed = problem.design.gram_columns
+    assert formed.nnz > 2 * is_entry.sum()
+    assert_allclose(formed.toarray(), (X.T * problem.weights) @ X[:, members], atol=1e-14)

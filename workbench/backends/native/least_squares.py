@@ -1,10 +1,8 @@
 """The least-squares loss that the working-set solver sees, and its products with the columns."""
 
 from dataclasses import dataclass
-from typing import ClassVar
 
 import numpy as np
-from scipy import sparse
 
 from problems.data.design import Design
 from problems.data.inputs import EPS, Array, Matrix
@@ -31,7 +29,6 @@ class LeastSquares:
     design: Design | None = None  # whose Gram matrix is that of A
     added_rows: int = 0  # at the end, which are not data and so are not centred
     rounding: float = RESOLUTION  # as a share of the response
-    has_rows: ClassVar[bool] = True  # whether a residual has an entry for each row
 
     def __post_init__(self) -> None:
         self.is_sparse = not isinstance(self.matrix, np.ndarray)
@@ -108,9 +105,8 @@ class LeastSquares:
             products = (self._transposed @ weighted.T).T
         else:
             products = weighted @ self.matrix
-        means = residuals.dot(self.ones)
-        products -= (means if residuals.ndim == 1 else means[:, None]) * centres
-        return products
+        shifts = np.multiply.outer(residuals.dot(self.ones), centres)
+        return np.subtract(products, shifts, out=shifts)  # which has each residual's in a row
 
     @cached_property
     def _layout(self) -> Array:
@@ -143,8 +139,8 @@ class LeastSquares:
 
     def sparse_columns(self, chosen: Array) -> Matrix:
         """Columns of A before centring, as the rows of a CSR array."""
-        columns = sparse.csr_array(self._transposed[chosen])
-        columns.data *= self.root_weights[columns.indices]
+        columns = self._transposed[chosen]
+        columns.data *= self.root_weights.take(columns.indices)
         return columns
 
 

@@ -1,43 +1,163 @@
 """Least squares on a tall, sparse design with its rows summed away.
 
-These are the covariance updates of Friedman, Hastie and Tibshirani (2010), on a sparse Gram matrix.
+These are the covariance updates of Friedman, Hastie and Tibshirani (2010): a column of the sparse
+Gram matrix is formed when it joins the working set.
 """
 
 import numpy as np
 
-from problems.data.inputs import ALL, Array
-from workbench.backends.native.least_squares import LeastSquares
+from problems.data.inputs import ALL, Array, Matrix
+from problems.data.matrices import compressed_columns
+from problems.derived import cached_property
+from workbench.backends.compiled import InPlaceKernel, Kernel
+from workbench.backends.native.descent.products import ONE
+from workbench.backends.native.descent.scaled import Scaled
+from workbench.backends.native.descent.state import Layout
+from workbench.backends.native.least_squares import TINY_WIDTH, LeastSquares
+from workbench.backends.native.working_set import WorkingSet
+
+Entries = tuple[Array, Array, Array]  # the starts, indices and values of a compressed matrix
 
 
 class NormalEquations(LeastSquares):
-    """A "residual" here is A'r over the columns' norms, so it has d entries in place of n.
-
-    It moves along the columns of the Gram matrix, and a correlation is read from one entry.
-    """
-
-    has_rows = False
+    """A "residual" here is A'r, with d entries in place of n. No sweep or check reads X."""
 
     def __init__(self, on_rows: LeastSquares) -> None:
-        design = on_rows.design
+        design, centres = on_rows.design, on_rows.centres
         assert design is not None
-        per_norm = (design.norms > 0) / design.units
-        matrix, response = design.cross_products, design.null_correlations * per_norm
-        centres, norms = design.centres, design.norms
-        super().__init__(matrix, per_norm, centres * per_norm, centres, norms, response, design)
+        response, root = design.null_correlations, on_rows.root_weights
+        super().__init__(on_rows.matrix, root, centres, centres, on_rows.norms, response, design)
         self.on_rows, self.rounding, self.scale = on_rows, on_rows.rounding, on_rows.scale
-        self.response_mean = 0.0
+        self.is_tiny = design.d <= TINY_WIDTH
 
     def price(self, residuals: int, chosen: Array | None = None) -> float:
         return 0.0
 
     def correlations(self, residuals: Array, chosen: Array | None = None) -> Array:
-        among = ALL if chosen is None else chosen
-        return residuals[..., among] * self.norms[among]
-
-    def inner_products(self, left: Array, right: Array) -> Array:
-        products = self._transposed[left][:, right].toarray()
-        products -= np.outer(self.centres[left], self.centres[right])
-        return products
+        return residuals[..., ALL if chosen is None else chosen]
 
     def measured_at(self, x: Array, chosen: Array) -> tuple[Array, float]:
         return self.on_rows.measured_at(x, chosen)
+
+
+class GramSet(WorkingSet):
+    """The working set of `NormalEquations`. It leaves what it forms for the checker to test."""
+
+    def __init__(self, loss: NormalEquations) -> None:
+        super().__init__(loss)
+        assert loss.design is not None
+        self.design = loss.design
+        self._layout: Layout | None = None
+
+    def _extend_sparse(self, new: Array) -> None:
+        design, count = self.design, len(self)
+        if self.loss.is_tiny:  # which must not wait for a kernel
+            self._append(design.cross_products[new])
+        else:
+            self._form(count - len(new))
+        self._formed, self._layout = compressed_columns(*self.arrays()[:3], design.d), None
+        design.gram_columns = self.columns, self._formed
+
+    def _form(self, done: int) -> None:
+        while done < len(self):
+            self._reserve(done, self.design.d + 1)
+            done = _gram_columns(False, *self._data, self.columns, done, self._sparse)
+
+    @cached_property
+    def _data(self) -> tuple[Entries, Entries, Array, float]:
+        design, unit = self.design, float(self.design.weights.max())
+        return _entries(design.matrix), _entries(design.by_row), design.weights / unit, unit
+
+    @property
+    def entries(self) -> int:
+        return len(self.layout()[0][2])
+
+    def layout(self) -> Layout:
+        """Sweeps need only the members' products with one another, over their norms.
+
+        A step changes one entry, and a correlation reads a column: reading is quicker than writing.
+        """
+        if self._layout is None:
+            (*whole, centres), count, norms = self.arrays(), len(self), self.norms
+            among = tuple(np.empty(len(each) + 1, each.dtype) for each in whole)
+            places = np.full(self.design.d, count, np.uint32)
+            places[self.columns] = np.arange(count)
+            end = _among(False, tuple(whole), places, np.r_[1 / norms, 0], among)
+            columns = among[0][:-1], among[1][:end], among[2][:end], centres
+            scaled = Scaled().update(columns, norms)
+            own = np.arange(count + 1, dtype=np.uint64), np.arange(count, dtype=np.uint32)
+            steps = *own, np.ones_like(scaled[3]), scaled[3]
+            response = np.append(self.null_correlations() / norms, 0.0)
+            self._layout = columns, steps, (*own, norms, centres), scaled, response
+        return self._layout
+
+    def _write_products(self, old: int, out: Array) -> None:
+        centres = self.loss.centres[self.columns]
+        out[:] = self._formed[self.columns, old:].toarray().T
+        out -= np.outer(centres[old:], centres)
+
+
+def _entries(matrix: Matrix) -> Entries:
+    """In the one set of types that the kernel is compiled for."""
+    indices = matrix.indices.astype(np.int32, copy=False).view(np.uint32)
+    values = matrix.data.view()
+    indices.flags.writeable = values.flags.writeable = False
+    return matrix.indptr.astype(np.uint64), indices, values
+
+
+@Kernel
+def _gram_columns(
+    by_column: Entries,
+    by_row: Entries,
+    weights: Array,
+    unit: float,
+    members: Array,
+    done: int,
+    out: Entries,
+) -> int:
+    """Add columns to `out` while there is room (Gustavson 1978), and say how many it then has.
+
+    The weights are in a `unit` that is applied last, so that counts add up exactly.
+    """
+    tops, rows, entries = by_column
+    lefts, columns, others = by_row
+    starts, found, values = out
+    sums, is_new = np.zeros(len(tops) - 1), np.ones(len(tops) - 1, np.uint8)
+    for place in range(done, len(members)):
+        j, end = members[place], starts[place]
+        if len(values) - end <= len(sums):
+            return place
+        is_long = (tops[j + 1] - tops[j]) * len(others) > len(sums) * len(weights)
+        for entry in range(tops[j], tops[j + 1]):
+            row = rows[entry]
+            factor = entries[entry] * weights[row]
+            for other in range(lefts[row], lefts[row + ONE]):
+                column = columns[other]
+                sums[column] += factor * others[other]
+                if not is_long:
+                    found[end] = column
+                    end += is_new[column]
+                    is_new[column] = 0
+        for each in range(len(sums) * is_long):  # fewer than the products
+            found[end] = each
+            end += np.uint64(sums[each] != 0)
+        for entry in range(starts[place], end):
+            column = found[entry]
+            values[entry], sums[column], is_new[column] = unit * sums[column], 0.0, 1
+        starts[place + 1] = end
+    return len(members)
+
+
+@InPlaceKernel
+def _among(whole: Entries, places: Array, scales: Array, out: Entries) -> int:
+    """Copy and scale the entries whose rows are members, numbered by place, and count them."""
+    (starts, rows, values), end = whole, np.uint64(0)
+    count = len(starts) - 1
+    for column in range(count):
+        out[0][column] = end
+        for entry in range(starts[column], starts[column + 1]):
+            place = places[rows[entry]]
+            out[1][end], out[2][end] = place, values[entry] * scales[place]
+            end += np.uint64(place < count)
+    out[0][count] = end
+    return int(end)

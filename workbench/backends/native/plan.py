@@ -9,7 +9,8 @@ from workbench.backends.native.least_squares import TINY_WIDTH, LeastSquares
 from workbench.backends.native.penalty import BoundedPenalty
 
 FEW_CELLS = costs.ROUND // costs.ROUNDS  # with which the active set can look at all columns
-LONGEST_ROW = 12  # entries; on text with half as many again, a sparse Gram matrix gains nothing
+LONGEST_ROW = 12  # entries, up to which one fit repays a sparse Gram matrix. Timed on text
+LARGEST_GRAM = 8  # times the entries of a sparse X, where a sweep costs as much on either
 SWEEPS_PER_LAM = 40  # as dear as descent along an elastic net's path, timed at ratios 0.01 to 0.5
 
 
@@ -43,14 +44,22 @@ def takes_whole_gram(loss: LeastSquares, use: Use) -> bool:
 def takes_sparse_gram(loss: LeastSquares, use: Use) -> bool:
     """Whether to sum a sparse design's rows away, at a product for each pair of entries in one."""
     matrix, (n, d) = loss.matrix, loss.matrix.shape
-    if loss.design is None or not loss.is_sparse or n < 2 * d:
+    longest = LONGEST_ROW * (10 if use is Use.PATH else 1)
+    if loss.design is None or not loss.is_sparse or n < 2 * d or matrix.nnz > longest * n:
         return False
-    is_small = d * d <= 2 * matrix.nnz  # however full it turns out
-    longest = LONGEST_ROW * (10 if is_small and use is Use.PATH else 1)
-    if matrix.nnz > longest * n:
-        return False
-    lengths = np.bincount(matrix.indices)
-    return bool(lengths @ lengths <= longest * matrix.nnz)
+    lengths = np.bincount(matrix.indices).astype(float)
+    if (pairs := lengths @ lengths) <= LARGEST_GRAM * matrix.nnz:
+        return True
+    # Two columns meet about as often as the product of their lengths says, and count only once.
+    sizes, counts = np.unique(np.diff(matrix.indptr), return_counts=True)
+    meetings = np.outer(sizes, sizes * (pairs / matrix.nnz**2))
+    entries = counts @ np.minimum(meetings, 1) @ counts
+    return bool(pairs <= longest * matrix.nnz and entries <= LARGEST_GRAM * matrix.nnz)
+
+
+def has_few_left_out(loss: LeastSquares, count: int) -> bool:
+    """Whether sweeps over the other sparse columns, which stay zero, cost less than checks."""
+    return loss.is_sparse and loss.price(1) > 0 and 2 * count > len(loss.norms)
 
 
 def has_outgrown_columns(loss: LeastSquares, count: int) -> bool:

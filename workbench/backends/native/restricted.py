@@ -8,7 +8,7 @@ from workbench.backends.native import plan
 from workbench.backends.native.active_set.engine import ActiveSet
 from workbench.backends.native.descent.engine import Descent
 from workbench.backends.native.least_squares import LeastSquares
-from workbench.backends.native.normal_equations import NormalEquations
+from workbench.backends.native.normal_equations import GramSet, NormalEquations
 from workbench.backends.native.penalty import BoundedPenalty
 from workbench.backends.native.subproblem import Subproblem
 from workbench.backends.native.working_set import WorkingSet
@@ -27,12 +27,12 @@ class Restricted(Subproblem):
         has_groups = not penalty.is_polyhedral
         if takes_all and has_groups and plan.is_worth_compressing(loss):  # descent reads columns
             loss = loss.compressed()
-        if not has_groups and plan.takes_sparse_gram(loss, use):
-            loss = NormalEquations(loss)
+        takes_gram = not has_groups and plan.takes_sparse_gram(loss, use)
+        self.columns = GramSet(NormalEquations(loss)) if takes_gram else WorkingSet(loss)
+        loss = self.columns.loss
         descends = has_groups or plan.starts_by_descent(loss, use)
         is_brief = not descends and plan.is_brief(loss, penalty, use)
         super().__init__(loss, penalty, deadline)
-        self.columns = WorkingSet(loss)
         self.engine: Descent | ActiveSet = (
             Descent(self.columns, deadline)
             if descends
@@ -89,10 +89,12 @@ class Restricted(Subproblem):
             columns.use_data_gram()
             if len(new) < self.left_out:
                 return self._all_left_out()
+        if not self.is_exact and plan.has_few_left_out(loss, len(columns) + len(new)):
+            new = self._all_left_out()
         return super()._completed(new)
 
     def _all_left_out(self) -> Array:
-        return np.setdiff1d(self.loss.norms.nonzero()[0], self.columns.columns)
+        return np.setdiff1d(self.loss.norms.nonzero()[0], self.columns.columns, assume_unique=True)
 
     def _shorten_columns(self) -> None:
         kept, self.loss = self.columns.columns, self.loss.compressed()

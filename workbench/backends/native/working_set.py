@@ -2,10 +2,14 @@
 
 import numpy as np
 
-from problems.data.inputs import Array
+from problems.data.inputs import Array, Matrix
+from problems.data.matrices import spans
 from problems.errors import BackendError
 from workbench import costs
-from workbench.backends.native.descent.products import subtract_fitted
+from workbench.backends import lanes
+from workbench.backends.native.descent.products import Columns, subtract_fitted
+from workbench.backends.native.descent.scaled import Scaled
+from workbench.backends.native.descent.state import Layout
 from workbench.backends.native.least_squares import LeastSquares
 
 MOST_GRAM_COLUMNS = int(costs.LARGEST_ARRAY**0.5)
@@ -29,7 +33,7 @@ class WorkingSet:
         self._dense = np.empty((0, len(loss.response)))
         self.is_sparse, self._sparse = loss.is_sparse, NO_ENTRIES
         self._gram, self._in_gram = np.empty((0, 0)), 0
-        self.reads_data_gram = False
+        self.reads_data_gram, self._scaled = False, Scaled()
 
     def __len__(self) -> int:
         return len(self.columns)
@@ -41,7 +45,7 @@ class WorkingSet:
 
     @property
     def entries(self) -> int:
-        return len(self._sparse[2]) if self.is_sparse else len(self) * len(self.loss.ones)
+        return int(self._sparse[0][-1]) if self.is_sparse else len(self) * len(self.loss.ones)
 
     def use_data_gram(self) -> None:
         """From now on, read the whole problem's Gram matrix rather than the columns."""
@@ -61,20 +65,38 @@ class WorkingSet:
             self.loss.write_columns(new, self._dense[old : len(self)])
 
     def _extend_sparse(self, new: Array) -> None:
-        (starts, rows, values), added = self._sparse, self.loss.sparse_columns(new)
-        self._sparse = (
-            np.concatenate([starts, starts[-1] + added.indptr[1:].astype(np.uint64)]),
-            np.concatenate([rows, added.indices], dtype=np.uint32, casting="unsafe"),
-            np.concatenate([values, added.data]),
-        )
+        self._append(self.loss.sparse_columns(new))
 
-    def arrays(self) -> tuple[Array, Array, Array, Array]:
-        """The columns as coordinate descent reads them, and their means."""
+    def _append(self, added: Matrix) -> None:
+        """The rows of a CSR array are the entries of the newest members."""
+        self._reserve(old := len(self) - added.shape[0], added.nnz)
+        starts, rows, values = self._sparse
+        starts[old:] = added.indptr + np.int64(starts[old])
+        span = slice(starts[old], starts[-1])
+        rows[span], values[span] = added.indices, added.data
+
+    def _reserve(self, old: int, entries: int) -> None:
+        """Make room for every member's start, and for this many entries after the `old` members."""
+        starts, rows, values = self._sparse
+        if (end := int(starts[old])) + entries > len(values):
+            size = max(self.loss.matrix.nnz, 2 * end) + entries  # pages are free until written
+            kept, rows, values = (rows, values), np.empty(size, np.uint32), np.empty(size)
+            rows[:end], values[:end] = kept[0][:end], kept[1][:end]
+        self._sparse = np.resize(starts, len(self) + 1), rows, values
+
+    def arrays(self) -> Columns:
+        """The columns as the kernels read them, and their means."""
         centres, k, n = self.loss.centres[self.columns], len(self), len(self.loss.ones)
         if self.is_sparse:
-            return *self._sparse, centres
+            starts, rows, values = self._sparse
+            return starts, rows[: starts[-1]], values[: starts[-1]], centres
         starts = np.arange(0, n * k + 1, n, dtype=np.uint64)
         return starts, NO_ENTRIES[1], self._dense.reshape(-1), centres
+
+    def layout(self) -> Layout:
+        columns, loss = self.arrays(), self.loss
+        scaled = self._scaled.update(columns, self.norms)
+        return columns, scaled, columns, scaled, np.append(loss.response, loss.response_mean)
 
     def gram(self) -> Array:
         """A square array whose leading block is the Gram matrix."""
@@ -114,12 +136,16 @@ class WorkingSet:
         loss = self.loss
         if not self.is_sparse:
             return loss.response - x @ self.dense
-        residuals = np.zeros((*x.shape[:-1], len(loss.ones) + 1))  # and last, their means
-        subtract_fitted(loss.is_tiny, self.arrays(), *np.atleast_2d(x, residuals))
-        whole = residuals[..., -1:] * -loss.ones
-        whole += residuals[..., :-1]
-        whole += loss.response
-        return whole
+        points, columns = np.atleast_2d(x), self.arrays()
+        width, n = (lanes.WIDTH,) if len(points) > 1 else (), len(loss.ones)
+        residuals = np.empty((len(points), n))
+        for span in spans(len(points), lanes.WIDTH):
+            steps, moves = lanes.zeros((len(self), n + 1), width, np.float64)
+            out = residuals[span]
+            steps.reshape(len(self), moves[0].size)[:, : len(out)] = points[span].T
+            subtract_fitted(loss.is_tiny, columns, loss.response, loss.ones, steps, moves)
+            out[:] = moves.reshape(n + 1, -1)[:n, : len(out)].T
+        return residuals if x.ndim > 1 else residuals[0]
 
     def null_correlations(self) -> Array:
         """A' response on these columns."""

@@ -1,8 +1,11 @@
 """Least squares at many points from a Gram matrix, with no pass over X for each."""
 
+from typing import Any
+
 import numpy as np
 
-from problems.data.inputs import EPS, Array, Matrix
+from problems.data.inputs import EPS, Array
+from problems.data.matrices import compressed_columns
 from problems.form import Form
 from workbench.certificates.bound.linear_map import LinearMap
 from workbench.certificates.bound.points import Fitted
@@ -19,7 +22,7 @@ class ProbedGram:
     more than rounding proves nothing.
     """
 
-    def __init__(self, gram: Matrix, form: Form, A: LinearMap, used: Array) -> None:
+    def __init__(self, gram: Any, form: Form, A: LinearMap, used: Array) -> None:
         self.gram, self.form, self.A = gram, form, A
         design = form.design
         if A.outputs > 1:  # the responses share the matrix
@@ -44,7 +47,7 @@ class ProbedGram:
             errors += np.inf
         at_zero = (design.null_correlations.reshape(-1, design.d) * self.varies).ravel()
         times = self._times(*self.A.by_output(x, used)).reshape(len(x), -1)
-        products = np.subtract(at_zero, times, order="C")
+        products = np.subtract(at_zero, times, out=times)
         explained = x @ at_zero[used] + np.vecdot(x, products.take(used, axis=1))
         squares = (y_norm**2 - explained).clip(0)
         intercepts = -coefs.times(self.A.centres, (len(x), *self.form.loss.shape[:-1]))
@@ -57,7 +60,16 @@ class ProbedGram:
         design = self.form.design
         if not design.is_sparse:
             return x @ self.gram[used]
-        products = self.gram[:, used] @ x.T
-        products -= design.centres[:, None] * (x @ design.centres[used])
-        products[~self.varies] = 0.0
-        return products.T
+        members, gram = self.gram
+        places = np.full(design.d, len(members))
+        places[members] = np.arange(len(members))
+        spread = np.zeros((places[used].max(initial=0) + 1, len(x)))
+        spread[places[used]] = x.T
+        # Members are in the order in which they came, so an early point needs only the first few.
+        count = min(len(spread), len(members))
+        first = compressed_columns(gram.indptr[: count + 1], gram.indices, gram.data, design.d)
+        products = np.outer(x @ -design.centres[used], design.centres)
+        products += (first @ spread[:count]).T
+        if design.has_constant_columns:
+            products[:, ~self.varies] = 0.0
+        return products

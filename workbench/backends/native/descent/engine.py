@@ -11,7 +11,6 @@ from workbench.backends.candidate import Deadline
 from workbench.backends.native.descent.groups import Bases
 from workbench.backends.native.descent.newton import step_by_rows, steps_by_gram
 from workbench.backends.native.descent.order import new_order
-from workbench.backends.native.descent.scaled import Scaled
 from workbench.backends.native.descent.state import Blocks, Task, new_state
 from workbench.backends.native.descent.sweeps import descend
 from workbench.backends.native.descent.warm_starts import WarmStarts
@@ -36,7 +35,7 @@ class Descent:
 
     def __init__(self, columns: WorkingSet, deadline: Deadline) -> None:
         self.columns, self.deadline, self.bases = columns, deadline, Bases()
-        self._warm_starts, self._scaled, self._is_slow = WarmStarts(), Scaled(), np.zeros(1, bool)
+        self._warm_starts, self._is_slow = WarmStarts(), np.zeros(1, bool)
         self._crawls_below = 0.0  # columns; with more, sweeps may again be cheaper than a factor
         self._keeps_lanes = False
 
@@ -116,20 +115,10 @@ class Descent:
         return is_settled or self.deadline.passed
 
     def _task(self, penalty: BoundedPenalty, x: Array, precision: float) -> Task:
-        loss, columns = self.columns.loss, self.columns.arrays()
-        norms, response = self.columns.norms, loss.response
-        readers, scaled_readers = columns, (scaled := self._scaled.update(columns, norms))
-        if not loss.has_rows:  # each column reads its own entry
-            own = np.arange(len(x) + 1, dtype=np.uint64), self.columns.columns.astype(np.uint32)
-            readers = *own, norms, columns[3]
-            scaled_readers = *own, np.ones_like(scaled[3]), scaled[3]
+        loss, norms = self.columns.loss, self.columns.norms
         return Task(
-            columns,
-            scaled,
-            readers,
-            scaled_readers,
+            *self.columns.layout(),
             norms,
-            np.append(response, loss.response_mean),
             unit=float(loss.scale + np.abs(x) @ norms) or 1.0,
             terms=penalty.terms,
             tolerances=precision * (penalty.weights + penalty.ridge * np.abs(x)),

@@ -10,7 +10,7 @@ import numpy as np
 
 from problems.data.inputs import Array
 from workbench.backends.compiled import InPlaceKernel, helper
-from workbench.backends.lanes import Lanes
+from workbench.backends.lanes import Lanes, anywhere, by_lane
 
 ZERO = np.float32(0)  # a sum that starts here keeps the precision of its terms
 ONE = np.uint64(1)  # an unsigned index needs no test of its sign
@@ -54,12 +54,15 @@ def subtract(columns: Columns, j: int, step: Lanes, residual: Array) -> None:
 
 
 @InPlaceKernel
-def subtract_fitted(columns: Columns, points: Array, residuals: Array) -> None:
-    """Take the columns times each row of `points` off that row of `residuals`."""
-    for point in range(len(points)):
-        for j, x in enumerate(points[point]):
-            if x:
-                subtract(columns, j, x, residuals[point])
+def subtract_fitted(columns: Columns, response: Array, ones: Array, x: Array, out: Array) -> None:
+    """Turn zeros in `out` into the response less the centred sparse columns times x."""
+    steps, residual = by_lane(x), by_lane(out)
+    for j in range(len(steps)):
+        if anywhere(steps[j] != 0):
+            subtract(columns, j, steps[j], residual)
+    mean = residual[-1]
+    for i in range(len(response)):
+        residual[i] += response[i] - mean * ones[i]
 
 
 @helper

@@ -10,6 +10,7 @@ from workbench.backends.native.descent.products import Columns
 
 # Where each block starts, where its basis starts, the bases, their curvatures and the l1 shares.
 Blocks = tuple[Array, Array, Array, Array, Array]
+Layout = tuple[Columns, Columns, Columns, Columns, Array]  # the first five fields of a task
 
 
 class Task(NamedTuple):
@@ -17,8 +18,8 @@ class Task(NamedTuple):
     scaled: Columns
     readers: Columns  # whose products with a residual are the correlations: as a rule, `columns`
     scaled_readers: Columns
-    norms: Array
     response: Array  # followed by its mean
+    norms: Array
     unit: float  # in which changes to the residual are counted
     terms: tuple[Array, Array, Array, Array]  # weights, ridge, lower, upper
     tolerances: Array  # a correlation counts as right within lam * tolerances + noise * norms
