@@ -88,11 +88,11 @@ class RiskSets:
         if not len(self.rows):
             return np.zeros((*by_place.shape[:-1], len(self.places)))
         by_row = by_place.take(self.places, -1)
-        by_row[..., self._unplaced] = 0.0
+        by_row[..., self.unplaced] = 0.0
         return by_row
 
     @cached_property
-    def _unplaced(self) -> Array:
+    def unplaced(self) -> Array:
         return (self.places < 0).nonzero()[0]
 
     def by_tie(self, terms: Array) -> Array:

@@ -51,7 +51,7 @@ class Cox(Loss):
             picked = cp.reshape(logs[np.concatenate(places)], (2, len(places[0])), order="C")
             return cp.log_sum_exp(picked + np.log(shares), axis=0)
 
-        sets, left = self.sets, self._left
+        sets, left = self.sets, self.left
         if len(sets.rows) > MOST_CONIC_ROWS:
             raise Unsupported(
                 f"A conic backend takes the cox loss on at most {MOST_CONIC_ROWS:,} rows, but "
@@ -66,12 +66,12 @@ class Cox(Loss):
         is_mixed = (left > 0) & (before >= 0)
         shares = np.where(is_mixed, [1 - left, left], (1 - left) / 2) / self._least_sums
         logs = log_sum(logs, [lasts, np.where(is_mixed, before, lasts)], list(shares))
-        return self._event_weights @ logs - sets.weights[sets.events] @ eta[sets.rows[sets.events]]
+        return self.event_weights @ logs - sets.weights[sets.events] @ eta[sets.rows[sets.events]]
 
     def value(self, eta: Array) -> Array:
         sets, risks = self.sets, _Risks(self, eta)
         own = risks.logs.take(sets.events, -1) @ sets.weights[sets.events]
-        return np.maximum(np.log(risks.sums / self._least_sums) @ self._event_weights - own, 0.0)
+        return np.maximum(np.log(risks.sums / self._least_sums) @ self.event_weights - own, 0.0)
 
     def residual(self, eta: Array) -> Array:
         """The martingale residual: the row's events less those expected of it."""
@@ -97,7 +97,7 @@ class Cox(Loss):
             return None
         shares = self.sets.weights * risks.risks
         totals = shares.cumsum()
-        hazards = self._event_weights / totals[self.sets.lasts[self.sets.tie_of]]
+        hazards = self.event_weights / totals[self.sets.lasts[self.sets.tie_of]]
         means = (shares * moves).cumsum(axis=-1)[..., :-1]
         means /= totals[:-1]
         means -= moves[..., 1:]
@@ -107,7 +107,7 @@ class Cox(Loss):
     def error_bounds(self, eta: Array) -> ErrorBounds:
         """Two running sums are nested, and Efron's rule can cancel all but 1 / m of each."""
         rows, curvature = self.sets.rows, self.curvature(eta)
-        share = 8 * EPS * (4 + len(rows) + np.ptp(eta[rows])) / (1 - self._left.max())
+        share = 8 * EPS * (4 + len(rows) + np.ptp(eta[rows])) / (1 - self.left.max())
         of_residual = share * curvature + EPS * np.abs(self.residual(eta))
         return ErrorBounds(0.0, of_residual, curvature, 4 * share)
 
@@ -154,21 +154,21 @@ class Cox(Loss):
         return RiskSets.of(self.y[0], self.y[1], self.weights)
 
     @cached_property
-    def _left(self) -> Array:
+    def left(self) -> Array:
         """For each event, the share of its tie that has left the risk set."""
         sets = self.sets
         shares = (sets.events - sets.firsts[sets.tie_of]) / sets.counts[sets.tie_of]
         return shares * (self.ties == "efron")
 
     @cached_property
-    def _event_weights(self) -> Array:
+    def event_weights(self) -> Array:
         sets = self.sets
         return (sets.by_tie(sets.weights[sets.events]) / sets.counts)[sets.tie_of]
 
     @cached_property
     def _least_sums(self) -> Array:
         """Each event's sum of risks in the saturated model, where only its tie has any risk."""
-        return (1 - self._left) * self._event_weights * self.sets.counts[self.sets.tie_of]
+        return (1 - self.left) * self.event_weights * self.sets.counts[self.sets.tie_of]
 
     def read(self, y: Any, n: int) -> Array:
         return as_survival(y, n)
@@ -225,7 +225,7 @@ class _Risks:
 
     def __init__(self, loss: Cox, eta: Array) -> None:
         sets = self.sets = loss.sets
-        self.left, eta = loss._left, eta.take(sets.rows, -1).astype(float, copy=False)
+        self.left, eta = loss.left, eta.take(sets.rows, -1).astype(float, copy=False)
         self.has_left = np.count_nonzero(self.left) > 0
         self.units = eta.max(axis=-1, keepdims=True, initial=-np.inf)
         self.decay = self.decay_by_event = None
@@ -237,7 +237,7 @@ class _Risks:
         self.logs = np.subtract(eta, self.units, out=eta)
         self.risks = np.exp(self.logs)
         self.sums = self.at_risk(sets.weights * self.risks)
-        self.hazards = loss._event_weights / self.sums
+        self.hazards = loss.event_weights / self.sums
 
     def at_risk(self, terms: Array) -> Array:
         """For each event, the sum over its risk set of a term for each place."""

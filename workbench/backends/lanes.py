@@ -5,6 +5,7 @@ their meaning in Python, where lanes are a row of an array. `simd` gives them on
 """
 
 import math
+from functools import partial
 from itertools import accumulate, pairwise
 from typing import Any, TypeAlias
 
@@ -15,21 +16,35 @@ from problems.data.inputs import Array
 from workbench.backends.compiled import helper
 
 WIDTH = 8
+PAIR = 2, WIDTH  # the shape of twice as many lanes, which fill a register in single precision
 CACHE_LINE = 64  # bytes
+LARGEST_EXPONENT = 700.0  # exp overflows at 710
+LOG_TWO = 0.693147180369123816490, 1.90821492927058770002e-10  # the first has 21 bits to spare
+TAYLOR = tuple(1 / math.factorial(power) for power in range(12, -1, -1))
 
-Lanes: TypeAlias = Any  # a number, or WIDTH of them
+Lanes: TypeAlias = Any  # a number, WIDTH of them, or a PAIR
 
 
-def zeros(lengths: tuple[int, ...], width: tuple[int, ...], dtype: DTypeLike) -> list[Array]:
+def empty(
+    lengths: tuple[int, ...], width: tuple[int, ...], dtype: DTypeLike, new: Any = np.empty
+) -> list[Array]:
     """Arrays of these lengths, in which no row of lanes straddles two cache lines."""
     shape = sum(lengths), *width
-    memory = np.zeros(math.prod(shape) * np.dtype(dtype).itemsize + CACHE_LINE, np.uint8)
+    memory = new(math.prod(shape) * np.dtype(dtype).itemsize + CACHE_LINE, np.uint8)
     whole: Array = np.ndarray(shape, dtype, memory, -memory.ctypes.data % CACHE_LINE)
     return [whole[first:end] for first, end in pairwise(accumulate(lengths, initial=0))]
 
 
+zeros = partial(empty, new=np.zeros)
+
+
+def as_rows(array: Array) -> Array:
+    """A view with a row for each lane."""
+    return array.reshape(len(array), math.prod(array.shape[1:])).T
+
+
 def by_lane(array: Array) -> Array:
-    """A vector as it is, or a matrix of WIDTH columns as a vector of lanes."""
+    """A vector as it is, or an array whose rows have the shape of lanes as a vector of those."""
     return array
 
 
@@ -56,6 +71,10 @@ def single(values: Lanes) -> Lanes:
     return np.float32(values)
 
 
+def power_of_two(whole: Lanes) -> Lanes:
+    return np.exp2(whole)
+
+
 @helper
 def at_least(values: Lanes, floor: Lanes) -> Lanes:
     """The larger of the two, and `floor` in place of NaN."""
@@ -66,3 +85,14 @@ def at_least(values: Lanes, floor: Lanes) -> Lanes:
 def clip(values: Lanes, floor: Lanes, ceiling: Lanes) -> Lanes:
     values = choose(values > floor, values, floor)
     return choose(values < ceiling, values, ceiling)
+
+
+@helper
+def exp(values: Lanes) -> Lanes:
+    """To a rounding or two, short of overflow and underflow (Cody and Waite 1980)."""
+    values = clip(values, -LARGEST_EXPONENT, LARGEST_EXPONENT)
+    whole = np.rint(values * (1 / LOG_TWO[0]))
+    rest, total = values - whole * LOG_TWO[0] - whole * LOG_TWO[1], 0 * whole
+    for term in TAYLOR:
+        total = total * rest + term
+    return total * power_of_two(whole)

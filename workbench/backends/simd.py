@@ -21,9 +21,9 @@ WIDEST_FIRST = types.float64, types.float32, types.boolean
 class Vector(types.Type):
     """A number converts to it by filling every lane, so the two mix freely."""
 
-    def __init__(self, element: Any) -> None:
-        self.element = element
-        super().__init__(f"{element}x{lanes.WIDTH}")
+    def __init__(self, element: Any, width: int) -> None:
+        self.element, self.width = element, width
+        super().__init__(f"{element}x{width}")
 
     def can_convert_from(self, context: Any, other: Any) -> Any:
         return Conversion.safe if isinstance(other, types.Number | Vector) else None
@@ -36,15 +36,19 @@ class Vector(types.Type):
 class _VectorModel(models.PrimitiveModel):
     def __init__(self, manager: Any, vector: Vector) -> None:
         element = manager.lookup(vector.element).get_value_type()
-        super().__init__(manager, vector, ir.VectorType(element, lanes.WIDTH))
+        super().__init__(manager, vector, ir.VectorType(element, vector.width))
 
 
 def _common(*operands: Any) -> Vector | None:
     """If some operand is a vector, the one that holds them all."""
-    if not any(isinstance(operand, Vector) for operand in operands):
+    if not (widths := [operand.width for operand in operands if isinstance(operand, Vector)]):
         return None
     elements = {getattr(operand, "element", operand) for operand in operands}
-    return Vector(next(kind for kind in WIDEST_FIRST if kind in elements))
+    return Vector(next(kind for kind in WIDEST_FIRST if kind in elements), widths[0])
+
+
+def _like(operand: Any, element: Any) -> Any:
+    return Vector(element, operand.width) if isinstance(operand, Vector) else element
 
 
 @lower_cast(types.Number, Vector)
@@ -52,7 +56,7 @@ def _fill(context: Any, builder: Any, number: Any, vector: Vector, value: Any) -
     empty = context.get_value_type(vector)(None)
     value = context.cast(builder, value, number, vector.element)
     first = builder.insert_element(empty, value, ir.IntType(32)(0))
-    return builder.shuffle_vector(first, empty, ir.VectorType(ir.IntType(32), lanes.WIDTH)(None))
+    return builder.shuffle_vector(first, empty, ir.VectorType(ir.IntType(32), vector.width)(None))
 
 
 @lower_cast(Vector, Vector)
@@ -72,16 +76,16 @@ def _binary(left: Any, right: Any) -> Any:
 
 def _comparison(left: Any, right: Any) -> Any:
     vector = _common(left, right)
-    return vector and Vector(types.boolean)(vector, vector)
+    return vector and _like(vector, types.boolean)(vector, vector)
 
 
 def _choice(condition: Any, if_so: Any, if_not: Any) -> Any:
-    kind = Vector(types.float64) if isinstance(condition, Vector) else types.float64
+    kind = _like(condition, types.float64)
     return kind(condition, kind, kind)
 
 
 def _narrowed(operand: Any) -> Any:
-    kind = Vector(types.float32) if isinstance(operand, Vector) else types.float32
+    kind = _like(operand, types.float32)
     return kind(kind)
 
 
@@ -93,13 +97,20 @@ def _invert(builder: Any, value: Any) -> Any:
     return builder.fdiv(value.type(1.0), value, flags=FLAGS)
 
 
+def _power_of_two(builder: Any, whole: Any) -> Any:
+    """Adding 2^52 leaves a whole number in the last bits, from where it moves to the exponent."""
+    bits = ir.VectorType(ir.IntType(64), whole.type.count)
+    biased = builder.bitcast(builder.fadd(whole, whole.type(2.0**52 + 1023)), bits)
+    return builder.bitcast(builder.shl(biased, bits(52)), whole.type)
+
+
 def _intrinsic(name: str, reduces: bool = False) -> Callable[..., Any]:
     def emit(builder: Any, value: Any) -> Any:
         if not isinstance(value.type, ir.VectorType):  # a number is its own reduction
             return value
         element = value.type.element
         signature = ir.FunctionType(element if reduces else value.type, [value.type])
-        full_name = f"llvm.{name}.v{lanes.WIDTH}{element.intrinsic_name}"
+        full_name = f"llvm.{name}.v{value.type.count}{element.intrinsic_name}"
         function = cgutils.get_or_insert_function(builder.module, signature, full_name)
         return builder.call(function, [value])
 
@@ -121,6 +132,8 @@ for _function, _symbol in {operator.lt: "<", operator.gt: ">", operator.ne: "!="
 _define(operator.neg, _unary, _instruction("fneg"), Vector)
 _define(abs, _unary, _intrinsic("fabs"), Vector)
 _define(np.sqrt, _unary, _intrinsic("sqrt"), Vector)
+_define(np.rint, _unary, _intrinsic("rint"), Vector)
+_define(lanes.power_of_two, _unary, _power_of_two, Vector)
 
 # What is new for numbers too.
 _define(lanes.choose, _choice, ir.IRBuilder.select, ANY, ANY, ANY)
@@ -135,7 +148,7 @@ def _type_by_lane(context: Any) -> Callable[[Any], Any]:
     def typer(array: Any) -> Any:
         if array.ndim == 1:
             return array
-        return types.Array(Vector(array.dtype), 1, "C", aligned=False)
+        return types.Array(Vector(array.dtype, lanes.WIDTH * (array.ndim - 1)), 1, "C", aligned=False)
 
     return typer
 

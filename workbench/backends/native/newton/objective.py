@@ -7,6 +7,7 @@ from scipy import sparse
 
 from problems.data.inputs import EPS, Array
 from problems.form import Form
+from workbench.backends.native.newton.gradients import Gradient, Gradients
 from workbench.backends.native.newton.predictors import Predictors
 from workbench.backends.native.penalty import BoundedPenalty
 
@@ -17,11 +18,21 @@ class Points:
 
     lams: Array
     x: Array
-    eta: Array
     residuals: Array
     correlations: Array
     allowed: Array  # the violation of each KKT condition that counts as none
     errors: Array  # the largest violation, in those units
+    _eta: Array | None
+    _predictors: Predictors
+
+    @property
+    def eta(self) -> Array:
+        if self._eta is None:
+            self._eta = self._predictors.eta(self.x)
+        return self._eta
+
+    def eta_of(self, some: list[int]) -> Array:
+        return self._predictors.eta(self.x[some]) if self._eta is None else self._eta[some]
 
 
 class Objective:
@@ -29,6 +40,7 @@ class Objective:
 
     def __init__(self, form: Form, chosen: Array) -> None:
         self.loss, self.predictors, self._form = form.loss, Predictors(form), form
+        self.gradients = Gradients(self.predictors)
         count, length = self.predictors.intercepts, len(form.penalty.weights)
         free, (lower, upper) = np.full(count, np.inf), form.box
         bounds = np.concatenate([lower, -free]), np.concatenate([upper, free])
@@ -66,18 +78,15 @@ class Objective:
     def values(self, lams: Array, x: Array, eta: Array) -> Array:
         return self.loss.value(eta) + lams * self.penalty.unbounded.value(x)
 
-    def points(self, lams: Array, x: Array, precision: float, multipliers: Array) -> Points:
-        loss, eta = self.loss, self.predictors.eta(x[:, : len(self.predictors)])
-        residuals = loss.residual(eta)
-        weighted, share = residuals, loss.weights[0]  # equal weights can wait for the sums
-        if self._form.design.is_weighted:
-            weighted, share = residuals * loss.weights, 1.0
-        whole = q = share * self.predictors.correlations(weighted)
-        squares = share * np.vecdot(weighted.reshape(len(x), -1), residuals.reshape(len(x), -1))
-        allowed = self.allowed(lams, precision, squares)
+    def points(
+        self, lams: Array, x: Array, gradient: Gradient, precision: float, multipliers: Array
+    ) -> Points:
+        q, squares, residuals, eta = gradient
+        whole, allowed = q, self.allowed(lams, precision, squares)
         if self.coupling is not None:
             whole = np.hstack([q - multipliers @ self.coupling, multipliers[None]])
-        return Points(lams, x, eta, residuals, q, allowed, self.errors(lams, x, whole, allowed))
+        errors = self.errors(lams, x, whole, allowed)
+        return Points(lams, x, residuals, q, allowed, errors, eta, self.predictors)
 
     def allowed(self, lams: Array, precision: float, squares: Array) -> Array:
         """`precision` times each threshold, and the rounding of a residual with this square."""

@@ -12,7 +12,7 @@ from problems.form import Form
 from workbench import costs
 from workbench.backends.native.working_set import enlarged
 
-FEW_COLUMNS = 16  # dense ones, whose products cost what those of sparse ones spend on transposing
+FEW_COLUMNS = 0  # dense ones, whose products cost what those of sparse ones spend on transposing
 FAR = 100.0  # interquartile ranges: centring further off leaves single precision too few digits
 
 
@@ -33,6 +33,7 @@ class Predictors:
         self._memory: Matrix = sparse.csr_array(ones) if design.is_sparse else ones
         self._place_of, self._shifts = np.full(design.d, -1), np.zeros(len(ones))
         self._gram, self._at_zero = np.empty((0, 0)), np.empty((self.K, 0))
+        self._by_row: Matrix | None = None
         # For each coordinate: its predictor, its row of `columns`, and that row's norm.
         self.outputs = np.arange(self.intercepts)
         self.places, self.norms = 0 * self.outputs, np.ones(self.intercepts)
@@ -160,6 +161,13 @@ class Predictors:
             return np.ascontiguousarray(by_column)
         points = math.prod(by_column.shape[:-1]) // self.K
         return by_column.reshape(points, -1).take(self._spread, axis=1)
+
+    @property
+    def by_row(self) -> Matrix:
+        """`matrix` as a CSR array."""
+        if self._by_row is None or self._by_row.shape[1] < len(self):
+            self._by_row = self.matrix().tocsr()
+        return self._by_row
 
     def matrix(self) -> Matrix:
         """The map itself, with the predictors' rows end to end. It is sparse if K is over one."""

@@ -3,7 +3,6 @@
 import numpy as np
 
 from problems.data.inputs import EPS, Array
-from workbench.backends import lanes
 from workbench.backends.native.newton.steps import MOST_IDLE, Solved
 from workbench.backends.native.newton.sweeps import Rows
 from workbench.backends.native.newton.swept import MOST_SWEEPS, NO_HESSIAN, NO_INDICES, Swept
@@ -15,13 +14,13 @@ GRAM_ROUNDING = 1000 * EPS  # of a correlation at zero: where less is allowed, t
 class SharedGram(Swept):
     """The model is the loss itself, so no step reads the rows or needs to be shortened."""
 
-    width, span = 2 * lanes.WIDTH, 8.0
+    span = 8.0
 
     def solve(self, lams: Array, x: Array) -> Solved:
         objective, idle, best = self.objective, 0, np.inf
         predictors, size = objective.predictors, objective.loss.null_norm
         allowed = objective.allowed(lams, self.precision, np.full(len(lams), size**2))
-        rows, no_curvature = self._rows(), np.empty((len(lams), 0))
+        self._prepare(self._gram_rows(), len(lams), predictors.K * len(predictors.gram))
         while True:
             correlations = predictors.quadratic_correlations(x)
             errors = objective.errors(lams, x, correlations, allowed)
@@ -29,15 +28,14 @@ class SharedGram(Swept):
             is_stuck = idle == MOST_IDLE or self._unsettled >= MOST_SWEEPS
             if not errors.max() > 1 or is_stuck or self.deadline.passed:
                 break
-            given = lams[:, None].copy(), x.copy(), correlations, allowed, no_curvature
-            goal = self._swept(rows, given, FORCING, predictors.K * len(predictors.gram))
+            goal = self._swept(lams, x, correlations, allowed, FORCING)
             if not np.isfinite(goal).all():
                 break
             x = goal
         is_delicate = (allowed < GRAM_ROUNDING * size * predictors.norms).any(axis=1)
         return Solved(x, (errors <= 1) & ~is_delicate, None)
 
-    def _rows(self) -> Rows:
+    def _gram_rows(self) -> Rows:
         predictors = self.objective.predictors
         gram, places, m = predictors.gram, predictors.places, len(predictors.gram)
         norms = np.sqrt(gram.diagonal())

@@ -6,6 +6,7 @@ import numpy as np
 
 from problems.data.inputs import EPS, Array
 from workbench.backends.candidate import Deadline
+from workbench.backends.native.newton.gradients import Gradient
 from workbench.backends.native.newton.objective import Objective, Points
 
 MOST_STEPS = 200  # with no minimiser, each step divides the residual by e: this is ample
@@ -44,7 +45,10 @@ class Model:
         return Solved(at.x, at.errors <= 1, at.residuals)
 
     def points(self, lams: Array, x: Array) -> Points:
-        return self.objective.points(lams, x, self.precision, self.multipliers)
+        return self.objective.points(lams, x, self.gradient(x), self.precision, self.multipliers)
+
+    def gradient(self, x: Array) -> Gradient:
+        return self.objective.gradients.by_numpy(x[:, : len(self.objective.predictors)])
 
     def curvature(self, at: Points, damping: Array) -> Array:
         curvature = self.least_curvature(at.residuals, damping)

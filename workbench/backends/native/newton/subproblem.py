@@ -83,7 +83,7 @@ class NewtonSubproblem(Subproblem):
         while len(lams):
             kind = model_for(predictors, self.loss.is_tiny)
             model = kind(self.objective, precision, self.deadline, self.loss.is_tiny)
-            most = min(kind.width, max(self._room // WIDTH, 1) * WIDTH) if self.batches else 1
+            most = 2 * WIDTH if self.batches else 1
             size = np.count_nonzero(lams[:most] >= lams[0] / kind.span)
             (x, _, residuals), some = self._solve_together(model, lams[:size]), lams[:size]
             lams, self._intercepts, self.x = lams[size:], x[-1, :count], x[-1, count:]

@@ -275,10 +275,10 @@ def _descend(
 
 
 @helper
-def _spread(given: Array, first: int, plain: Array) -> None:
-    """Rows of `given` from `first` on, as the lanes of `plain`. Spare lanes repeat the last."""
+def _spread(given: Array, plain: Array) -> None:
+    """Rows of `given` as the lanes of `plain`. Spare lanes repeat the last."""
     for lane in range(plain.shape[1]):
-        source = given[min(first + lane, len(given) - 1)]
+        source = given[min(lane, len(given) - 1)]
         for i in range(len(source)):
             plain[i, lane] = source[i]
 
@@ -288,47 +288,40 @@ def minimise_models(
     rows: Rows,
     terms: Terms,
     groups: Groups,
-    given: tuple[Array, Array, Array, Array, Array],
-    memory: tuple[Array, Array],
+    given: tuple[Array, Array, Array, Array],
+    memory: tuple[Array, Array, Array, Array],
     forcing: float,
     most: int,
 ) -> int:
-    """Cut each model's error by the factor `forcing`, and return the most sweeps that one took.
+    """Cut each model's error by the factor `forcing`, and count the sweeps.
 
-    `given` has lam, x, correlations, allowed, and curvature then factor, a row for each lambda.
+    `given` has x, correlations, allowed and lam, a row for each lambda.
     """
-    (lams, x, correlations, allowed, curvature), (count, k) = given, given[1].shape
-    doubles, singles, n = by_lane(memory[0]), by_lane(memory[1]), curvature.shape[1]
-    split = n // 2 if rows.height else n
-    size, lists, flags = (
-        (len(singles) - n) // 2,
-        np.empty((3, k), np.int64),
-        np.zeros(k + 1, np.bool_),
-    )
+    x, k, plain = given[0], given[0].shape[1], memory[0]
+    doubles, changes, curvature = by_lane(memory[1]), by_lane(memory[2]), by_lane(memory[3])
+    split, size = len(curvature) // 2 if rows.height else len(curvature), len(changes) // 2
+    lists, flags = np.empty((3, k), np.int64), np.zeros(k + 1, np.bool_)
     state = State(
-        doubles[6 * k :],
+        doubles[3 * k : 3 * k + 1],
         doubles[:k],
         doubles[k : 2 * k],
         doubles[2 * k : 3 * k],
-        doubles[3 * k : 4 * k],
-        doubles[4 * k : 5 * k],
-        doubles[5 * k : 6 * k],
-        singles[:split],
-        singles[split:n],
-        singles[n : n + size],
-        singles[n + size : n + 2 * size],
+        doubles[3 * k + 1 : 4 * k + 1],
+        doubles[4 * k + 1 : 5 * k + 1],
+        doubles[5 * k + 1 :],
+        curvature[:split],
+        curvature[split:],
+        changes[:size],
+        changes[size:],
     )
-    plain, longest = memory[0].reshape(len(doubles), -1), 0
-    for first in range(0, count, plain.shape[1]):
-        for place, field in enumerate((x, correlations, allowed, lams)):
-            _spread(field, first, plain[(place if place < 3 else 6) * k :])
-        _spread(curvature, first, memory[1].reshape(len(singles), -1))
-        blocks = lists[0, : _begin(rows, terms[0], groups[0], state, lists[0], lists[1])]
-        m = len(blocks)
-        run = max(m // FEWEST_RUNS, 1) if len(rows.indices) else 1
-        order = Order(np.arange(m), np.arange(0, m, run), run, flags, flags, lists[2, :m])
-        longest = max(longest, _descend(rows, terms, groups, state, order, blocks, forcing, most))
-        for lane in range(min(plain.shape[1], count - first)):
-            for j in range(k):
-                x[first + lane, j] = plain[j, lane]
-    return longest
+    for place in range(4):
+        _spread(given[place], plain[place * k :])
+    blocks = lists[0, : _begin(rows, terms[0], groups[0], state, lists[0], lists[1])]
+    m = len(blocks)
+    run = max(m // FEWEST_RUNS, 1) if len(rows.indices) else 1
+    order = Order(np.arange(m), np.arange(0, m, run), run, flags, flags, lists[2, :m])
+    sweeps = _descend(rows, terms, groups, state, order, blocks, forcing, most)
+    for lane in range(len(x)):
+        for j in range(k):
+            x[lane, j] = plain[j, lane]
+    return sweeps
