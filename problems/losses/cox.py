@@ -90,19 +90,16 @@ class Cox(Loss):
         falls = risks.seen(risks.hazards) * moves - risks.seen(risks.hazards * means)
         return self.sets.by_row(risks.risks * falls)
 
-    def hessian_root(self, eta: Array, moves: Array) -> Array | None:
+    def hessian_by_prefix(self, eta: Array) -> tuple[Array, Array, Array] | None:
         """A risk set's covariance is a sum of squares (Welford 1962). It takes ties as Breslow."""
-        risks, moves = _Risks(self, eta), moves.take(self.sets.rows, -1)
+        sets, risks = self.sets, _Risks(self, eta)
         if risks.decay is not None:
             return None
-        shares = self.sets.weights * risks.risks
-        totals = shares.cumsum()
-        hazards = self.event_weights / totals[self.sets.lasts[self.sets.tie_of]]
-        means = (shares * moves).cumsum(axis=-1)[..., :-1]
-        means /= totals[:-1]
-        means -= moves[..., 1:]
-        means *= np.sqrt((shares / totals * risks.breslow_seen(hazards))[1:] * totals[:-1])
-        return means
+        own = sets.weights * risks.risks
+        totals = own.cumsum()
+        seen = risks.breslow_seen(self.event_weights / totals[sets.lasts[sets.tie_of]])
+        shares = own / totals
+        return sets.rows, shares, np.sqrt(shares * seen * np.append(0.0, totals[:-1]))
 
     def error_bounds(self, eta: Array) -> ErrorBounds:
         """Two running sums are nested, and Efron's rule can cancel all but 1 / m of each."""

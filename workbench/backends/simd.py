@@ -148,7 +148,9 @@ def _type_by_lane(context: Any) -> Callable[[Any], Any]:
     def typer(array: Any) -> Any:
         if array.ndim == 1:
             return array
-        return types.Array(Vector(array.dtype, lanes.WIDTH * (array.ndim - 1)), 1, "C", aligned=False)
+        return types.Array(
+            Vector(array.dtype, lanes.WIDTH * (array.ndim - 1)), 1, "C", aligned=False
+        )
 
     return typer
 

@@ -84,8 +84,12 @@ class LossFunction(ABC):
         """(d, v), if the Hessian is diag(d) - vv' on each row's K predictors. Only for speed."""
         return None
 
-    def hessian_root(self, eta: Array, moves: Array) -> Array | None:
-        """A row for each move of one eta, whose products are near the Hessian's. Only for speed."""
+    def hessian_by_prefix(self, eta: Array) -> tuple[Array, Array, Array] | None:
+        """(rows, shares, scales), if a move's curvature is near a sum of squares. Only for speed.
+
+        A term is a scale times how far the move at one of the rows is from its mean over the rows
+        before. Each row then takes its share of that running mean.
+        """
         return None
 
     def curvature_ahead(self, eta: Array, expected: Array) -> Array | None:

@@ -73,11 +73,13 @@ class Screen:
 
     def _pass(self, residual: Array) -> Array:
         correlations = self.loss.correlations(residual)
-        self._passes = self._passes[1], (residual, correlations)
+        self._passes = self._passes[1], (np.ascontiguousarray(residual), correlations)
         return correlations
 
     def _suspects(self, residuals: Array, lams: Array) -> Array:
-        loss = self.loss
+        # The residuals change smoothly, so the ends and the middle stand for every lambda.
+        loss, some = self.loss, [0, len(lams) // 2, -1]
+        residuals, lams = np.ascontiguousarray(residuals[some]), lams[some]
         most = most_expected(False, *self._passes, residuals, lams, loss.norms, self._per_weight)
         # The guess errs most for strong columns, so those that it only just clears count too.
         return (self.penalty.block_norms(most) > NEAR).nonzero()[0]

@@ -136,7 +136,11 @@ class SeparableSolver(PenalisedSolver):
             dual_norms = self._expected_dual_norms(lams[count - 1])
         spare = SPARE_AHEAD if count > 1 else SPARE
         violators = self._admit_strongest(dual_norms, lams[count - 1], spare)
-        self._lams_per_check = LAMS_PER_CHECK * (2 if violators < FEW_VIOLATORS or hasattr(self.inside,"objective") else 1)
+        self._lams_per_check = (
+            2 * LAMS_PER_CHECK
+            if violators < FEW_VIOLATORS
+            else getattr(self.inside, "lams_at_once", 8)
+        )
         return count, violators
 
     def _expected_dual_norms(self, lam: float) -> Array:

@@ -31,7 +31,12 @@ class Points:
             self._eta = self._predictors.eta(self.x)
         return self._eta
 
-    def eta_of(self, some: list[int]) -> Array:
+    @property
+    def is_one_point(self) -> bool:
+        """Whether several lambdas have yet to move from the start that they share."""
+        return self.x.strides[0] == 0
+
+    def eta_of(self, some: Array | list[int]) -> Array:
         return self._predictors.eta(self.x[some]) if self._eta is None else self._eta[some]
 
 
@@ -82,6 +87,11 @@ class Objective:
         self, lams: Array, x: Array, gradient: Gradient, precision: float, multipliers: Array
     ) -> Points:
         q, squares, residuals, eta = gradient
+        if len(x) < len(lams):  # they share a start
+            q, squares = q.repeat(len(lams), axis=0), squares.repeat(len(lams))
+            x, residuals, eta = (
+                np.broadcast_to(each, (len(lams), *each.shape[1:])) for each in (x, residuals, eta)
+            )
         whole, allowed = q, self.allowed(lams, precision, squares)
         if self.coupling is not None:
             whole = np.hstack([q - multipliers @ self.coupling, multipliers[None]])

@@ -5,7 +5,7 @@ import numpy as np
 from problems.data.inputs import EPS, Array
 from workbench.backends.native.newton.steps import MOST_IDLE, Solved
 from workbench.backends.native.newton.sweeps import Rows
-from workbench.backends.native.newton.swept import MOST_SWEEPS, NO_HESSIAN, NO_INDICES, Swept
+from workbench.backends.native.newton.swept import MOST_SWEEPS, NO_HESSIANS, NO_INDICES, Swept
 
 FORCING = 1e-4  # the model is exact, but sweeps read it in single precision
 GRAM_ROUNDING = 1000 * EPS  # of a correlation at zero: where less is allowed, the rows must judge
@@ -20,7 +20,8 @@ class SharedGram(Swept):
         objective, idle, best = self.objective, 0, np.inf
         predictors, size = objective.predictors, objective.loss.null_norm
         allowed = objective.allowed(lams, self.precision, np.full(len(lams), size**2))
-        self._prepare(self._gram_rows(), len(lams), predictors.K * len(predictors.gram))
+        shares = np.ones((len(lams), 1))
+        self._prepare(self._gram_rows(), lams, shares, predictors.K * len(predictors.gram))
         while True:
             correlations = predictors.quadratic_correlations(x)
             errors = objective.errors(lams, x, correlations, allowed)
@@ -28,7 +29,7 @@ class SharedGram(Swept):
             is_stuck = idle == MOST_IDLE or self._unsettled >= MOST_SWEEPS
             if not errors.max() > 1 or is_stuck or self.deadline.passed:
                 break
-            goal = self._swept(lams, x, correlations, allowed, FORCING)
+            goal = self._swept(x, correlations, allowed, FORCING)
             if not np.isfinite(goal).all():
                 break
             x = goal
@@ -42,4 +43,4 @@ class SharedGram(Swept):
         values = (gram / norms / norms[:, None]).astype(np.float32).ravel()
         firsts, unit = m * predictors.outputs, predictors.loss.unit or 1.0
         layout = NO_INDICES, m * places, m * places + m, firsts, firsts + places
-        return Rows(np.empty(0), NO_HESSIAN, values, *layout, norms[places], unit, 0)
+        return Rows(np.empty(0), NO_HESSIANS, values, *layout, norms[places], unit, 0)

@@ -1,5 +1,6 @@
 """Proximal Newton steps (Lee, Sun and Saunders 2014), for several lambdas at once."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +13,8 @@ from workbench.backends.native.newton.objective import Objective, Points
 MOST_STEPS = 200  # with no minimiser, each step divides the residual by e: this is ample
 MOST_IDLE = 3  # steps in a row that lower neither the objective nor the error
 IMPROVED = 0.9  # of the least error so far: at this rate, the steps that are allowed gain 9 digits
+FIRST_STEPS = 3
+LEAP = 16.0
 MOST_HALVINGS = 60  # which reach a step's last digit
 ARMIJO = 0.1  # of the decrease that the slope promises
 WOLFE = 1e-3  # of the slope: at 0.1, a Huber loss with a small threshold took half again as long
@@ -30,6 +33,8 @@ class Solved(NamedTuple):
 
 class Model:
     """A quadratic that stands in for the loss, and a way to minimise it with the penalty."""
+
+    ends_unseen = False  # whether a last step that can hardly fail is taken on trust
 
     def __init__(self, objective: Objective, precision: float, deadline: Deadline) -> None:
         self.objective, self.precision, self.deadline = objective, precision, deadline
@@ -63,21 +68,27 @@ class Model:
 @np.errstate(over="ignore", invalid="ignore")  # a step that overflows is shortened
 def minimise(model: Model, lams: Array, x: Array) -> Points:
     """Step from x until every error is at most one, or no step helps."""
-    at, damping, idle = model.points(lams, x), np.full(len(x), USUAL_DAMPING), 0
-    best = at.errors
-    for _ in range(MOST_STEPS):
-        if not at.errors.max() > 1 or idle == MOST_IDLE or model.deadline.passed:
+    at, damping, idle = model.points(lams, x), np.full(len(lams), USUAL_DAMPING), 0
+    best, has_leapt = at.errors, False
+    for step in range(MOST_STEPS):
+        worst = at.errors.max()
+        if not worst > 1 or idle == MOST_IDLE or model.deadline.passed:
             break
         goal = model.minimum(at, damping)
         if goal is None or model.has_given_up or not np.isfinite(goal).all():
             break
+        if has_leapt and worst < LEAP and model.ends_unseen:
+            return replace(at, x=goal, errors=at.errors / LEAP)
         new = model.points(lams, goal)
         # An error can halve only so often, so that is proof enough of progress.
-        has_halved = new.errors <= np.maximum(best / 2, 1)
-        if has_halved.all():
+        is_accepted = new.errors <= np.maximum(best / 2, 1)
+        if step < FIRST_STEPS and not is_accepted.all():
+            is_accepted |= _seems_to_gain(model.objective, at, new)
+        if is_accepted.all():
             damping, idle = np.minimum(damping, damping / 10 + USUAL_DAMPING), 0
         else:
-            shares, has_gained = _line_search(model.objective, at, new, has_halved)
+            shares, doubtful = np.ones(len(lams)), (~is_accepted).nonzero()[0]
+            shares[doubtful], has_gained = _line_search(model.objective, at, new, doubtful)
             has_improved = (new.errors < IMPROVED * best) & (best > 1)
             idle = 0 if has_gained or has_improved.any() else idle + 1
             raised = np.maximum(damping, USEFUL_DAMPING) / np.maximum(shares, 0.01)
@@ -85,32 +96,39 @@ def minimise(model: Model, lams: Array, x: Array) -> Points:
             if (is_short := shares < 1).any():
                 goal[is_short] = (at.x + shares[:, None] * (goal - at.x))[is_short]
                 new = model.points(lams, goal)
-        at, best = new, np.fmin(best, new.errors)
+        at, best, has_leapt = new, np.fmin(best, new.errors), LEAP / 2 * new.errors.max() < worst
     return at
 
 
-def _line_search(
-    objective: Objective, at: Points, new: Points, is_accepted: Array
-) -> tuple[Array, bool]:
-    """The share of each step to take, and whether any gains more than rounding.
+def _seems_to_gain(objective: Objective, at: Points, new: Points) -> Array:
+    """Judged by the slopes at both ends of the step, with no pass over the rows."""
+    size, moves = objective.penalty.unbounded.value, (new.x - at.x)[:, : at.correlations.shape[1]]
+    rise = at.lams * (size(new.x) - size(at.x))
+    fall, left = (np.vecdot(each.correlations, moves) - rise for each in (at, new))
+    return (fall > 0) & (left > -fall / 2)
+
+
+def _line_search(objective: Objective, at: Points, new: Points, some: Array) -> tuple[Array, bool]:
+    """The share to take of each of these steps, and whether any gains more than rounding.
 
     A whole step must gain enough (Armijo 1966). Otherwise bisection finds where the objective has
     nearly stopped falling (Wolfe 1969), which also lands it in a narrow band of high curvature.
     """
-    loss, size, lams = objective.loss, objective.penalty.unbounded.value, at.lams
-    moves, rise = new.eta - at.eta, lams * (size(new.x) - size(at.x))
-    fall = np.maximum(loss.average(at.residuals * moves) - rise, 0.0)
-    before = objective.values(lams, at.x, at.eta)
-    gains = before - objective.values(lams, new.x, new.eta)
-    terms = loss.average(np.abs(at.residuals) * (np.abs(at.eta) + loss.unit))
+    loss, size, lams = objective.loss, objective.penalty.unbounded.value, at.lams[some]
+    x, eta, residuals, end = at.x[some], at.eta_of(some), at.residuals[some], new.eta_of(some)
+    moves, rise = end - eta, lams * (size(new.x[some]) - size(x))
+    fall = np.maximum(loss.average(residuals * moves) - rise, 0.0)
+    before = objective.values(lams, x, eta)
+    gains = before - objective.values(lams, new.x[some], end)
+    terms = loss.average(np.abs(residuals) * (np.abs(eta) + loss.unit))
     rounding, shares = 64 * EPS * (before + terms + loss.typical_value), np.ones(len(lams))
-    is_open = ~(is_accepted | (gains + rounding >= ARMIJO * fall))
+    is_open = ~(gains + rounding >= ARMIJO * fall)
     is_short, low, high = is_open, 0 * shares, shares
     for _ in range(MOST_HALVINGS):
         if not is_open.any():
             break
         shares = np.where(is_open, (low + high) / 2, shares)
-        left = loss.average(loss.residual(at.eta + (moves.T * shares).T) * moves) - rise
+        left = loss.average(loss.residual(eta + (moves.T * shares).T) * moves) - rise
         low, high = np.where(left >= 0, shares, low), np.where(left >= 0, high, shares)
         is_open = is_open & ~((left >= 0) & (left <= WOLFE * fall))
     gains = np.where(is_short, low * fall / 2, gains)

@@ -14,13 +14,18 @@ from workbench.backends.native.newton.predictors import Predictors
 from workbench.backends.native.newton.responses import SharedGram
 from workbench.backends.native.newton.reweighted import MOST_FOR_HESSIAN, Reweighted
 from workbench.backends.native.newton.steps import Solved
-from workbench.backends.native.newton.swept import OwnCurvatures, SharedHessian, Swept
+from workbench.backends.native.newton.swept import (
+    BlendedHessians,
+    OwnCurvatures,
+    SharedHessian,
+    Swept,
+)
 from workbench.backends.native.penalty import BoundedPenalty
 from workbench.backends.native.plan import Use
 from workbench.backends.native.restricted import Restricted
 from workbench.backends.native.separable import SeparableSolver
 from workbench.backends.native.subproblem import Subproblem
-from workbench.costs import BATCH_CELLS
+from workbench.costs import BATCH_CELLS, ROUND
 
 MODEL_PRECISION = 1e-10  # well inside the default tolerance, so that it never limits a step
 ARRAYS = 8  # of the size of a point and its predictors, that a step holds for each lambda
@@ -43,7 +48,11 @@ def model_for(predictors: Predictors, is_tiny: bool) -> type[Swept]:
         is_cheaper &= not is_sparse or entries * k < FULLEST_ROW * n * m
     else:  # forming it takes a dense eta for each coordinate, which may cost a hundred sweeps
         is_cheaper = k * predictors.K * n < 100 * max(entries * predictors.K, TINY_CELLS)
-    return SharedHessian if is_cheaper else OwnCurvatures
+    if not is_cheaper:
+        return OwnCurvatures
+    return (
+        BlendedHessians if 20 * k * k < entries + 10 * n * predictors.K + ROUND else SharedHessian
+    )
 
 
 class NewtonSubproblem(Subproblem):
@@ -61,7 +70,7 @@ class NewtonSubproblem(Subproblem):
     ) -> None:
         super().__init__(loss, penalty, deadline)
         self.objective, self._careful = Objective(form, self.members), careful
-        self._warm_starts = WarmStarts()
+        self._warm_starts, self._latest = WarmStarts(), np.inf
         self._found: dict[float, Array] = {}  # each lambda's intercepts, for the checker
         # Along a path, all columns cost less than checking them does if they are few, or if one
         # Gram matrix serves for the whole loss.
@@ -83,7 +92,7 @@ class NewtonSubproblem(Subproblem):
         while len(lams):
             kind = model_for(predictors, self.loss.is_tiny)
             model = kind(self.objective, precision, self.deadline, self.loss.is_tiny)
-            most = 2 * WIDTH if self.batches else 1
+            most = kind.width if self.batches else 1
             size = np.count_nonzero(lams[:most] >= lams[0] / kind.span)
             (x, _, residuals), some = self._solve_together(model, lams[:size]), lams[:size]
             lams, self._intercepts, self.x = lams[size:], x[-1, :count], x[-1, count:]
@@ -99,6 +108,10 @@ class NewtonSubproblem(Subproblem):
     def intercepts_at(self, lams: Array) -> Array | None:
         found = [self._found[lam] for lam in lams.tolist() if lam in self._found]
         return np.array(found) if len(found) == len(lams) else None
+
+    @property
+    def lams_at_once(self) -> int:
+        return model_for(self.objective.predictors, self.loss.is_tiny).width
 
     @property
     def _room(self) -> int:
@@ -118,11 +131,16 @@ class NewtonSubproblem(Subproblem):
 
     def _solve_together(self, model: Swept, lams: Array) -> Solved:
         penalty, logs = self.objective.penalty, np.log(lams + 1e-300)
-        x = np.concatenate([self._intercepts, self.x])
-        x = penalty.within_bounds(self._warm_starts.guess(logs, x, not penalty.is_polyhedral))
+        start = np.concatenate([self._intercepts, self.x])
+        x = penalty.within_bounds(self._warm_starts.guess(logs, start, not penalty.is_polyhedral))
         found = Solved(x, np.zeros(len(x), bool), None)
         if x.size and not self._careful:
-            found = model.solve(lams, x)
+            is_ahead = (
+                len(lams) > 1 and lams[0] < self._latest and isinstance(model, BlendedHessians)
+            )
+            found = model.solve(lams, start[None] if is_ahead else x)
+            found = found._replace(x=np.array(found.x, order="C"))
+        self._latest = lams[-1]
         for k in (~found.is_optimal).nonzero()[0]:
             exact = Reweighted(self.objective, model.precision, self.deadline, self._solve_model)
             found.x[k] = exact.solve(lams[k : k + 1], found.x[k : k + 1]).x[0]
@@ -131,8 +149,11 @@ class NewtonSubproblem(Subproblem):
         return found
 
     def residuals(self, x: Array) -> Array:
-        self._residuals = [np.concatenate(self._residuals)]
-        residuals = self._residuals[0] * self.loss.root_weights
+        if len(self._residuals) > 1:
+            self._residuals = [np.concatenate(self._residuals)]
+        # Lanes can stay side by side, unless each has several predictors.
+        order = "C" if self._residuals[0].ndim > 2 else "K"
+        residuals = np.multiply(self._residuals[0], self.loss.root_weights, order=order)
         residuals = residuals.reshape(len(residuals), -1)
         return residuals if x.ndim == 2 else residuals[-1]
 

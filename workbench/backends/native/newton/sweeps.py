@@ -1,8 +1,9 @@
 """Coordinate descent with momentum on Newton's model, for one lambda or for lanes of them.
 
 A coordinate's correlation in the model is that in the loss, less its row times `change`. Either the
-rows are the Hessian's, and `change` is the move so far. Or they are columns of X, and `change` is
-the move of eta times each lane's own curvature. The momentum is that of `descent.sweeps`.
+rows are those of Hessians, which each lane mixes in its own shares, and `change` is the move so
+far. Or they are columns of X, and `change` is the move of eta times each lane's own curvature. The
+momentum is that of `descent.sweeps`.
 """
 
 from typing import NamedTuple
@@ -36,13 +37,13 @@ class Rows(NamedTuple):
     """A row for each coordinate. Sweeps read a copy of unit size, in single precision."""
 
     source: Array  # of the columns
-    hessian: Array  # empty if there is nothing to copy from it
-    values: Array  # the copy. A Hessian's has only the coordinates that are moving
+    hessians: Array  # empty if there is nothing to copy from them
+    values: Array  # the copy. That of Hessians has only the coordinates that are moving
     indices: Array  # none if the rows are dense
     starts: Array
     ends: Array
     firsts: Array  # where the part of `change` that it reads begins
-    places: Array  # of its own move in `change`, unless the rows are columns
+    places: Array  # of its own move in `change`, unless the rows are columns. -1 until it is copied
     norms: Array
     unit: float  # in which `change` is counted
     height: int  # the rows of X if there is a `factor`, and else zero
@@ -52,6 +53,7 @@ class State(NamedTuple):
     """Each entry is a number, or else a lane for each lambda."""
 
     lam: Array  # one entry
+    shares: Array  # of each Hessian, or else a single one
     x: Array
     correlations: Array
     allowed: Array
@@ -75,6 +77,17 @@ def _place(rows: Rows, entry: int, i: int) -> np.uint64:
 
 
 @helper
+def _dot(own: Array, change: Array) -> Lanes:
+    total, part = ZERO, np.uint64(len(own) // 4)  # four terms at a time shorten the wait for a sum
+    for a in range(part):
+        b, c, d = a + part, a + part + part, a + part + part + part
+        total += own[a] * change[a] + own[b] * change[b] + own[c] * change[c] + own[d] * change[d]
+    for i in range(part + part + part + part, np.uint64(len(own))):
+        total += own[i] * change[i]
+    return total
+
+
+@helper
 def _product(rows: Rows, j: int, state: State) -> Lanes:
     own, total = rows.values[rows.starts[j] : rows.ends[j]], ZERO
     change = state.change[rows.firsts[j] :]
@@ -83,13 +96,11 @@ def _product(rows: Rows, j: int, state: State) -> Lanes:
         for i in range(len(own)):
             total += own[i] * change[np.uint64(places[i])]
     else:
-        part = np.uint64(len(own) // 4)  # four terms at a time shorten the wait for each sum
-        for a in range(part):
-            b, c, d = a + part, a + part + part, a + part + part + part
-            four = own[a] * change[a] + own[b] * change[b] + own[c] * change[c] + own[d] * change[d]
-            total += four
-        for i in range(part + part + part + part, np.uint64(len(own))):
-            total += own[i] * change[i]
+        for part in range(len(state.shares)):
+            start = rows.starts[j] + part * len(own)
+            total += single(state.shares[part]) * _dot(
+                rows.values[start : start + len(own)], change
+            )
     if rows.height:
         factor, along = state.factor[rows.firsts[j] :], state.change[len(state.factor) :]
         for i in range(len(own)):
@@ -136,15 +147,20 @@ def _copy_column(rows: Rows, j: int, state: State) -> None:
 
 
 @helper
-def _copy_hessian(rows: Rows, moving: Array, state: State) -> None:
-    m, scales = len(moving), rows.values[len(rows.values) - len(moving) :]
-    for i, j in enumerate(moving):
-        scales[i] = 1 / rows.norms[j]
-    for i, j in enumerate(moving):
-        rows.starts[j], rows.ends[j], rows.places[j] = i * m, i * m + m, i
-        own, source, scale = rows.values[i * m : i * m + m], rows.hessian[j], scales[i]
-        for place in range(m):
-            own[place] = source[np.uint64(moving[place])] * scale * scales[place]
+def _copy_hessians(rows: Rows, moving: Array) -> None:
+    m, parts = len(moving), len(rows.hessians)
+    scales = rows.values[len(rows.values) - m :]
+    for j in range(len(rows.places)):
+        rows.places[j] = -1
+    for i in range(m):
+        scales[i] = 1 / rows.norms[moving[i]]
+    for i in range(m):
+        j, start = moving[i], i * m * parts
+        rows.starts[j], rows.ends[j], rows.places[j] = start, start + m, i
+        for part in range(parts):
+            own, source = rows.values[start + part * m :], rows.hessians[part, j]
+            for place in range(m):
+                own[place] = source[np.uint64(moving[place])] * scales[i] * scales[place]
 
 
 @helper
@@ -152,7 +168,7 @@ def _begin(
     rows: Rows, weights: Array, starts: Array, state: State, blocks: Array, moving: Array
 ) -> int:
     """Come to rest at x. Lists the blocks that are worth visiting, and counts them."""
-    lam, count, m = state.lam[0], 0, 0
+    lam, count, m, is_copied = state.lam[0], 0, 0, True
     for i in range(len(state.change)):
         state.change[i] = state.earlier[i] = 0.0
     for block in range(len(starts) - 1):
@@ -164,12 +180,15 @@ def _begin(
             blocks[count], count = block, count + 1
             for j in range(starts[block], starts[block + 1]):
                 moving[m], m, state.velocity[j] = j, m + 1, 0.0
+                is_copied &= rows.places[j] >= 0
                 if len(state.curvature):
                     _copy_column(rows, j, state)
                 else:
-                    state.diagonal[j] = rows.norms[j] ** 2
-    if len(rows.hessian):
-        _copy_hessian(rows, moving[:m], state)
+                    state.diagonal[j] = 0.0 if len(rows.hessians) else rows.norms[j] ** 2
+                for part in range(len(rows.hessians)):
+                    state.diagonal[j] += state.shares[part] * rows.hessians[part, j, j]
+    if not is_copied:
+        _copy_hessians(rows, moving[:m])
     return count
 
 
@@ -275,10 +294,10 @@ def _descend(
 
 
 @helper
-def _spread(given: Array, plain: Array) -> None:
-    """Rows of `given` as the lanes of `plain`. Spare lanes repeat the last."""
+def _spread(given: Array, first: int, plain: Array) -> None:
+    """Rows of `given` from `first` on, as the lanes of `plain`. Spare lanes repeat the last."""
     for lane in range(plain.shape[1]):
-        source = given[min(lane, len(given) - 1)]
+        source = given[min(first + lane, len(given) - 1)]
         for i in range(len(source)):
             plain[i, lane] = source[i]
 
@@ -288,40 +307,46 @@ def minimise_models(
     rows: Rows,
     terms: Terms,
     groups: Groups,
-    given: tuple[Array, Array, Array, Array],
-    memory: tuple[Array, Array, Array, Array],
+    given: tuple[Array, Array, Array, Array, Array],
+    memory: tuple[Array, Array],
+    plain: tuple[Array, Array],
     forcing: float,
     most: int,
 ) -> int:
-    """Cut each model's error by the factor `forcing`, and count the sweeps.
+    """Cut each model's error by the factor `forcing`, and return the most sweeps that one took.
 
-    `given` has x, correlations, allowed and lam, a row for each lambda.
+    `given` has a row for each lambda of x, correlations, allowed, lam followed by the shares, and
+    curvature followed by factor. `plain` is `memory` with a column for each lane, even if only one.
     """
-    x, k, plain = given[0], given[0].shape[1], memory[0]
-    doubles, changes, curvature = by_lane(memory[1]), by_lane(memory[2]), by_lane(memory[3])
-    split, size = len(curvature) // 2 if rows.height else len(curvature), len(changes) // 2
+    x, (count, k), n = given[0], given[0].shape, given[4].shape[1]
+    doubles, singles = by_lane(memory[0]), by_lane(memory[1])
+    split, size = n // 2 if rows.height else n, (len(singles) - n) // 2
     lists, flags = np.empty((3, k), np.int64), np.zeros(k + 1, np.bool_)
     state = State(
-        doubles[3 * k : 3 * k + 1],
+        doubles[6 * k : 6 * k + 1],
+        doubles[6 * k + 1 :],
         doubles[:k],
         doubles[k : 2 * k],
         doubles[2 * k : 3 * k],
-        doubles[3 * k + 1 : 4 * k + 1],
-        doubles[4 * k + 1 : 5 * k + 1],
-        doubles[5 * k + 1 :],
-        curvature[:split],
-        curvature[split:],
-        changes[:size],
-        changes[size:],
+        doubles[3 * k : 4 * k],
+        doubles[4 * k : 5 * k],
+        doubles[5 * k : 6 * k],
+        singles[:split],
+        singles[split:n],
+        singles[n : n + size],
+        singles[n + size :],
     )
-    for place in range(4):
-        _spread(given[place], plain[place * k :])
-    blocks = lists[0, : _begin(rows, terms[0], groups[0], state, lists[0], lists[1])]
-    m = len(blocks)
-    run = max(m // FEWEST_RUNS, 1) if len(rows.indices) else 1
-    order = Order(np.arange(m), np.arange(0, m, run), run, flags, flags, lists[2, :m])
-    sweeps = _descend(rows, terms, groups, state, order, blocks, forcing, most)
-    for lane in range(len(x)):
-        for j in range(k):
-            x[lane, j] = plain[j, lane]
-    return sweeps
+    longest, width = 0, plain[0].shape[1]
+    for first in range(0, count, width):
+        for place in range(4):
+            _spread(given[place], first, plain[0][(place if place < 3 else 6) * k :])
+        _spread(given[4], first, plain[1])
+        blocks = lists[0, : _begin(rows, terms[0], groups[0], state, lists[0], lists[1])]
+        m = len(blocks)
+        run = max(m // FEWEST_RUNS, 1) if len(rows.indices) else 1
+        order = Order(np.arange(m), np.arange(0, m, run), run, flags, flags, lists[2, :m])
+        longest = max(longest, _descend(rows, terms, groups, state, order, blocks, forcing, most))
+        for lane in range(min(width, count - first)):
+            for j in range(k):
+                x[first + lane, j] = plain[0][j, lane]
+    return longest
