@@ -104,7 +104,7 @@ class Checker:
         form, design, solvers = self.form, self.form.design, self.declared.design
         if form.coupling is not None:
             return []
-        points, on_rows = len(coefs.values), partial(Fitted.of, form, self.A)
+        points, on_rows = len(coefs.values), partial(Fitted.of, form, self.A, is_hasty=True)
         if points == 1:
             return [(on_rows, 1)]
         # Fewer points use fewer columns and screen better, but each batch passes over X.

@@ -56,7 +56,8 @@ class Dual:
     def rounding(self) -> Array:
         """How far rounding alone can move the correlation with a unit column."""
         points = self.points
-        own = 0.0 if self.z is None else (points.limit or points.loss).dual_rounding(self.z)
+        is_spared = self.z is None or (self.is_suggested and points.fitted.is_hasty)
+        own = 0.0 if is_spared else (points.limit or points.loss).dual_rounding(self.z)
         return points.form.design.rounding * self.norm + own
 
     @cached_property

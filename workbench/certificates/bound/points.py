@@ -30,9 +30,10 @@ class Fitted:
     eta: Any = None  # these two arrays are unknown if all comes from the Gram matrix
     z: Any = None
     error_bounds: Array | None = None  # on a correlation, per unit of its column's norm
+    is_hasty: bool = False  # if so, nothing is allowed for the rounding in z, which costs a pass
 
     @classmethod
-    def of(cls, form: Form, A: LinearMap, coefs: Coefs) -> "Fitted":
+    def of(cls, form: Form, A: LinearMap, coefs: Coefs, is_hasty: bool = False) -> "Fitted":
         loss, x, used = form.loss, coefs.values, coefs.used
         fitted = A.fitted(x, used).reshape(len(x), *loss.shape)
         eta, intercepts = loss.plus_offset(fitted), np.zeros(fitted.shape[:-1])
@@ -52,7 +53,7 @@ class Fitted:
         if form.band is not None:  # which has a multiplier for each column
             z = np.zeros((len(x), form.size))
         norms = np.sqrt(np.vecdot(u, u))
-        return cls(coefs, intercepts, values, Correlations(A, u), norms, eta, z)
+        return cls(coefs, intercepts, values, Correlations(A, u), norms, eta, z, None, is_hasty)
 
 
 def predictor_rounding(form: Form, A: LinearMap, coefs: Coefs) -> Array:
