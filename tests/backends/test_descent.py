@@ -196,7 +196,7 @@ def test_plain_python_finds_what_the_compiled_kernels_find(count, monkeypatch):
     problem = wb.GroupLasso(X, y, groups=np.repeat(np.arange(4), [1, 2, 4, 5]), upper=0.5)
     lams, found = grid(X, y, 0.1, count), []
     for is_compiled in True, False:
-        monkeypatch.setattr(Kernel, "_is_worth_waiting_for", lambda _, it=is_compiled: it)
+        monkeypatch.setattr(Kernel, "runs_compiled", lambda *_, it=is_compiled: it)
         found.append(descend(problem, lams))
     assert_allclose(*found, atol=1e-7)
     assert wb.certify(problem.at(lams[-1]), found[1][-1]).optimal

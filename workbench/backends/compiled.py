@@ -54,7 +54,7 @@ class Kernel:
         function.__qualname__ += f"_{zlib.crc32(_helper_sources(function)):08x}"
 
     def __call__(self, is_tiny: bool, *arguments: Any) -> Any:
-        if not is_tiny or self._is_worth_waiting_for():
+        if self.runs_compiled(is_tiny):
             return self._compiled(*arguments)
         start = time.perf_counter()
         with np.errstate(all="ignore"):  # as in compiled code
@@ -64,8 +64,8 @@ class Kernel:
         Kernel._all_interpreted_seconds += seconds
         return result
 
-    def _is_worth_waiting_for(self) -> bool:
-        if self._interpreted_seconds > PATIENCE:
+    def runs_compiled(self, is_tiny: bool) -> bool:
+        if not is_tiny or self._interpreted_seconds > PATIENCE:
             return True
         is_worth_loading = "numba" in sys.modules or Kernel._all_interpreted_seconds > LOADING
         return is_worth_loading and (self._was_cached or bool(self._compiled.signatures))

@@ -137,9 +137,7 @@ class SeparableSolver(PenalisedSolver):
         spare = SPARE_AHEAD if count > 1 else SPARE
         violators = self._admit_strongest(dual_norms, lams[count - 1], spare)
         self._lams_per_check = (
-            2 * LAMS_PER_CHECK
-            if violators < FEW_VIOLATORS
-            else getattr(self.inside, "lams_at_once", 8)
+            2 * LAMS_PER_CHECK if violators < FEW_VIOLATORS else self.inside.lams_at_once
         )
         return count, violators
 

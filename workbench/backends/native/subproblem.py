@@ -6,6 +6,7 @@ import numpy as np
 
 from problems.data.inputs import Array, constant
 from workbench.backends.candidate import Candidates, Deadline
+from workbench.backends.lanes import WIDTH
 from workbench.backends.native.least_squares import LeastSquares
 from workbench.backends.native.penalty import BoundedPenalty
 
@@ -49,6 +50,11 @@ class Subproblem(ABC):
     def batches(self) -> bool:
         """Whether it has room for several lambdas at once."""
         return True
+
+    @property
+    def lams_at_once(self) -> int:
+        """How many it solves for the price of fewer."""
+        return WIDTH
 
     def loss_value(self) -> float:
         """At `self.x`, as a `Solution` has it."""

@@ -3,39 +3,61 @@
 import numpy as np
 
 from problems.data.inputs import Array
+from workbench.backends.compiled import InPlaceKernel, helper
 from workbench.backends.native.penalty import BoundedPenalty
+from workbench.backends.native.vectors import add_multiple, copy, dot
 
 MEMORY = 3  # steps: more saved none on the benchmark
-RIDGE = 1e-6  # of the diagonal, since the steps soon lie in line
+DEPENDENT = 1e-6  # of its square: a change with less that is new is left out, as steps soon align
 
 
 class Anderson:
     """It mixes the latest goals so that the same mixture of their steps is shortest."""
 
     def __init__(self, penalty: BoundedPenalty, norms: Array) -> None:
-        self._penalty, self._norms = penalty, norms
-        self.forget()
+        self._terms = np.array([norms, penalty.has_own_kink, penalty.lower, penalty.upper])
+        self._history, self._seen = np.empty(0), 0
 
     def forget(self) -> None:
-        self._goals: Array = np.empty(0)
-        self._steps: Array = self._goals
+        self._seen = 0
 
-    def mixed(self, x: Array, goal: Array) -> Array:
-        """A row for each lambda, on the face of its goal."""
-        step, goals, steps = ((goal - x) * self._norms)[:, None], self._goals, self._steps
-        if not len(goals):
-            self._goals, self._steps = goal[:, None].copy(), step
-            return goal
-        self._goals = np.concatenate([goal[:, None], goals[:, : MEMORY - 1]], axis=1)
-        self._steps = np.concatenate([step, steps[:, : MEMORY - 1]], axis=1)
-        changes = step - steps
-        products = changes @ changes.mT
-        products += np.eye(steps.shape[1]) * (RIDGE * products + 1e-290)
-        shares = np.linalg.solve(products, changes @ step.mT)
-        mixed = goal - (shares.mT @ (goal[:, None] - goals))[:, 0]
-        penalty = self._penalty
-        keeps = np.where(penalty.has_own_kink, mixed, goal) * goal > 0
-        if penalty.is_bounded:
-            keeps &= penalty.lower < np.minimum(goal, mixed)
-            keeps &= np.maximum(goal, mixed) < penalty.upper
-        return np.where(keeps, mixed, goal)
+    def mixed(self, x: Array, goal: Array, is_wanted: Array, is_tiny: bool) -> Array:
+        """`goal`, with each row that is wanted mixed, and still on its face."""
+        if not len(self._history):
+            self._history = np.empty((len(x) + 1, MEMORY + 1, 2 * x.shape[1]))
+        _mix(is_tiny, x, goal, is_wanted, self._terms, self._history, self._seen)
+        self._seen += 1
+        return goal
+
+
+@helper
+def _take_out(row: Array, change: Array, k: int) -> None:
+    """Subtract the multiple of `change` that leaves the shortest step."""
+    add_multiple(row, -dot(row[:k], change[:k]) / (dot(change[:k], change[:k]) + 1e-300), change)
+
+
+@InPlaceKernel
+def _mix(x: Array, goal: Array, is_wanted: Array, terms: Array, history: Array, seen: int) -> None:
+    """A row of `history` is a step followed by its goal. The changes are made orthogonal."""
+    k, changes, norms = x.shape[1], history[-1], terms[0]
+    for point in range(len(x)):
+        own, latest, mixed = goal[point], history[point, seen % (MEMORY + 1)], changes[-1]
+        for j in range(k):
+            latest[j], latest[k + j] = (own[j] - x[point, j]) * norms[j], own[j]
+        copy(mixed, latest)
+        count = 0
+        for age in range(min(seen, MEMORY) if is_wanted[point] else 0):
+            change = changes[count]
+            copy(change, history[point, (seen - age - 1) % (MEMORY + 1)])
+            add_multiple(change, -1.0, latest)
+            square = dot(change[:k], change[:k])
+            for other in range(count):
+                _take_out(change, changes[other], k)
+            if dot(change[:k], change[:k]) > DEPENDENT * square:
+                _take_out(mixed, change, k)
+                count += 1
+        for j in range(k):
+            old, new, lower, upper = own[j], mixed[k + j], terms[2, j], terms[3, j]
+            keeps_sign = (new if terms[1, j] else old) * old > 0
+            if keeps_sign and lower < old < upper and lower < new < upper:
+                own[j] = new

@@ -7,6 +7,7 @@ import numpy as np
 from problems.data.inputs import Array
 from problems.derived import cached_property
 from workbench.backends import lanes
+from workbench.backends.compiled import Kernel
 from workbench.backends.native.newton.predictors import Predictors
 from workbench.backends.native.newton.residuals import KERNELS
 from workbench.backends.native.newton.trips import BLOCK, Trip
@@ -15,7 +16,7 @@ NO_COLUMNS, NO_VALUES = np.empty((0, 0)), np.empty(0)
 
 
 class Gradient(NamedTuple):
-    """A row for each point."""
+    """A row for each point. The next evaluation may overwrite the last two."""
 
     correlations: Array
     squares: Array  # the residuals' mean squares
@@ -27,7 +28,7 @@ class Gradients:
     def __init__(self, predictors: Predictors) -> None:
         self.predictors, self.loss = predictors, predictors.loss
         self.has_kernel = type(self.loss) in KERNELS
-        self._columns: tuple[Array, ...] = ()
+        self._layout = -1, False  # the arguments from which the trip was made
 
     def by_numpy(self, x: Array) -> Gradient:
         loss, predictors = self.loss, self.predictors
@@ -40,25 +41,29 @@ class Gradients:
         return Gradient(share * predictors.correlations(weighted), share * squares, residuals, eta)
 
     def by_kernel(self, x: Array, keeps_eta: bool) -> Gradient:
-        (count, k), (kernel, given, offset, weights) = x.shape, self._setting
-        if not self._columns or len(self._columns[1]) != k + 1:
-            self._columns = self._laid_out()
-        small = lanes.zeros((k + 1, k + 2, BLOCK), lanes.PAIR, float)
-        large = lanes.empty((len(offset), len(offset) * keeps_eta), lanes.PAIR, float)
-        lanes.as_rows(small[0])[:count, :k] = x
-        kernel(False, Trip(*self._columns, offset, weights, *small[:2], *large, small[2]), given)
-        sums, shape = lanes.as_rows(small[1])[:count], (count, *self.loss.shape)
-        if not np.isfinite(sums).all():  # the loss's own formulas may go further
+        (count, k), (kernel, given) = x.shape, self._kernel
+        if self._layout != (k, keeps_eta):
+            self._layout, self._trip = (k, keeps_eta), self._new_trip(k, keeps_eta)
+        trip, shape = self._trip, (count, *self.loss.shape)
+        lanes.as_rows(trip.x)[:count, :k], trip.correlations[:] = x, 0.0
+        kernel(False, trip, given)
+        sums = lanes.as_rows(trip.correlations)[:count]
+        if not np.isfinite(squares := sums[:, -1].copy()).all():  # the loss itself may go further
             return self.by_numpy(x)
-        residuals, eta = (lanes.as_rows(each)[:count] for each in large)
-        eta = eta.reshape(shape) if keeps_eta else None
-        return Gradient(sums[:, :k].copy(), sums[:, -1], residuals.reshape(shape), eta)
+        residuals = lanes.as_rows(trip.residuals)[:count].reshape(shape)
+        eta = lanes.as_rows(trip.eta)[:count].reshape(shape) if keeps_eta else None
+        return Gradient(sums[:, :k].copy(), squares, residuals, eta)
 
     @cached_property
-    def _setting(self) -> tuple[Any, Any, Array, Array]:
-        loss, (kernel, read) = self.loss, KERNELS[type(self.loss)]
-        offset = loss.plus_offset(np.zeros(loss.shape)).ravel()
-        return kernel, read(loss), offset, np.array(loss.weights)
+    def _kernel(self) -> tuple[Kernel, Any]:
+        kernel, read = KERNELS[type(self.loss)]
+        return kernel, read(self.loss)
+
+    def _new_trip(self, k: int, keeps_eta: bool) -> Trip:
+        offset = self.loss.plus_offset(np.zeros(self.loss.shape)).ravel()
+        x, sums = lanes.zeros((k + 1, k + 2), lanes.PAIR, float)
+        by_row = lanes.empty((len(offset), len(offset) * keeps_eta, BLOCK), lanes.PAIR, float)
+        return Trip(*self._laid_out(), offset, np.array(self.loss.weights), x, sums, *by_row)
 
     def _laid_out(self) -> tuple[Array, ...]:
         """The first fields of a `Trip`."""

@@ -8,7 +8,8 @@ from scipy import sparse
 
 from problems.data.inputs import Array, Matrix
 from problems.data.matrices import CACHED_CELLS, dense, spans
-from workbench.backends.compiled import Kernel
+from workbench.backends.compiled import InPlaceKernel
+from workbench.backends.native.least_squares import TINY_CELLS
 from workbench.backends.native.newton.predictors import Predictors
 from workbench.costs import BATCH_CELLS
 
@@ -29,29 +30,25 @@ def exact_hessian(of: Predictors, eta: Array, least: Array, dtype: DTypeLike = f
     return hessian
 
 
-def rough_hessian(of: Predictors, eta: Array, least: Array, is_tiny: bool) -> Array:
+def rough_hessian(of: Predictors, eta: Array, least: Array) -> Array:
     """In single precision, and by symmetric products where the loss has the structure for them."""
     loss, k = of.loss, len(of)
     if (parts := loss.hessian_by_row(eta)) is not None:
         diagonal, factor = parts
-        shared = _gram(of.columns[of.places], factor * np.sqrt(loss.weights), of.outputs)
-        return _with_own_blocks(of, -shared, diagonal - factor * factor + least)
-    if (chain := loss.hessian_by_prefix(eta)) is not None and k * eta.size < 8 * BATCH_CELLS:
-        root = np.empty((k, len(chain[0])), np.float32)
-        for span in spans(k, BATCH_CELLS // eta.size + 1):
-            _less_running_means(is_tiny, dense(of.columns[span]), *chain, root[span])
+        hessian = -_shared_part(of, factor * np.sqrt(loss.weights))
+        return _with_own_blocks(of, hessian, diagonal - factor * factor + least)
+    if k * eta.size < 8 * BATCH_CELLS and (prefixes := loss.hessian_by_prefix(eta)) is not None:
+        root = np.empty((k, len(prefixes[0])), np.float32)
+        is_tiny = of.is_tiny and root.size <= TINY_CELLS
+        for span in spans(k, BATCH_CELLS // eta.size):
+            _less_running_means(is_tiny, dense(of.columns[span]), *prefixes, root[span])
         hessian = root @ root.T
         hessian.flat[:: k + 1] += loss.average(least) * of.norms**2
         return hessian
-    if loss.has_diagonal_hessian and sparse.issparse(of.columns):
-        rows, upper = of.by_row, np.zeros((k, k))
-        curvature = ((loss.curvature(eta) + least) * loss.weights).ravel()
-        _add_pairs(is_tiny, rows.indptr, rows.indices, rows.data, curvature, upper)
-        return np.add(upper, upper.T, dtype=np.float32)
     return exact_hessian(of, eta, least, np.float32)
 
 
-@Kernel
+@InPlaceKernel
 def _less_running_means(
     columns: Array, rows: Array, shares: Array, scales: Array, out: Array
 ) -> None:
@@ -63,7 +60,7 @@ def _less_running_means(
             mean = (1 - shares[i]) * mean + shares[i] * entry
 
 
-@Kernel
+@InPlaceKernel
 def _add_pairs(starts: Array, columns: Array, values: Array, curvature: Array, half: Array) -> None:
     """`half` and its transpose add up to the Hessian of these sparse rows."""
     for row in range(len(curvature)):
@@ -77,7 +74,12 @@ def _add_pairs(starts: Array, columns: Array, values: Array, curvature: Array, h
 
 def _with_own_blocks(of: Predictors, hessian: Array, curvature: Array) -> Array:
     """Write the products of each predictor's coordinates with one another."""
-    roots = np.sqrt(curvature * of.loss.weights).reshape(of.K, -1)
+    curvature = (curvature * of.loss.weights).reshape(of.K, -1)
+    if sparse.issparse(of.columns):
+        is_own = of.K == 1 or of.outputs[:, None] == of.outputs
+        np.copyto(hessian, _sparse_gram(of, of.by_row, curvature.ravel()), where=is_own)
+        return hessian
+    roots = np.sqrt(curvature)
     if of.K == 1:
         return _gram(of.columns, roots, 0, hessian.dtype)
     for output in range(of.K):
@@ -86,16 +88,23 @@ def _with_own_blocks(of: Predictors, hessian: Array, curvature: Array) -> Array:
     return hessian
 
 
-def _gram(
-    columns: Matrix, roots: Array, outputs: Array | int, dtype: DTypeLike = np.float32
-) -> Array:
-    """Of the columns, each times the row of `roots` that is its predictor's."""
+def _shared_part(of: Predictors, roots: Array) -> Array:
+    """The Gram matrix of all coordinates' columns, each times its predictor's row of `roots`."""
+    columns = of.columns[of.places]
+    if not sparse.issparse(columns):
+        return _gram(columns, roots, of.outputs, np.float32)
+    columns.data *= roots[of.outputs.repeat(np.diff(columns.indptr)), columns.indices]
+    return _sparse_gram(of, columns.T.tocsr(), np.ones(of.design.n)).astype(np.float32)
+
+
+def _sparse_gram(of: Predictors, rows: Matrix, weights: Array) -> Array:
+    half = np.zeros((len(of), len(of)))
+    _add_pairs(of.is_tiny, rows.indptr, rows.indices, rows.data, weights, half)
+    return half + half.T
+
+
+def _gram(columns: Array, roots: Array, outputs: Array | int, dtype: DTypeLike) -> Array:
     k, n = columns.shape
-    if sparse.issparse(columns):
-        owners = np.broadcast_to(outputs, k).repeat(np.diff(columns.indptr))
-        values = columns.data * roots[owners, columns.indices]
-        scaled = sparse.csr_array((values, columns.indices, columns.indptr), shape=(k, n))
-        return (scaled @ scaled.T).toarray().astype(dtype)
     parts = spans(n, max(CACHED_CELLS // 2 // (k or 1), 2 * k))
     blocks = (np.multiply(columns[:, span], roots[outputs, span], dtype=dtype) for span in parts)
     return reduce(np.add, (block @ block.T for block in blocks))

@@ -18,33 +18,23 @@ class Points:
 
     lams: Array
     x: Array
+    eta: Array | None  # this and the next are as in `Gradient`
     residuals: Array
     correlations: Array
     allowed: Array  # the violation of each KKT condition that counts as none
     errors: Array  # the largest violation, in those units
-    _eta: Array | None
-    _predictors: Predictors
-
-    @property
-    def eta(self) -> Array:
-        if self._eta is None:
-            self._eta = self._predictors.eta(self.x)
-        return self._eta
 
     @property
     def is_one_point(self) -> bool:
-        """Whether several lambdas have yet to move from the start that they share."""
-        return self.x.strides[0] == 0
-
-    def eta_of(self, some: Array | list[int]) -> Array:
-        return self._predictors.eta(self.x[some]) if self._eta is None else self._eta[some]
+        """Whether several lambdas have yet to leave a start that they share."""
+        return len(self.residuals) < len(self.lams)
 
 
 class Objective:
     """A point holds the coordinates of `predictors`, and then any values of the coupling."""
 
-    def __init__(self, form: Form, chosen: Array) -> None:
-        self.loss, self.predictors, self._form = form.loss, Predictors(form), form
+    def __init__(self, form: Form, chosen: Array, is_tiny: bool = False) -> None:
+        self.loss, self.predictors, self._form = form.loss, Predictors(form, is_tiny), form
         self.gradients = Gradients(self.predictors)
         count, length = self.predictors.intercepts, len(form.penalty.weights)
         free, (lower, upper) = np.full(count, np.inf), form.box
@@ -88,15 +78,12 @@ class Objective:
     ) -> Points:
         q, squares, residuals, eta = gradient
         if len(x) < len(lams):  # they share a start
-            q, squares = q.repeat(len(lams), axis=0), squares.repeat(len(lams))
-            x, residuals, eta = (
-                np.broadcast_to(each, (len(lams), *each.shape[1:])) for each in (x, residuals, eta)
-            )
+            x, q, squares = (each.repeat(len(lams), axis=0) for each in (x, q, squares))
         whole, allowed = q, self.allowed(lams, precision, squares)
         if self.coupling is not None:
             whole = np.hstack([q - multipliers @ self.coupling, multipliers[None]])
         errors = self.errors(lams, x, whole, allowed)
-        return Points(lams, x, residuals, q, allowed, errors, eta, self.predictors)
+        return Points(lams, x, eta, residuals, q, allowed, errors)
 
     def allowed(self, lams: Array, precision: float, squares: Array) -> Array:
         """`precision` times each threshold, and the rounding of a residual with this square."""

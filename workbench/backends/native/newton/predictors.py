@@ -12,7 +12,6 @@ from problems.form import Form
 from workbench import costs
 from workbench.backends.native.working_set import enlarged
 
-FEW_COLUMNS = 0  # dense ones, whose products cost what those of sparse ones spend on transposing
 FAR = 100.0  # interquartile ranges: centring further off leaves single precision too few digits
 
 
@@ -23,9 +22,9 @@ class Predictors:
     that ignores a constant gets an intercept too, which centres them under any curvature.
     """
 
-    def __init__(self, form: Form) -> None:
+    def __init__(self, form: Form, is_tiny: bool) -> None:
         design = self.design = form.design
-        self.loss = form.loss
+        self.loss, self.is_tiny = form.loss, is_tiny  # as in `LeastSquares`
         self.K = form.size // design.d
         self.intercepts = self.K * design.is_centred
         ones = np.ones((int(design.is_centred), design.n))
@@ -54,7 +53,7 @@ class Predictors:
             # A column whose mean exceeds its spread is over half full, so centring costs little.
             shifts = shifts * (np.abs(shifts) > design.norms[unseen])
             self._memory = sparse.vstack([self._memory, self._sparse(unseen, shifts)], format="csr")
-            is_full = count < FEW_COLUMNS + costs.INDEXED * self._memory.nnz / design.n
+            is_full = count < costs.INDEXED * self._memory.nnz / design.n
             is_small = count * design.n < costs.BATCH_CELLS
             self.columns = self._memory.toarray() if is_full and is_small else self._memory
         else:
@@ -100,7 +99,8 @@ class Predictors:
         return columns
 
     def eta(self, x: Array) -> Array:
-        """For a row of coordinates each."""
+        """For a row of coordinates each, which may go on with values of the coupling."""
+        x = x[:, : len(self)]
         if isinstance(self.columns, np.ndarray):
             fitted = self._by_column(x) @ self.columns
         else:

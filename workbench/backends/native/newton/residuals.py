@@ -13,7 +13,7 @@ from problems.data.inputs import Array
 from problems.losses import Cox, Huber, Logistic, Loss, Multinomial, Poisson, Squares
 from problems.losses.poisson import LARGEST_LOG_MEAN
 from workbench.backends import lanes
-from workbench.backends.compiled import Kernel, helper
+from workbench.backends.compiled import InPlaceKernel, Kernel, helper
 from workbench.backends.lanes import at_least, by_lane, choose, clip, exp
 from workbench.backends.native.newton.trips import BLOCK, Trip, make_trip
 
@@ -107,27 +107,27 @@ def _cox(eta: Array, sets: Survival, start: int, stop: int) -> None:
         eta[row] = 0.0
 
 
-@Kernel
+@InPlaceKernel
 def clipped(trip: Trip, given: tuple[Array, float]) -> None:
     make_trip(trip, _clipped, given, BLOCK)
 
 
-@Kernel
+@InPlaceKernel
 def logistic(trip: Trip, signs: Array) -> None:
     make_trip(trip, _logistic, signs, BLOCK)
 
 
-@Kernel
+@InPlaceKernel
 def poisson(trip: Trip, y: Array) -> None:
     make_trip(trip, _poisson, y, BLOCK)
 
 
-@Kernel
+@InPlaceKernel
 def multinomial(trip: Trip, classes: Array) -> None:
     make_trip(trip, _multinomial, classes, BLOCK)
 
 
-@Kernel
+@InPlaceKernel
 def cox(trip: Trip, sets: Survival) -> None:
     make_trip(trip, _cox, sets, len(trip.weights))  # each row's residual depends on all the rows
 

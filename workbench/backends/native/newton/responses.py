@@ -3,9 +3,9 @@
 import numpy as np
 
 from problems.data.inputs import EPS, Array
+from workbench.backends.native.newton.rows import NO_HESSIANS, NO_INDICES, NO_SOURCE, Rows
 from workbench.backends.native.newton.steps import MOST_IDLE, Solved
-from workbench.backends.native.newton.sweeps import Rows
-from workbench.backends.native.newton.swept import MOST_SWEEPS, NO_HESSIANS, NO_INDICES, Swept
+from workbench.backends.native.newton.swept import MOST_SWEEPS, Swept
 
 FORCING = 1e-4  # the model is exact, but sweeps read it in single precision
 GRAM_ROUNDING = 1000 * EPS  # of a correlation at zero: where less is allowed, the rows must judge
@@ -13,8 +13,6 @@ GRAM_ROUNDING = 1000 * EPS  # of a correlation at zero: where less is allowed, t
 
 class SharedGram(Swept):
     """The model is the loss itself, so no step reads the rows or needs to be shortened."""
-
-    span = 8.0
 
     def solve(self, lams: Array, x: Array) -> Solved:
         objective, idle, best = self.objective, 0, np.inf
@@ -43,4 +41,4 @@ class SharedGram(Swept):
         values = (gram / norms / norms[:, None]).astype(np.float32).ravel()
         firsts, unit = m * predictors.outputs, predictors.loss.unit or 1.0
         layout = NO_INDICES, m * places, m * places + m, firsts, firsts + places
-        return Rows(np.empty(0), NO_HESSIANS, values, *layout, norms[places], unit, 0)
+        return Rows(NO_SOURCE, NO_HESSIANS, values, *layout, norms[places], unit, 0)

@@ -13,11 +13,13 @@ from workbench.backends.native.newton.objective import Objective, Points
 MOST_STEPS = 200  # with no minimiser, each step divides the residual by e: this is ample
 MOST_IDLE = 3  # steps in a row that lower neither the objective nor the error
 IMPROVED = 0.9  # of the least error so far: at this rate, the steps that are allowed gain 9 digits
-FIRST_STEPS = 3
+FIRST_STEPS = 3  # which may pass on their slopes alone. More could go round in a circle
+# After a step that divided the error by half of this, one more mends an error of this size.
 LEAP = 16.0
 MOST_HALVINGS = 60  # which reach a step's last digit
 ARMIJO = 0.1  # of the decrease that the slope promises
-WOLFE = 1e-3  # of the slope: at 0.1, a Huber loss with a small threshold took half again as long
+# Of the slope. Where curvature can jump, as Huber's does, the larger took half again as long.
+WOLFE, SHARP_WOLFE = 0.3, 1e-3
 # Curvature is raised by damping * |residual| / unit, so that a step stays finite where it is zero
 # (Levenberg 1944; Marquardt 1963). The usual one costs a least-squares model 3 of its 16 digits.
 LEAST_DAMPING, USUAL_DAMPING, USEFUL_DAMPING = 1e-14, 1e-6, 1e-3
@@ -34,7 +36,7 @@ class Solved(NamedTuple):
 class Model:
     """A quadratic that stands in for the loss, and a way to minimise it with the penalty."""
 
-    ends_unseen = False  # whether a last step that can hardly fail is taken on trust
+    ends_unseen = False  # whether to leave it to the certificate to look at the last step
 
     def __init__(self, objective: Objective, precision: float, deadline: Deadline) -> None:
         self.objective, self.precision, self.deadline = objective, precision, deadline
@@ -47,13 +49,13 @@ class Model:
 
     def solve(self, lams: Array, x: Array) -> Solved:
         at = minimise(self, lams, x)
-        return Solved(at.x, at.errors <= 1, at.residuals)
+        return Solved(at.x, at.errors <= 1, None if at.is_one_point else at.residuals)
 
     def points(self, lams: Array, x: Array) -> Points:
         return self.objective.points(lams, x, self.gradient(x), self.precision, self.multipliers)
 
     def gradient(self, x: Array) -> Gradient:
-        return self.objective.gradients.by_numpy(x[:, : len(self.objective.predictors)])
+        return self.objective.gradients.by_numpy(x)
 
     def curvature(self, at: Points, damping: Array) -> Array:
         curvature = self.least_curvature(at.residuals, damping)
@@ -115,7 +117,8 @@ def _line_search(objective: Objective, at: Points, new: Points, some: Array) -> 
     nearly stopped falling (Wolfe 1969), which also lands it in a narrow band of high curvature.
     """
     loss, size, lams = objective.loss, objective.penalty.unbounded.value, at.lams[some]
-    x, eta, residuals, end = at.x[some], at.eta_of(some), at.residuals[some], new.eta_of(some)
+    x, eta, end = at.x[some], *(objective.predictors.eta(each.x[some]) for each in (at, new))
+    residuals, wolfe = loss.residual(eta), WOLFE if loss.curvature_rate else SHARP_WOLFE
     moves, rise = end - eta, lams * (size(new.x[some]) - size(x))
     fall = np.maximum(loss.average(residuals * moves) - rise, 0.0)
     before = objective.values(lams, x, eta)
@@ -130,6 +133,6 @@ def _line_search(objective: Objective, at: Points, new: Points, some: Array) -> 
         shares = np.where(is_open, (low + high) / 2, shares)
         left = loss.average(loss.residual(eta + (moves.T * shares).T) * moves) - rise
         low, high = np.where(left >= 0, shares, low), np.where(left >= 0, high, shares)
-        is_open = is_open & ~((left >= 0) & (left <= WOLFE * fall))
+        is_open = is_open & ~((left >= 0) & (left <= wolfe * fall))
     gains = np.where(is_short, low * fall / 2, gains)
     return np.where(is_short, low, 1.0), bool((gains > rounding).any())

@@ -9,50 +9,21 @@ from workbench.backends.lanes import WIDTH
 from workbench.backends.native.calibration import Solution
 from workbench.backends.native.descent.warm_starts import WarmStarts
 from workbench.backends.native.least_squares import TINY_CELLS, LeastSquares
+from workbench.backends.native.newton.choice import model_for
 from workbench.backends.native.newton.objective import Objective
-from workbench.backends.native.newton.predictors import Predictors
-from workbench.backends.native.newton.responses import SharedGram
 from workbench.backends.native.newton.reweighted import MOST_FOR_HESSIAN, Reweighted
 from workbench.backends.native.newton.steps import Solved
-from workbench.backends.native.newton.swept import (
-    BlendedHessians,
-    OwnCurvatures,
-    SharedHessian,
-    Swept,
-)
+from workbench.backends.native.newton.swept import Swept
 from workbench.backends.native.penalty import BoundedPenalty
 from workbench.backends.native.plan import Use
 from workbench.backends.native.restricted import Restricted
 from workbench.backends.native.separable import SeparableSolver
 from workbench.backends.native.subproblem import Subproblem
-from workbench.costs import BATCH_CELLS, ROUND
+from workbench.costs import BATCH_CELLS
 
 MODEL_PRECISION = 1e-10  # well inside the default tolerance, so that it never limits a step
 ARRAYS = 8  # of the size of a point and its predictors, that a step holds for each lambda
 FEW_COEFFICIENTS = 128  # whose Hessian costs less than Python's share of a step
-FEW_ROWS = 128  # with which compiled sweeps cost less than Python's share of a step
-FULLEST_ROW = 12  # sparse entries, beyond which their pairs cost more than the sweeps they save
-
-
-def model_for(predictors: Predictors, is_tiny: bool) -> type[Swept]:
-    k, loss, (m, n) = len(predictors), predictors.loss, predictors.columns.shape
-    entries, is_sparse = predictors.columns.size, not isinstance(predictors.columns, np.ndarray)
-    # A visit reads a column twice, or else a row of the Hessian once, and needs more steps.
-    if loss.power == 2:
-        is_cheaper = m <= MOST_FOR_HESSIAN and m * m < 2 * entries
-        return SharedGram if is_cheaper else OwnCurvatures
-    if k > MOST_FOR_HESSIAN:
-        return OwnCurvatures
-    if loss.has_diagonal_hessian or loss.hessian_by_row(loss.null_predictor) is not None:
-        is_cheaper = 2.5 * entries > k * m and n > FEW_ROWS * (not is_tiny)
-        is_cheaper &= not is_sparse or entries * k < FULLEST_ROW * n * m
-    else:  # forming it takes a dense eta for each coordinate, which may cost a hundred sweeps
-        is_cheaper = k * predictors.K * n < 100 * max(entries * predictors.K, TINY_CELLS)
-    if not is_cheaper:
-        return OwnCurvatures
-    return (
-        BlendedHessians if 20 * k * k < entries + 10 * n * predictors.K + ROUND else SharedHessian
-    )
 
 
 class NewtonSubproblem(Subproblem):
@@ -69,7 +40,7 @@ class NewtonSubproblem(Subproblem):
         use: Use,
     ) -> None:
         super().__init__(loss, penalty, deadline)
-        self.objective, self._careful = Objective(form, self.members), careful
+        self.objective, self._careful = Objective(form, self.members, loss.is_tiny), careful
         self._warm_starts, self._latest = WarmStarts(), np.inf
         self._found: dict[float, Array] = {}  # each lambda's intercepts, for the checker
         # Along a path, all columns cost less than checking them does if they are few, or if one
@@ -78,7 +49,7 @@ class NewtonSubproblem(Subproblem):
         has_gram = form.loss.power == 2 and form.design.is_tall
         self._begin(start, use is Use.PATH and (is_small or has_gram))
         self._intercepts = self.objective.best_intercepts(self.x)
-        self._residuals = [form.loss.residual(self._eta())]
+        self._residuals = [self._weighted(form.loss.residual(self._eta()))]
 
     def _eta(self) -> Array:
         return self.objective.predictors.eta(np.concatenate([self._intercepts, self.x])[None])
@@ -90,9 +61,11 @@ class NewtonSubproblem(Subproblem):
         found, count, self._residuals = [], len(self._intercepts), []
         loss, predictors = self.objective.loss, self.objective.predictors
         while len(lams):
-            kind = model_for(predictors, self.loss.is_tiny)
-            model = kind(self.objective, precision, self.deadline, self.loss.is_tiny)
-            most = kind.width if self.batches else 1
+            kind, width = model_for(predictors)
+            model, most = (
+                kind(self.objective, precision, self.deadline),
+                width if self.batches else 1,
+            )
             size = np.count_nonzero(lams[:most] >= lams[0] / kind.span)
             (x, _, residuals), some = self._solve_together(model, lams[:size]), lams[:size]
             lams, self._intercepts, self.x = lams[size:], x[-1, :count], x[-1, count:]
@@ -101,7 +74,7 @@ class NewtonSubproblem(Subproblem):
                 self._found.update(zip(some, predictors.uncentred_intercepts(x), strict=True))
             if self.left_out:  # otherwise nothing is checked, and all lambdas come in one call
                 known = loss.residual(predictors.eta(x)) if residuals is None else residuals
-                self._residuals.append(known)
+                self._residuals.append(self._weighted(known))
             del residuals, model  # before the next batch needs the room
         return np.concatenate(found)
 
@@ -111,7 +84,7 @@ class NewtonSubproblem(Subproblem):
 
     @property
     def lams_at_once(self) -> int:
-        return model_for(self.objective.predictors, self.loss.is_tiny).width
+        return model_for(self.objective.predictors)[1]
 
     @property
     def _room(self) -> int:
@@ -135,11 +108,8 @@ class NewtonSubproblem(Subproblem):
         x = penalty.within_bounds(self._warm_starts.guess(logs, start, not penalty.is_polyhedral))
         found = Solved(x, np.zeros(len(x), bool), None)
         if x.size and not self._careful:
-            is_ahead = (
-                len(lams) > 1 and lams[0] < self._latest and isinstance(model, BlendedHessians)
-            )
+            is_ahead = model.foresees and len(lams) > 1 and lams[0] < self._latest
             found = model.solve(lams, start[None] if is_ahead else x)
-            found = found._replace(x=np.array(found.x, order="C"))
         self._latest = lams[-1]
         for k in (~found.is_optimal).nonzero()[0]:
             exact = Reweighted(self.objective, model.precision, self.deadline, self._solve_model)
@@ -151,11 +121,12 @@ class NewtonSubproblem(Subproblem):
     def residuals(self, x: Array) -> Array:
         if len(self._residuals) > 1:
             self._residuals = [np.concatenate(self._residuals)]
-        # Lanes can stay side by side, unless each has several predictors.
-        order = "C" if self._residuals[0].ndim > 2 else "K"
-        residuals = np.multiply(self._residuals[0], self.loss.root_weights, order=order)
-        residuals = residuals.reshape(len(residuals), -1)
-        return residuals if x.ndim == 2 else residuals[-1]
+        return self._residuals[0] if x.ndim == 2 else self._residuals[0][-1]
+
+    def _weighted(self, residuals: Array) -> Array:
+        order = "C" if residuals.ndim > 2 else "K"  # lanes of one predictor can stay side by side
+        weighted = np.multiply(residuals, self.loss.root_weights, order=order)
+        return weighted.reshape(len(weighted), -1)
 
     def _extend(self, new: Array) -> None:
         self.objective.extend(new)

@@ -1,17 +1,9 @@
-"""Coordinate descent with momentum on Newton's model, for one lambda or for lanes of them.
-
-A coordinate's correlation in the model is that in the loss, less its row times `change`. Either the
-rows are those of Hessians, which each lane mixes in its own shares, and `change` is the move so
-far. Or they are columns of X, and `change` is the move of eta times each lane's own curvature. The
-momentum is that of `descent.sweeps`.
-"""
-
-from typing import NamedTuple
+"""Coordinate descent on Newton's model, with the momentum of `descent.sweeps`."""
 
 import numpy as np
 
 from problems.data.inputs import Array
-from workbench.backends.compiled import Kernel, helper
+from workbench.backends.compiled import InPlaceKernel, helper
 from workbench.backends.lanes import (
     Lanes,
     anywhere,
@@ -24,8 +16,15 @@ from workbench.backends.lanes import (
     single,
 )
 from workbench.backends.native.descent.order import FEWEST_RUNS, Order, list_visits
-from workbench.backends.native.descent.products import ZERO
 from workbench.backends.native.descent.visits import OVERSHOOT
+from workbench.backends.native.newton.rows import (
+    Rows,
+    State,
+    add,
+    copy_hessians,
+    find_diagonal,
+    product,
+)
 
 NEARLY = 0.95  # of its threshold: a zero with a weaker correlation waits for the next Newton step
 PATIENCE = 32  # sweeps, after which sparse columns no longer move in runs
@@ -33,134 +32,8 @@ SETTLED = 0.3  # of the error that is allowed: what a sweep may still mend when 
 MEASURE_EVERY = 4  # sweeps: a group's curvature along its step, which costs a second reading
 
 
-class Rows(NamedTuple):
-    """A row for each coordinate. Sweeps read a copy of unit size, in single precision."""
-
-    source: Array  # of the columns
-    hessians: Array  # empty if there is nothing to copy from them
-    values: Array  # the copy. That of Hessians has only the coordinates that are moving
-    indices: Array  # none if the rows are dense
-    starts: Array
-    ends: Array
-    firsts: Array  # where the part of `change` that it reads begins
-    places: Array  # of its own move in `change`, unless the rows are columns. -1 until it is copied
-    norms: Array
-    unit: float  # in which `change` is counted
-    height: int  # the rows of X if there is a `factor`, and else zero
-
-
-class State(NamedTuple):
-    """Each entry is a number, or else a lane for each lambda."""
-
-    lam: Array  # one entry
-    shares: Array  # of each Hessian, or else a single one
-    x: Array
-    correlations: Array
-    allowed: Array
-    diagonal: Array
-    velocity: Array
-    steps: Array
-    curvature: Array  # empty if the rows are the Hessian's
-    factor: Array  # each row of X takes its outer product off the curvature. It may be empty
-    change: Array  # at x + momentum * velocity, followed by each row's product with `factor`
-    earlier: Array  # the same at x, after the sweep before
-
-
 Terms = tuple[Array, Array, Array, Array]  # weights, ridge, lower, upper
 Groups = tuple[Array, Array, Array]  # where each starts, their overlaps, and the l1 shares
-
-
-@helper
-def _place(rows: Rows, entry: int, i: int) -> np.uint64:
-    """The row of X that holds entry i of the column that starts at `entry`."""
-    return np.uint64(rows.indices[np.uint64(entry + i)] if len(rows.indices) else i)
-
-
-@helper
-def _dot(own: Array, change: Array) -> Lanes:
-    total, part = ZERO, np.uint64(len(own) // 4)  # four terms at a time shorten the wait for a sum
-    for a in range(part):
-        b, c, d = a + part, a + part + part, a + part + part + part
-        total += own[a] * change[a] + own[b] * change[b] + own[c] * change[c] + own[d] * change[d]
-    for i in range(part + part + part + part, np.uint64(len(own))):
-        total += own[i] * change[i]
-    return total
-
-
-@helper
-def _product(rows: Rows, j: int, state: State) -> Lanes:
-    own, total = rows.values[rows.starts[j] : rows.ends[j]], ZERO
-    change = state.change[rows.firsts[j] :]
-    if len(rows.indices):
-        places = rows.indices[rows.starts[j] : rows.ends[j]]
-        for i in range(len(own)):
-            total += own[i] * change[np.uint64(places[i])]
-    else:
-        for part in range(len(state.shares)):
-            start = rows.starts[j] + part * len(own)
-            total += single(state.shares[part]) * _dot(
-                rows.values[start : start + len(own)], change
-            )
-    if rows.height:
-        factor, along = state.factor[rows.firsts[j] :], state.change[len(state.factor) :]
-        for i in range(len(own)):
-            place = _place(rows, rows.starts[j], i)
-            total -= own[i] * factor[place] * along[place]
-    return rows.norms[j] * rows.unit * total
-
-
-@helper
-def _add(rows: Rows, j: int, move: Lanes, state: State) -> None:
-    step, first = single(move * (rows.norms[j] / rows.unit)), rows.firsts[j]
-    if not len(state.curvature):
-        state.change[rows.places[j]] += step
-        return
-    own = rows.values[rows.starts[j] : rows.ends[j]]
-    change, curvature = state.change[first:], state.curvature[first:]
-    if len(rows.indices):
-        places = rows.indices[rows.starts[j] : rows.ends[j]]
-        for i in range(len(own)):
-            place = np.uint64(places[i])
-            change[place] += step * own[i] * curvature[place]
-    else:
-        for i in range(len(own)):
-            change[i] += step * own[i] * curvature[i]
-    if rows.height:
-        factor, along = state.factor[first:], state.change[len(state.factor) :]
-        for i in range(len(own)):
-            place = _place(rows, rows.starts[j], i)
-            along[place] += step * own[i] * factor[place]
-
-
-@helper
-def _copy_column(rows: Rows, j: int, state: State) -> None:
-    start, end, scale, total = rows.starts[j], rows.ends[j], 1 / rows.norms[j], ZERO
-    own, source = rows.values[start:end], rows.source[start:end]
-    curvature, factor = state.curvature[rows.firsts[j] :], state.factor[rows.firsts[j] :]
-    for i in range(len(own)):
-        own[i] = scale * source[i]
-    for i in range(len(own)):
-        place = _place(rows, start, i)
-        net = curvature[place] - factor[place] * factor[place] if rows.height else curvature[place]
-        total += own[i] * own[i] * net
-    state.diagonal[j] = rows.norms[j] ** 2 * total
-
-
-@helper
-def _copy_hessians(rows: Rows, moving: Array) -> None:
-    m, parts = len(moving), len(rows.hessians)
-    scales = rows.values[len(rows.values) - m :]
-    for j in range(len(rows.places)):
-        rows.places[j] = -1
-    for i in range(m):
-        scales[i] = 1 / rows.norms[moving[i]]
-    for i in range(m):
-        j, start = moving[i], i * m * parts
-        rows.starts[j], rows.ends[j], rows.places[j] = start, start + m, i
-        for part in range(parts):
-            own, source = rows.values[start + part * m :], rows.hessians[part, j]
-            for place in range(m):
-                own[place] = source[np.uint64(moving[place])] * scales[i] * scales[place]
 
 
 @helper
@@ -181,14 +54,9 @@ def _begin(
             for j in range(starts[block], starts[block + 1]):
                 moving[m], m, state.velocity[j] = j, m + 1, 0.0
                 is_copied &= rows.places[j] >= 0
-                if len(state.curvature):
-                    _copy_column(rows, j, state)
-                else:
-                    state.diagonal[j] = 0.0 if len(rows.hessians) else rows.norms[j] ** 2
-                for part in range(len(rows.hessians)):
-                    state.diagonal[j] += state.shares[part] * rows.hessians[part, j, j]
+                state.diagonal[j] = find_diagonal(rows, j, state)
     if not is_copied:
-        _copy_hessians(rows, moving[:m])
+        copy_hessians(rows, moving[:m])
     return count
 
 
@@ -198,13 +66,13 @@ def _visit_one(rows: Rows, terms: Terms, j: int, momentum: Lanes, state: State) 
     (weights, ridge, lower, upper), lam = terms, state.lam[0]
     ahead = state.x[j] + momentum * state.velocity[j]
     curvature = state.diagonal[j] * reciprocal(1 + OVERSHOOT * momentum)
-    goal = state.correlations[j] + curvature * ahead - _product(rows, j, state)
+    goal = state.correlations[j] + curvature * ahead - product(rows, j, state)
     curvature, threshold = curvature + lam * ridge[j], lam * weights[j]
     new = (goal - clip(goal, -threshold, threshold)) * reciprocal(curvature)
     new = clip(new, lower[j], upper[j])
     state.x[j], state.velocity[j], state.steps[j] = new, new - state.x[j], new - ahead
     if anywhere(state.steps[j] != 0):
-        _add(rows, j, state.steps[j], state)
+        add(rows, j, state.steps[j], state)
     return abs(state.steps[j]) * curvature / state.allowed[j]
 
 
@@ -228,7 +96,7 @@ def _visit_group(
     for j in range(a, b):
         curvature = at_least(curvature, state.diagonal[j] * (overlaps[a] / weights[j] ** 2))
     for j in range(a, b):
-        state.steps[j] = _product(rows, j, state)
+        state.steps[j] = product(rows, j, state)
         goal = (state.x[j] + momentum * state.velocity[j]) * curvature * weights[j]
         goal += (state.correlations[j] - state.steps[j]) / weights[j]
         goal -= clip(goal, -threshold, threshold)
@@ -242,11 +110,11 @@ def _visit_group(
         step, seen = new - ahead, seen - (new - ahead) * state.steps[j]
         state.x[j], state.velocity[j], state.steps[j] = new, new - state.x[j], step
         if anywhere(step != 0):
-            _add(rows, j, step, state)
+            add(rows, j, step, state)
         error, expected = error + abs(step) * own / state.allowed[j], expected + own * step * step
     if measures and anywhere(error > b - a):  # smaller steps would measure rounding
         for j in range(a, b):
-            seen += state.steps[j] * _product(rows, j, state)
+            seen += state.steps[j] * product(rows, j, state)
         ratio = largest(choose(error > b - a, seen / expected, 1.0))
         overlaps[a] = min(overlaps[a] * max(ratio, 1.0), b - a)
     return error / np.sqrt(b - a)
@@ -302,7 +170,7 @@ def _spread(given: Array, first: int, plain: Array) -> None:
             plain[i, lane] = source[i]
 
 
-@Kernel
+@InPlaceKernel
 def minimise_models(
     rows: Rows,
     terms: Terms,
@@ -310,6 +178,7 @@ def minimise_models(
     given: tuple[Array, Array, Array, Array, Array],
     memory: tuple[Array, Array],
     plain: tuple[Array, Array],
+    scratch: tuple[Array, Array],
     forcing: float,
     most: int,
 ) -> int:
@@ -321,10 +190,10 @@ def minimise_models(
     x, (count, k), n = given[0], given[0].shape, given[4].shape[1]
     doubles, singles = by_lane(memory[0]), by_lane(memory[1])
     split, size = n // 2 if rows.height else n, (len(singles) - n) // 2
-    lists, flags = np.empty((3, k), np.int64), np.zeros(k + 1, np.bool_)
+    lists, flags = scratch
     state = State(
         doubles[6 * k : 6 * k + 1],
-        doubles[6 * k + 1 :],
+        doubles[6 * k + 1 : 6 * k + given[3].shape[1]],
         doubles[:k],
         doubles[k : 2 * k],
         doubles[2 * k : 3 * k],
@@ -344,7 +213,9 @@ def minimise_models(
         blocks = lists[0, : _begin(rows, terms[0], groups[0], state, lists[0], lists[1])]
         m = len(blocks)
         run = max(m // FEWEST_RUNS, 1) if len(rows.indices) else 1
-        order = Order(np.arange(m), np.arange(0, m, run), run, flags, flags, lists[2, :m])
+        for i in range(m):
+            lists[2, i], lists[3, i] = i, i * run
+        order = Order(lists[2, :m], lists[3, : -(-m // run)], run, flags, flags, lists[4, :m])
         longest = max(longest, _descend(rows, terms, groups, state, order, blocks, forcing, most))
         for lane in range(min(width, count - first)):
             for j in range(k):

@@ -7,8 +7,6 @@ from memory once for all the lanes. The last of the coordinates is a spare one, 
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from problems.data.inputs import Array
 from workbench.backends.compiled import helper
 from workbench.backends.lanes import by_lane

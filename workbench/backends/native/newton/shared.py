@@ -1,0 +1,90 @@
+"""Models in which the lambdas of a batch share their Hessians, and keep them for several steps."""
+
+import numpy as np
+
+from problems.data.inputs import Array
+from workbench import costs
+from workbench.backends.native.newton.hessians import rough_hessian
+from workbench.backends.native.newton.objective import Points
+from workbench.backends.native.newton.rows import NO_INDICES, NO_SOURCE, Rows
+from workbench.backends.native.newton.swept import FORCING, MOST_SWEEPS, Swept
+
+TALL = 4  # rows for each coordinate, from which more sweeps cost less than the steps they save
+TALL_FORCING = 3e-3
+SLOW = 0.6  # a step that leaves more of the error calls for a new Hessian
+MOST_DRAWS = 8  # after which each lambda had better have its own factor, if those are cheap
+
+
+class SharedHessian(Swept):
+    """Sweeps read the Hessian at the middle point, which the others scale to their own size."""
+
+    span = 2.0  # near separation the curvature is in proportion to lambda
+    _errors: Array | None = None
+    _draws = 0
+
+    def minimum(self, at: Points, damping: Array) -> Array | None:
+        if self._unsettled >= MOST_SWEEPS:
+            return None
+        if self._is_stale(at):
+            if self._draws >= MOST_DRAWS and costs.cholesky(at.x.shape[1]) < costs.ROUND:
+                return None
+            self._take(at.lams, *self._drawn(at, damping))
+        self._errors, is_tall = at.errors, at.residuals[0].size > TALL * at.x.shape[1]
+        forcing = TALL_FORCING if is_tall and not at.is_one_point else FORCING
+        return self._mixed(at, self._swept(at.x, at.correlations, at.allowed, forcing), damping)
+
+    def _is_stale(self, at: Points) -> bool:
+        return self._errors is None or bool((at.errors > np.maximum(SLOW * self._errors, 1)).any())
+
+    def _drawn(self, at: Points, damping: Array) -> tuple[list[Array], Array]:
+        """Hessians, and each point's shares of them."""
+        loss, unsolved = self.objective.loss, (at.errors > 1).nonzero()[0]
+        # The mean curvature changes smoothly, so the ends and the middle stand for every point.
+        some = sorted({0, middle := unsolved[len(unsolved) // 2], len(damping) - 1})
+        (eta, least), own = self._rows_at(at, damping, some), some.index(middle)
+        logs = np.log(loss.average(loss.curvature(eta) + least) + 1e-300)
+        shares = np.exp(np.interp(np.arange(len(damping)), some, logs) - logs[own])
+        return [rough_hessian(self.objective.predictors, eta[own], least[own])], shares[:, None]
+
+    def _rows_at(self, at: Points, damping: Array, some: list[int]) -> tuple[Array, Array]:
+        """Eta and the least curvature, at these points."""
+        eta = self.objective.predictors.eta(at.x[some]) if at.eta is None else at.eta[some]
+        return eta, self.least_curvature(at.residuals[some], damping[some])
+
+    def _take(self, lams: Array, drawn: list[Array], shares: Array) -> None:
+        predictors, hessians = self.objective.predictors, np.array(drawn)
+        k, squares = len(predictors), predictors.norms**2
+        diagonals = hessians.reshape(len(drawn), -1)[:, :: k + 1]
+        floors = 1e-14 * (diagonals / squares).max() * squares  # a flat coordinate is all rounding
+        norms = np.sqrt(np.maximum(diagonals, floors, out=diagonals).max(axis=0), dtype=float)
+        layout = np.zeros(k, np.int64), np.full(k, k), np.zeros(k, np.int64), np.full(k, -1)
+        copy, unit = np.empty(hessians.size + k, np.float32), predictors.loss.unit or 1.0
+        rows = Rows(NO_SOURCE, hessians, copy, NO_INDICES, *layout, norms, unit, 0)
+        self._prepare(rows, lams, shares, k)
+        self._draws += 1
+        self._anderson.forget()
+
+
+class BlendedHessians(SharedHessian):
+    """Each point's Hessian is on the line between those at the first and the last.
+
+    That doubles the price of a sweep, and saves steps. The line is in lambda, in which the
+    coefficients are linear near the empty model, and the curvature is near separation.
+    """
+
+    span, foresees = 3.0, True
+    _at_start: list[Array] | None = None  # while the last point has yet to be foreseen
+
+    def _is_stale(self, at: Points) -> bool:
+        return self._at_start is not None or super()._is_stale(at)
+
+    def _drawn(self, at: Points, damping: Array) -> tuple[list[Array], Array]:
+        known, unsolved = self._at_start or [], (at.errors > 1).nonzero()[0].tolist()
+        ends = [0] if at.is_one_point else sorted({0 if known else unsolved[0], unsolved[-1]})
+        new = zip(*self._rows_at(at, damping, ends[len(known) :] or ends), strict=True)
+        hessians = [*known, *(rough_hessian(self.objective.predictors, *each) for each in new)]
+        self._at_start = hessians if at.is_one_point else None
+        if len(ends) == 1:
+            return hessians[-1:], np.ones((len(at.lams), 1))
+        share = np.interp(at.lams, at.lams[ends[::-1]], [0.0, 1.0])
+        return hessians, np.column_stack([share, 1 - share])
