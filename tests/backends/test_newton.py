@@ -13,8 +13,8 @@ import workbench as wb
 from problems.losses import Loss
 from workbench.backends.candidate import Deadline
 from workbench.backends.native import coupled, solver
-from workbench.backends.native.newton import coupled as coupled_newton
 from workbench.backends.native.newton import (
+    choice,
     hessians,
     predictors,
     reweighted,
@@ -22,6 +22,7 @@ from workbench.backends.native.newton import (
     subproblem,
     swept,
 )
+from workbench.backends.native.newton import coupled as coupled_newton
 from workbench.backends.native.newton.objective import Objective
 from workbench.backends.native.newton.sweeps import minimise_models
 from workbench.certificates.checker import Checker
@@ -229,7 +230,7 @@ def test_every_model_of_the_loss_gives_the_same_fit(loss, monkeypatch, first_att
     problem = declared(wb.ElasticNet, loss, X, y)
     problem = problem.at(largest_penalty(problem) / 10)
     usual = wb.solve(problem, "native").coef
-    for module, name in (subproblem, "MOST_FOR_HESSIAN"), (swept, "MOST_SWEEPS"):
+    for module, name in (choice, "MOST_FOR_HESSIAN"), (swept, "MOST_SWEEPS"):
         monkeypatch.setattr(module, name, 0)
         assert_allclose(wb.solve(problem, "native").coef, usual, atol=1e-7)
 
@@ -275,12 +276,13 @@ def test_a_path_takes_few_steps_and_needs_no_factor(loss, evaluations, monkeypat
 @pytest.mark.parametrize("most", [0, 100])
 @pytest.mark.parametrize(("loss", "lams"), [("multinomial", 1), ("squares", 3)])
 def test_the_kernel_means_the_same_as_plain_python(kind, loss, lams, most, monkeypatch):
-    monkeypatch.setattr(subproblem, "MOST_FOR_HESSIAN", most)
+    monkeypatch.setattr(choice, "MOST_FOR_HESSIAN", most)
     problem = declared(kind, loss, *data(loss, n=12, d=3))
     grid = largest_penalty(problem) * 0.8 ** np.arange(2, 2 + lams)
     fits = []
     for kernel in minimise_models._compiled, np.errstate(all="ignore")(minimise_models._function):
-        monkeypatch.setattr(swept, "minimise_models", lambda _, *given, run=kernel: run(*given))
+        monkeypatch.setattr(minimise_models, "_compiled", kernel)
+        monkeypatch.setattr(minimise_models, "runs_compiled", lambda _: True)
         monkeypatch.setattr(reweighted.Reweighted, "minimum", None)
         fits.append(wb.path(problem, grid, "native").coef(lams - 1))
     assert_allclose(*fits, atol=1e-7)
@@ -373,7 +375,7 @@ def test_many_responses_in_play_take_one_penalty_at_a_time(monkeypatch, first_at
         return points(self, lams, x, *rest)
 
     monkeypatch.setattr(Objective, "points", recorded)
-    monkeypatch.setattr(subproblem, "model_for", lambda *_: swept.OwnCurvatures)
+    monkeypatch.setattr(subproblem, "model_for", lambda _: (swept.OwnCurvatures, 8))
     rng = np.random.default_rng(0)
     X = rng.normal(size=(800, 300))
     y = X[:, :80] @ rng.normal(size=(80, 40)) + rng.normal(size=(800, 40))
@@ -406,7 +408,7 @@ def test_one_huge_entry_among_classes(huge, seed):
 @pytest.mark.parametrize("layout", [np.asarray, sparse.csc_array])
 @pytest.mark.parametrize("loss", ["logistic", "multinomial", "cox"])
 def test_the_rough_hessian_is_the_exact_one_to_single_precision(loss, layout, monkeypatch):
-    monkeypatch.setattr(predictors, "FEW_COLUMNS", -100)  # sparse columns stay sparse
+    monkeypatch.setattr(predictors.costs, "INDEXED", 0)  # sparse columns stay sparse
     X, y = data(loss, d=6)
     form = declared(wb.Lasso, loss, layout(X), y, weights=np.arange(90) % 3).form
     on = Objective(form, np.arange(form.size)[::-2]).predictors

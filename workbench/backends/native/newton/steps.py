@@ -79,6 +79,7 @@ def minimise(model: Model, lams: Array, x: Array) -> Points:
         goal = model.minimum(at, damping)
         if goal is None or model.has_given_up or not np.isfinite(goal).all():
             break
+        np.copyto(goal, at.x, where=at.errors[:, None] <= 1)  # rounding could make dust of a zero
         if has_leapt and worst < LEAP and model.ends_unseen:
             return replace(at, x=goal, errors=at.errors / LEAP)
         new = model.points(lams, goal)

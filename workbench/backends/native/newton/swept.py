@@ -76,7 +76,6 @@ class Swept(Model):
     def _mixed(self, at: Points, goal: Array, damping: Array) -> Array:
         if damping.max() > USEFUL_DAMPING:  # a step has just been shortened
             self._anderson.forget()
-        # A solved point's steps are rounding, which mixing would magnify where the loss is flat.
         return self._anderson.mixed(at.x, goal, at.errors > 1, self._is_tiny)
 
 
