@@ -9,6 +9,7 @@ from workbench.backends.native.vectors import add_multiple, copy, dot
 
 MEMORY = 3  # steps: more saved none on the benchmark
 DEPENDENT = 1e-6  # of its square: a change with less that is new is left out, as steps soon align
+LEFT_OUT = 0.1  # of the square: less than the half that one of two like columns would be
 
 
 class Anderson:
@@ -36,6 +37,23 @@ def _take_out(row: Array, change: Array, k: int) -> None:
     add_multiple(row, -dot(row[:k], change[:k]) / (dot(change[:k], change[:k]) + 1e-300), change)
 
 
+@helper
+def _take_on_face(goal: Array, mixed: Array, terms: Array) -> None:
+    """Move to the mixture where it is on the goal's face, unless that leaves much of it out."""
+    whole = left_out = 0.0
+    for j in range(len(goal)):
+        old, new, lower, upper = goal[j], mixed[j], terms[2, j], terms[3, j]
+        square, keeps_sign = (
+            ((new - old) * terms[0, j]) ** 2,
+            (new if terms[1, j] else old) * old > 0,
+        )
+        whole += square
+        if not (keeps_sign and lower < old < upper and lower < new < upper):
+            mixed[j], left_out = old, left_out + square
+    if left_out <= LEFT_OUT * whole:
+        copy(goal, mixed)
+
+
 @InPlaceKernel
 def _mix(x: Array, goal: Array, is_wanted: Array, terms: Array, history: Array, seen: int) -> None:
     """A row of `history` is a step followed by its goal. The changes are made orthogonal."""
@@ -56,8 +74,4 @@ def _mix(x: Array, goal: Array, is_wanted: Array, terms: Array, history: Array, 
             if dot(change[:k], change[:k]) > DEPENDENT * square:
                 _take_out(mixed, change, k)
                 count += 1
-        for j in range(k):
-            old, new, lower, upper = own[j], mixed[k + j], terms[2, j], terms[3, j]
-            keeps_sign = (new if terms[1, j] else old) * old > 0
-            if keeps_sign and lower < old < upper and lower < new < upper:
-                own[j] = new
+        _take_on_face(own, mixed[k:], terms)

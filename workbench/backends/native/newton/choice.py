@@ -21,6 +21,7 @@ def model_for(predictors: Predictors) -> tuple[type[Swept], int]:
     """Twice the lambdas take fewer steps each and more sweeps, so they need sweeps to be cheap."""
     k, (m, n), entries = len(predictors), predictors.columns.shape, predictors.columns.size
     step = costs.ROUND + entries + PER_ROW * n * predictors.K
+    kind: type[Swept]
     if not _affords_hessian(predictors):
         kind, read = OwnCurvatures, 2 * entries * k // max(m, 1)
     elif predictors.loss.power == 2:

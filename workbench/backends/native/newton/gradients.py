@@ -63,7 +63,8 @@ class Gradients:
         offset = self.loss.plus_offset(np.zeros(self.loss.shape)).ravel()
         x, sums = lanes.zeros((k + 1, k + 2), lanes.PAIR, float)
         by_row = lanes.empty((len(offset), len(offset) * keeps_eta, BLOCK), lanes.PAIR, float)
-        return Trip(*self._laid_out(), offset, np.array(self.loss.weights), x, sums, *by_row)
+        weights = np.array(self.loss.weights)  # writable, so that there is one type to compile for
+        return Trip._make((*self._laid_out(), offset, weights, x, sums, *by_row))
 
     def _laid_out(self) -> tuple[Array, ...]:
         """The first fields of a `Trip`."""

@@ -1,6 +1,7 @@
 """The objective on a working set, and how far points are from its minimum."""
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -18,7 +19,7 @@ class Points:
 
     lams: Array
     x: Array
-    eta: Array | None  # this and the next are as in `Gradient`
+    eta: Any  # this and the next are as in `Gradient`
     residuals: Array
     correlations: Array
     allowed: Array  # the violation of each KKT condition that counts as none

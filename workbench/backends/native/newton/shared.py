@@ -4,6 +4,8 @@ import numpy as np
 
 from problems.data.inputs import Array
 from workbench import costs
+from workbench.backends.lanes import WIDTH
+from workbench.backends.native.newton.factored import Factored, price
 from workbench.backends.native.newton.hessians import rough_hessian
 from workbench.backends.native.newton.objective import Points
 from workbench.backends.native.newton.rows import NO_INDICES, NO_SOURCE, Rows
@@ -20,6 +22,7 @@ class SharedHessian(Swept):
 
     span = 2.0  # near separation the curvature is in proportion to lambda
     _errors: Array | None = None
+    _factored: Factored | None = None
     _draws = 0
 
     def minimum(self, at: Points, damping: Array) -> Array | None:
@@ -31,7 +34,25 @@ class SharedHessian(Swept):
             self._take(at.lams, *self._drawn(at, damping))
         self._errors, is_tall = at.errors, at.residuals[0].size > TALL * at.x.shape[1]
         forcing = TALL_FORCING if is_tall and not at.is_one_point else FORCING
-        return self._mixed(at, self._swept(at.x, at.correlations, at.allowed, forcing), damping)
+        goal = self._swept(at.x, at.correlations, at.allowed, forcing)
+        if self._unsettled and self.objective.penalty.is_polyhedral:
+            self._finish(at, goal)
+        return self._mixed(at, goal, damping)
+
+    def _finish(self, at: Points, goal: Array) -> None:
+        """Correct the sweeps' goals. For so small a move, the middle point's Hessian will do."""
+        hessians, shares, predictors = (
+            self._rows.hessians,
+            self._lams[:, 1:],
+            self.objective.predictors,
+        )
+        if self._factored is None:
+            middle = np.tensordot(shares[len(shares) // 2], hessians, 1)
+            self._factored = Factored(middle, self.objective.penalty, self._is_tiny)
+        left = at.correlations - (shares.T[..., None] * (goal - at.x) @ hessians).sum(axis=0)
+        self._factored.minimise(at.lams, goal, left, predictors.loss.null_norm)
+        predictors.drop_idle_intercept(goal)
+        self._unsettled = 0
 
     def _is_stale(self, at: Points) -> bool:
         return self._errors is None or bool((at.errors > np.maximum(SLOW * self._errors, 1)).any())
@@ -61,7 +82,11 @@ class SharedHessian(Swept):
         copy, unit = np.empty(hessians.size + k, np.float32), predictors.loss.unit or 1.0
         rows = Rows(NO_SOURCE, hessians, copy, NO_INDICES, *layout, norms, unit, 0)
         self._prepare(rows, lams, shares, k)
-        self._draws += 1
+        if self.objective.penalty.is_polyhedral:  # sweep for as long as that is the cheaper way
+            sets = -(-len(lams) // WIDTH)
+            sweep = sets * costs.sweep(hessians.size, k, False)
+            self._most = min(self._most, int(price(len(lams), k) / sweep) + 4)
+        self._factored, self._draws = None, self._draws + 1
         self._anderson.forget()
 
 

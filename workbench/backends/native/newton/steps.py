@@ -127,7 +127,7 @@ def _line_search(objective: Objective, at: Points, new: Points, some: Array) -> 
     terms = loss.average(np.abs(residuals) * (np.abs(eta) + loss.unit))
     rounding, shares = 64 * EPS * (before + terms + loss.typical_value), np.ones(len(lams))
     is_open = ~(gains + rounding >= ARMIJO * fall)
-    is_short, low, high = is_open, 0 * shares, shares
+    is_short, is_open, low, high = is_open, is_open & (fall > 0), 0 * shares, shares
     for _ in range(MOST_HALVINGS):
         if not is_open.any():
             break

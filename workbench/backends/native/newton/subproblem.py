@@ -1,5 +1,7 @@
 """A smooth loss on the working set alone."""
 
+from typing import Any
+
 import numpy as np
 
 from problems.data.inputs import Array
@@ -124,7 +126,9 @@ class NewtonSubproblem(Subproblem):
         return self._residuals[0] if x.ndim == 2 else self._residuals[0][-1]
 
     def _weighted(self, residuals: Array) -> Array:
-        order = "C" if residuals.ndim > 2 else "K"  # lanes of one predictor can stay side by side
+        order: Any = (
+            "C" if residuals.ndim > 2 else "K"
+        )  # lanes of one predictor can stay side by side
         weighted = np.multiply(residuals, self.loss.root_weights, order=order)
         return weighted.reshape(len(weighted), -1)
 

@@ -87,7 +87,6 @@ class OwnCurvatures(Swept):
     def minimum(self, at: Points, damping: Array) -> Array | None:
         if self._unsettled >= MOST_SWEEPS:
             return None
-        assert at.eta is not None
         loss, count, size = self.objective.loss, len(at.x), at.eta[0].size
         parts = loss.hessian_by_row(at.eta)
         if parts is None:
