@@ -64,6 +64,8 @@ class Screen:
             if loss.price(count, suspects) > loss.price(1):
                 self._pass(residuals[-1])
                 suspects = self._suspects(residuals, lams)
+            if not len(suspects):
+                return np.zeros(count), np.zeros(len(loss.norms))
             chosen = suspects if loss.price(count, suspects) < loss.price(count) else None
         among, worst = ALL if chosen is None else chosen, np.zeros(len(loss.norms))
         dual_norms = self.dual_norms(loss.correlations(residuals, chosen), among)
