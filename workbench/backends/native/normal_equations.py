@@ -6,17 +6,15 @@ Gram matrix is formed when it joins the working set.
 
 import numpy as np
 
-from problems.data.inputs import ALL, Array, Matrix
+from problems.data.inputs import ALL, Array
 from problems.data.matrices import compressed_columns
 from problems.derived import cached_property
-from workbench.backends.compiled import InPlaceKernel, Kernel
-from workbench.backends.native.descent.products import ONE
+from workbench.backends.compiled import InPlaceKernel
 from workbench.backends.native.descent.scaled import Scaled
 from workbench.backends.native.descent.state import Layout
 from workbench.backends.native.least_squares import TINY_WIDTH, LeastSquares
+from workbench.backends.native.sparse_gram import Entries, add_gram_columns, entries_of
 from workbench.backends.native.working_set import WorkingSet
-
-Entries = tuple[Array, Array, Array]  # the starts, indices and values of a compressed matrix
 
 
 class NormalEquations(LeastSquares):
@@ -61,12 +59,12 @@ class GramSet(WorkingSet):
     def _form(self, done: int) -> None:
         while done < len(self):
             self._reserve(done, self.design.d + 1)
-            done = _gram_columns(False, *self._data, self.columns, done, self._sparse)
+            done = add_gram_columns(False, *self._data, self.columns, done, self._sparse)
 
     @cached_property
     def _data(self) -> tuple[Entries, Entries, Array, float]:
         design, unit = self.design, float(self.design.weights.max())
-        return _entries(design.matrix), _entries(design.by_row), design.weights / unit, unit
+        return entries_of(design.matrix), entries_of(design.by_row), design.weights / unit, unit
 
     @property
     def entries(self) -> int:
@@ -95,57 +93,6 @@ class GramSet(WorkingSet):
         centres = self.loss.centres[self.columns]
         out[:] = self._formed[self.columns, old:].toarray().T
         out -= np.outer(centres[old:], centres)
-
-
-def _entries(matrix: Matrix) -> Entries:
-    """In the one set of types that the kernel is compiled for."""
-    indices = matrix.indices.astype(np.int32, copy=False).view(np.uint32)
-    values = matrix.data.view()
-    indices.flags.writeable = values.flags.writeable = False
-    return matrix.indptr.astype(np.uint64), indices, values
-
-
-@Kernel
-def _gram_columns(
-    by_column: Entries,
-    by_row: Entries,
-    weights: Array,
-    unit: float,
-    members: Array,
-    done: int,
-    out: Entries,
-) -> int:
-    """Add columns to `out` while there is room (Gustavson 1978), and say how many it then has.
-
-    The weights are in a `unit` that is applied last, so that counts add up exactly.
-    """
-    tops, rows, entries = by_column
-    lefts, columns, others = by_row
-    starts, found, values = out
-    sums, is_new = np.zeros(len(tops) - 1), np.ones(len(tops) - 1, np.uint8)
-    for place in range(done, len(members)):
-        j, end = members[place], starts[place]
-        if len(values) - end <= len(sums):
-            return place
-        is_long = (tops[j + 1] - tops[j]) * len(others) > len(sums) * len(weights)
-        for entry in range(tops[j], tops[j + 1]):
-            row = rows[entry]
-            factor = entries[entry] * weights[row]
-            for other in range(lefts[row], lefts[row + ONE]):
-                column = columns[other]
-                sums[column] += factor * others[other]
-                if not is_long:
-                    found[end] = column
-                    end += is_new[column]
-                    is_new[column] = 0
-        for each in range(len(sums) * is_long):  # fewer than the products
-            found[end] = each
-            end += np.uint64(sums[each] != 0)
-        for entry in range(starts[place], end):
-            column = found[entry]
-            values[entry], sums[column], is_new[column] = unit * sums[column], 0.0, 1
-        starts[place + 1] = end
-    return len(members)
 
 
 @InPlaceKernel

@@ -2,11 +2,10 @@
 
 from enum import Enum, auto
 
-import numpy as np
-
 from workbench import costs
 from workbench.backends.native.least_squares import TINY_WIDTH, LeastSquares
 from workbench.backends.native.penalty import BoundedPenalty
+from workbench.backends.native.sparse_gram import gram_work
 
 FEW_CELLS = costs.ROUND // costs.ROUNDS  # with which the active set can look at all columns
 LONGEST_ROW = 12  # entries, up to which one fit repays a sparse Gram matrix. Timed on text
@@ -47,13 +46,7 @@ def takes_sparse_gram(loss: LeastSquares, use: Use) -> bool:
     longest = LONGEST_ROW * (10 if use is Use.PATH else 1)
     if loss.design is None or not loss.is_sparse or n < 2 * d or matrix.nnz > longest * n:
         return False
-    lengths = np.bincount(matrix.indices).astype(float)
-    if (pairs := lengths @ lengths) <= LARGEST_GRAM * matrix.nnz:
-        return True
-    # Two columns meet about as often as the product of their lengths says, and count only once.
-    sizes, counts = np.unique(np.diff(matrix.indptr), return_counts=True)
-    meetings = np.outer(sizes, sizes * (pairs / matrix.nnz**2))
-    entries = counts @ np.minimum(meetings, 1) @ counts
+    pairs, entries = gram_work(matrix)
     return bool(pairs <= longest * matrix.nnz and entries <= LARGEST_GRAM * matrix.nnz)
 
 

@@ -8,7 +8,7 @@ from workbench.backends.native.least_squares import TINY_CELLS
 from workbench.backends.native.newton.predictors import Predictors
 from workbench.backends.native.newton.responses import SharedGram
 from workbench.backends.native.newton.reweighted import MOST_FOR_HESSIAN
-from workbench.backends.native.newton.shared import BlendedHessians, SharedHessian
+from workbench.backends.native.newton.shared import BlendedHessians, SharedHessian, SparseHessian
 from workbench.backends.native.newton.swept import OwnCurvatures, Swept
 
 FEW_ROWS = 128  # with which compiled sweeps cost less than Python's share of a step
@@ -28,9 +28,21 @@ def model_for(predictors: Predictors) -> tuple[type[Swept], int]:
         kind, read = SharedGram, k * m
     else:
         kind, read = SharedHessian, k * k
-    if SWEEPS_PER_STEP * read > step:
-        return kind, WIDTH
-    return BlendedHessians if kind is SharedHessian else kind, 2 * WIDTH
+    if SWEEPS_PER_STEP * read <= step:
+        return BlendedHessians if kind is SharedHessian else kind, 2 * WIDTH
+    if _affords_sparse_hessian(predictors):
+        return SharedGram if predictors.loss.power == 2 else SparseHessian, WIDTH
+    return kind, WIDTH
+
+
+def _affords_sparse_hessian(predictors: Predictors) -> bool:
+    """Its rows read a point that is in the cache, where a column reads and writes all of eta."""
+    loss = predictors.loss
+    is_shared = loss.power == 2 or (predictors.K == 1 and loss.has_diagonal_hessian)
+    if not (is_shared and predictors.has_sparse_gram):
+        return False
+    pairs, entries = predictors.gram_work
+    return bool(entries + pairs / SWEEPS_PER_STEP < costs.INDEXED * predictors.columns.size)
 
 
 def _affords_hessian(predictors: Predictors) -> bool:

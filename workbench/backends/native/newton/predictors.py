@@ -10,8 +10,10 @@ from problems.data.matrices import CACHED_CELLS, dense, rows_of, spans
 from problems.derived import cached_property
 from problems.form import Form
 from workbench import costs
+from workbench.backends.native.sparse_gram import gram_work, sparse_gram
 from workbench.backends.native.working_set import enlarged
 
+FEW_COLUMNS = 128  # whose Gram matrix is dense, since a sparse one's upkeep would cost more
 FAR = 100.0  # interquartile ranges: centring further off leaves single precision too few digits
 
 
@@ -31,8 +33,8 @@ class Predictors:
         self.columns: Matrix = ones  # as rows
         self._memory: Matrix = sparse.csr_array(ones) if design.is_sparse else ones
         self._place_of, self._shifts = np.full(design.d, -1), np.zeros(len(ones))
-        self._gram, self._at_zero = np.empty((0, 0)), np.empty((self.K, 0))
-        self._by_row: Matrix | None = None
+        self._gram: Matrix = np.empty((0, 0))
+        self._at_zero = np.empty((self.K, 0))
         # For each coordinate: its predictor, its row of `columns`, and that row's norm.
         self.outputs = np.arange(self.intercepts)
         self.places, self.norms = 0 * self.outputs, np.ones(self.intercepts)
@@ -42,6 +44,8 @@ class Predictors:
 
     def extend(self, new: Array) -> None:
         design, old = self.design, self.columns.shape[0]
+        for name in "by_row", "gram_work":
+            vars(self).pop(name, None)
         outputs, chosen = np.divmod(new, design.d)
         unseen = chosen[self._place_of[chosen] < 0]
         if self.K > 1:
@@ -122,10 +126,13 @@ class Predictors:
         return (x[:, : self.K] - moved).reshape(len(x), *self.loss.shape[:-1])
 
     @property
-    def gram(self) -> Array:
+    def gram(self) -> Matrix:
         """Of `columns`, under the rows' weights."""
-        old, count, design = len(self._gram), self.columns.shape[0], self.design
-        if old < count and design.is_tall and (design.has_gram or 2 * count > design.d):
+        old, count, design = self._gram.shape[0], self.columns.shape[0], self.design
+        if old < count and (self.has_sparse_gram or sparse.issparse(self._gram)):
+            self._gram = self.sparse_gram(self.loss.weights)
+            self._at_zero = (self.loss.null_residual * self.loss.weights) @ self._transposed
+        elif old < count and design.is_tall and (design.has_gram or 2 * count > design.d):
             kept = (self._place_of >= 0).nonzero()[0]  # the design's own serves the checker too
             places = self._place_of[kept]
             self._gram, self._at_zero = np.eye(count), np.zeros((self.K, count))
@@ -142,6 +149,21 @@ class Predictors:
                 at_zero.append(self.loss.null_residual @ new.T)
             self._at_zero = np.hstack(at_zero)
         return self._gram
+
+    @cached_property
+    def gram_work(self) -> tuple[float, float]:
+        """The products and the entries of a sparse Gram matrix."""
+        return gram_work(self._memory)
+
+    @property
+    def has_sparse_gram(self) -> bool:
+        """Whether that is the cheaper to read."""
+        m, is_sparse = self.columns.shape[0], sparse.issparse(self.columns)
+        return is_sparse and m > FEW_COLUMNS and costs.INDEXED * self.gram_work[1] < m * m
+
+    def sparse_gram(self, weights: Array) -> Matrix:
+        by_row = self.by_row if self.K == 1 else self._memory.T.tocsr()
+        return sparse_gram(self._memory, by_row, np.array(weights), self.gram_work[1])
 
     def quadratic_correlations(self, x: Array) -> Array:
         """Those of the residual at each row of x, if the loss is least squares."""
@@ -162,12 +184,10 @@ class Predictors:
         points = math.prod(by_column.shape[:-1]) // self.K
         return by_column.reshape(points, -1).take(self._spread, axis=1)
 
-    @property
+    @cached_property
     def by_row(self) -> Matrix:
         """`matrix` as a CSR array."""
-        if self._by_row is None or self._by_row.shape[1] < len(self):
-            self._by_row = self.matrix().tocsr()
-        return self._by_row
+        return self.matrix().tocsr()
 
     def matrix(self) -> Matrix:
         """The map itself, with the predictors' rows end to end. It is sparse if K is over one."""

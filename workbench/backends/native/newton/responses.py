@@ -3,7 +3,7 @@
 import numpy as np
 
 from problems.data.inputs import EPS, Array
-from workbench.backends.native.newton.rows import NO_HESSIANS, NO_INDICES, NO_SOURCE, Rows
+from workbench.backends.native.newton.rows import Rows
 from workbench.backends.native.newton.steps import MOST_IDLE, Solved
 from workbench.backends.native.newton.swept import MOST_SWEEPS, Swept
 
@@ -18,8 +18,9 @@ class SharedGram(Swept):
         objective, idle, best = self.objective, 0, np.inf
         predictors, size = objective.predictors, objective.loss.null_norm
         allowed = objective.allowed(lams, self.precision, np.full(len(lams), size**2))
-        shares = np.ones((len(lams), 1))
-        self._prepare(self._gram_rows(), lams, shares, predictors.K * len(predictors.gram))
+        gram, unit = predictors.gram, objective.loss.unit or 1.0
+        rows = Rows.of_gram(gram, predictors.places, predictors.outputs, unit)
+        self._prepare(rows, lams, np.ones((len(lams), 1)), predictors.K * gram.shape[0])
         while True:
             correlations = predictors.quadratic_correlations(x)
             errors = objective.errors(lams, x, correlations, allowed)
@@ -33,12 +34,3 @@ class SharedGram(Swept):
             x = goal
         is_delicate = (allowed < GRAM_ROUNDING * size * predictors.norms).any(axis=1)
         return Solved(x, (errors <= 1) & ~is_delicate, None)
-
-    def _gram_rows(self) -> Rows:
-        predictors = self.objective.predictors
-        gram, places, m = predictors.gram, predictors.places, len(predictors.gram)
-        norms = np.sqrt(gram.diagonal())
-        values = (gram / norms / norms[:, None]).astype(np.float32).ravel()
-        firsts, unit = m * predictors.outputs, predictors.loss.unit or 1.0
-        layout = NO_INDICES, m * places, m * places + m, firsts, firsts + places
-        return Rows(NO_SOURCE, NO_HESSIANS, values, *layout, norms[places], unit, 0)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from problems.data.inputs import Array
+from problems.data.inputs import Array, Matrix
 from workbench.backends.compiled import helper
 from workbench.backends.lanes import Lanes, single
 from workbench.backends.native.descent.products import ZERO
@@ -32,6 +32,25 @@ class Rows(NamedTuple):
     norms: Array
     unit: float  # in which `change` is counted
     height: int  # the rows of X if there is a `factor`, and else zero
+
+    @classmethod
+    def of_gram(cls, gram: Matrix, places: Array, outputs: Array, unit: float) -> "Rows":
+        """Each predictor has this Hessian, in which each coordinate has a place."""
+        m, diagonal = gram.shape[0], gram.diagonal()
+        norms = np.sqrt(np.where(diagonal > 0, diagonal, 1.0))
+        if isinstance(gram, np.ndarray):
+            values = (gram / norms / norms[:, None]).ravel()
+            indices, starts = NO_INDICES, m * np.arange(m + 1)
+        else:
+            indices, starts = (
+                gram.indices.astype(np.int32, copy=False),
+                gram.indptr.astype(np.int64),
+            )
+            values = gram.data / (norms.take(indices) * norms.repeat(np.diff(starts)))
+        layout = indices, starts[places], starts[places + 1], m * outputs, m * outputs + places
+        return cls(
+            NO_SOURCE, NO_HESSIANS, values.astype(np.float32), *layout, norms[places], unit, 0
+        )
 
 
 class State(NamedTuple):
@@ -84,7 +103,7 @@ def product(rows: Rows, j: int, state: State) -> Lanes:
         other = ZERO
         for i in range(len(own)):
             total, other = other + own[i] * change[np.uint64(indices[i])], total
-        total += other
+        total = single(state.shares[0]) * (total + other)
     else:
         for part in range(len(state.shares)):
             row = rows.values[start + part * len(own) : end + part * len(own)]
@@ -120,7 +139,7 @@ def find_diagonal(rows: Rows, j: int, state: State) -> Lanes:
     """Of the model's Hessian. A column is copied on the way."""
     start, end, scale, total = rows.starts[j], rows.ends[j], 1 / rows.norms[j], ZERO
     if not len(state.curvature):
-        diagonal = 0.0 if len(rows.hessians) else rows.norms[j] ** 2
+        diagonal = 0.0 if len(rows.hessians) else state.shares[0] * rows.norms[j] ** 2
         for part in range(len(rows.hessians)):
             diagonal += state.shares[part] * rows.hessians[part, j, j]
         return diagonal

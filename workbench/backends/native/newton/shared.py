@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from problems.data.inputs import Array
+from problems.data.inputs import Array, Matrix
 from workbench import costs
 from workbench.backends.lanes import WIDTH
 from workbench.backends.native.newton.factored import Factored, price
@@ -14,6 +14,7 @@ from workbench.backends.native.newton.swept import FORCING, MOST_SWEEPS, Swept
 TALL = 4  # rows for each coordinate, from which more sweeps cost less than the steps they save
 TALL_FORCING = 3e-3
 SLOW = 0.6  # a step that leaves more of the error calls for a new Hessian
+FLAT = 1e-14  # of the curvature: a coordinate with less has only rounding
 MOST_DRAWS = 8  # after which each lambda had better have its own factor, if those are cheap
 
 
@@ -32,6 +33,8 @@ class SharedHessian(Swept):
             if self._draws >= MOST_DRAWS and costs.cholesky(at.x.shape[1]) < costs.ROUND:
                 return None
             self._take(at.lams, *self._drawn(at, damping))
+            self._factored, self._draws = None, self._draws + 1
+            self._anderson.forget()
         self._errors, is_tall = at.errors, at.residuals[0].size > TALL * at.x.shape[1]
         forcing = TALL_FORCING if is_tall and not at.is_one_point else FORCING
         goal = self._swept(at.x, at.correlations, at.allowed, forcing)
@@ -57,7 +60,7 @@ class SharedHessian(Swept):
     def _is_stale(self, at: Points) -> bool:
         return self._errors is None or bool((at.errors > np.maximum(SLOW * self._errors, 1)).any())
 
-    def _drawn(self, at: Points, damping: Array) -> tuple[list[Array], Array]:
+    def _drawn(self, at: Points, damping: Array) -> tuple[list[Matrix], Array]:
         """Hessians, and each point's shares of them."""
         loss, unsolved = self.objective.loss, (at.errors > 1).nonzero()[0]
         # The mean curvature changes smoothly, so the ends and the middle stand for every point.
@@ -65,7 +68,10 @@ class SharedHessian(Swept):
         (eta, least), own = self._rows_at(at, damping, some), some.index(middle)
         logs = np.log(loss.average(loss.curvature(eta) + least) + 1e-300)
         shares = np.exp(np.interp(np.arange(len(damping)), some, logs) - logs[own])
-        return [rough_hessian(self.objective.predictors, eta[own], least[own])], shares[:, None]
+        return [self._hessian(eta[own], least[own])], shares[:, None]
+
+    def _hessian(self, eta: Array, least: Array) -> Matrix:
+        return rough_hessian(self.objective.predictors, eta, least)
 
     def _rows_at(self, at: Points, damping: Array, some: list[int]) -> tuple[Array, Array]:
         """Eta and the least curvature, at these points."""
@@ -76,7 +82,7 @@ class SharedHessian(Swept):
         predictors, hessians = self.objective.predictors, np.array(drawn)
         k, squares = len(predictors), predictors.norms**2
         diagonals = hessians.reshape(len(drawn), -1)[:, :: k + 1]
-        floors = 1e-14 * (diagonals / squares).max() * squares  # a flat coordinate is all rounding
+        floors = FLAT * (diagonals / squares).max() * squares
         norms = np.sqrt(np.maximum(diagonals, floors, out=diagonals).max(axis=0), dtype=float)
         layout = np.zeros(k, np.int64), np.full(k, k), np.zeros(k, np.int64), np.full(k, -1)
         copy, unit = np.empty(hessians.size + k, np.float32), predictors.loss.unit or 1.0
@@ -86,8 +92,24 @@ class SharedHessian(Swept):
             sets = -(-len(lams) // WIDTH)
             sweep = sets * costs.sweep(hessians.size, k, False)
             self._most = min(self._most, int(price(len(lams), k) / sweep) + 4)
-        self._factored, self._draws = None, self._draws + 1
-        self._anderson.forget()
+
+
+class SparseHessian(SharedHessian):
+    """For columns that seldom meet in a row, such as those of factors with many levels."""
+
+    def _hessian(self, eta: Array, least: Array) -> Matrix:
+        loss = self.objective.loss
+        curvature = loss.curvature(eta) + least
+        curvature += FLAT * loss.average(curvature)
+        return self.objective.predictors.sparse_gram(curvature * loss.weights)
+
+    def _take(self, lams: Array, drawn: list[Matrix], shares: Array) -> None:
+        predictors, unit = self.objective.predictors, self.objective.loss.unit or 1.0
+        rows = Rows.of_gram(drawn[0], predictors.places, predictors.outputs, unit)
+        self._prepare(rows, lams, shares, len(predictors))
+
+    def _finish(self, at: Points, goal: Array) -> None:
+        """A factor would be dense, so the next step's sweeps go on instead."""
 
 
 class BlendedHessians(SharedHessian):
@@ -107,7 +129,7 @@ class BlendedHessians(SharedHessian):
         known, unsolved = self._at_start or [], (at.errors > 1).nonzero()[0].tolist()
         ends = [0] if at.is_one_point else sorted({0 if known else unsolved[0], unsolved[-1]})
         new = zip(*self._rows_at(at, damping, ends[len(known) :] or ends), strict=True)
-        hessians = [*known, *(rough_hessian(self.objective.predictors, *each) for each in new)]
+        hessians = [*known, *(self._hessian(*each) for each in new)]
         self._at_start = hessians if at.is_one_point else None
         if len(ends) == 1:
             return hessians[-1:], np.ones((len(at.lams), 1))

@@ -17,7 +17,7 @@ from workbench.backends.native.newton.reweighted import MOST_FOR_HESSIAN, Reweig
 from workbench.backends.native.newton.steps import Solved
 from workbench.backends.native.newton.swept import Swept
 from workbench.backends.native.penalty import BoundedPenalty
-from workbench.backends.native.plan import Use
+from workbench.backends.native.plan import Use, takes_sparse_gram
 from workbench.backends.native.restricted import Restricted
 from workbench.backends.native.separable import SeparableSolver
 from workbench.backends.native.subproblem import Subproblem
@@ -48,8 +48,13 @@ class NewtonSubproblem(Subproblem):
         # Along a path, all columns cost less than checking them does if they are few, or if one
         # Gram matrix serves for the whole loss.
         is_small = form.size <= FEW_COEFFICIENTS and form.size * form.design.n < TINY_CELLS
-        has_gram = form.loss.power == 2 and form.design.is_tall
-        self._begin(start, use is Use.PATH and (is_small or has_gram))
+        design, is_path = form.design, use is Use.PATH
+        has_gram = (
+            is_path and form.loss.power == 2 and (design.is_tall or takes_sparse_gram(loss, use))
+        )
+        if has_gram and design.is_sparse:  # for the checker, which a dense one's `gram` serves
+            design.gram_columns = np.arange(design.d), design.cross_products
+        self._begin(start, has_gram or (is_path and is_small))
         self._intercepts = self.objective.best_intercepts(self.x)
         self._residuals = [self._weighted(form.loss.residual(self._eta()))]
 
