@@ -26,10 +26,8 @@ def sparse_gram(by_column: Matrix, by_row: Matrix, weights: Array, room: float) 
     data = entries_of(by_column), entries_of(by_row), weights, 1.0, np.arange(count)
     starts, indices, values = np.zeros(count + 1, np.uint64), np.empty(0, np.uint32), np.empty(0)
     while done < count:
-        more = len(values) + int(room) + count + 1
-        indices, values = (
-            np.append(each, np.empty(more, each.dtype)) for each in (indices, values)
-        )
+        size = 2 * len(values) + int(room) + count + 1
+        indices, values = np.resize(indices, size), np.resize(values, size)
         done = add_gram_columns(False, *data, done, (starts, indices, values))
     kept = values[: starts[-1]], indices[: starts[-1]].view(np.int32), starts.astype(np.int32)
     return sparse.csr_array(kept, shape=(count, count))
