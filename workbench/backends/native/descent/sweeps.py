@@ -20,7 +20,12 @@ from workbench.backends.lanes import (
     single,
 )
 from workbench.backends.native.descent.order import Order, list_visits
-from workbench.backends.native.descent.products import as_index, correlations, subtract_all
+from workbench.backends.native.descent.products import (
+    as_index,
+    correlations,
+    subtract,
+    subtract_all,
+)
 from workbench.backends.native.descent.state import Blocks, State, Task
 from workbench.backends.native.descent.visits import Outcome, visit_column, visit_group
 
@@ -30,8 +35,8 @@ ANCHOR_EVERY = FULL_EVERY**2  # sweeps at most, as rounding adds up
 
 
 @helper
-def _drop_anchor(task: Task, state: State) -> None:
-    """Work out the correlations afresh at x, and come to rest there."""
+def _drop_anchor(task: Task, momentum: Lanes, state: State) -> None:
+    """Work out afresh the correlations at x, and the change that momentum is about to make."""
     for i in range(len(state.residual)):
         state.residual[i] = task.response[i]
         state.change[i] = state.earlier[i] = 0.0
@@ -39,10 +44,13 @@ def _drop_anchor(task: Task, state: State) -> None:
         four, size = state.x[first : first + 4], 0.0
         for j in range(len(four)):
             size += abs(four[j])
-            state.velocity[first + j] = 0.0
         if anywhere(size > 0):
             subtract_all(task.columns, first, four, state.residual)
     correlations(task.readers, 0, state.residual, state.anchor)
+    for j in range(len(state.x)):
+        push = momentum * state.velocity[j] * (task.norms[j] / task.unit)
+        if anywhere(push != 0):
+            subtract(task.scaled, j, single(push), state.change)
 
 
 @helper
@@ -107,7 +115,7 @@ def descend(task: Task, blocks: Blocks | None, arrays: State, order: Order, swee
     for sweep in range(sweeps):
         if age == ANCHOR_EVERY or max(error, 1.0) < TRUST * worst:
             order.is_slow[0] |= error > TRUST**0.5 * worst  # not even half of those digits
-            _drop_anchor(task, state)
+            _drop_anchor(task, momentum, state)
             age, worst = 0, 0.0
         is_full = has_grown or error <= 1 or age % FULL_EVERY == 0
         visits = order.visits[: list_visits(order, sweep, is_full)]
