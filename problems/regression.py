@@ -234,7 +234,7 @@ class Regression:
         loss.check_response()
         design = part.measured(loss.null_residual)
         if design.X is self.X:
-            self.design.lend_gram(design)
+            self.design.lend_to(design)
         problem = self._with(design, loss)
         return self.adaptation(problem) if self.adaptation else problem
 

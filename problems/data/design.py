@@ -187,14 +187,21 @@ class Design:
     def on_rows(self, rows: Array) -> tuple["Design", Array | slice]:
         """The design on some rows, not yet measured, and the rows that its X has."""
         counts = np.bincount(rows, minlength=self.n)
-        if self.has_gram and self.is_tall and counts.max() == 1 and 2 * len(rows) > self.n:
+        can_lend = (self.has_gram and self.is_tall) or (
+            "by_row" in vars(self) and self.n >= 2 * self.d
+        )
+        if can_lend and counts.max() == 1 and 2 * len(rows) > self.n:
             weights = self.weights * counts  # nothing is copied: the other rows lose their weight
             return replace(self, weights=weights / weights.sum(), is_weighted=True), slice(None)
         weights = self.weights[rows]
         return replace(self, X=rows_of(self.X, rows), weights=weights / weights.sum()), rows
 
-    def lend_gram(self, part: "Design") -> None:
-        """Give a design that `on_rows` made without a copy its Gram matrix, by a downdate."""
+    def lend_to(self, part: "Design") -> None:
+        """Give a design that `on_rows` made without a copy `by_row`, or a downdated `gram`."""
+        if self.is_sparse:
+            if part.matrix is self.matrix:
+                part.by_row = self.by_row
+            return
         left_out = (part.weights == 0) & (self.weights > 0)
         share = self.weights @ ~left_out
         kept = share * part.norms**2

@@ -1,6 +1,7 @@
 """Passes over a large matrix, made in blocks so that none needs a temporary of its size."""
 
 from collections.abc import Iterator
+from itertools import product
 
 import numpy as np
 from scipy import sparse
@@ -8,6 +9,7 @@ from scipy import sparse
 from problems.data.inputs import Array, Matrix
 
 CACHED_CELLS = 2**18
+LONGEST_RUN = 2**12  # cells of a tile that lie next to one another in memory
 SPARSE_BLOCK = 2**19  # entries
 
 
@@ -73,22 +75,17 @@ def moments(X: Matrix, vectors: Array, weights: Array | None) -> Array:
             found[:-1, span] = (rows @ vectors.T).T
             rows.data = rows.data**2
             found[-1, span] = rows @ weights
-    elif X.flags.f_contiguous:
-        width = 8 * max(CACHED_CELLS // 4 // n // 8, 1)  # BLAS takes several columns at a time
-        for span in spans(d, width):
-            _add_moments(X[:, span], vectors, weights, n, found[:, span])
-    else:
-        for span in spans(n, max(CACHED_CELLS // 4 // d, 16)):
-            shares = None if weights is None else weights[span]
-            _add_moments(X[span], vectors[:, span], shares, n, found)
+        return found
+    along = min(n if X.flags.f_contiguous else d, LONGEST_RUN)
+    across = 8 * (CACHED_CELLS // 32 // along)  # BLAS takes several runs at a time
+    height, width = (along, across) if X.flags.f_contiguous else (across, along)
+    for rows, columns in product(spans(n, height), spans(d, width)):
+        tile, out = X[rows, columns], found[:, columns]
+        out[:-1] += vectors[:, rows] @ tile
+        if weights is not None:
+            out[-1] += weights[rows] @ (tile * tile)
+        elif X.flags.f_contiguous:
+            out[-1] += np.vecdot(tile.T, tile.T) / n
+        else:
+            out[-1] += np.einsum("ij,ij->j", tile, tile) / n
     return found
-
-
-def _add_moments(X: Array, vectors: Array, weights: Array | None, n: int, out: Array) -> None:
-    out[:-1] += vectors @ X
-    if weights is not None:
-        out[-1] += weights @ (X * X)
-    else:
-        out[-1] += (
-            np.vecdot(X.T, X.T) if X.flags.f_contiguous else np.einsum("ij,ij->j", X, X)
-        ) / n

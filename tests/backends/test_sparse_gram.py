@@ -94,3 +94,17 @@ def test_the_columns_that_are_formed_are_those_of_the_gram_matrix(weights):
     members, formed = problem.design.gram_columns
     assert formed.nnz > 2 * is_entry.sum()
     assert_allclose(formed.toarray(), (X.T * problem.weights) @ X[:, members], atol=1e-14)
+
+
+@pytest.mark.parametrize("name", ["standardised", "weights"])
+@pytest.mark.parametrize("is_far", [False, True])  # a column far from zero, which is copied
+def test_folds_that_share_the_rows_score_as_folds_fitted_apart(name, is_far):
+    X, y = table(60)
+    X = X if is_far else X[:, :126]
+    given, labels = options(name, X.shape[1]), np.arange(N) % 3
+    weights, grid = given.get("weights", np.ones(N)), np.geomspace(0.3, 0.01, 8)
+    found = wb.cross_validate(wb.Lasso(X, y, **given), grid, labels)
+    train, test, offset = labels != 0, labels == 0, given.get("offset", np.zeros(N))
+    apart = wb.Lasso(X[train], (y - offset)[train], weights=weights[train], standardize=True)
+    errors = wb.path(apart, grid).predict(X[test]) - (y - offset)[test, None]
+    assert_allclose(found.fold_errors[0], np.average(errors**2, 0, weights[test]), rtol=1e-6)

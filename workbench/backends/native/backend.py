@@ -11,7 +11,7 @@ from workbench.backends.backend import Advance, Backend, Batch, Method, Proposal
 from workbench.backends.candidate import Candidates
 from workbench.backends.native.least_squares import LeastSquares
 from workbench.backends.native.penalty import BoundedPenalty, is_known
-from workbench.backends.native.plan import affords_qr
+from workbench.backends.native.plan import Use, affords_qr, takes_sparse_gram
 from workbench.backends.native.solver import Native, proposals
 from workbench.costs import BATCH_CELLS
 
@@ -74,5 +74,10 @@ class NativeBackend(Backend):
             yield follow_path_orthogonally(loss, penalty, start, top, self.deadline)
 
     def prepare_folds(self) -> None:
-        if self.problem.design.is_tall and self.problem.loss.power is not None:
-            _ = self.problem.design.gram  # each fold takes its own rows out of it
+        design = self.problem.design
+        if self.problem.loss.power is None:
+            return
+        if design.is_tall:
+            _ = design.gram  # each fold takes its own rows out of it
+        elif design.is_sparse and takes_sparse_gram(LeastSquares.of(self.problem.form), Use.PATH):
+            _ = design.by_row  # which the folds share

@@ -11,7 +11,7 @@ from workbench.backends.candidate import Deadline
 from workbench.backends.native.descent.groups import Bases
 from workbench.backends.native.descent.newton import step_by_rows, steps_by_gram
 from workbench.backends.native.descent.order import new_order
-from workbench.backends.native.descent.state import Blocks, Task, new_state
+from workbench.backends.native.descent.state import Blocks, State, Task, new_state
 from workbench.backends.native.descent.sweeps import descend
 from workbench.backends.native.descent.warm_starts import WarmStarts
 from workbench.backends.native.penalty import BoundedPenalty
@@ -21,6 +21,7 @@ from workbench.backends.native.working_set import WorkingSet
 MOST_FOR_FACTOR = 6_000  # columns, whose factorisation takes ten turns and cannot be interrupted
 MOST_SWEEPS = 30_000  # per lambda, several times what text needs near interpolation
 USUAL_SWEEPS = 200  # that sparse designs take on the benchmark when all goes well
+SPARSE_PATIENCE = 3  # on text near interpolation, the active set costs this many times its price
 BURST = 80  # sweeps in one call, which repays its start without momentum
 MOST_TURNS = 60  # between sweeps and Newton steps: a guard, as a face is found in a few
 # Up to this many entries of X, a path with groups gives even a lone lambda all the lanes. That
@@ -78,13 +79,13 @@ class Descent:
         self, task: Task, blocks: Blocks | None, penalty: BoundedPenalty, lams: Array, x: Array
     ) -> bool:
         """False if it is time to use curvature instead."""
-        swept = 0
+        swept, state = 0, self._state(task, lams, x)
         while True:
             patience, burst = self._patience(penalty, x)
             if swept >= patience:
                 return False
             swept += burst
-            if self._descend(task, blocks, lams, x, burst):
+            if self._descend(task, blocks, state, x, burst):
                 return True
             if patience == np.inf and swept >= MOST_SWEEPS:
                 return True  # there is nothing else to try, and the certificate will judge it
@@ -95,19 +96,21 @@ class Descent:
         """A few sweeps to find the face, then Newton's method on it, and so on."""
         tolerances = lam * task.tolerances + task.noise * task.norms
         for turn in range(MOST_TURNS):
-            if self._descend(task, blocks, lam, x, min(4 + turn**2, BURST)):
+            if self._descend(task, blocks, self._state(task, lam, x), x, min(4 + turn**2, BURST)):
                 return
             if self._is_wide_ridge(penalty):
                 x[0] = step_by_rows(self.columns, penalty, x[0], lam.item())
             else:
                 x[0] = steps_by_gram(self.columns, penalty, x[0], lam.item(), tolerances)
 
-    def _descend(
-        self, task: Task, blocks: Blocks | None, lams: Array, x: Array, sweeps: int
-    ) -> bool:
-        """Move each row of x towards its lambda's solution. True once there, or out of time."""
+    def _state(self, task: Task, lams: Array, x: Array) -> State:
         in_lanes = len(lams) > 1 or (self._keeps_lanes and not self._crawls_below)
-        state = new_state(task, lams, x, self.bases.widest, in_lanes)
+        return new_state(task, lams, x, self.bases.widest, in_lanes)
+
+    def _descend(
+        self, task: Task, blocks: Blocks | None, state: State, x: Array, sweeps: int
+    ) -> bool:
+        """Move the state on, and copy its points to x. True once solved, or out of time."""
         count = len(task.norms) if blocks is None else len(blocks[0]) - 1
         order = new_order(count, len(task.columns[1]), self._is_slow)
         is_settled = descend(self.columns.loss.is_tiny, task, blocks, state, order, sweeps)
@@ -139,7 +142,7 @@ class Descent:
             order, gram = m, costs.gram(entries, k, is_sparse)
         patience = (costs.ROUNDS / 2 * costs.ROUND + gram + costs.cholesky(order)) / sweep + 5
         if is_sparse:  # the support will outgrow what a factor suits, so descent gets its chance
-            patience += USUAL_SWEEPS
+            patience = SPARSE_PATIENCE * patience + USUAL_SWEEPS
         if not penalty.is_polyhedral:  # a curved norm needs a couple of factors for each lambda
             patience *= 2 * count
         elif penalty.has_ridge:  # and a ridge one

@@ -30,6 +30,7 @@ class State(NamedTuple):
     """Each entry of each array is a number, or else a row with a lane for each lambda."""
 
     lam: Array  # one entry
+    streak: Array  # one entry: the sweeps since momentum last overshot
     x: Array
     velocity: Array
     anchor: Array  # the correlations there
@@ -45,7 +46,7 @@ def new_state(task: Task, lams: Array, points: Array, widest: int, in_lanes: boo
     k, rows = len(task.norms), len(task.response)
     width = (lanes.WIDTH,) if in_lanes else ()
     state = State(
-        *lanes.zeros((1, k, k, k, rows, 5 * widest), width, np.float64),
+        *lanes.zeros((1, 1, k, k, k, rows, 5 * widest), width, np.float64),
         *lanes.zeros((rows, rows, widest), width, task.scaled[2].dtype),
     )
     for target, source in (state.lam, lams[:, None]), (state.x, points):

@@ -32,6 +32,7 @@ from workbench.backends.native.descent.visits import Outcome, visit_column, visi
 FULL_EVERY = 8  # sweeps; the others pass over the zeros. Tuned on the benchmark
 TRUST = 1e-4  # how far the error may fall on one anchor: four of single precision's seven digits
 ANCHOR_EVERY = FULL_EVERY**2  # sweeps at most, as rounding adds up
+LONG_STREAK = 200  # sweeps without overshooting. At 64, crossed factors took a quarter longer
 
 
 @helper
@@ -95,11 +96,18 @@ def _carry_on(state: State, momentum: Lanes) -> None:
         state.change[i] += push
 
 
+@helper
+def _least_momentum(streak: Lanes) -> Lanes:
+    """A rate near one is lost in the shuffle's noise, so a long streak gets Nesterov's schedule."""
+    return choose(streak > LONG_STREAK, streak / (streak + 3), 0.0)
+
+
 @InPlaceKernel
 def descend(task: Task, blocks: Blocks | None, arrays: State, order: Order, sweeps: int) -> bool:
     """Sweep until every column is settled, and say whether that was reached."""
     state = State(
         by_lane(arrays.lam),
+        by_lane(arrays.streak),
         by_lane(arrays.x),
         by_lane(arrays.velocity),
         by_lane(arrays.anchor),
@@ -109,7 +117,8 @@ def descend(task: Task, blocks: Blocks | None, arrays: State, order: Order, swee
         by_lane(arrays.earlier),
         by_lane(arrays.steps),
     )
-    momentum = rate = length = 0 * state.lam[0]
+    rate = length = 0 * state.lam[0]
+    momentum = _least_momentum(state.streak[0])
     error, worst, age = 0.0, 0.0, ANCHOR_EVERY  # the last two are since the anchor
     moving, has_grown = 0, True
     for sweep in range(sweeps):
@@ -132,5 +141,7 @@ def descend(task: Task, blocks: Blocks | None, arrays: State, order: Order, swee
         # Under Nesterov's best momentum the moves shrink at the rate that gives it back here.
         # A move against the velocity means that momentum has overshot.
         length, momentum = np.sqrt(square), choose(agreement > 0, rate / (2 - rate), 0.0)
+        state.streak[0] = choose(agreement > 0, state.streak[0] + 1, 0.0)
+        momentum = at_least(momentum, _least_momentum(state.streak[0]))
         _carry_on(state, single(momentum))
     return False
