@@ -51,8 +51,8 @@ def takes_sparse_gram(loss: LeastSquares, use: Use) -> bool:
 
 
 def has_few_left_out(loss: LeastSquares, count: int) -> bool:
-    """Whether sweeps over the other sparse columns, which stay zero, cost less than checks."""
-    return loss.is_sparse and loss.price(1) > 0 and 2 * count > len(loss.norms)
+    """Whether sweeps over the other sparse columns cost less than checking them. Timed on text."""
+    return loss.is_sparse and loss.price(1) > 0 and 3 * count > len(loss.norms)
 
 
 def has_outgrown_columns(loss: LeastSquares, count: int) -> bool:

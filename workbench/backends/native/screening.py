@@ -62,6 +62,9 @@ class Screen:
         if loss.price(count) >= costs.ROUND:
             suspects = self._suspects(residuals, lams)
             if loss.price(count, suspects) > loss.price(1):
+                # With the pass nearer the first lambda, the two then span the whole batch.
+                earlier, latest = (np.square(r - residuals[0]).sum() for r, _ in self._passes)
+                self._passes = self._passes[:: -1 if earlier < latest else 1]
                 self._pass(residuals[-1])
                 suspects = self._suspects(residuals, lams)
             if not len(suspects):
