@@ -9,7 +9,7 @@ from scipy import sparse
 import workbench as wb
 from workbench.backends import lanes
 from workbench.backends.compiled import InPlaceKernel
-from workbench.backends.native.newton import factored, predictors, reweighted, shared
+from workbench.backends.native.newton import factored, hessians, predictors, reweighted, shared
 from workbench.backends.native.newton.anderson import Anderson
 from workbench.backends.native.newton.objective import Objective
 from workbench.backends.native.penalty import BoundedPenalty
@@ -123,6 +123,20 @@ def test_a_sparse_gram_matrix_outgrows_its_room():
     weights = np.arange(60.0) % 4
     gram = sparse_gram(X, X.tocsr(), weights, 0)
     assert_allclose(gram.toarray(), X.toarray().T * weights @ X.toarray(), atol=1e-14)
+
+
+def test_sparse_hessians_of_classes_need_one_kernel(monkeypatch):
+    kinds = set()
+
+    def recorded(_, by_row, *rest):
+        kinds.add(tuple(each.dtype for each in by_row))
+
+    monkeypatch.setattr(hessians, "_add_pairs", recorded)
+    X, y = data("multinomial", n=600, d=20, design="rare")
+    form = wb.Lasso(sparse.csc_array(X), y, loss="multinomial").form
+    on = Objective(form, np.arange(form.size)).predictors
+    hessians.rough_hessian(on, np.zeros((3, 600)), np.zeros((3, 600)))
+    assert len(kinds) == 1
 
 
 def test_lambdas_share_their_hessians_and_their_steps(monkeypatch):

@@ -11,6 +11,7 @@ from problems.data.matrices import CACHED_CELLS, dense, spans
 from workbench.backends.compiled import InPlaceKernel
 from workbench.backends.native.least_squares import TINY_CELLS
 from workbench.backends.native.newton.predictors import Predictors
+from workbench.backends.native.sparse_gram import Entries, entries_of
 from workbench.costs import BATCH_CELLS
 
 
@@ -61,15 +62,16 @@ def _less_running_means(
 
 
 @InPlaceKernel
-def _add_pairs(starts: Array, columns: Array, values: Array, curvature: Array, half: Array) -> None:
+def _add_pairs(by_row: Entries, curvature: Array, half: Array) -> None:
     """`half` and its transpose add up to the Hessian of these sparse rows."""
+    starts, columns, values = by_row
     for row in range(len(curvature)):
         own, entries = columns[starts[row] : starts[row + 1]], values[starts[row] :]
         for a in range(len(own)):
-            target, scale = half[np.uint64(own[a])], curvature[row] * entries[a]
+            target, scale = half[own[a]], curvature[row] * entries[a]
             for b in range(a):
-                target[np.uint64(own[b])] += scale * entries[b]
-            target[np.uint64(own[a])] += scale * entries[a] / 2
+                target[own[b]] += scale * entries[b]
+            target[own[a]] += scale * entries[a] / 2
 
 
 def _with_own_blocks(of: Predictors, hessian: Array, curvature: Array) -> Array:
@@ -77,7 +79,7 @@ def _with_own_blocks(of: Predictors, hessian: Array, curvature: Array) -> Array:
     curvature = (curvature * of.loss.weights).reshape(of.K, -1)
     if sparse.issparse(of.columns):
         is_own = of.K == 1 or of.outputs[:, None] == of.outputs
-        np.copyto(hessian, _sparse_gram(of, of.by_row, curvature.ravel()), where=is_own)
+        np.copyto(hessian, _gram_of_sparse(of, of.by_row, curvature.ravel()), where=is_own)
         return hessian
     roots = np.sqrt(curvature)
     if of.K == 1:
@@ -94,12 +96,12 @@ def _shared_part(of: Predictors, roots: Array) -> Array:
     if not sparse.issparse(columns):
         return _gram(columns, roots, of.outputs, np.float32)
     columns.data *= roots[of.outputs.repeat(np.diff(columns.indptr)), columns.indices]
-    return _sparse_gram(of, columns.T.tocsr(), np.ones(of.design.n)).astype(np.float32)
+    return _gram_of_sparse(of, columns.T.tocsr(), np.ones(of.design.n)).astype(np.float32)
 
 
-def _sparse_gram(of: Predictors, rows: Matrix, weights: Array) -> Array:
+def _gram_of_sparse(of: Predictors, by_row: Matrix, weights: Array) -> Array:
     half = np.zeros((len(of), len(of)))
-    _add_pairs(of.is_tiny, rows.indptr, rows.indices, rows.data, weights, half)
+    _add_pairs(of.is_tiny, entries_of(by_row), weights, half)
     return half + half.T
 
 
