@@ -140,10 +140,10 @@ def test_sparse_hessians_of_classes_need_one_kernel(monkeypatch):
 
 
 def test_lambdas_share_their_hessians_and_their_steps(monkeypatch):
-    draws = counted(monkeypatch, shared.BlendedHessians, "_hessian")
+    formed = counted(monkeypatch, shared.BlendedHessians, "_hessian")
     steps = counted(monkeypatch, Objective, "points")
     wb.path(wb.Lasso(*data("logistic", n=2000, d=70), loss="logistic"), 96, "native")
-    assert 0 < len(draws) < 96 / 3 and len(steps) < 96
+    assert 0 < len(formed) < 96 / 3 and len(steps) < 96
 
 
 @pytest.mark.parametrize("is_tiny", [False, True])

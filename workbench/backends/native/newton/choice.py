@@ -56,5 +56,5 @@ def _affords_hessian(predictors: Predictors) -> bool:
     if not loss.has_diagonal_hessian and loss.hessian_by_row(loss.null_predictor) is None:
         # Forming it takes a dense eta for each coordinate, which may cost a hundred sweeps.
         return bool(k * predictors.K * n < 100 * max(entries * predictors.K, TINY_CELLS))
-    is_cheaper = 2.5 * entries > k * m and n > FEW_ROWS * (not predictors.is_tiny)
+    is_cheaper = 2.5 * entries > k * m and (predictors.is_tiny or n > FEW_ROWS)
     return bool(is_cheaper and (not is_sparse or entries * k < FULLEST_ROW * n * m))

@@ -46,7 +46,8 @@ class Objective:
         if form.coupling is not None:
             zeros = sparse.csr_array((len(self._coupled), count))
             self.coupling = sparse.hstack([zeros, form.coupling], format="csr")
-        typical = form.loss.typical_value / (form.loss.unit or 1.0)
+        self.unit = form.loss.unit or 1.0  # of eta
+        typical = form.loss.typical_value / self.unit
         self._least_square = EPS * typical**2 + EPS**16  # of a residual
         self.extend(chosen)
 
@@ -62,7 +63,7 @@ class Objective:
         is_penalised = weights > 0
         weakest = (weights / norms).min(where=is_penalised, initial=np.inf)
         slopes = np.where(is_penalised, weights, (weakest if weakest < np.inf else 0.0) * norms)
-        self._units = np.array([slopes, norms])  # of the two parts of what is allowed
+        self._allowances = np.array([slopes, norms])  # per unit of lambda, and of noise
 
     @property
     def form(self) -> Form:
@@ -90,7 +91,7 @@ class Objective:
         """`precision` times each threshold, and the rounding of a residual with this square."""
         # A wild point earns no more allowance, and with no minimiser it must not shrink for ever.
         noise = 8 * EPS * np.sqrt(np.fmin(squares, self.loss.null_norm**2) + self._least_square)
-        return np.array([precision * lams, noise]).T @ self._units
+        return np.array([precision * lams, noise]).T @ self._allowances
 
     def errors(self, lams: Array, x: Array, correlations: Array, allowed: Array) -> Array:
         errors = self.penalty.block_norms(self.penalty.violations(x, correlations, lams) / allowed)

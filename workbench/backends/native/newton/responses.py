@@ -5,9 +5,9 @@ import numpy as np
 from problems.data.inputs import EPS, Array
 from workbench.backends.native.newton.rows import Rows
 from workbench.backends.native.newton.steps import MOST_IDLE, Solved
-from workbench.backends.native.newton.swept import MOST_SWEEPS, Swept
+from workbench.backends.native.newton.swept import Swept
 
-FORCING = 1e-4  # the model is exact, but sweeps read it in single precision
+GRAM_FORCING = 1e-4  # the model is exact, but sweeps read it in single precision
 GRAM_ROUNDING = 1000 * EPS  # of a correlation at zero: where less is allowed, the rows must judge
 
 
@@ -18,17 +18,17 @@ class SharedGram(Swept):
         objective, idle, best = self.objective, 0, np.inf
         predictors, size = objective.predictors, objective.loss.null_norm
         allowed = objective.allowed(lams, self.precision, np.full(len(lams), size**2))
-        gram, unit = predictors.gram, objective.loss.unit or 1.0
-        rows = Rows.of_gram(gram, predictors.places, predictors.outputs, unit)
+        gram = predictors.gram
+        rows = Rows.of_gram(gram, predictors.places, predictors.outputs, objective.unit)
         self._prepare(rows, lams, np.ones((len(lams), 1)), predictors.K * gram.shape[0])
         while True:
             correlations = predictors.quadratic_correlations(x)
             errors = objective.errors(lams, x, correlations, allowed)
             idle, best = idle + (not errors.max() < best), min(best, errors.max())
-            is_stuck = idle == MOST_IDLE or self._unsettled >= MOST_SWEEPS
+            is_stuck = idle == MOST_IDLE or self._has_stalled
             if not errors.max() > 1 or is_stuck or self.deadline.passed:
                 break
-            goal = self._swept(x, correlations, allowed, FORCING)
+            goal = self._swept(x, correlations, allowed, GRAM_FORCING)
             if not np.isfinite(goal).all():
                 break
             x = goal

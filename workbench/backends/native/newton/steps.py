@@ -30,7 +30,7 @@ class Solved(NamedTuple):
 
     x: Array
     is_optimal: Array
-    residuals: Array | None  # if they were worked out on the way
+    residuals: Array | None  # if known. They may be from before a last, unseen step
 
 
 class Model:
@@ -44,7 +44,7 @@ class Model:
         self.has_given_up = False
 
     def minimum(self, at: Points, damping: Array) -> Array | None:
-        """For the model drawn at each point, a row each. None if it gives up."""
+        """Of the model at each point, a row each. None if it gives up."""
         return None
 
     def solve(self, lams: Array, x: Array) -> Solved:
@@ -57,13 +57,9 @@ class Model:
     def gradient(self, x: Array) -> Gradient:
         return self.objective.gradients.by_numpy(x)
 
-    def curvature(self, at: Points, damping: Array) -> Array:
-        curvature = self.least_curvature(at.residuals, damping)
-        return np.add(curvature, self.objective.loss.curvature(at.eta), out=curvature)
-
     def least_curvature(self, residuals: Array, damping: Array) -> Array:
         least = np.abs(residuals).T
-        least *= damping / (self.objective.loss.unit or 1.0)
+        least *= damping / self.objective.unit
         return least.T
 
 
@@ -90,14 +86,14 @@ def minimise(model: Model, lams: Array, x: Array) -> Points:
         if is_accepted.all():
             damping, idle = np.minimum(damping, damping / 10 + USUAL_DAMPING), 0
         else:
-            shares, doubtful = np.ones(len(lams)), (~is_accepted).nonzero()[0]
-            shares[doubtful], has_gained = _line_search(model.objective, at, new, doubtful)
+            lengths, doubtful = np.ones(len(lams)), (~is_accepted).nonzero()[0]
+            lengths[doubtful], has_gained = _line_search(model.objective, at, new, doubtful)
             has_improved = (new.errors < IMPROVED * best) & (best > 1)
             idle = 0 if has_gained or has_improved.any() else idle + 1
-            raised = np.maximum(damping, USEFUL_DAMPING) / np.maximum(shares, 0.01)
-            damping = np.where(shares < 1, raised, damping / 10).clip(LEAST_DAMPING, 1)
-            if (is_short := shares < 1).any():
-                goal[is_short] = (at.x + shares[:, None] * (goal - at.x))[is_short]
+            raised = np.maximum(damping, USEFUL_DAMPING) / np.maximum(lengths, 0.01)
+            damping = np.where(lengths < 1, raised, damping / 10).clip(LEAST_DAMPING, 1)
+            if (is_short := lengths < 1).any():
+                goal[is_short] = (at.x + lengths[:, None] * (goal - at.x))[is_short]
                 new = model.points(lams, goal)
         at, best, has_leapt = new, np.fmin(best, new.errors), LEAP / 2 * new.errors.max() < worst
     return at
@@ -112,7 +108,7 @@ def _seems_to_gain(objective: Objective, at: Points, new: Points) -> Array:
 
 
 def _line_search(objective: Objective, at: Points, new: Points, some: Array) -> tuple[Array, bool]:
-    """The share to take of each of these steps, and whether any gains more than rounding.
+    """The length of each of these steps, up to one, and whether any gains more than rounding.
 
     A whole step must gain enough (Armijo 1966). Otherwise bisection finds where the objective has
     nearly stopped falling (Wolfe 1969), which also lands it in a narrow band of high curvature.
@@ -125,15 +121,15 @@ def _line_search(objective: Objective, at: Points, new: Points, some: Array) -> 
     before = objective.values(lams, x, eta)
     gains = before - objective.values(lams, new.x[some], end)
     terms = loss.average(np.abs(residuals) * (np.abs(eta) + loss.unit))
-    rounding, shares = 64 * EPS * (before + terms + loss.typical_value), np.ones(len(lams))
+    rounding, lengths = 64 * EPS * (before + terms + loss.typical_value), np.ones(len(lams))
     is_open = ~(gains + rounding >= ARMIJO * fall)
-    is_short, is_open, low, high = is_open, is_open & (fall > 0), 0 * shares, shares
+    is_short, is_open, low, high = is_open, is_open & (fall > 0), 0 * lengths, lengths
     for _ in range(MOST_HALVINGS):
         if not is_open.any():
             break
-        shares = np.where(is_open, (low + high) / 2, shares)
-        left = loss.average(loss.residual(eta + (moves.T * shares).T) * moves) - rise
-        low, high = np.where(left >= 0, shares, low), np.where(left >= 0, high, shares)
+        lengths = np.where(is_open, (low + high) / 2, lengths)
+        left = loss.average(loss.residual(eta + (moves.T * lengths).T) * moves) - rise
+        low, high = np.where(left >= 0, lengths, low), np.where(left >= 0, high, lengths)
         is_open = is_open & ~((left >= 0) & (left <= wolfe * fall))
     gains = np.where(is_short, low * fall / 2, gains)
     return np.where(is_short, low, 1.0), bool((gains > rounding).any())

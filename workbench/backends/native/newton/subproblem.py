@@ -53,7 +53,7 @@ class NewtonSubproblem(Subproblem):
             is_path and form.loss.power == 2 and (design.is_tall or takes_sparse_gram(loss, use))
         )
         if has_gram and design.is_sparse:  # for the checker, which a dense one's `gram` serves
-            design.gram_columns = np.arange(design.d), design.cross_products
+            design.gram_columns = np.arange(design.d), design.cross_products.T
         self._begin(start, has_gram or (is_path and is_small))
         self._intercepts = self.objective.best_intercepts(self.x)
         self._residuals = [self._weighted(form.loss.residual(self._eta()))]
@@ -69,20 +69,18 @@ class NewtonSubproblem(Subproblem):
         loss, predictors = self.objective.loss, self.objective.predictors
         while len(lams):
             kind, width = model_for(predictors)
-            model, most = (
-                kind(self.objective, precision, self.deadline),
-                width if self.batches else 1,
-            )
-            size = np.count_nonzero(lams[:most] >= lams[0] / kind.span)
-            (x, _, residuals), some = self._solve_together(model, lams[:size]), lams[:size]
-            lams, self._intercepts, self.x = lams[size:], x[-1, :count], x[-1, count:]
+            is_near = lams[: width if self.batches else 1] >= lams[0] / kind.widest_ratio
+            size = np.count_nonzero(is_near)
+            batch, lams = lams[:size], lams[size:]
+            x, _, residuals = self._solve_together(kind, batch, precision)
+            self._intercepts, self.x = x[-1, :count], x[-1, count:]
             found.append(x[:, count:])
             if loss.intercept:
-                self._found.update(zip(some, predictors.uncentred_intercepts(x), strict=True))
+                self._found.update(zip(batch, predictors.uncentred_intercepts(x), strict=True))
             if self.left_out:  # otherwise nothing is checked, and all lambdas come in one call
                 known = loss.residual(predictors.eta(x)) if residuals is None else residuals
                 self._residuals.append(self._weighted(known))
-            del residuals, model  # before the next batch needs the room
+            del residuals  # before the next batch needs the memory
         return np.concatenate(found)
 
     def intercepts_at(self, lams: Array) -> Array | None:
@@ -94,32 +92,29 @@ class NewtonSubproblem(Subproblem):
         return model_for(self.objective.predictors)[1]
 
     @property
-    def _room(self) -> int:
-        """For how many lambdas at once."""
-        return BATCH_CELLS // (ARRAYS * (len(self.loss.response) + len(self.x)))
-
-    @property
     def batches(self) -> bool:
         """Lanes of many long predictors would outgrow X, and are slower once out of the cache.
 
         They still pay where they share a Hessian, or a sparse column's look-ups.
         """
         predictors = self.objective.predictors
-        if predictors.K == 1 or self._room >= WIDTH or self.loss.is_sparse:
+        cells = WIDTH * ARRAYS * (len(self.loss.response) + len(self.x))
+        if predictors.K == 1 or cells <= BATCH_CELLS or self.loss.is_sparse:
             return True
         return len(predictors) <= MOST_FOR_HESSIAN
 
-    def _solve_together(self, model: Swept, lams: Array) -> Solved:
+    def _solve_together(self, kind: type[Swept], lams: Array, precision: float) -> Solved:
         penalty, logs = self.objective.penalty, np.log(lams + 1e-300)
         start = np.concatenate([self._intercepts, self.x])
         x = penalty.within_bounds(self._warm_starts.guess(logs, start, not penalty.is_polyhedral))
         found = Solved(x, np.zeros(len(x), bool), None)
         if x.size and not self._careful:
-            is_ahead = model.foresees and len(lams) > 1 and lams[0] < self._latest
+            model = kind(self.objective, precision, self.deadline)
+            is_ahead = kind.foresees and len(lams) > 1 and lams[0] < self._latest
             found = model.solve(lams, start[None] if is_ahead else x)
         self._latest = lams[-1]
         for k in (~found.is_optimal).nonzero()[0]:
-            exact = Reweighted(self.objective, model.precision, self.deadline, self._solve_model)
+            exact = Reweighted(self.objective, precision, self.deadline, self._solve_model)
             found.x[k] = exact.solve(lams[k : k + 1], found.x[k : k + 1]).x[0]
             found = found._replace(residuals=None)
         self._warm_starts.add(logs, found.x)
@@ -131,9 +126,7 @@ class NewtonSubproblem(Subproblem):
         return self._residuals[0] if x.ndim == 2 else self._residuals[0][-1]
 
     def _weighted(self, residuals: Array) -> Array:
-        order: Any = (
-            "C" if residuals.ndim > 2 else "K"
-        )  # lanes of one predictor can stay side by side
+        order: Any = "C" if residuals.ndim > 2 else "K"  # one predictor's lanes stay side by side
         weighted = np.multiply(residuals, self.loss.root_weights, order=order)
         return weighted.reshape(len(weighted), -1)
 

@@ -25,7 +25,7 @@ ROUNDED_UP = 1 + 1e-6  # so that single precision leaves a difference of curvatu
 class Swept(Model):
     """For one batch of lambdas."""
 
-    span: ClassVar[float] = 8.0  # the most that its first lambda may be, as a multiple of its last
+    widest_ratio: ClassVar[float] = 8.0  # of its first lambda to its last
     foresees: ClassVar[bool] = False  # whether a batch had best start from the solution before it
     reads_eta: ClassVar[bool] = False  # of every point, at each step
     ends_unseen = True
@@ -40,7 +40,8 @@ class Swept(Model):
         self._terms = tuple(map(np.array, penalty.terms))
         self._lists = np.empty((5, k), np.int64), np.zeros(k + 1, bool)
         self._anderson = Anderson(penalty, objective.predictors.norms)
-        self._is_tiny, self._unsettled = objective.predictors.is_tiny, 0
+        self._is_tiny = objective.predictors.is_tiny
+        self._unsettled = 0  # sweeps since a model was last minimised within its turn
         self._memory: tuple[Array, ...] = ()
 
     def gradient(self, x: Array) -> Gradient:
@@ -49,14 +50,20 @@ class Swept(Model):
             return gradients.by_kernel(x, self.reads_eta)
         return gradients.by_numpy(x)
 
-    def _prepare(self, rows: Rows, lams: Array, shares: Array, size: int, given: int = 0) -> None:
-        """`size` is the length of the kernel's `change`, and `given` that of its curvatures."""
+    @property
+    def _has_stalled(self) -> bool:
+        return self._unsettled >= MOST_SWEEPS
+
+    def _prepare(
+        self, rows: Rows, lams: Array, shares: Array, changes: int, curvatures: int = 0
+    ) -> None:
+        """The two counts are the lengths of the state's `change`, and `curvature` with `factor`."""
         k, width = len(rows.norms), (lanes.WIDTH,) * (len(lams) > 1)
         self._rows, self._lams = rows, np.concatenate([lams[:, None], shares], axis=1)
         if not self._memory:
             self._memory = (
                 *lanes.empty((6 * k + 3,), width, np.float64),
-                *lanes.empty((given + 2 * size,), width, np.float32),
+                *lanes.empty((curvatures + 2 * changes,), width, np.float32),
             )
             self._plain = tuple(each.reshape(len(each), -1) for each in self._memory)
             price = costs.sweep(int((rows.ends - rows.starts).sum()), k, len(rows.indices) > 0)
@@ -66,12 +73,13 @@ class Swept(Model):
         self, x: Array, q: Array, allowed: Array, forcing: float, curvature: Array | None = None
     ) -> Array:
         curvature = np.empty((len(x), 0)) if curvature is None else curvature
-        given = x.copy(), q, allowed, self._lams, curvature
+        goal = x.copy()
+        given = goal, q, allowed, self._lams, curvature
         setting = self._rows, self._terms, self._groups, given, self._memory, self._plain
         sweeps = minimise_models(self._is_tiny, *setting, self._lists, forcing, self._most)
         self._unsettled = (self._unsettled + sweeps) * (sweeps == self._most)
-        self.objective.predictors.drop_idle_intercept(given[0])
-        return given[0]
+        self.objective.predictors.drop_idle_intercept(goal)
+        return goal
 
     def _mixed(self, at: Points, goal: Array, damping: Array) -> Array:
         if damping.max() > USEFUL_DAMPING:  # a step has just been shortened
@@ -85,15 +93,16 @@ class OwnCurvatures(Swept):
     reads_eta = True
 
     def minimum(self, at: Points, damping: Array) -> Array | None:
-        if self._unsettled >= MOST_SWEEPS:
+        if self._has_stalled:
             return None
         loss, count, size = self.objective.loss, len(at.x), at.eta[0].size
-        parts = loss.hessian_by_row(at.eta)
+        parts, diagonal = loss.hessian_by_row(at.eta), self.least_curvature(at.residuals, damping)
         if parts is None:
-            curvature, height = np.multiply(self.curvature(at, damping), loss.weights, order="C"), 0
+            diagonal += loss.curvature(at.eta)
+            curvature, height = np.multiply(diagonal, loss.weights, order="C"), 0
         else:
             curvature, height = np.empty((count, 2, *loss.shape)), len(loss.weights)
-            diagonal = parts[0] * ROUNDED_UP + self.least_curvature(at.residuals, damping)
+            diagonal += parts[0] * ROUNDED_UP
             np.multiply(diagonal, loss.weights, out=curvature[:, 0])
             np.multiply(parts[1], np.sqrt(loss.weights), out=curvature[:, 1])
         given, curvature = (at.x, at.correlations, at.allowed), curvature.reshape(count, -1)
@@ -114,5 +123,5 @@ class OwnCurvatures(Swept):
             source, starts = columns.data, columns.indptr.astype(np.int64)
             indices = columns.indices.astype(np.int32, copy=False)
         layout = indices, starts[places], starts[places + 1], n * predictors.outputs, places
-        copy, unit = np.empty(len(source), np.float32), predictors.loss.unit or 1.0
+        copy, unit = np.empty(len(source), np.float32), self.objective.unit
         return Rows(source, NO_HESSIANS, copy, *layout, predictors.norms, unit, height)
