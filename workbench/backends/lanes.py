@@ -16,7 +16,7 @@ from problems.data.inputs import Array
 from workbench.backends.compiled import helper
 
 WIDTH = 8
-PAIR = 2, WIDTH  # the shape of twice as many lanes, which fill a register in single precision
+PAIR = 2, WIDTH  # the shape of twice as many lanes, which share each entry that is read
 CACHE_LINE = 64  # bytes
 LARGEST_EXPONENT = 700.0  # exp overflows at 710
 LOG_TWO = 0.693147180369123816490, 1.90821492927058770002e-10  # the first has 21 bits to spare
@@ -89,7 +89,10 @@ def clip(values: Lanes, floor: Lanes, ceiling: Lanes) -> Lanes:
 
 @helper
 def exp(values: Lanes) -> Lanes:
-    """To a rounding or two, short of overflow and underflow (Cody and Waite 1980)."""
+    """To a rounding or two (Cody and Waite 1980). It compiles only for lanes.
+
+    It stops short of overflow and underflow, and takes NaN for the least exponent.
+    """
     values = clip(values, -LARGEST_EXPONENT, LARGEST_EXPONENT)
     whole = np.rint(values * (1 / LOG_TWO[0]))
     rest, total = values - whole * LOG_TWO[0] - whole * LOG_TWO[1], 0 * whole

@@ -5,7 +5,7 @@ optimises each helper three times before it does so again in every caller. Here 
 once, `shortcuts` keep the code short, and only the finished kernel is optimised.
 
 This file alone overrides numba's private methods, and only for our own functions. If one is renamed
-its saving is lost, and if anything raises, the kernel is compiled in the ordinary way.
+its saving is lost, and if compiling raises, the kernel is compiled in the ordinary way.
 """
 
 import gc

@@ -60,7 +60,7 @@ def _multinomial(eta: Array, classes: Array, start: int, stop: int) -> None:
 
 
 class Survival(NamedTuple):
-    """As in `RiskSets` and `Cox`, with room for two numbers at each place."""
+    """As in `RiskSets` and `Cox`, with memory for two numbers at each tie."""
 
     rows: Array
     unplaced: Array
@@ -81,6 +81,7 @@ class Survival(NamedTuple):
 
 @helper
 def _cox(eta: Array, sets: Survival, start: int, stop: int) -> None:
+    """On all rows, in two running sums. There is an event, or the loss would have refused y."""
     rows, hazards, top = sets.rows, by_lane(sets.memory), eta[sets.rows[0]]
     for row in rows:
         top = at_least(eta[row], top)

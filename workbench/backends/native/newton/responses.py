@@ -3,7 +3,7 @@
 import numpy as np
 
 from problems.data.inputs import EPS, Array
-from workbench.backends.native.newton.rows import Rows
+from workbench.backends.native.newton.rows import ModelRows
 from workbench.backends.native.newton.steps import MOST_IDLE, Solved
 from workbench.backends.native.newton.swept import Swept
 
@@ -19,7 +19,7 @@ class SharedGram(Swept):
         predictors, size = objective.predictors, objective.loss.null_norm
         allowed = objective.allowed(lams, self.precision, np.full(len(lams), size**2))
         gram = predictors.gram
-        rows = Rows.of_gram(gram, predictors.places, predictors.outputs, objective.unit)
+        rows = ModelRows.of_gram(gram, predictors.places, predictors.outputs, objective.unit)
         self._prepare(rows, lams, np.ones((len(lams), 1)), predictors.K * gram.shape[0])
         while True:
             correlations = predictors.quadratic_correlations(x)

@@ -18,7 +18,7 @@ NO_SOURCE, NO_INDICES = np.empty(0), np.empty(0, np.int32)
 NO_HESSIANS = np.empty((0, 0, 0), np.float32)
 
 
-class Rows(NamedTuple):
+class ModelRows(NamedTuple):
     """A row for each coordinate. Sweeps read a copy of unit size, in single precision."""
 
     source: Array  # of the columns
@@ -34,7 +34,7 @@ class Rows(NamedTuple):
     height: int  # the rows of X if there is a `factor`, and else zero
 
     @classmethod
-    def of_gram(cls, gram: Matrix, places: Array, outputs: Array, unit: float) -> "Rows":
+    def of_gram(cls, gram: Matrix, places: Array, outputs: Array, unit: float) -> "ModelRows":
         """Each predictor has this Hessian, in which each coordinate has a place."""
         m, diagonal = gram.shape[0], gram.diagonal()
         norms = np.sqrt(np.where(diagonal > 0, diagonal, 1.0))
@@ -53,7 +53,7 @@ class Rows(NamedTuple):
         )
 
 
-class State(NamedTuple):
+class ModelState(NamedTuple):
     """Each entry is a number, or else a lane for each lambda."""
 
     lam: Array  # one entry
@@ -88,7 +88,7 @@ def _dot(own: Array, change: Array) -> Lanes:
 
 
 @helper
-def product(rows: Rows, j: int, state: State) -> Lanes:
+def product(rows: ModelRows, j: int, state: ModelState) -> Lanes:
     start, end, total = rows.starts[j], rows.ends[j], ZERO
     own, change = rows.values[start:end], state.change[rows.firsts[j] :]
     indices = rows.indices[start:end]
@@ -112,7 +112,7 @@ def product(rows: Rows, j: int, state: State) -> Lanes:
 
 
 @helper
-def add(rows: Rows, j: int, move: Lanes, state: State) -> None:
+def add(rows: ModelRows, j: int, move: Lanes, state: ModelState) -> None:
     step, first = single(move * (rows.norms[j] / rows.unit)), rows.firsts[j]
     if not len(state.curvature):
         state.change[rows.places[j]] += step
@@ -135,7 +135,7 @@ def add(rows: Rows, j: int, move: Lanes, state: State) -> None:
 
 
 @helper
-def find_diagonal(rows: Rows, j: int, state: State) -> Lanes:
+def find_diagonal(rows: ModelRows, j: int, state: ModelState) -> Lanes:
     """Of the model's Hessian. A column is copied on the way."""
     start, end, scale, total = rows.starts[j], rows.ends[j], 1 / rows.norms[j], ZERO
     if not len(state.curvature):
@@ -155,7 +155,7 @@ def find_diagonal(rows: Rows, j: int, state: State) -> Lanes:
 
 
 @helper
-def copy_hessians(rows: Rows, moving: Array) -> None:
+def copy_hessians(rows: ModelRows, moving: Array) -> None:
     m, parts = len(moving), len(rows.hessians)
     scales = rows.values[len(rows.values) - m :]
     for j in range(len(rows.places)):

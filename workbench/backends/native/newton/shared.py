@@ -8,7 +8,7 @@ from workbench.backends.lanes import WIDTH
 from workbench.backends.native.newton.factored import Factored, price
 from workbench.backends.native.newton.hessians import rough_hessian
 from workbench.backends.native.newton.objective import Points
-from workbench.backends.native.newton.rows import NO_INDICES, NO_SOURCE, Rows
+from workbench.backends.native.newton.rows import NO_INDICES, NO_SOURCE, ModelRows
 from workbench.backends.native.newton.swept import FORCING, Swept
 
 TALL = 4  # rows for each coordinate, from which more sweeps cost less than the steps they save
@@ -82,7 +82,7 @@ class SharedHessian(Swept):
         norms = np.sqrt(np.maximum(diagonals, floors, out=diagonals).max(axis=0), dtype=float)
         layout = np.zeros(k, np.int64), np.full(k, k), np.zeros(k, np.int64), np.full(k, -1)
         copy, unit = np.empty(hessians.size + k, np.float32), self.objective.unit
-        rows = Rows(NO_SOURCE, hessians, copy, NO_INDICES, *layout, norms, unit, 0)
+        rows = ModelRows(NO_SOURCE, hessians, copy, NO_INDICES, *layout, norms, unit, 0)
         self._prepare(rows, lams, shares, k)
         if self.objective.penalty.is_polyhedral:  # sweep for as long as that is the cheaper way
             sets = -(-len(lams) // WIDTH)
@@ -101,7 +101,7 @@ class SparseHessian(SharedHessian):
 
     def _take(self, lams: Array, formed: list[Matrix], shares: Array) -> None:
         predictors, unit = self.objective.predictors, self.objective.unit
-        rows = Rows.of_gram(formed[0], predictors.places, predictors.outputs, unit)
+        rows = ModelRows.of_gram(formed[0], predictors.places, predictors.outputs, unit)
         self._prepare(rows, lams, shares, len(predictors))
 
     def _finish(self, at: Points, goal: Array) -> None:

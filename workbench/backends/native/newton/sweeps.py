@@ -18,8 +18,8 @@ from workbench.backends.lanes import (
 from workbench.backends.native.descent.order import FEWEST_RUNS, Order, list_visits
 from workbench.backends.native.descent.visits import OVERSHOOT
 from workbench.backends.native.newton.rows import (
-    Rows,
-    State,
+    ModelRows,
+    ModelState,
     add,
     copy_hessians,
     find_diagonal,
@@ -27,7 +27,7 @@ from workbench.backends.native.newton.rows import (
 )
 
 NEARLY = 0.95  # of its threshold: a zero with a weaker correlation waits for the next Newton step
-PATIENCE = 32  # sweeps, after which sparse columns no longer move in runs
+SLOW_SWEEPS = 32  # after which sparse columns no longer move in runs
 SETTLED = 0.3  # of the error that is allowed: what a sweep may still mend when it is the last
 MEASURE_EVERY = 4  # sweeps: a group's curvature along its step, which costs a second reading
 
@@ -38,7 +38,7 @@ Groups = tuple[Array, Array, Array]  # where each starts, their overlaps, and th
 
 @helper
 def _begin(
-    rows: Rows, weights: Array, starts: Array, state: State, blocks: Array, moving: Array
+    rows: ModelRows, weights: Array, starts: Array, state: ModelState, blocks: Array, moving: Array
 ) -> int:
     """Come to rest at x. Lists the blocks that are worth visiting, and counts them."""
     lam, count, m, is_copied = state.lam[0], 0, 0, True
@@ -61,7 +61,7 @@ def _begin(
 
 
 @helper
-def _visit_one(rows: Rows, terms: Terms, j: int, momentum: Lanes, state: State) -> Lanes:
+def _visit_one(rows: ModelRows, terms: Terms, j: int, momentum: Lanes, state: ModelState) -> Lanes:
     """Move to the minimum. Returns the violation that this mends, in units of what is allowed."""
     (weights, ridge, lower, upper), lam = terms, state.lam[0]
     ahead = state.x[j] + momentum * state.velocity[j]
@@ -78,11 +78,11 @@ def _visit_one(rows: Rows, terms: Terms, j: int, momentum: Lanes, state: State) 
 
 @helper
 def _visit_group(
-    rows: Rows,
+    rows: ModelRows,
     terms: Terms,
     ends: tuple[int, int],
     momentum: Lanes,
-    state: State,
+    state: ModelState,
     groups: Groups,
     measures: bool,
 ) -> Lanes:
@@ -122,10 +122,10 @@ def _visit_group(
 
 @helper
 def _descend(
-    rows: Rows,
+    rows: ModelRows,
     terms: Terms,
     groups: Groups,
-    state: State,
+    state: ModelState,
     order: Order,
     moving: Array,
     forcing: float,
@@ -135,7 +135,7 @@ def _descend(
     momentum = rate = length = enough = 0 * state.lam[0]
     for sweep in range(most):
         error, square, agreement = 0 * rate, 0 * rate, 0 * rate
-        order.is_slow[0] = sweep > PATIENCE
+        order.is_slow[0] = sweep > SLOW_SWEEPS
         for place in order.visits[: list_visits(order, sweep, True)]:
             block = moving[place]
             a, b, measures = blocks[block], blocks[block + 1], sweep % MEASURE_EVERY == 0
@@ -172,7 +172,7 @@ def _spread(given: Array, first: int, plain: Array) -> None:
 
 @InPlaceKernel
 def minimise_models(
-    rows: Rows,
+    rows: ModelRows,
     terms: Terms,
     groups: Groups,
     given: tuple[Array, Array, Array, Array, Array],
@@ -191,7 +191,7 @@ def minimise_models(
     doubles, singles = by_lane(memory[0]), by_lane(memory[1])
     split, size = n // 2 if rows.height else n, (len(singles) - n) // 2
     lists, flags = scratch
-    state = State(
+    state = ModelState(
         doubles[6 * k : 6 * k + 1],
         doubles[6 * k + 1 : 6 * k + given[3].shape[1]],
         doubles[:k],

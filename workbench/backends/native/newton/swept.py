@@ -11,9 +11,9 @@ from workbench.backends.candidate import Deadline
 from workbench.backends.native.newton.anderson import Anderson
 from workbench.backends.native.newton.gradients import Gradient
 from workbench.backends.native.newton.objective import Objective, Points
-from workbench.backends.native.newton.rows import NO_HESSIANS, NO_INDICES, Rows
+from workbench.backends.native.newton.rows import NO_HESSIANS, NO_INDICES, ModelRows
 from workbench.backends.native.newton.steps import USEFUL_DAMPING, Model
-from workbench.backends.native.newton.sweeps import PATIENCE, minimise_models
+from workbench.backends.native.newton.sweeps import SLOW_SWEEPS, minimise_models
 
 MOST_SWEEPS = 1000  # on one model: about the price of solving a batch by factorisation
 # A step leaves this share of the model's error. Less would be lost in a Hessian that is not exact,
@@ -55,7 +55,7 @@ class Swept(Model):
         return self._unsettled >= MOST_SWEEPS
 
     def _prepare(
-        self, rows: Rows, lams: Array, shares: Array, changes: int, curvatures: int = 0
+        self, rows: ModelRows, lams: Array, shares: Array, changes: int, curvatures: int = 0
     ) -> None:
         """The two counts are the lengths of the state's `change`, and `curvature` with `factor`."""
         k, width = len(rows.norms), (lanes.WIDTH,) * (len(lams) > 1)
@@ -67,7 +67,7 @@ class Swept(Model):
             )
             self._plain = tuple(each.reshape(len(each), -1) for each in self._memory)
             price = costs.sweep(int((rows.ends - rows.starts).sum()), k, len(rows.indices) > 0)
-            self._most = int(min(max(costs.TURN / price, PATIENCE), MOST_SWEEPS / 4))
+            self._most = int(min(max(costs.TURN / price, SLOW_SWEEPS), MOST_SWEEPS / 4))
 
     def _swept(
         self, x: Array, q: Array, allowed: Array, forcing: float, curvature: Array | None = None
@@ -114,7 +114,7 @@ class OwnCurvatures(Swept):
         forcing = min(max(at.errors.max() * self.precision, EXACT_FORCING), FORCING)
         return self._swept(*given, forcing, curvature)
 
-    def _columns(self, height: int) -> Rows:
+    def _columns(self, height: int) -> ModelRows:
         predictors = self.objective.predictors
         columns, places, n = predictors.columns, predictors.places, predictors.design.n
         if isinstance(columns, np.ndarray):
@@ -124,4 +124,4 @@ class OwnCurvatures(Swept):
             indices = columns.indices.astype(np.int32, copy=False)
         layout = indices, starts[places], starts[places + 1], n * predictors.outputs, places
         copy, unit = np.empty(len(source), np.float32), self.objective.unit
-        return Rows(source, NO_HESSIANS, copy, *layout, predictors.norms, unit, height)
+        return ModelRows(source, NO_HESSIANS, copy, *layout, predictors.norms, unit, height)

@@ -93,12 +93,12 @@ def _correlate(trip: Trip, output: int, first: int, count: int) -> None:
 
 
 @helper
-def make_trip(trip: Trip, to_residuals: Callable[..., None], given: Any, span: int) -> None:
-    """`to_residuals` is one of `residuals`, and takes `span` rows at a time."""
+def make_trip(trip: Trip, to_residuals: Callable[..., None], given: Any, chunk: int) -> None:
+    """`to_residuals` is one of `residuals`, and takes `chunk` rows at a time."""
     n = len(trip.weights)
     outputs = len(trip.offset) // n
-    for start in range(0, n, span):
-        stop = min(start + span, n)
+    for start in range(0, n, chunk):
+        stop = min(start + chunk, n)
         for output in range(outputs):
             for first in range(start, stop, BLOCK):
                 _predict(trip, output, first, min(BLOCK, stop - first))
