@@ -78,8 +78,8 @@ class NewtonSubproblem(Subproblem):
             if loss.intercept:
                 self._found.update(zip(batch, predictors.uncentred_intercepts(x), strict=True))
             if self.left_out:  # otherwise nothing is checked, and all lambdas come in one call
-                known = loss.residual(predictors.eta(x)) if residuals is None else residuals
-                self._residuals.append(self._weighted(known))
+                residuals = loss.residual(predictors.eta(x)) if residuals is None else residuals
+                self._residuals.append(self._weighted(residuals))
             del residuals  # before the next batch needs the memory
         return np.concatenate(found)
 
