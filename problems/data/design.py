@@ -164,10 +164,9 @@ class Design:
     def cross_products(self) -> Matrix:
         """For a sparse design, the Gram matrix before centring, which is sparse too."""
         unit = self.weights.max()  # it is applied last, so that counts add up exactly
-        weighted = (
-            self.matrix.T.multiply(self.weights / unit) if self.is_weighted else self.matrix.T
-        )
-        return weighted.tocsr() @ self.by_row * unit
+        weighted = self.matrix.T.copy()
+        weighted.data *= (self.weights / unit)[weighted.indices]
+        return weighted @ self.by_row * unit
 
     @property
     def has_gram(self) -> bool:
@@ -187,9 +186,7 @@ class Design:
     def on_rows(self, rows: Array) -> tuple["Design", Array | slice]:
         """The design on some rows, not yet measured, and the rows that its X has."""
         counts = np.bincount(rows, minlength=self.n)
-        can_lend = (self.has_gram and self.is_tall) or (
-            "by_row" in vars(self) and self.n >= 2 * self.d
-        )
+        can_lend = ("by_row" if self.is_sparse else "gram") in vars(self) and self.n >= 2 * self.d
         if can_lend and counts.max() == 1 and 2 * len(rows) > self.n:
             weights = self.weights * counts  # nothing is copied: the other rows lose their weight
             return replace(self, weights=weights / weights.sum(), is_weighted=True), slice(None)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from problems.data.inputs import Array, Matrix
-from problems.data.matrices import spans
+from problems.data.matrices import CACHED_CELLS, spans
 from problems.errors import BackendError
 from workbench import costs
 from workbench.backends import lanes
@@ -79,7 +79,7 @@ class WorkingSet:
         """Make room for every member's start, and for this many entries after the `old` members."""
         starts, rows, values = self._sparse
         if (end := int(starts[old])) + entries > len(values):
-            size = max(self.loss.matrix.nnz, 2 * end) + entries  # pages are free until written
+            size = 2 * (end + entries) + CACHED_CELLS // 4
             kept, rows, values = (rows, values), np.empty(size, np.uint32), np.empty(size)
             rows[:end], values[:end] = kept[0][:end], kept[1][:end]
         self._sparse = np.resize(starts, len(self) + 1), rows, values

@@ -16,8 +16,9 @@ PROBES = 3  # that all miss a fault by a factor f about once in f^3 tries
 
 
 class ProbedGram:
-    """The matrix is the solver's, so its rows `used` are tested. A sparse one is not centred.
+    """The matrix is the solver's, so its rows `used` are tested.
 
+    A sparse one is a design's `gram_columns`: not centred, and zero where it was not formed.
     Random probes meet every entry that counts (Freivalds 1977). A matrix that they find off by
     more than rounding proves nothing.
     """

@@ -1,7 +1,7 @@
 """Products of a working set's columns with a residual, in any precision and for any lanes.
 
 Sparse columns are not centred, so a residual has one more entry than there are rows: its mean.
-Sums take their terms in twos or fours, which shortens the wait for each addition.
+Sums take their terms in pairs, which halves the wait for each addition.
 """
 
 from typing import Any
@@ -26,14 +26,10 @@ def correlation(columns: Columns, j: int, residual: Array) -> Lanes:
     total, entry, end = ZERO, starts[j], starts[j + 1]
     if not len(rows):
         column, n = values[entry:end], len(residual) - 1
-        part = np.uint64(n // 4)
-        for i in range(part):
-            a, b, c = i + part, i + part + part, i + part + part + part
-            first = column[i] * residual[i] + column[a] * residual[a]
-            total += first + (column[b] * residual[b] + column[c] * residual[c])
-        for last in range(n - n % 4, n):
-            total += column[last] * residual[last]
-        return total
+        half = np.uint64(n // 2)
+        for i in range(half):
+            total += column[i] * residual[i] + column[i + half] * residual[i + half]
+        return total + column[n - 1] * residual[n - 1] if n % 2 else total
     other = ZERO
     while entry + ONE < end:
         total += values[entry] * residual[rows[entry]]
