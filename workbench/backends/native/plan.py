@@ -2,6 +2,9 @@
 
 from enum import Enum, auto
 
+import numpy as np
+
+from problems.data.inputs import Array
 from workbench import costs
 from workbench.backends.native.least_squares import TINY_WIDTH, LeastSquares
 from workbench.backends.native.penalty import BoundedPenalty
@@ -98,6 +101,13 @@ def has_outgrown_factor(loss: LeastSquares, in_play: BoundedPenalty) -> bool:
 def affords_qr(loss: LeastSquares) -> bool:
     """It holds up to eight dense copies of X."""
     return 8 * len(loss.response) * len(loss.norms) <= costs.LARGEST_ARRAY
+
+
+def suits_the_dual(loss: LeastSquares, in_play: BoundedPenalty, x: Array) -> bool:
+    """Whether a ridge's support is dear to factorise, and its rows far fewer and cheap."""
+    n, support = len(loss.ones), int(np.count_nonzero((x != 0) | (in_play.weights == 0)))
+    is_dear = support > 2 * n and costs.cholesky(support) > costs.ROUND / 4
+    return is_dear and not loss.is_sparse and costs.cholesky(n) <= costs.ROUNDS * costs.ROUND
 
 
 def is_wide_ridge(loss: LeastSquares, in_play: BoundedPenalty) -> bool:

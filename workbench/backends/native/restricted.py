@@ -11,6 +11,7 @@ from workbench.backends.native.least_squares import LeastSquares
 from workbench.backends.native.normal_equations import GramSet, NormalEquations
 from workbench.backends.native.penalty import BoundedPenalty
 from workbench.backends.native.subproblem import Subproblem
+from workbench.backends.native.wide_ridge import WideRidge
 from workbench.backends.native.working_set import WorkingSet
 
 
@@ -33,12 +34,14 @@ class Restricted(Subproblem):
         descends = has_groups or plan.starts_by_descent(loss, use)
         is_brief = not descends and plan.is_brief(loss, penalty, use)
         super().__init__(loss, penalty, deadline)
-        self.engine: Descent | ActiveSet = (
+        self.engine: Descent | ActiveSet | WideRidge = (
             Descent(self.columns, deadline)
             if descends
             else ActiveSet(self.columns, deadline, is_brief)
         )
         self._crawls_below = 0.0  # columns; with more, sweeps may again be cheaper than a factor
+        has_smooth_dual = penalty.has_ridge and penalty.ridge[loss.norms > 0].all()
+        self._may_try_dual = has_smooth_dual and use is plan.Use.PATH and not takes_all
         if takes_all and not has_groups:
             self.columns.use_data_gram()
         self._begin(start, takes_all or (is_brief and n * d <= plan.FEW_CELLS))
@@ -64,7 +67,12 @@ class Restricted(Subproblem):
     def solve(self, lams: Array, precision: float) -> Array:
         if not len(self.x):
             return np.empty((len(lams), 0))
+        if self._may_try_dual and plan.suits_the_dual(self.loss, self.penalty, self.x):
+            self.engine, self._may_try_dual = WideRidge(self.columns, self.deadline), False
         solved = self.engine.solve(self.penalty, self.x, lams, precision)
+        if solved is None and isinstance(self.engine, WideRidge):
+            self.engine = Descent(self.columns, self.deadline)
+            return self.solve(lams, precision)
         if solved is None:  # too ill-conditioned for coordinate descent
             self.engine = ActiveSet(self.columns, self.deadline)
             self._crawls_below = 1.5 * len(self.x)
