@@ -13,7 +13,6 @@ from workbench.backends.native.newton.objective import Objective, Points
 MOST_STEPS = 200  # with no minimiser, each step divides the residual by e: this is ample
 MOST_IDLE = 3  # steps in a row that lower neither the objective nor the error
 IMPROVED = 0.9  # of the least error so far: at this rate, the steps that are allowed gain 9 digits
-FIRST_STEPS = 3  # which may pass on their slopes alone. More could go round in a circle
 # After a step that divided the error by half of this, one more mends an error of this size.
 LEAP = 16.0
 MOST_HALVINGS = 60  # which reach a step's last digit
@@ -68,7 +67,7 @@ def minimise(model: Model, lams: Array, x: Array) -> Points:
     """Step from x until every error is at most one, or no step helps."""
     at, damping, idle = model.points(lams, x), np.full(len(lams), USUAL_DAMPING), 0
     best, has_leapt = at.errors, False
-    for step in range(MOST_STEPS):
+    for _ in range(MOST_STEPS):
         worst = at.errors.max()
         if not worst > 1 or idle == MOST_IDLE or model.deadline.passed:
             break
@@ -81,8 +80,6 @@ def minimise(model: Model, lams: Array, x: Array) -> Points:
         new = model.points(lams, goal)
         # An error can halve only so often, so that is proof enough of progress.
         is_accepted = new.errors <= np.maximum(best / 2, 1)
-        if step < FIRST_STEPS and not is_accepted.all():
-            is_accepted |= _seems_to_gain(model.objective, at, new)
         if is_accepted.all():
             damping, idle = np.minimum(damping, damping / 10 + USUAL_DAMPING), 0
         else:
@@ -97,14 +94,6 @@ def minimise(model: Model, lams: Array, x: Array) -> Points:
                 new = model.points(lams, goal)
         at, best, has_leapt = new, np.fmin(best, new.errors), LEAP / 2 * new.errors.max() < worst
     return at
-
-
-def _seems_to_gain(objective: Objective, at: Points, new: Points) -> Array:
-    """Judged by the slopes at both ends of the step, with no pass over the rows."""
-    size, moves = objective.penalty.unbounded.value, (new.x - at.x)[:, : at.correlations.shape[1]]
-    rise = at.lams * (size(new.x) - size(at.x))
-    fall, left = (np.vecdot(each.correlations, moves) - rise for each in (at, new))
-    return (fall > 0) & (left > -fall / 2)
 
 
 def _line_search(objective: Objective, at: Points, new: Points, some: Array) -> tuple[Array, bool]:
