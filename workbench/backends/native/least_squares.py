@@ -6,10 +6,10 @@ import numpy as np
 
 from problems.data.design import Design
 from problems.data.inputs import EPS, Array, Matrix
-from problems.data.matrices import CACHED_CELLS, rows_of, spans
 from problems.derived import cached_property
 from problems.form import Form
 from workbench import costs
+from workbench.backends.native import picking
 
 RESOLUTION = 1e-13  # of the response, some 500 roundings: a smaller change to the fit is none
 # Up to these, plain Python runs the kernels in less time than numba takes to load.
@@ -109,16 +109,22 @@ class LeastSquares:
         return np.subtract(products, shifts, out=shifts)  # which has each residual's in a row
 
     @cached_property
+    def _layout(self) -> Array:
+        """Read-only, so that numba has one type whether or not the user's array is."""
+        view = self.matrix.ravel(order="K").view()
+        view.flags.writeable = False
+        return view
+
+    @cached_property
     def _transposed(self) -> Matrix:
         return self.matrix.T
 
     def write_columns(self, chosen: Array, out: Array) -> Array:
         """Dense columns of A, as the rows of `out`."""
-        centred = len(self.ones) - self.added_rows
-        for span in spans(len(chosen), max(CACHED_CELLS // 4 // len(self.ones), 16)):
-            block = rows_of(self._transposed, chosen[span])
-            block[:, :centred] -= self.centres[chosen[span], None]
-            np.multiply(block, self.root_weights, out=out[span])
+        down, across = self.matrix.strides
+        where = self._layout, (down // 8, across // 8), chosen
+        centring = self.centres, len(self.ones) - self.added_rows, self.root_weights
+        picking.copy_dense(self.is_tiny and out.size <= TINY_CELLS, *where, *centring, out)
         return out
 
     def column(self, j: int) -> Array:
