@@ -108,13 +108,15 @@ class InPlaceKernel(Kernel):
 
 
 def _helper_sources(function: Callable[..., Any]) -> bytes:
-    """The files of the functions that the kernel's module imports, and that those import."""
+    """The files and numbers that the kernel's module imports, and that those files import."""
     files = {str(Path(__file__).with_stem(name)) for name in _EXTENSIONS}
-    files, waiting = files | {function.__code__.co_filename}, [function]
+    files, waiting, numbers = files | {function.__code__.co_filename}, [function], []
     while waiting:
         for value in waiting.pop().__globals__.values():
             is_ours = isinstance(value, FunctionType) and value.__module__.startswith("workbench.")
             if is_ours and value.__code__.co_filename not in files:
                 files.add(value.__code__.co_filename)
                 waiting.append(value)
-    return b"".join(Path(file).read_bytes() for file in sorted(files))
+            elif isinstance(value, int | float):
+                numbers.append(value)
+    return b"".join(Path(file).read_bytes() for file in sorted(files)) + repr(numbers).encode()

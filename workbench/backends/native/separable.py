@@ -15,8 +15,8 @@ from workbench.backends.native.penalised import PenalisedSolver
 from workbench.backends.native.screening import Screen
 from workbench.backends.native.subproblem import Subproblem
 
-LAMS_PER_CHECK = 8
-FEW_VIOLATORS = 16  # with fewer expected, the next check covers twice as many lambdas
+LAMS_PER_CHECK = 16
+FEW_VIOLATORS = 16  # with more expected, the next check covers only one batch of lambdas
 SPARE = 1.5  # columns admitted per violator: the runners-up often save a check
 SPARE_AHEAD = 2.0  # the same per violator that is only predicted
 FEEBLE = 0.7  # of lambda: a weaker runner-up is not worth admitting
@@ -33,7 +33,7 @@ class SeparableSolver(PenalisedSolver):
         self.inside, self.loss, self.penalty = inside, inside.loss, inside.whole
         self.precision, self.deadline = precision, inside.deadline
         self._checked: list[tuple[float, Array]] = []  # the last two lambdas and residuals
-        self._lams_per_check = 2 * LAMS_PER_CHECK
+        self._lams_per_check = LAMS_PER_CHECK
 
     @cached_property
     def screen(self) -> Screen:
@@ -137,7 +137,7 @@ class SeparableSolver(PenalisedSolver):
         spare = SPARE_AHEAD if count > 1 else SPARE
         violators = self._admit_strongest(dual_norms, lams[count - 1], spare)
         self._lams_per_check = (
-            2 * LAMS_PER_CHECK if violators < FEW_VIOLATORS else self.inside.lams_at_once
+            LAMS_PER_CHECK if violators < FEW_VIOLATORS else self.inside.lams_at_once
         )
         return count, violators
 

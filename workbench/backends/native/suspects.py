@@ -34,7 +34,7 @@ def _best_correlation(
 def most_expected(
     earlier: Pass, latest: Pass, residuals: Array, lams: Array, norms: Array, per_weight: Array
 ) -> Array:
-    """For each column, the most that |A'r| * per_weight / lam is expected to be."""
+    """For each column, the most that |A'r| * per_weight / lam is expected to be at three r."""
     (before, old), (last, new) = earlier, latest
     last_square, move = max(dot(last, last), 1e-300), np.empty(len(last))
     shared = dot(before, last) / last_square
@@ -60,8 +60,7 @@ def most_expected(
         shares[point, 0] = across / move_square / lam
         shares[point, 1] = along / last_square / lam - shared * shares[point, 0]
 
-    # The shares change smoothly, so the ends and the middle stand for every lambda.
-    (a, b), (c, d), (e, f) = shares[0], shares[len(lams) // 2], shares[-1]
+    (a, b), (c, d), (e, f) = shares[0], shares[1], shares[2]
     most = np.empty(len(norms))
     for j in range(len(norms)):
         guesses = a * old[j] + b * new[j], c * old[j] + d * new[j], e * old[j] + f * new[j]

@@ -11,6 +11,7 @@ from workbench.backends.native.newton.reweighted import MOST_FOR_HESSIAN
 from workbench.backends.native.newton.shared import BlendedHessians, SharedHessian, SparseHessian
 from workbench.backends.native.newton.swept import OwnCurvatures, Swept
 
+WIDEST = 2.5  # coordinates for each entry of a column, up to which a Hessian pays on the benchmark
 FEW_ROWS = 128  # with which compiled sweeps cost less than Python's share of a step
 FULLEST_ROW = 50  # sparse entries, beyond which their pairs cost more than the sweeps they save
 SWEEPS_PER_STEP = 20  # with both sets of lanes, as counted on the benchmark
@@ -56,5 +57,5 @@ def _affords_hessian(predictors: Predictors) -> bool:
     if not loss.has_diagonal_hessian and loss.hessian_by_row(loss.null_predictor) is None:
         # Forming it takes a dense eta for each coordinate, which may cost a hundred sweeps.
         return bool(k * predictors.K * n < 100 * max(entries * predictors.K, TINY_CELLS))
-    is_cheaper = 2.5 * entries > k * m and (predictors.is_tiny or n > FEW_ROWS)
+    is_cheaper = WIDEST * entries > k * m and (predictors.is_tiny or n > FEW_ROWS)
     return bool(is_cheaper and (not is_sparse or entries * k < FULLEST_ROW * n * m))

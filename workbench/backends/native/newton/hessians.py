@@ -14,6 +14,8 @@ from workbench.backends.native.newton.predictors import Predictors
 from workbench.backends.native.sparse_gram import Entries, entries_of
 from workbench.costs import BATCH_CELLS
 
+LARGEST_ROOT = 8 * BATCH_CELLS  # entries of a Hessian's square root: 64 MB
+
 
 def exact_hessian(of: Predictors, eta: Array, least: Array, dtype: DTypeLike = float) -> Array:
     """With `least` added to each predictor's curvature."""
@@ -21,6 +23,7 @@ def exact_hessian(of: Predictors, eta: Array, least: Array, dtype: DTypeLike = f
     if loss.has_diagonal_hessian:
         return _with_own_blocks(of, np.zeros((k, k), dtype), loss.curvature(eta) + least)
     hessian = np.empty((k, k), dtype)
+    # The loss holds several arrays of this size at once.
     for span in spans(k, CACHED_CELLS // 8 // eta.size + 8):
         block = dense(of.columns[of.places[span]])
         moves = np.zeros((len(block), of.K, n))
@@ -38,7 +41,7 @@ def rough_hessian(of: Predictors, eta: Array, least: Array) -> Array:
         diagonal, factor = parts
         hessian = -_shared_part(of, factor * np.sqrt(loss.weights))
         return _with_own_blocks(of, hessian, diagonal - factor * factor + least)
-    if k * eta.size < 8 * BATCH_CELLS and (prefixes := loss.hessian_by_prefix(eta)) is not None:
+    if k * eta.size < LARGEST_ROOT and (prefixes := loss.hessian_by_prefix(eta)) is not None:
         root = np.empty((k, len(prefixes[0])), np.float32)
         is_tiny = of.is_tiny and root.size <= TINY_CELLS
         for span in spans(k, BATCH_CELLS // eta.size):

@@ -11,8 +11,6 @@ from workbench.backends.native.newton.objective import Points
 from workbench.backends.native.newton.rows import NO_INDICES, NO_SOURCE, ModelRows
 from workbench.backends.native.newton.swept import FORCING, Swept
 
-TALL = 4  # rows for each coordinate, from which more sweeps cost less than the steps they save
-TALL_FORCING = 3e-3
 SLOW = 0.6  # a step that leaves more of the error calls for a new Hessian
 FLAT = 1e-14  # of the curvature: a coordinate with less has only rounding
 MOST_RENEWALS = 8  # of the Hessian, after which each lambda gets its own factor if that is cheap
@@ -22,6 +20,7 @@ class SharedHessian(Swept):
     """Sweeps read the Hessian at the middle point, which the others scale to their own size."""
 
     widest_ratio = 2.0  # near separation the curvature is in proportion to lambda
+    forcing = FORCING
     _errors: Array | None = None
     _factored: Factored | None = None
     _renewals = 0
@@ -35,9 +34,7 @@ class SharedHessian(Swept):
             self._take(at.lams, *self._new_hessians(at, damping))
             self._factored, self._renewals = None, self._renewals + 1
             self._anderson.forget()
-        self._errors, is_tall = at.errors, at.residuals[0].size > TALL * at.x.shape[1]
-        forcing = TALL_FORCING if is_tall and not at.is_one_point else FORCING
-        goal = self._swept(at.x, at.correlations, at.allowed, forcing)
+        self._errors, goal = at.errors, self._swept(at.x, at.correlations, at.allowed, self.forcing)
         if self._unsettled and self.objective.penalty.is_polyhedral:
             self._finish(at, goal)
         return self._mixed(at, goal, damping)
@@ -115,7 +112,7 @@ class BlendedHessians(SharedHessian):
     coefficients are linear near the empty model, and the curvature is near separation.
     """
 
-    widest_ratio, foresees = 3.0, True
+    widest_ratio, foresees, forcing = 3.0, True, FORCING / 5
     _at_start: list[Array] | None = None  # while the last point has yet to be foreseen
 
     def _is_stale(self, at: Points) -> bool:

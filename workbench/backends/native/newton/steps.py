@@ -1,6 +1,5 @@
 """Proximal Newton steps (Lee, Sun and Saunders 2014), for several lambdas at once."""
 
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -13,8 +12,6 @@ from workbench.backends.native.newton.objective import Objective, Points
 MOST_STEPS = 200  # with no minimiser, each step divides the residual by e: this is ample
 MOST_IDLE = 3  # steps in a row that lower neither the objective nor the error
 IMPROVED = 0.9  # of the least error so far: at this rate, the steps that are allowed gain 9 digits
-# After a step that divided the error by half of this, one more mends an error of this size.
-LEAP = 16.0
 MOST_HALVINGS = 60  # which reach a step's last digit
 ARMIJO = 0.1  # of the decrease that the slope promises
 # Of the slope. Where curvature can jump, as Huber's does, the larger took half again as long.
@@ -29,13 +26,11 @@ class Solved(NamedTuple):
 
     x: Array
     is_optimal: Array
-    residuals: Array | None  # if known. They may be from before a last, unseen step
+    residuals: Array | None  # if they were worked out on the way
 
 
 class Model:
     """A quadratic that stands in for the loss, and a way to minimise it with the penalty."""
-
-    ends_unseen = False  # whether to leave it to the certificate to look at the last step
 
     def __init__(self, objective: Objective, precision: float, deadline: Deadline) -> None:
         self.objective, self.precision, self.deadline = objective, precision, deadline
@@ -66,17 +61,14 @@ class Model:
 def minimise(model: Model, lams: Array, x: Array) -> Points:
     """Step from x until every error is at most one, or no step helps."""
     at, damping, idle = model.points(lams, x), np.full(len(lams), USUAL_DAMPING), 0
-    best, has_leapt = at.errors, False
+    best = at.errors
     for _ in range(MOST_STEPS):
-        worst = at.errors.max()
-        if not worst > 1 or idle == MOST_IDLE or model.deadline.passed:
+        if not at.errors.max() > 1 or idle == MOST_IDLE or model.deadline.passed:
             break
         goal = model.minimum(at, damping)
         if goal is None or model.has_given_up or not np.isfinite(goal).all():
             break
         np.copyto(goal, at.x, where=at.errors[:, None] <= 1)  # rounding could make dust of a zero
-        if has_leapt and worst < LEAP and model.ends_unseen:
-            return replace(at, x=goal, errors=at.errors / LEAP)
         new = model.points(lams, goal)
         # An error can halve only so often, so that is proof enough of progress.
         is_accepted = new.errors <= np.maximum(best / 2, 1)
@@ -92,7 +84,7 @@ def minimise(model: Model, lams: Array, x: Array) -> Points:
             if (is_short := lengths < 1).any():
                 goal[is_short] = (at.x + lengths[:, None] * (goal - at.x))[is_short]
                 new = model.points(lams, goal)
-        at, best, has_leapt = new, np.fmin(best, new.errors), LEAP / 2 * new.errors.max() < worst
+        at, best = new, np.fmin(best, new.errors)
     return at
 
 

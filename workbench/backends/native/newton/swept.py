@@ -28,7 +28,6 @@ class Swept(Model):
     widest_ratio: ClassVar[float] = 8.0  # of its first lambda to its last
     foresees: ClassVar[bool] = False  # whether a batch had best start from the solution before it
     reads_eta: ClassVar[bool] = False  # of every point, at each step
-    ends_unseen = True
 
     def __init__(self, objective: Objective, precision: float, deadline: Deadline) -> None:
         super().__init__(objective, precision, deadline)
