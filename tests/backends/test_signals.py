@@ -95,6 +95,19 @@ def test_a_monotone_signal_is_isotonic_regression(sign):
     assert (sign * np.diff(fit.coef) >= 0).all()
 
 
+@pytest.mark.parametrize("loss", ["squares", "poisson", "logistic", wb.Huber(2)])
+def test_the_ties_of_whole_numbers_are_exact(loss):
+    """A round penalty puts many multipliers exactly at their limit, on rows that do not jump."""
+    for seed in range(4):
+        rng = np.random.default_rng(seed)
+        y = rng.poisson(np.repeat(rng.uniform(1, 8, 10), 30))
+        y = y > 3 if loss == "logistic" else y
+        fit = wb.solve(wb.GeneralizedLasso(None, y, 1 / 300, wb.differences(300), loss=loss))
+        jumps = np.abs(np.diff(fit.coef))
+        # The levels are fractions with small denominators, unless they can slide, as Huber's can.
+        assert jumps[jumps > 0].min() > (1e-4 if isinstance(loss, str) else 1e-7)
+
+
 def declared(name):
     rng, D = np.random.default_rng(3), wb.differences(36)
     X = rng.normal(size=(80 if name == "tall" else 24, 36))

@@ -9,8 +9,10 @@ each point adds a line to it, so that its knots come and go only at the two ends
 
 import numpy as np
 
-from problems.data.inputs import Array
+from problems.data.inputs import EPS, Array
 from workbench.backends.compiled import Kernel
+
+TIED = 16 * EPS  # of their terms: two levels that are this near are one
 
 
 def fused(h: Array, y: Array, low: Array, high: Array, is_tiny: bool) -> tuple[Array, Array]:
@@ -69,8 +71,11 @@ def _solve(
             weight, excess = weight + h[i], excess + h[i] * (y[i] - level)
         shift, flow = excess / weight if weight else 0.0, inflow
         exact = level + shift
-        if stop < n and low[stop - 1] < high[stop - 1]:  # rounding must not turn a jump around
-            exact = min(exact, after) if outflow == high[stop - 1] else max(exact, after)
+        if stop < n and low[stop - 1] < high[stop - 1]:
+            # Rounding must not turn a jump around, or break a tie, as counts often have.
+            jump = after - exact if outflow == high[stop - 1] else exact - after
+            terms = abs(centre) + abs(exact) + (abs(outflow) / weight if weight else 0.0)
+            exact = exact if jump > TIED * terms else after
         for i in range(start, stop):
             flow += h[i] * ((level - y[i]) + shift)
             theta[i], z[i] = exact, min(max(flow, low[i]), high[i])

@@ -9,9 +9,10 @@ from problems.form import Form
 from workbench.backends.candidate import Deadline
 from workbench.backends.native.calibration import Solution
 from workbench.backends.native.coupled import row_solver
+from workbench.backends.native.faces import tidied
 from workbench.backends.native.hinged import Rows
 from workbench.backends.native.least_squares import LeastSquares
-from workbench.backends.native.newton.objective import Objective
+from workbench.backends.native.newton.objective import Objective, Points
 from workbench.backends.native.newton.reweighted import Reweighted
 from workbench.backends.native.newton.steps import minimise
 from workbench.backends.native.penalised import PenalisedSolver
@@ -19,6 +20,7 @@ from workbench.backends.native.penalised import PenalisedSolver
 CAUTIOUS = 100.0  # a damping with which a step does little more than meet the constraints
 MOST_ROUNDS = 600  # of multipliers at one lambda: 1.5 times what badly scaled groups have needed
 MOST_REFINING_STEPS = 20  # from a start that is nearly right, where a few should do
+DUST = 1e-7  # of the largest coordinate: a row this near zero may be only the steps' error
 
 
 class CoupledNewton(PenalisedSolver):
@@ -45,6 +47,7 @@ class CoupledNewton(PenalisedSolver):
             solver = row_solver(objective.form, loss, x, self.precision, self.deadline, self.rows)
             solver.z = model.multipliers
             solution = method(solver)
+            self._latest = solver.problem
             rounds.append(solver.rounds)
             self.has_used_pieces |= solver.has_used_pieces
             is_astray = not any(rounds) and len(rounds) > MOST_REFINING_STEPS  # on faces alone
@@ -57,8 +60,18 @@ class CoupledNewton(PenalisedSolver):
         model.multipliers = self.multipliers
         if not self._is_feasible:  # a whole step meets the constraints, and later ones keep them
             x = model.minimum(model.points(lams, x), np.array([CAUTIOUS]))
-        at = minimise(model, lams, x)
+        at = self._tied(model, minimise(model, lams, x))
         self.x, self.multipliers = at.x[0], model.multipliers
         self._is_feasible, own = True, slice(objective.predictors.intercepts, None)
         face, value = objective.penalty.face(self.x)[own], objective.loss.value(at.eta).item()
         return Solution(lam, self.x[own], self.multipliers, face, value)
+
+    def _tied(self, model: Reweighted, at: Points) -> Points:
+        """A row whose multiplier is just at its limit only nears zero, so it is put there."""
+        values = np.abs(at.x[0]) * (np.arange(at.x.size) >= len(self.objective.predictors))
+        is_dust = (values > 0) & (values < DUST * np.abs(at.x).max())
+        if not is_dust.any():
+            return at
+        new = model.points(at.lams, tidied(self._latest, at.x[0] * ~is_dust)[None])
+        allowed = max(self.precision / model.precision, 2 * at.errors.item())
+        return new if new.errors.item() <= allowed else at
