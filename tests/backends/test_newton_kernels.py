@@ -155,3 +155,29 @@ def test_mixing_ends_a_linear_iteration_in_as_many_steps_as_it_has_dimensions(is
         x = anderson.mixed(x, goal, np.array([True, False]), is_tiny)
     assert_allclose(x[0], solution, atol=1e-9)
     assert_allclose(x[1], solution + np.array([0.9, -0.5, 0.3]) ** 4 * (5 - solution))
+
+
+@pytest.mark.parametrize("loss", ["logistic", "poisson", "multinomial", "cox"])
+def test_a_tie_leaves_no_dust(loss):
+    """The first penalty ties a column with it, and a duplicate ties two columns at every one."""
+    for seed in range(3):
+        X, y = data(loss, n=400, seed=seed)
+        free = declared(wb.Lasso, loss, X, y, penalty_factors=np.arange(70) > 1)
+        assert wb.path(free, 20, "native").support_sizes[0] == 2
+        X[:, 10], X[:, 11] = X[:, 0], -X[:, 1]
+        path = wb.path(declared(wb.Lasso, loss, X, y), 20, "native")
+        sizes = np.abs([path.coef(k) for k in range(20)])
+        assert sizes[sizes > 0].min() > 1e-9
+
+
+def test_a_singular_hessian_in_single_precision_throws_no_coefficient_far():
+    rng = np.random.default_rng(0)
+    A = rng.normal(size=(20, 11))
+    A = np.c_[A, -A.sum(axis=1)]  # so that a constant changes nothing, as for classes' intercepts
+    hessian = (A.T @ A - 1e-7 * np.ones((12, 12))).astype(np.float32).astype(float)
+    assert np.linalg.eigvalsh(hessian)[0] < 0
+    terms = np.zeros(12), np.zeros(12), np.full(12, -np.inf), np.full(12, np.inf)
+    x, correlations = np.zeros((1, 12)), rng.normal(size=(1, 20)) @ A
+    factored.Factored(hessian, terms, False).minimise(np.ones(1), x, correlations, 1.0)
+    assert_allclose(x @ A.T @ A, correlations, atol=1e-3)
+    assert np.abs(x).max() < 10

@@ -5,9 +5,9 @@ import numpy as np
 from problems.data.inputs import Array
 from workbench import costs
 from workbench.backends.native.active_set.steps import Progress, new_scratch, solve_lams
-from workbench.backends.native.penalty import BoundedPenalty
 
 PASSES = 6  # over the factor, that a lambda takes when it starts from its neighbour's support
+RIDGE = 5e-7  # of the diagonal: in single precision, a singular Hessian can be a little indefinite
 
 
 def price(count: int, k: int) -> float:
@@ -18,13 +18,14 @@ def price(count: int, k: int) -> float:
 class Factored:
     """It keeps its support and its factor from each solution for the next."""
 
-    def __init__(self, hessian: Array, penalty: BoundedPenalty, is_tiny: bool) -> None:
+    def __init__(self, hessian: Array, terms: tuple[Array, ...], is_tiny: bool) -> None:
         k, capacity = len(hessian), len(hessian) | 8  # a power of two would thrash the cache
+        hessian.flat[:: k + 1] *= 1 + RIDGE
         self._products = hessian, False, np.sqrt(hessian.diagonal())
         self._support = np.empty((capacity, capacity)), np.empty(capacity, np.int64), np.zeros(k)
         self._scratch = new_scratch(self._products, self._support)
-        self._terms, self._is_tiny = tuple(map(np.array, penalty.terms)), is_tiny
-        self._x = penalty.within_bounds(np.zeros(k))
+        self._terms, self._is_tiny = terms, is_tiny
+        self._x = np.zeros(k).clip(*terms[2:])
         self._progress: Progress = 0, 0.0, 0.0, 0.0
 
     def minimise(self, lams: Array, x: Array, correlations: Array, size: float) -> None:

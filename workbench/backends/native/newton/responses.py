@@ -31,6 +31,6 @@ class SharedGram(Swept):
             goal = self._swept(x, correlations, allowed, GRAM_FORCING)
             if not np.isfinite(goal).all():
                 break
-            x = goal
+            x = np.where(errors[:, None] > 1, goal, x)
         is_delicate = (allowed < GRAM_ROUNDING * size * predictors.norms).any(axis=1)
         return Solved(x, (errors <= 1) & ~is_delicate, None)

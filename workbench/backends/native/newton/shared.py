@@ -44,7 +44,7 @@ class SharedHessian(Swept):
         objective, hessians, shares = self.objective, self._rows.hessians, self._lams[:, 1:]
         if self._factored is None:
             middle = np.tensordot(shares[len(shares) // 2], hessians, 1)
-            self._factored = Factored(middle, objective.penalty, self._is_tiny)
+            self._factored = Factored(middle, self._terms, self._is_tiny)
         left = at.correlations - (shares.T[..., None] * (goal - at.x) @ hessians).sum(axis=0)
         self._factored.minimise(at.lams, goal, left, objective.loss.null_norm)
         objective.predictors.drop_idle_intercept(goal)

@@ -13,9 +13,10 @@ from workbench.backends.native.descent.warm_starts import WarmStarts
 from workbench.backends.native.least_squares import TINY_CELLS, LeastSquares
 from workbench.backends.native.newton.choice import model_for
 from workbench.backends.native.newton.objective import Objective
+from workbench.backends.native.newton.responses import SharedGram
 from workbench.backends.native.newton.reweighted import MOST_FOR_HESSIAN, Reweighted
 from workbench.backends.native.newton.steps import Solved
-from workbench.backends.native.newton.swept import Swept
+from workbench.backends.native.newton.swept import OwnCurvatures, Swept
 from workbench.backends.native.penalty import BoundedPenalty
 from workbench.backends.native.plan import Use, takes_sparse_gram
 from workbench.backends.native.restricted import Restricted
@@ -24,6 +25,7 @@ from workbench.backends.native.subproblem import Subproblem
 from workbench.costs import BATCH_CELLS
 
 MODEL_PRECISION = 1e-10  # well inside the default tolerance, so that it never limits a step
+DUST = 1e-8  # of the largest coefficient's effect on eta, or of the loss's unit
 ARRAYS = 8  # of the size of a point and its predictors, that a step holds for each lambda
 FEW_COEFFICIENTS = 128  # whose Hessian costs less than Python's share of a step
 
@@ -112,6 +114,12 @@ class NewtonSubproblem(Subproblem):
             model = kind(self.objective, precision, self.deadline)
             is_ahead = kind.foresees and len(lams) > 1 and lams[0] < self._latest
             found = model.solve(lams, start[None] if is_ahead else x)
+            if kind is SharedGram and not found.is_optimal.all():  # the rows have more digits
+                found = OwnCurvatures(self.objective, precision, self.deadline).solve(lams, found.x)
+            if (is_dust := self._dust(lams, found.x)).any():  # if it was real, it will come back
+                model = kind(self.objective, precision, self.deadline)
+                model.hold_at_zero(is_dust.nonzero()[1])
+                found = model.solve(lams, found.x * ~is_dust)
         self._latest = lams[-1]
         for k in (~found.is_optimal).nonzero()[0]:
             exact = Reweighted(self.objective, precision, self.deadline, self._solve_model)
@@ -119,6 +127,19 @@ class NewtonSubproblem(Subproblem):
             found = found._replace(residuals=None)
         self._warm_starts.add(logs, found.x)
         return found
+
+    def _dust(self, lams: Array, x: Array) -> Array:
+        """The coefficients that are so small that they may be only the steps' error at a tie."""
+        objective, sizes = self.objective, np.abs(x) * self.objective.predictors.norms
+        least = DUST * np.minimum(sizes.max(axis=1, initial=0.0), objective.unit)
+        is_dust = (sizes <= least[:, None]) & (x != 0)
+        if is_dust.any():
+            penalty = objective.penalty
+            is_dust &= ~penalty.unbounded.is_differentiable(x * ~is_dust)
+            is_dust &= (
+                (lams[:, None] * penalty.weights > 0) & (penalty.lower <= 0) & (penalty.upper >= 0)
+            )
+        return is_dust
 
     def residuals(self, x: Array) -> Array:
         if len(self._residuals) > 1:

@@ -43,6 +43,10 @@ class Swept(Model):
         self._unsettled = 0  # sweeps since a model was last minimised within its turn
         self._memory: tuple[Array, ...] = ()
 
+    def hold_at_zero(self, coordinates: Array) -> None:
+        """Steps then leave them there. Errors are still those of the whole problem."""
+        self._terms[2][coordinates] = self._terms[3][coordinates] = 0.0
+
     def gradient(self, x: Array) -> Gradient:
         gradients = self.objective.gradients
         if len(x) > 1 and gradients.has_kernel and minimise_models.runs_compiled(self._is_tiny):
