@@ -15,7 +15,8 @@ from workbench.backends.native.newton.rows import NO_HESSIANS, NO_INDICES, Model
 from workbench.backends.native.newton.steps import USEFUL_DAMPING, Model
 from workbench.backends.native.newton.sweeps import SLOW_SWEEPS, minimise_models
 
-MOST_SWEEPS = 1000  # on one model: about the price of solving a batch by factorisation
+# A model gets the sweeps that cost as much as solving its batch by factorisation, within these.
+FEWEST_SWEEPS, MOST_SWEEPS = 1000, 30_000
 # A step leaves this share of the model's error. Less would be lost in a Hessian that is not exact,
 # and an exact one earns a smaller share as the error falls (Dembo, Eisenstat and Steihaug 1982).
 FORCING, EXACT_FORCING = 0.03, 1e-3
@@ -41,6 +42,7 @@ class Swept(Model):
         self._anderson = Anderson(penalty, objective.predictors.norms)
         self._is_tiny = objective.predictors.is_tiny
         self._unsettled = 0  # sweeps since a model was last minimised within its turn
+        self._patience: float = MOST_SWEEPS
         self._memory: tuple[Array, ...] = ()
 
     def hold_at_zero(self, coordinates: Array) -> None:
@@ -55,7 +57,7 @@ class Swept(Model):
 
     @property
     def _has_stalled(self) -> bool:
-        return self._unsettled >= MOST_SWEEPS
+        return self._unsettled >= self._patience
 
     def _prepare(
         self, rows: ModelRows, lams: Array, shares: Array, changes: int, curvatures: int = 0
@@ -70,7 +72,9 @@ class Swept(Model):
             )
             self._plain = tuple(each.reshape(len(each), -1) for each in self._memory)
             price = costs.sweep(int((rows.ends - rows.starts).sum()), k, len(rows.indices) > 0)
-            self._most = int(min(max(costs.TURN / price, SLOW_SWEEPS), MOST_SWEEPS / 4))
+            by_factors = len(lams) * costs.ROUNDS * (costs.ROUND + costs.cholesky(k))
+            self._patience = min(max(by_factors / price, FEWEST_SWEEPS), MOST_SWEEPS)
+            self._most = int(min(max(costs.TURN / price, SLOW_SWEEPS), self._patience / 4))
 
     def _swept(
         self, x: Array, q: Array, allowed: Array, forcing: float, curvature: Array | None = None
