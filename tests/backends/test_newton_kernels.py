@@ -15,6 +15,7 @@ from workbench.backends.native.newton.objective import Objective
 from workbench.backends.native.penalty import BoundedPenalty
 from workbench.backends.native.sparse_gram import sparse_gram
 from workbench.tuning.largest import largest_penalty
+from workbench.tuning.sweep import Points
 
 
 @InPlaceKernel
@@ -181,3 +182,16 @@ def test_a_singular_hessian_in_single_precision_throws_no_coefficient_far():
     factored.Factored(hessian, terms, False).minimise(np.ones(1), x, correlations, 1.0)
     assert_allclose(x @ A.T @ A, correlations, atol=1e-3)
     assert np.abs(x).max() < 10
+
+
+@pytest.mark.parametrize("loss", ["logistic", "squares"])
+def test_sweeps_alone_solve_groups_within_bounds(loss, monkeypatch):
+    options = {"groups": np.arange(70) // 5, "lower": -0.1, "upper": 0.05}
+    problem = declared(wb.GroupLasso, loss, *data(loss, n=200), **options)
+    grid = largest_penalty(problem) * np.geomspace(0.5, 0.05, 8)
+    truth = problem.at(grid[-1]).to_cvxpy().solve("CLARABEL")
+    monkeypatch.delattr(reweighted.Reweighted, "minimum")
+    monkeypatch.delattr(Points, "solve")
+    path = wb.path(problem, grid, "native")
+    assert (path.coef(7) == 0.05).any()
+    assert path.certificates[7].objective == pytest.approx(truth, rel=1e-6)

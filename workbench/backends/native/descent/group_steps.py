@@ -71,7 +71,7 @@ def minimise_group(
         out[j] = total
         excess += abs(total - clip(total, lower[j], upper[j]))
     if anywhere(excess > 0):
-        _proximal_step(x, correlations, terms, curvatures[size - 1], lam, target)
+        proximal_step(x, correlations, terms, curvatures[size - 1], lam, target)
         change = choose(excess > 0, 0.0, change)
         for j in range(size):
             out[j] = choose(excess > 0, target[j], out[j])
@@ -81,11 +81,11 @@ def minimise_group(
 
 
 @helper
-def _proximal_step(
+def proximal_step(
     x: Array,
     correlations: Array,
     terms: Terms,
-    curvature: float,
+    curvature: Lanes,
     lam: Lanes,
     out: Array,
 ) -> None:

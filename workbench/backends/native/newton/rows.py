@@ -64,6 +64,7 @@ class ModelState(NamedTuple):
     diagonal: Array
     velocity: Array
     steps: Array
+    scratch: Array  # for one group
     curvature: Array  # empty if the rows are those of Hessians
     factor: Array  # each row of X takes its outer product off the curvature. It may be empty
     change: Array  # at x + momentum * velocity, followed by each row's product with `factor`

@@ -15,6 +15,7 @@ from workbench.backends.lanes import (
     reciprocal,
     single,
 )
+from workbench.backends.native.descent.group_steps import proximal_step
 from workbench.backends.native.descent.order import FEWEST_RUNS, Order, list_visits
 from workbench.backends.native.descent.visits import OVERSHOOT
 from workbench.backends.native.newton.rows import (
@@ -86,29 +87,27 @@ def _visit_group(
     groups: Groups,
     measures: bool,
 ) -> Lanes:
-    """A proximal gradient step. `overlaps` grows to the group's curvature over its diagonal's.
-
-    It is exact unless it meets a bound other than zero.
-    """
-    (a, b), (weights, _, lower, upper), lam = ends, terms, state.lam[0]
-    overlaps, threshold = groups[1], groups[2][a] * lam
-    curvature, square, error, expected, seen = 0 * lam, 0 * lam, 0 * lam, 0 * lam, 0 * lam
+    """A proximal gradient step. `overlaps` grows to the group's curvature over its diagonal's."""
+    (a, b), (weights, _, lower, upper), lam, (_, overlaps, shares) = (
+        ends,
+        terms,
+        state.lam[0],
+        groups,
+    )
+    size, scratch = b - a, state.scratch
+    ahead, slopes, new = scratch[:size], scratch[size : 2 * size], scratch[2 * size : 3 * size]
+    curvature, error, expected, seen = 0 * lam, 0 * lam, 0 * lam, 0 * lam
     for j in range(a, b):
         curvature = at_least(curvature, state.diagonal[j] * (overlaps[a] / weights[j] ** 2))
-    for j in range(a, b):
         state.steps[j] = product(rows, j, state)
-        goal = (state.x[j] + momentum * state.velocity[j]) * curvature * weights[j]
-        goal += (state.correlations[j] - state.steps[j]) / weights[j]
-        goal -= clip(goal, -threshold, threshold)
-        goal = clip(goal, -np.inf if lower[j] else 0.0, np.inf if upper[j] else 0.0)
-        square += goal * goal
-    shrink = at_least(1 - (lam - threshold) / np.sqrt(square), 0.0)
+        ahead[j - a] = state.x[j] + momentum * state.velocity[j]
+        slopes[j - a] = state.correlations[j] - state.steps[j]
+    own_terms = weights[a:b], lower[a:b], upper[a:b], shares[a]
+    proximal_step(ahead, slopes, own_terms, curvature, lam, new)
     for j in range(a, b):
-        ahead, own = state.x[j] + momentum * state.velocity[j], curvature * weights[j] ** 2
-        goal, reach = ahead * own + (state.correlations[j] - state.steps[j]), threshold * weights[j]
-        new = clip(shrink * (goal - clip(goal, -reach, reach)) / own, lower[j], upper[j])
-        step, seen = new - ahead, seen - (new - ahead) * state.steps[j]
-        state.x[j], state.velocity[j], state.steps[j] = new, new - state.x[j], step
+        step, own = new[j - a] - ahead[j - a], curvature * weights[j] ** 2
+        seen -= step * state.steps[j]
+        state.x[j], state.velocity[j], state.steps[j] = new[j - a], new[j - a] - state.x[j], step
         if anywhere(step != 0):
             add(rows, j, step, state)
         error, expected = error + abs(step) * own / state.allowed[j], expected + own * step * step
@@ -200,6 +199,7 @@ def minimise_models(
         doubles[3 * k : 4 * k],
         doubles[4 * k : 5 * k],
         doubles[5 * k : 6 * k],
+        doubles[6 * k + 3 :],
         singles[:split],
         singles[split:n],
         singles[n : n + size],

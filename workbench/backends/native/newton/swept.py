@@ -37,6 +37,7 @@ class Swept(Model):
         if not penalty.is_polyhedral:
             starts = np.diff(penalty.blocks, prepend=-1, append=-1).nonzero()[0]
         self._groups = starts, np.ones(k), np.array(penalty.unbounded.l1_shares)
+        self._widest = 1 if penalty.is_polyhedral else int(np.diff(starts).max(initial=1))
         self._terms = tuple(map(np.array, penalty.terms))
         self._lists = np.empty((5, k), np.int64), np.zeros(k + 1, bool)
         self._anderson = Anderson(penalty, objective.predictors.norms)
@@ -67,7 +68,7 @@ class Swept(Model):
         self._rows, self._lams = rows, np.concatenate([lams[:, None], shares], axis=1)
         if not self._memory:
             self._memory = (
-                *lanes.empty((6 * k + 3,), width, np.float64),
+                *lanes.empty((6 * k + 3 + 3 * self._widest,), width, np.float64),
                 *lanes.empty((curvatures + 2 * changes,), width, np.float32),
             )
             self._plain = tuple(each.reshape(len(each), -1) for each in self._memory)
