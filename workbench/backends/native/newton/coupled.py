@@ -20,7 +20,7 @@ from workbench.backends.native.penalised import PenalisedSolver
 CAUTIOUS = 100.0  # a damping with which a step does little more than meet the constraints
 MOST_ROUNDS = 600  # of multipliers at one lambda: 1.5 times what badly scaled groups have needed
 MOST_REFINING_STEPS = 20  # from a start that is nearly right, where a few should do
-DUST = 1e-7  # of the largest coordinate: a row this near zero may be only the steps' error
+DUST = 1e-10  # of the largest coordinate: a row this near zero may be only the steps' error
 
 
 class CoupledNewton(PenalisedSolver):
