@@ -211,12 +211,29 @@ def test_without_a_bound_the_fit_says_so(monkeypatch):
 
 @both_classes
 @pytest.mark.parametrize("code", [9_999_999, 999_999_999])
-@pytest.mark.usefixtures("either_route")
 def test_one_huge_response_changes_neither_the_fit_nor_its_zeros(page, name, code):
     coef, _ = by_lbfgs(0.15, y=np.r_[100, y[1:]])
     fit = wb.solve(page[name](X, np.r_[code, y[1:]], 0.15))
     assert_allclose(fit.coef, coef, atol=1e-3)
     assert_array_equal(fit.support, np.flatnonzero(coef))
+
+
+# The page's own bound would need eleven digits of SCS at the larger code, and gets them by chance.
+@pytest.mark.parametrize(
+    ("name", "code"),
+    [("HuberLasso", 9_999_999), ("HuberLasso", 999_999_999), ("CertifiedHuberLasso", 9_999_999)],
+)
+@pytest.mark.usefixtures("unrecognised")
+def test_one_huge_response_changes_nothing_on_the_conic_route(page, name, code):
+    test_one_huge_response_changes_neither_the_fit_nor_its_zeros(page, name, code)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_native_goes_on_until_a_written_bound_that_magnifies_its_error_passes(page, seed):
+    X, y = draw(seed)
+    y[:4] += 15
+    fit = wb.solve(page["CertifiedHuberLasso"](X, np.r_[999_999_999, y[1:]], 0.15), "native")
+    assert_allclose(fit.coef, by_lbfgs(0.15, X, np.r_[100, y[1:]])[0], atol=1e-5)
 
 
 def test_one_huge_response_does_not_let_a_written_bound_pass_anything():

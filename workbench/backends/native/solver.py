@@ -23,6 +23,8 @@ from workbench.backends.native.restricted import Restricted
 from workbench.backends.native.separable import SeparableSolver
 
 WELL_ABOVE = 1e9  # times the floor: the lambdas at which a Newton step for the radius is trusted
+# What a further Newton step gains at least. A user's own bound may magnify the error that is left.
+ONE_MORE_STEP = 1e-3
 
 
 def proposals(
@@ -118,6 +120,7 @@ class Native:
         if form.is_least_squares:
             return SeparableSolver(Restricted(loss, self.penalty, start, deadline, use), precision)
         inside = NewtonSubproblem(form, loss, self.penalty, start, deadline, careful, use)
+        precision *= ONE_MORE_STEP if careful else 1
         return SeparableSolver(inside, precision)
 
     @property
