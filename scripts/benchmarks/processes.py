@@ -2,6 +2,8 @@
 
 import json
 import os
+import select
+import signal
 import subprocess
 import sys
 from collections.abc import Iterator
@@ -21,6 +23,7 @@ from benchmarks.task import Task, objectives
 
 HERE = Path(__file__).resolve().parent
 THREAD_VARIABLES = ("OMP", "OPENBLAS", "MKL", "NUMBA", "RAYON")
+GRACE = 60.0  # seconds past its limits, for loading and compiling, before a process is killed
 
 
 @dataclass(frozen=True)
@@ -40,6 +43,13 @@ class Run:
 
 class Timer(Protocol):
     def __call__(self, name: str, tol: float, *, runs: int, budget: float, limit: float) -> Run: ...
+
+
+def kill(process: subprocess.Popen[str]) -> None:
+    """With the processes that it started for its folds."""
+    if process.poll() is None:
+        os.killpg(process.pid, signal.SIGKILL)
+        process.wait()
 
 
 class Contenders(ExitStack):
@@ -74,12 +84,12 @@ class Contenders(ExitStack):
                     ),  # this tree's library
                 }
             )
-            pipe = subprocess.PIPE
-            process = self.enter_context(
-                subprocess.Popen(
-                    self.commands[name], stdin=pipe, stdout=pipe, text=True, env=environment
-                )
+            command, pipe = self.commands[name], subprocess.PIPE
+            process = subprocess.Popen(
+                command, stdin=pipe, stdout=pipe, text=True, env=environment, process_group=0
             )
+            self.enter_context(process)
+            self.callback(kill, process)
             os.sched_setaffinity(process.pid, sorted(os.sched_getaffinity(0))[-cores:])
             self.processes[name, cores] = process
         return self.processes[name, cores]
@@ -94,6 +104,9 @@ class Contenders(ExitStack):
             assert process.stdout
             request = {"folder": folder, "tol": tol, "runs": runs, "budget": budget, "limit": limit}
             print(json.dumps(request | {"cpu_time": self.cpu_time}), file=process.stdin, flush=True)
+            if not select.select([process.stdout], [], [], runs * limit + budget + GRACE)[0]:
+                kill(process)  # glmnet can spin for ever in compiled code
+                return Run(tol, limit, error="it did not stop")
             line = process.stdout.readline()
             if not line:
                 return Run(tol, limit, error=f"its process ended with status {process.wait()}")

@@ -89,8 +89,7 @@ SUITES = {
         "Cross-validation for another loss",
         partial(path, work="folds"),
         (
-            # Not loans, on which glmnet spins and cannot be interrupted.
-            *("leukemia", "grants", "Bundesliga", "srbct", "nki70", "bfi"),
+            *("leukemia", "loans", "grants", "Bundesliga", "srbct", "nki70", "bfi"),
             *("speech", "doctors", "tissues", "gbsg", "STAR"),
         ),
         PATH_PEERS,

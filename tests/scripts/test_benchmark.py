@@ -5,9 +5,13 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
+from benchmarks.inputs import INPUTS
+from benchmarks.processes import Contenders
 
 SCRIPTS = Path(__file__).parents[2] / "scripts"
+pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="it pins processes to cores")
 
 # The script, with every optional peer hidden so that the test is the same everywhere.
 COMMAND = """
@@ -28,7 +32,6 @@ def benchmark(peer_times):
     return run.returncode, rows[0]
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="the benchmark pins processes to cores")
 def test_benchmark_compares_stores_and_rejects_an_answer_above_the_optimum(tmp_path):
     file = tmp_path / "peers.json"
     status, (_, ours, peer, theirs, ratio, *_, others) = benchmark(file)
@@ -47,3 +50,13 @@ def test_benchmark_compares_stores_and_rejects_an_answer_above_the_optimum(tmp_p
     status, (_, ours, _, stored_time, ratio, _, met, _) = benchmark(file)
     assert (status, ours, ratio, met) == (1, "inaccurate", "", "**no**")
     assert stored_time == theirs
+
+
+def test_a_peer_that_never_answers_is_killed(monkeypatch):
+    monkeypatch.setattr("benchmarks.processes.GRACE", 0.0)
+    with Contenders(None, None, False) as contenders:
+        contenders.commands["glmnet"] = [sys.executable, "-c", "import signal; signal.pause()"]
+        with contenders.timer(INPUTS["small"].make(np.random.default_rng(0))) as time:
+            run = time("glmnet", 1e-4, runs=1, budget=0, limit=0.01)
+        assert (run.scores, run.error) == (None, "it did not stop")
+        assert contenders.processes["glmnet", 1].poll() is not None
