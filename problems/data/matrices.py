@@ -11,6 +11,7 @@ from problems.data.inputs import Array, Matrix
 CACHED_CELLS = 2**18
 LONGEST_RUN = 2**12  # cells of a tile that lie next to one another in memory
 SPARSE_BLOCK = 2**19  # entries
+FEW_VECTORS = 4  # whose products with a cached block are quicker one at a time than together
 
 
 def spans(total: int, most: int) -> list[slice]:
@@ -68,20 +69,20 @@ def moments(X: Matrix, vectors: Array, weights: Array | None) -> Array:
     X comes from memory once, as every block is still in the cache for its later products.
     """
     n, d = X.shape
-    found = np.zeros((len(vectors) + 1, d))
+    found, are_few = np.zeros((len(vectors) + 1, d)), len(vectors) <= FEW_VECTORS
     if not isinstance(X, np.ndarray):
         weights = np.full(n, 1 / n) if weights is None else weights
         for span, rows in column_blocks(X):
-            found[:-1, span] = (rows @ vectors.T).T
+            found[:-1, span] = [rows @ v for v in vectors] if are_few else (rows @ vectors.T).T
             rows.data = rows.data**2
             found[-1, span] = rows @ weights
         return found
     along = min(n if X.flags.f_contiguous else d, LONGEST_RUN)
-    across = 8 * (CACHED_CELLS // 32 // along)  # BLAS takes several runs at a time
+    across = 8 * (CACHED_CELLS // 16 // along)  # BLAS takes several runs at a time
     height, width = (along, across) if X.flags.f_contiguous else (across, along)
     for rows, columns in product(spans(n, height), spans(d, width)):
         tile, out = X[rows, columns], found[:, columns]
-        out[:-1] += vectors[:, rows] @ tile
+        out[:-1] += (vectors[:, None, rows] @ tile)[:, 0] if are_few else vectors[:, rows] @ tile
         if weights is not None:
             out[-1] += weights[rows] @ (tile * tile)
         elif X.flags.f_contiguous:
