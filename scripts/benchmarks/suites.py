@@ -89,7 +89,8 @@ SUITES = {
         "Cross-validation for another loss",
         partial(path, work="folds"),
         (
-            *("leukemia", "loans", "grants", "Bundesliga", "srbct", "nki70", "bfi"),
+            # Not loans, where both peers stall on a fold, which would flatter us.
+            *("leukemia", "grants", "Bundesliga", "srbct", "nki70", "bfi"),
             *("speech", "doctors", "tissues", "gbsg", "STAR"),
         ),
         PATH_PEERS,
