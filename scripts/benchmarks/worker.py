@@ -75,6 +75,9 @@ def best_time(
 def serve(name: str, folder: str, tol: float, limit: float, **repeats: Any) -> dict:
     task = prepared(name, Path(folder))
     if name in OURS:
+        from workbench.backends import compiled
+
+        compiled.PATIENCE = -1.0  # so that the first run warms a tiny problem's kernels too
         call, reply = partial(OURS[name], task), {}
     else:
         call = partial(PEERS[name].solvers[task.work], task, tol)

@@ -45,11 +45,10 @@ class Kernel:
     """A function of arrays. Tiny problems run it as plain Python until that has cost enough."""
 
     _may_allocate: ClassVar[bool] = True
-    _all_interpreted_seconds: ClassVar[float] = 0.0  # every kernel gains from loading numba
+    _interpreted_seconds: ClassVar[float] = 0.0  # by all kernels together
 
     def __init__(self, function: Callable[..., Any]) -> None:
         self._function = function
-        self._interpreted_seconds = 0.0
         # numba would not notice a change to a helper in another file, so the name records them.
         function.__qualname__ += f"_{zlib.crc32(_helper_sources(function)):08x}"
 
@@ -59,15 +58,13 @@ class Kernel:
         start = time.perf_counter()
         with np.errstate(all="ignore"):  # as in compiled code
             result = self._function(*arguments)
-        seconds = time.perf_counter() - start
-        self._interpreted_seconds += seconds
-        Kernel._all_interpreted_seconds += seconds
+        Kernel._interpreted_seconds += time.perf_counter() - start
         return result
 
     def runs_compiled(self, is_tiny: bool) -> bool:
-        if not is_tiny or self._interpreted_seconds > PATIENCE:
+        if not is_tiny or Kernel._interpreted_seconds > PATIENCE:
             return True
-        is_worth_loading = "numba" in sys.modules or Kernel._all_interpreted_seconds > LOADING
+        is_worth_loading = "numba" in sys.modules or Kernel._interpreted_seconds > LOADING
         return is_worth_loading and (self._was_cached or bool(self._compiled.signatures))
 
     @cached_property

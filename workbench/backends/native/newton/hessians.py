@@ -9,7 +9,6 @@ from scipy import sparse
 from problems.data.inputs import Array, Matrix
 from problems.data.matrices import CACHED_CELLS, dense, spans
 from workbench.backends.compiled import InPlaceKernel
-from workbench.backends.native.least_squares import TINY_CELLS
 from workbench.backends.native.newton.predictors import Predictors
 from workbench.backends.native.sparse_gram import Entries, entries_of
 from workbench.costs import BATCH_CELLS
@@ -41,11 +40,11 @@ def rough_hessian(of: Predictors, eta: Array, least: Array) -> Array:
         diagonal, factor = parts
         hessian = -_shared_part(of, factor * np.sqrt(loss.weights))
         return _with_own_blocks(of, hessian, diagonal - factor * factor + least)
-    if k * eta.size < LARGEST_ROOT and (prefixes := loss.hessian_by_prefix(eta)) is not None:
+    prefixes = loss.hessian_by_prefix(eta) if k * eta.size < LARGEST_ROOT else None
+    if prefixes is not None and _less_running_means.runs_compiled(of.is_tiny):
         root = np.empty((k, len(prefixes[0])), np.float32)
-        is_tiny = of.is_tiny and root.size <= TINY_CELLS
         for span in spans(k, BATCH_CELLS // eta.size):
-            _less_running_means(is_tiny, dense(of.columns[span]), *prefixes, root[span])
+            _less_running_means(False, dense(of.columns[span]), *prefixes, root[span])
         hessian = root @ root.T
         hessian.flat[:: k + 1] += loss.average(least) * of.norms**2
         return hessian
