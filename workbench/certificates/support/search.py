@@ -12,10 +12,12 @@ from problems.data.inputs import Array
 from workbench.certificates.support.face import CELL_WORK, Face
 from workbench.certificates.support.model import Model
 from workbench.certificates.support.witness import Witness
+from workbench.parallel import one_blas_thread
 
 MOST_STEPS = 100  # a solver's answer takes one or two, and each wrong column about as many more
 
 
+@one_blas_thread()
 def search(
     model: Model, theta: Array, lam: float, can_afford: Callable[[float], bool]
 ) -> Witness | None:

@@ -21,6 +21,7 @@ from workbench.backends.native.hinged.signal import Signal
 from workbench.backends.native.hinged.system import System
 from workbench.backends.native.least_squares import LeastSquares
 from workbench.backends.native.penalised import PenalisedSolver
+from workbench.parallel import one_blas_thread
 
 
 class HingedSolver(PenalisedSolver):
@@ -39,6 +40,7 @@ class HingedSolver(PenalisedSolver):
         self._may_be_calibrated = form.is_penalised_fit  # only `calibrate` reads a face
         self.rounds = 0  # so far
 
+    @one_blas_thread()
     @np.errstate(all="ignore")  # what is not finite is refused afterwards
     def solve(self, lam: float, check: bool = True) -> Solution:
         self.rounds += 1

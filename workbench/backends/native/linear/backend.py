@@ -19,6 +19,7 @@ from workbench.backends.candidate import Candidates
 from workbench.backends.native.backend import NativeBackend
 from workbench.backends.native.noise import WithinNoise
 from workbench.backends.native.solver import Native
+from workbench.parallel import one_blas_thread
 
 if TYPE_CHECKING:
     from workbench.backends.native.linear.program import LinearProgram
@@ -82,13 +83,14 @@ class LinearBackend(NativeBackend):
         from workbench.backends.native.linear.sparse_dual import SparseDual
 
         form = self.problem.form
-        if form.limits_residual:
-            return LimitedResidual(form, self.deadline, self._lasso(value))
-        if form.role is Role.RADIUS:
-            return WithinRadius(form, self.deadline)
-        if SparseDual.suits(form):
-            return SparseDual(form, self.deadline)
-        return KinkedLoss(form, self.deadline, value)
+        with one_blas_thread():  # only now, as the imports may have loaded SciPy's BLAS
+            if form.limits_residual:
+                return LimitedResidual(form, self.deadline, self._lasso(value))
+            if form.role is Role.RADIUS:
+                return WithinRadius(form, self.deadline)
+            if SparseDual.suits(form):
+                return SparseDual(form, self.deadline)
+            return KinkedLoss(form, self.deadline, value)
 
     def _lasso(self, value: float) -> Array:
         """The one whose correlations lie in the same band, without any linear constraints."""

@@ -17,6 +17,7 @@ from workbench.backends.candidate import Candidates, Deadline
 from workbench.backends.native.linear.kinks import Operator
 from workbench.backends.native.linear.operators import Stacked
 from workbench.backends.native.linear.simplex import Simplex
+from workbench.parallel import one_blas_thread
 
 PERTURBATION = 1e-9  # well above rounding, and below the default tolerance
 
@@ -51,6 +52,7 @@ class LinearProgram(ABC):
     @abstractmethod
     def answer(self, value: float) -> PrimalDual: ...
 
+    @one_blas_thread()
     def propose(self, values: Array, careful: bool = False) -> Candidates:
         self.perturbation = PERTURBATION / 1000**careful
         coefs, multipliers, duals = map(np.array, zip(*map(self.answer, values), strict=True))
